@@ -1,0 +1,81 @@
+"""The model card, `model.json`: what a model is, how it was made and what it leaks."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+CARD_FILE = "model.json"
+EXTRACTOR_FILE = "extractor.onnx"
+HEAD_FILE = "head.onnx"
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Detector(_Section):
+    """Which windows count as speech."""
+
+    aggressiveness: int = Field(default=2, ge=0, le=3)
+    min_speech_share: float = Field(default=0.5, gt=0, le=1)
+    learned_threshold: float | None = None
+    """Windows whose `speech` output is below this are dropped; None if the graph has no such output."""
+
+
+class Corpus(_Section):
+    name: str
+    credit: str
+
+
+class Training(_Section):
+    corpora: list[Corpus]
+    speakers: list[str]
+    """Everyone whose speech moved the weights. The audit refuses them as test speakers."""
+    seed: int
+    figures: dict[str, JsonValue] = {}
+
+
+class Health(_Section):
+    """How to read the output of `head.onnx`."""
+
+    condition: str
+    min_windows: int = Field(ge=1)
+    threshold: float = Field(ge=0, le=1)
+    """The score from which a recording is flagged."""
+
+
+class Sealing(_Section):
+    """`vectors = code @ basis`, where each value of `code` is one of `levels` values, `step` apart."""
+
+    rank: int = Field(ge=1)
+    step: float = Field(gt=0)
+    levels: int = Field(ge=2)
+    basis: list[list[float]]
+
+
+class AuditFigure(_Section):
+    """One row of an audit. `value` is None where it was not measured."""
+
+    name: str
+    description: str
+    value: float | None
+    interval: tuple[float, float] | None = None
+
+
+class Card(_Section):
+    format_version: Literal[1] = 1
+    id: str = Field(min_length=1)
+    hash: str
+    """Covers all that decides the vectors and the score, and not the descriptions or the audit."""
+    sample_rate: Literal[16_000] = 16_000
+    window_samples: Literal[3200] = 3200
+    hop_samples: Literal[3040] = 3040
+    detector: Detector = Detector()
+    method: str
+    privacy: str
+    """What the vectors give away, in plain words."""
+    licence: str
+    training: Training
+    health: Health
+    sealing: Sealing | None = None
+    audit: list[AuditFigure] = []
