@@ -1,0 +1,43 @@
+"""ONNX Runtime as a device needs it: one thread, no telemetry."""
+
+import os
+
+from numpy.typing import NDArray
+
+from privsdk._errors import PrivsdkError
+
+# ONNX Runtime reads this once, when it is imported, and the application may import it before we do.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+_FATAL_ONLY = 4
+
+
+class Graph:
+    """One ONNX graph. `source` names it in errors."""
+
+    def __init__(self, content: bytes, source: str) -> None:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        # A second thread would spin between windows, and cost more than the work itself.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = _FATAL_ONLY
+        self.source = source
+        # ONNX Runtime's exceptions have no common base below Exception.
+        try:
+            self._session = onnxruntime.InferenceSession(
+                content, options, providers=["CPUExecutionProvider"], enable_fallback=False
+            )
+        except Exception as error:
+            raise self._refusal(error) from error
+
+    def run(self, outputs: list[str], **inputs: NDArray) -> list[NDArray]:
+        try:
+            return self._session.run(outputs, inputs)
+        except Exception as error:
+            raise self._refusal(error) from error
+
+    def _refusal(self, error: Exception) -> PrivsdkError:
+        cause = " ".join(str(error).split())
+        return PrivsdkError(f"{self.source}: cannot be run ({cause}); export the model again")

@@ -1,0 +1,33 @@
+"""The fixed grid of windows: window k starts at sample k * HOP_SAMPLES."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privsdk._card import Detector
+from privsdk._detector import SpeechDetector
+
+SAMPLE_RATE = 16_000
+WINDOW_SAMPLES = 3200
+HOP_SAMPLES = 3040
+DIMENSIONS = 896
+
+Samples = NDArray[np.float32]
+
+_BLOCK_WINDOWS = 32
+
+
+def cut_windows(samples: Samples) -> Samples:
+    """Return a `[n, WINDOW_SAMPLES]` view of all complete windows."""
+    if len(samples) < WINDOW_SAMPLES:
+        return np.empty((0, WINDOW_SAMPLES), np.float32)
+    return np.lib.stride_tricks.sliding_window_view(samples, WINDOW_SAMPLES)[::HOP_SAMPLES]
+
+
+def speech_starts(samples_16k: Samples, detector: Detector) -> NDArray[np.int64]:
+    """Return the sample offsets of the windows that a stream keeps, before any learned check."""
+    windows = cut_windows(np.asarray(samples_16k, np.float32))
+    detect = SpeechDetector(detector).detect
+    keep = np.zeros(len(windows), bool)
+    for first in range(0, len(windows), _BLOCK_WINDOWS):
+        keep[first : first + _BLOCK_WINDOWS] = detect(windows[first : first + _BLOCK_WINDOWS])
+    return np.flatnonzero(keep).astype(np.int64) * HOP_SAMPLES
