@@ -1,0 +1,1 @@
+"""Manifests, splits and audio for the lab."""

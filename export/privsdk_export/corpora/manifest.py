@@ -1,0 +1,100 @@
+"""The manifest: one CSV row for each recording, with whatever is known about it."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from privsdk._audio import read_audio
+from privsdk._errors import PrivsdkError
+from privsdk._windows import SAMPLE_RATE
+from privsdk_export.corpora.table import read_table
+
+_SEXES = {"female": "f", "male": "m"}
+_UNKNOWN = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"}
+_MAY_BE_UNKNOWN = {"sex", "age", "session", "matched", "start", "end"}
+
+
+def _with_decimal_point(value: object) -> object:
+    return value.replace(",", ".") if isinstance(value, str) else value
+
+
+def _sex_letter(value: object) -> object:
+    return _SEXES.get(value.lower(), value.lower()) if isinstance(value, str) else value
+
+
+def _whole_number(value: object) -> object:
+    """Undo a data frame's habit of saving 1 as 1.0 in a column with gaps."""
+    return value.removesuffix(".0").removesuffix(",0") if isinstance(value, str) else value
+
+
+_Number = Annotated[float, Field(ge=0), BeforeValidator(_with_decimal_point)]
+
+
+class Recording(BaseModel):
+    """One row of a manifest. `start` and `end` are seconds into the file."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    path: Path
+    speaker: str | None = None
+    label: Annotated[str, BeforeValidator(str.lower)] | None = None
+    text: str | None = None
+    sex: Annotated[Literal["f", "m"] | None, BeforeValidator(_sex_letter)] = None
+    age: _Number | None = None
+    session: Annotated[str | None, BeforeValidator(_whole_number)] = None
+    matched: Annotated[bool | None, BeforeValidator(_whole_number)] = None
+    start: _Number | None = None
+    end: _Number | None = None
+
+    @model_validator(mode="after")
+    def _ends_after_it_starts(self) -> Self:
+        if self.end is not None and self.end <= (self.start or 0):
+            raise ValueError("end must be after start")
+        return self
+
+    @property
+    def group(self) -> str:
+        """What a split keeps together: the speaker, or for a sound without one, its class."""
+        return self.speaker or self.label or self.path.name
+
+    @property
+    def span(self) -> slice:
+        """The recording's samples within its file, at 16 kHz."""
+        stop = None if self.end is None else round(self.end * SAMPLE_RATE)
+        return slice(round((self.start or 0) * SAMPLE_RATE), stop)
+
+    def read(self) -> np.ndarray:
+        """Return mono float32 samples at 16 kHz, exactly as the runtime hears them."""
+        return read_audio(self.path)[self.span]
+
+
+def read_manifest(path: Path, required: Collection[str] = ("speaker",)) -> list[Recording]:
+    """Return the rows, having checked that each has the `required` cells and that its audio exists."""
+    columns = ["path", *required]
+    recordings = []
+    for line, row in read_table(path, columns):
+        where = f"{path}, line {line}"
+        known = {
+            name: cell
+            for name, cell in row.items()
+            if not (name in _MAY_BE_UNKNOWN and cell.lower() in _UNKNOWN)
+        }
+        if empty := [name for name in columns if name not in known]:
+            raise PrivsdkError(f"{where}: {empty[0]} is empty; fill it in or remove the row")
+        audio = path.parent / known["path"].replace("\\", "/")
+        try:
+            recordings.append(Recording.model_validate(known | {"path": audio}))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            cell = "".join(f"{name} is {row[str(name)]!r}: " for name in problem["loc"][:1])
+            raise PrivsdkError(f"{where}: {cell}{problem['msg'].lower()}") from None
+        if not audio.is_file():
+            raise PrivsdkError(
+                f"{where}: there is no file {str(audio)!r}; paths are relative to the manifest"
+            )
+    if not recordings:
+        raise PrivsdkError(f"{path}: there are no rows below the header; add one for each recording")
+    return recordings
