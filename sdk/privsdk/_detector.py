@@ -15,6 +15,7 @@ from privsdk._card import Detector
 _RATE = 16_000
 _FRAME_SAMPLES = 320
 _MEMORY_WINDOWS = 32
+_BLOCK_WINDOWS = 32
 _BAND_FRAME_SAMPLES = 80
 # Powers are mean squares of `_speech_band`. At or below this one a frame is digital silence.
 _SILENT_POWER = 1e-12
@@ -40,6 +41,13 @@ class SpeechDetector:
 
     def detect(self, windows: NDArray[np.float32]) -> NDArray[np.bool_]:
         """Return for each of the next `[n, 3200]` windows whether it is speech."""
+        keep = np.empty(len(windows), bool)
+        for first in range(0, len(windows), _BLOCK_WINDOWS):
+            block = slice(first, first + _BLOCK_WINDOWS)
+            keep[block] = self._detect_block(windows[block])
+        return keep
+
+    def _detect_block(self, windows: NDArray[np.float32]) -> NDArray[np.bool_]:
         band = _speech_band(windows)
         frames = band.reshape(len(windows), -1, _BAND_FRAME_SAMPLES)
         powers = np.square(frames, dtype=np.float64).mean(axis=2)

@@ -8,12 +8,13 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pydantic import ValidationError
 
 from privsdk._card import CARD_FILE, EXTRACTOR_FILE, HEAD_FILE, Card, Detector
 from privsdk._errors import PrivsdkError, describe_invalid, refuse_newer
 from privsdk._onnx import Graph
+from privsdk._windows import DIMENSIONS, WINDOW_SAMPLES, Samples
 
 BUNDLED = Path(__file__).parent / "models"
 _CARD_VERSION = 1
@@ -30,17 +31,39 @@ class Model:
     _head_bytes: bytes = field(repr=False)
 
     @cached_property
-    def extractor(self) -> Graph:
+    def _extractor(self) -> Graph:
         return Graph(self._extractor_bytes, str(self.folder / EXTRACTOR_FILE))
 
     @cached_property
     def _head(self) -> Graph:
         return Graph(self._head_bytes, str(self.folder / HEAD_FILE))
 
+    def check(self) -> None:
+        """Raise now, and not at the first speech, if the extractor graph cannot be run."""
+        self.embed(np.zeros((1, WINDOW_SAMPLES), np.float32))
+
+    def embed(self, windows: Samples | list[Samples]) -> tuple[Samples, NDArray[np.bool_]]:
+        """Return the `[n, 896]` vectors of `[n, 3200]` windows, and which pass the learned speech check."""
+        threshold = self.card.detector.learned_threshold
+        vectors = np.empty((len(windows), DIMENSIONS), np.float32)
+        is_speech = np.ones(len(windows), bool)
+        outputs = {"vectors": (1, DIMENSIONS)} | ({} if threshold is None else {"speech": (1,)})
+        # One window at a time: ONNX Runtime picks kernels by batch size, and they round differently.
+        for index, window in enumerate(windows):
+            vector, *speech = self._extractor.run(outputs, samples=window[None])
+            vectors[index] = vector
+            if speech:
+                is_speech[index] = speech[0].item() >= threshold
+        if not np.isfinite(vectors).all():
+            raise PrivsdkError(f"{self.folder / EXTRACTOR_FILE}: returned NaN or infinity; {_WAY_OUT}")
+        return vectors, is_speech
+
     def score(self, vectors: ArrayLike) -> float:
         """Return the health head's probability for the `[n, 896]` vectors of one recording."""
-        (score,) = self._head.run(["score"], vectors=np.asarray(vectors, np.float32))
-        return float(score.item())
+        score = float(self._head.run({"score": (1,)}, vectors=np.asarray(vectors, np.float32))[0].item())
+        if not 0 <= score <= 1:
+            raise PrivsdkError(f"{self.folder / HEAD_FILE}: returned {score}, not a probability; {_WAY_OUT}")
+        return score
 
 
 def content_hash(extractor: bytes, head: bytes, detector: Detector) -> str:
@@ -51,6 +74,10 @@ def content_hash(extractor: bytes, head: bytes, detector: Detector) -> str:
     settings = json.dumps(detector.model_dump(exclude_defaults=True), sort_keys=True, separators=(",", ":"))
     parts = (extractor, head, settings.encode())
     return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
+
+
+def describe_model(model_id: str, model_hash: str) -> str:
+    return f"{model_id} ({model_hash[:12]})"
 
 
 def load_model(name_or_folder: str | os.PathLike[str] = "default") -> Model:

@@ -1,12 +1,13 @@
 """ONNX Runtime as a device needs it: one thread, no telemetry."""
 
 import os
+from collections.abc import Mapping
 
 from numpy.typing import NDArray
 
 from privsdk._errors import PrivsdkError
 
-# ONNX Runtime reads this once, when it is imported, and the application may import it before we do.
+# ONNX Runtime reads this once, on import. Set it now, in case the application imports it before `Graph` does.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 _FATAL_ONLY = 4
@@ -23,7 +24,7 @@ class Graph:
         # A second thread would spin between windows, and cost more than the work itself.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = _FATAL_ONLY
-        self.source = source
+        self._source = source
         # ONNX Runtime's exceptions have no common base below Exception.
         try:
             self._session = onnxruntime.InferenceSession(
@@ -32,12 +33,17 @@ class Graph:
         except Exception as error:
             raise self._refusal(error) from error
 
-    def run(self, outputs: list[str], **inputs: NDArray) -> list[NDArray]:
+    def run(self, outputs: Mapping[str, tuple[int, ...]], **inputs: NDArray) -> list[NDArray]:
+        """Return the named outputs, which must have the given shapes."""
         try:
-            return self._session.run(outputs, inputs)
+            results = self._session.run(list(outputs), inputs)
         except Exception as error:
             raise self._refusal(error) from error
+        for (name, shape), result in zip(outputs.items(), results, strict=True):
+            if result.shape != shape:
+                raise self._refusal(f"`{name}` has the shape {result.shape}, not {shape}")
+        return results
 
-    def _refusal(self, error: Exception) -> PrivsdkError:
+    def _refusal(self, error: Exception | str) -> PrivsdkError:
         cause = " ".join(str(error).split())
-        return PrivsdkError(f"{self.source}: cannot be run ({cause}); export the model again")
+        return PrivsdkError(f"{self._source}: cannot be run ({cause}); export the model again")

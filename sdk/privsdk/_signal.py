@@ -20,12 +20,12 @@ class Converter:
     """Checks, mixes and resamples one recording. `source` names it in errors."""
 
     def __init__(self, sample_rate: int, source: str) -> None:
-        if not (MIN_RATE <= sample_rate <= MAX_RATE):
+        if not MIN_RATE <= sample_rate <= MAX_RATE or sample_rate % 1:
             raise PrivsdkError(
                 f"{source}: a sample rate of {sample_rate} Hz is not supported; "
-                f"give {MIN_RATE} to {MAX_RATE} Hz"
+                f"give a whole number from {MIN_RATE} to {MAX_RATE}"
             )
-        self._rate = sample_rate
+        self.sample_rate = int(sample_rate)
         self._source = source
         self._channels = 0
         self._mixer: _Mixer | None = None
@@ -39,7 +39,7 @@ class Converter:
 
     @property
     def seconds(self) -> float:
-        return self._frames / self._rate
+        return self._frames / self.sample_rate
 
     @property
     def has_signal(self) -> bool:
@@ -72,10 +72,14 @@ class Converter:
         samples = np.asarray(chunk)
         if samples.ndim == 1:
             samples = samples[:, None]
-        if samples.ndim != 2 or not 1 <= samples.shape[1] <= MAX_CHANNELS:
+        if samples.ndim != 2:
             raise PrivsdkError(
-                f"{self._source}: cannot use the shape {samples.shape}; "
-                f"give [frames] or [frames, channels] with at most {MAX_CHANNELS} channels"
+                f"{self._source}: cannot use the shape {samples.shape}; give [frames] or [frames, channels]"
+            )
+        if not 1 <= samples.shape[1] <= MAX_CHANNELS:
+            raise PrivsdkError(
+                f"{self._source}: has {samples.shape[1]} channels; "
+                f"give 1 to {MAX_CHANNELS}, and arrays as [frames, channels]"
             )
         kind, size = samples.dtype.kind, samples.dtype.itemsize
         if kind == "f":
@@ -102,7 +106,7 @@ class Converter:
                 f"{self._source}: went from {self._channels} to {channels} channels; start a new stream"
             )
         if channels > 1 and self._mixer is None:
-            self._mixer = _Mixer(channels, int(self._rate * HOP_SAMPLES // SAMPLE_RATE))
+            self._mixer = _Mixer(channels, self.sample_rate * HOP_SAMPLES // SAMPLE_RATE)
         if peak >= _CLIPPING_LEVEL:
             self._clipped += int(np.count_nonzero(np.abs(samples) >= _CLIPPING_LEVEL))
         self._channels = channels
@@ -132,8 +136,10 @@ class _Mixer:
     def _mix(self, block: Samples) -> Samples:
         channels = np.array(block.T, np.float64, order="C")
         centred = channels - channels.mean(axis=1, keepdims=True)
-        self._covariance += centred @ centred.T
-        return (_polarities(self._covariance) / len(channels) @ channels).astype(np.float32)
+        # einsum, because BLAS would start threads.
+        self._covariance += np.einsum("af,bf->ab", centred, centred)
+        weights = _polarities(self._covariance) / len(channels)
+        return np.einsum("c,cf->f", weights, channels).astype(np.float32)
 
 
 def _polarities(covariance: NDArray[np.float64]) -> NDArray[np.float64]:

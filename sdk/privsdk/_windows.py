@@ -13,8 +13,6 @@ DIMENSIONS = 896
 
 Samples = NDArray[np.float32]
 
-_BLOCK_WINDOWS = 32
-
 
 def cut_windows(samples: Samples) -> Samples:
     """Return a `[n, WINDOW_SAMPLES]` view of all complete windows."""
@@ -26,8 +24,4 @@ def cut_windows(samples: Samples) -> Samples:
 def speech_starts(samples_16k: Samples, detector: Detector) -> NDArray[np.int64]:
     """Return the sample offsets of the windows that a stream keeps, before any learned check."""
     windows = cut_windows(np.asarray(samples_16k, np.float32))
-    detect = SpeechDetector(detector).detect
-    keep = np.zeros(len(windows), bool)
-    for first in range(0, len(windows), _BLOCK_WINDOWS):
-        keep[first : first + _BLOCK_WINDOWS] = detect(windows[first : first + _BLOCK_WINDOWS])
-    return np.flatnonzero(keep).astype(np.int64) * HOP_SAMPLES
+    return np.flatnonzero(SpeechDetector(detector).detect(windows)).astype(np.int64) * HOP_SAMPLES

@@ -1,0 +1,3 @@
+from privsdk._cli import main
+
+main()

@@ -1,0 +1,72 @@
+"""The `privsdk` command. Other packages add subcommands through the entry points `privsdk.commands`."""
+
+import sys
+from collections.abc import Callable
+from importlib.metadata import entry_points, version
+from typing import Annotated
+
+import typer
+
+from privsdk._commands.assess import assess
+from privsdk._commands.extract import extract
+from privsdk._commands.info import info
+from privsdk._commands.terminal import say
+from privsdk._errors import PrivsdkError
+
+_BUILT_IN: dict[str, Callable[..., None]] = {"extract": extract, "assess": assess, "info": info}
+# `--help` lists the other subcommands without importing them, so it cannot read their docstrings.
+_SUMMARIES = {
+    "audit": "Measure what a model's vectors give away.",
+    "train": "Train, prune, seal and export a model from a recipe.",
+}
+_EXTRA_OF_MODULE = {"opensmile": "baselines"}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    called = arguments[0] if arguments else ""
+    try:
+        _build_app(called)(arguments, prog_name="privsdk")
+    except PrivsdkError as error:
+        say(f"error: {error}", err=True)
+        sys.exit(1)
+    except ModuleNotFoundError as error:
+        module = (error.name or "a package").partition(".")[0]
+        target = "." if called in _BUILT_IN else f".[{_EXTRA_OF_MODULE.get(module, 'train')}]"
+        say(f'error: privsdk {called} needs {module}; in the checkout, run: pip install "{target}"', err=True)
+        sys.exit(1)
+
+
+def _build_app(called: str) -> typer.Typer:
+    # Typer's own tracebacks can show local variables, and here those hold audio.
+    app = typer.Typer(
+        add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+    app.callback()(_root)
+    for name, command in _BUILT_IN.items():
+        app.command(name)(command)
+    if called not in _BUILT_IN:
+        for entry in entry_points(group="privsdk.commands"):
+            if entry.name == called:
+                app.command(entry.name)(entry.load())
+            else:
+                app.command(entry.name, help=_SUMMARIES.get(entry.name, ""))(_not_loaded)
+    return app
+
+
+def _not_loaded() -> None:
+    raise typer.BadParameter("give the subcommand first")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        say(f"privsdk {version('privsdk')}")
+        raise typer.Exit
+
+
+def _root(
+    _version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Turn speech into vectors that keep a health signal, and measure what they still give away."""

@@ -1,0 +1,117 @@
+"""`privsdk extract`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from privsdk._batch import Outcome, extract_file, refuse_foreign, run_batch
+from privsdk._card import Card
+from privsdk._commands.terminal import count, printable, say, with_progress
+from privsdk._errors import PrivsdkError
+from privsdk._features import Meta, Settings
+from privsdk._formats import Format, format_of
+from privsdk._model import Model, load_model
+from privsdk._plan import Job, Plan, is_folder, plan_run
+
+_MAX_JOBS = 61  # The most processes that Windows can wait for.
+
+
+class _Vad(StrEnum):
+    auto = "auto"
+    off = "off"
+
+
+def extract(
+    inputs: Annotated[list[Path], typer.Argument(help="Audio files or folders.", readable=False)],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            help="A file ending in .npz, .csv or .jsonl, or else a folder that mirrors the inputs.",
+            readable=False,
+        ),
+    ] = Path(),
+    model: Annotated[str, typer.Option(help="A bundled name or id, or a model folder.")] = "default",
+    vad: Annotated[_Vad, typer.Option(help="Speech detection; off keeps every window.")] = _Vad.auto,
+    file_format: Annotated[
+        Format | None, typer.Option("--format", help="By default the suffix of -o, or npz.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(min=1, max=_MAX_JOBS, help="Files to work on at once.")] = 1,
+) -> None:
+    """Turn recordings into one vector for each 200 ms of speech."""
+    is_batch = len(inputs) > 1 or is_folder(inputs[0])
+    named_format = format_of(output)
+    if named_format and is_batch:
+        raise typer.BadParameter(
+            "it names a file, which takes one input file; give a folder", param_hint="-o"
+        )
+    if named_format and file_format not in (None, named_format):
+        raise typer.BadParameter(f"{file_format} contradicts the suffix of -o", param_hint="--format")
+
+    loaded, settings = load_model(model), Settings(vad=vad.value)
+    loaded.check()
+    plan = plan_run(inputs, output, file_format or Format.npz)
+    if is_batch:
+        _extract_many(plan, loaded, settings, jobs)
+    else:
+        if not named_format:
+            refuse_foreign(plan.jobs[0].output)
+        _extract_one(plan.jobs[0], loaded, settings)
+
+
+def _extract_one(job: Job, model: Model, settings: Settings) -> None:
+    meta = extract_file(job, model, settings)
+    kept = "of speech" if settings.vad == "auto" else "kept"
+    found = meta.reason or f"{meta.seconds_speech:.1f} s {kept}"
+    say(
+        f"{job.output}: {count(meta.windows, 'vector')}, {found}, "
+        f"{meta.seconds_heard:.1f} s heard, model {meta.model_id}"
+    )
+    for warning in meta.warnings:
+        say(f"warning: {job.input}: {warning}", err=True)
+    _warn_if_unsealed(model.card)
+
+
+def _extract_many(plan: Plan, model: Model, settings: Settings, processes: int) -> None:
+    outcomes = {}
+    for outcome in with_progress(run_batch(plan.jobs, model, settings, processes), len(plan.jobs)):
+        outcomes[outcome.job] = outcome
+        if isinstance(outcome.result, PrivsdkError):
+            say(f"error: {outcome.result}", err=True)
+    _print_table([outcomes[job] for job in plan.jobs], "speech" if settings.vad == "auto" else "kept")
+
+    failed = sum(isinstance(outcome.result, PrivsdkError) for outcome in outcomes.values())
+    resumed = sum(outcome.resumed for outcome in outcomes.values())
+    say(
+        f"{count(len(outcomes), 'file')}: {len(outcomes) - failed - resumed} written, "
+        f"{resumed} already done, {failed} failed, model {model.card.id}"
+    )
+    if plan.ignored:
+        say(f"Ignored {count(len(plan.ignored), 'file')} without audio, such as {plan.ignored[0]}")
+    if failed < len(outcomes):
+        _warn_if_unsealed(model.card)
+    if failed:
+        raise typer.Exit(1)
+
+
+def _print_table(outcomes: list[Outcome], kept: str) -> None:
+    rows = [("file", "heard", kept, "note"), *map(_row, outcomes)]
+    width = max(len(printable(row[0])) for row in rows)
+    for name, heard, speech, note in rows:
+        say(f"{printable(name):<{width}}  {heard:>9}  {speech:>9}  {note}".rstrip())
+
+
+def _row(outcome: Outcome) -> tuple[str, str, str, str]:
+    name, meta = str(outcome.job.input), outcome.result
+    if not isinstance(meta, Meta):
+        return name, "-", "-", "failed: " + str(meta).removeprefix(f"{name}: ")
+    notes = "; ".join(filter(None, [meta.reason, *meta.warnings]))
+    return name, f"{meta.seconds_heard:.1f} s", f"{meta.seconds_speech:.1f} s", notes
+
+
+def _warn_if_unsealed(card: Card) -> None:
+    if card.sealing is None:
+        say(f"warning: the model {card.id} is not private. {' '.join(card.privacy.split())}", err=True)

@@ -1,0 +1,61 @@
+"""The entry point for Python callers."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from numpy.typing import ArrayLike
+
+from privsdk._assessment import Assessment, assess
+from privsdk._errors import PrivsdkError
+from privsdk._features import Features, Settings, Vad, join
+from privsdk._model import Model, load_model
+from privsdk._signal import Converter
+from privsdk._stream import Stream
+
+
+class Extractor:
+    """Turns speech into vectors with one model: a bundled name or id, or a model folder.
+
+    `vad="off"` keeps every window. Threads may share an extractor, but not a stream.
+    """
+
+    def __init__(self, model: str | os.PathLike[str] = "default", *, vad: Vad = "auto") -> None:
+        if vad not in get_args(Vad):
+            raise PrivsdkError(f'vad={vad!r} is not known; give "auto" or "off"')
+        self._model = load_model(model)
+        self._model.check()
+        self._settings = Settings(vad=vad)
+
+    def extract(self, audio: str | os.PathLike[str] | ArrayLike, sample_rate: int | None = None) -> Features:
+        """Return the features of an audio file, or of samples as `Stream.push` takes them."""
+        if isinstance(audio, str | os.PathLike):
+            if sample_rate is not None:
+                raise PrivsdkError(f"{audio}: a file states its own sample rate; leave sample_rate out")
+            return join(list(stream_file(Path(audio), self._model, self._settings)))
+        if sample_rate is None:
+            raise PrivsdkError("samples: their rate is not known; give sample_rate")
+        stream = self.stream(sample_rate)
+        return join([stream.push(audio), stream.flush()])
+
+    def stream(self, sample_rate: int) -> Stream:
+        """Start a recording that arrives in chunks."""
+        return Stream(self._model, self._settings, Converter(sample_rate, "samples"))
+
+    def assess(self, features: Features) -> Assessment:
+        """Score one recording with the model's health head. The result is not a diagnosis."""
+        return assess(features, self._model, "features")
+
+
+def stream_file(path: Path, model: Model, settings: Settings) -> Iterator[Features]:
+    """Yield a file's features in parts of a bounded size. The last part's `meta` describes the whole."""
+    from privsdk._audio import AudioFile
+
+    with AudioFile(path) as audio:
+        stream = Stream(model, settings, Converter(audio.sample_rate, str(path)))
+        yield from map(stream.push, audio.blocks())
+        last = stream.flush()
+        warnings = (*audio.warnings, *last.meta.warnings)
+    yield replace(last, meta=last.meta.model_copy(update={"warnings": warnings}))

@@ -1,0 +1,57 @@
+"""Vectors, their times, and the record of what made them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+FORMAT_VERSION = 1
+
+Vad = Literal["auto", "off"]
+Reason = Literal["no signal", "too short", "no speech"]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, protected_namespaces=())
+
+
+class Settings(_Record):
+    vad: Vad
+
+
+class Meta(_Record):
+    """Describes a recording, or a stream so far. It holds no file name, as names often identify people."""
+
+    format_version: Literal[1] = 1
+    model_id: str
+    model_hash: str
+    settings: Settings
+    input_sample_rate: int
+    input_sha256: str | None = None
+    """Set by the command, which resumes a run only for inputs that have not changed."""
+    windows: int = Field(ge=0)
+    seconds_heard: float
+    seconds_speech: float
+    reason: Reason | None
+    """Why there are no windows."""
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """One vector for each 200 ms window of speech."""
+
+    vectors: NDArray[np.float32]
+    """`[n, 896]`."""
+    starts: NDArray[np.float64]
+    """`[n]`, in seconds from the start of the recording."""
+    meta: Meta
+
+
+def join(parts: Sequence[Features]) -> Features:
+    """Join the consecutive results of one stream."""
+    vectors = np.concatenate([part.vectors for part in parts])
+    return Features(vectors, np.concatenate([part.starts for part in parts]), parts[-1].meta)
