@@ -1,0 +1,47 @@
+from dataclasses import dataclass
+
+import pytest
+
+from privsdk import Extractor
+from privsdk._cli import main
+
+from .tiny_model import write_model
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    def refused(self, *words):
+        """Whether the command gave exit status 1 and one line that holds all `words`."""
+        return self.status == 1 and self.err.count("\n") == 1 and all(word in self.err for word in words)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return write_model(tmp_path_factory.mktemp("models") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def extractor(tiny):
+    return Extractor(tiny)
+
+
+@pytest.fixture
+def privsdk(capfd, tmp_path, monkeypatch):
+    """Run the command in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Result(stop.value.code, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def extract(privsdk, tiny):
+    return lambda *arguments: privsdk("extract", "--model", tiny, *arguments)

@@ -1,0 +1,66 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from privsdk import Extractor, PrivsdkError
+
+from .sounds import HELLO_FILE
+from .tiny_model import extractor_graph, write_model
+
+
+@pytest.fixture
+def filled(extractor):
+    features = extractor.extract(HELLO_FILE)
+    return lambda windows, value: replace(features, vectors=np.full((windows, 896), value, np.float32))
+
+
+@pytest.mark.parametrize(("value", "score", "flagged"), [(0, 0.5, False), (np.log(3), 0.75, True)])
+def test_the_score_is_the_heads_and_is_flagged_by_the_cards_threshold(
+    extractor, filled, value, score, flagged
+):
+    result = extractor.assess(filled(5, value))
+    assert (result.score, result.flagged, result.reason) == (pytest.approx(score, abs=1e-4), flagged, None)
+
+
+@pytest.mark.parametrize("windows", [0, 4])
+def test_too_little_speech_gives_no_score(extractor, filled, windows):
+    result = extractor.assess(filled(windows, 0))
+    assert (result.score, result.flagged, result.reason) == (None, None, "too little speech")
+
+
+def test_nan_is_refused(extractor, filled):
+    with pytest.raises(PrivsdkError, match="not rows of 896 numbers"):
+        extractor.assess(filled(5, np.nan))
+
+
+def test_vectors_made_without_speech_detection_get_a_warning(tiny, extractor):
+    assert "detection was off" in extractor.assess(Extractor(tiny, vad="off").extract(HELLO_FILE)).warnings[0]
+
+
+def test_the_command_gives_the_same_score_and_says_what_it_is_not(extract, privsdk, tiny, extractor):
+    extract(HELLO_FILE)
+    text, as_json = (privsdk("assess", "hello.npz", "--model", tiny, *more).out for more in ([], ["--json"]))
+    assert json.loads(as_json)["score"] == extractor.assess(extractor.extract(HELLO_FILE)).score
+    assert "loudness score 0.50, not flagged" in text
+    assert all("not a diagnosis" in output and "unvalidated" in output for output in (text, as_json))
+
+
+def test_the_command_says_how_much_speech_it_needs(extract, privsdk, tmp_path):
+    strict = write_model(tmp_path / "model", health={"condition": "c", "min_windows": 99, "threshold": 0.5})
+    extract(HELLO_FILE)
+    result = privsdk("assess", "hello.npz", "--model", strict)
+    assert (result.status, "too little speech: 24 windows, and tiny-1 needs 99" in result.out) == (0, True)
+
+
+@pytest.mark.parametrize("change", [{"id": "tiny-2"}, {"extractor": extractor_graph(gain=2)}])
+def test_vectors_of_another_model_are_refused(extract, privsdk, tmp_path, change):
+    extract(HELLO_FILE)
+    other = write_model(tmp_path / "other", **change)
+    assert privsdk("assess", "hello.npz", "--model", other).refused("hello.npz", "made by the model tiny-1")
+
+
+@pytest.mark.parametrize(("path", "cause"), [(HELLO_FILE, "privsdk extract"), ("gone.npz", "No such file")])
+def test_what_is_not_a_feature_file_gets_one_line(privsdk, tiny, path, cause):
+    assert privsdk("assess", path, "--model", tiny).refused(cause)
