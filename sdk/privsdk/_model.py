@@ -38,32 +38,38 @@ class Model:
     def _head(self) -> Graph:
         return Graph(self._head_bytes, str(self.folder / HEAD_FILE))
 
+    @property
+    def _outputs(self) -> list[str]:
+        return ["vectors"] if self.card.detector.learned_threshold is None else ["vectors", "speech"]
+
     def check(self) -> None:
-        """Raise now, and not at the first speech, if the extractor graph cannot be run."""
-        self.embed(np.zeros((1, WINDOW_SAMPLES), np.float32))
+        """Raise now, and not at the first speech, if the extractor graph breaks its contract."""
+        silence = np.zeros((1, WINDOW_SAMPLES), np.float32)
+        shapes = [output.shape for output in self._extractor.run(self._outputs, samples=silence)]
+        if shapes != [(1, DIMENSIONS), (1,)][: len(shapes)]:
+            raise PrivsdkError(f"{self.folder / EXTRACTOR_FILE}: returned the shapes {shapes}; {_WAY_OUT}")
+        self.embed(silence)
 
     def embed(self, windows: Samples | list[Samples]) -> tuple[Samples, NDArray[np.bool_]]:
         """Return the `[n, 896]` vectors of `[n, 3200]` windows, and which pass the learned speech check."""
-        threshold = self.card.detector.learned_threshold
+        outputs = self._outputs
         vectors = np.empty((len(windows), DIMENSIONS), np.float32)
         is_speech = np.ones(len(windows), bool)
-        outputs = {"vectors": (1, DIMENSIONS)} | ({} if threshold is None else {"speech": (1,)})
         # One window at a time: ONNX Runtime picks kernels by batch size, and they round differently.
         for index, window in enumerate(windows):
-            vector, *speech = self._extractor.run(outputs, samples=window[None])
-            vectors[index] = vector
+            vectors[index], *speech = self._extractor.run(outputs, samples=window[None])
             if speech:
-                is_speech[index] = speech[0].item() >= threshold
+                is_speech[index] = speech[0].item() >= self.card.detector.learned_threshold
         if not np.isfinite(vectors).all():
             raise PrivsdkError(f"{self.folder / EXTRACTOR_FILE}: returned NaN or infinity; {_WAY_OUT}")
         return vectors, is_speech
 
     def score(self, vectors: ArrayLike) -> float:
         """Return the health head's probability for the `[n, 896]` vectors of one recording."""
-        score = float(self._head.run({"score": (1,)}, vectors=np.asarray(vectors, np.float32))[0].item())
-        if not 0 <= score <= 1:
-            raise PrivsdkError(f"{self.folder / HEAD_FILE}: returned {score}, not a probability; {_WAY_OUT}")
-        return score
+        (score,) = self._head.run(["score"], vectors=np.asarray(vectors, np.float32))
+        if score.size != 1 or not 0 <= score.item() <= 1:
+            raise PrivsdkError(f"{self.folder / HEAD_FILE}: did not return one probability; {_WAY_OUT}")
+        return float(score.item())
 
 
 def content_hash(extractor: bytes, head: bytes, detector: Detector) -> str:

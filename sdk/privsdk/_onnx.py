@@ -1,7 +1,6 @@
 """ONNX Runtime as a device needs it: one thread, no telemetry."""
 
 import os
-from collections.abc import Mapping
 
 from numpy.typing import NDArray
 
@@ -33,17 +32,12 @@ class Graph:
         except Exception as error:
             raise self._refusal(error) from error
 
-    def run(self, outputs: Mapping[str, tuple[int, ...]], **inputs: NDArray) -> list[NDArray]:
-        """Return the named outputs, which must have the given shapes."""
+    def run(self, outputs: list[str], **inputs: NDArray) -> list[NDArray]:
         try:
-            results = self._session.run(list(outputs), inputs)
+            return self._session.run(outputs, inputs)
         except Exception as error:
             raise self._refusal(error) from error
-        for (name, shape), result in zip(outputs.items(), results, strict=True):
-            if result.shape != shape:
-                raise self._refusal(f"`{name}` has the shape {result.shape}, not {shape}")
-        return results
 
-    def _refusal(self, error: Exception | str) -> PrivsdkError:
+    def _refusal(self, error: Exception) -> PrivsdkError:
         cause = " ".join(str(error).split())
         return PrivsdkError(f"{self._source}: cannot be run ({cause}); export the model again")

@@ -1,0 +1,51 @@
+"""Measure the peak memory of `privsdk extract` on recordings of growing length (Linux and macOS)."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import wave
+from pathlib import Path
+
+from _common import EXAMPLE, EXTRACT, describe_machine
+
+_PERIOD_SECONDS = 30
+
+
+def write_recording(path: Path, hours: float) -> None:
+    """Write the example sentence twice a minute, with silence between."""
+    with wave.open(str(EXAMPLE)) as example, wave.open(str(path), "wb") as recording:
+        recording.setparams(example.getparams())
+        size = _PERIOD_SECONDS * example.getframerate() * example.getsampwidth()
+        period = example.readframes(example.getnframes()).ljust(size, b"\0")
+        for _ in range(round(hours * 3600 / _PERIOD_SECONDS)):
+            recording.writeframes(period)
+
+
+def peak_megabytes(command: list[str]) -> float:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("extract failed")
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="default")
+    parser.add_argument("--hours", type=float, nargs="+", default=[0.1, 10], help="each needs 140 MB of disk")
+    arguments = parser.parse_args()
+
+    print(f"{describe_machine()}; model {arguments.model}\n")
+    print("| recording | output | peak memory |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        recording, output = Path(folder, "long.wav"), Path(folder, "long.npz")
+        for hours in arguments.hours:
+            write_recording(recording, hours)
+            peak = peak_megabytes([*EXTRACT, str(recording), "-o", str(output), "--model", arguments.model])
+            print(f"| {hours:g} h | {output.stat().st_size / 1e6:.0f} MB | {peak:.0f} MB |")
+
+
+if __name__ == "__main__":
+    main()
