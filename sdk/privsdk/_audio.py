@@ -22,7 +22,6 @@ _CONTAINERS = "wav,w64,flac,mp3,mov,aac,matroska,ogg,amr,aiff,caf,au,nistsphere,
 _OPTIONS = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 _BLOCK_FRAMES = 1 << 16
-_ANY_CLOCK = Fraction(1)
 _MAX_PACKET_SECONDS = 1
 # Encoders pad, and count the padding in different ways.
 _DURATION_SLACK_SECONDS = 0.25
@@ -49,8 +48,10 @@ class AudioFile:
             if not file.peek(1):
                 raise PrivsdkError(f"{path}: is empty; check the recorder or the copy")
             self._wav_declared_share = _wav_declared_share(file)
-        is_outgrown = self._wav_declared_share is not None and self._wav_declared_share < 1
-        options = _OPTIONS | ({"ignore_length": "1"} if is_outgrown else {})
+        options = dict(_OPTIONS)
+        if (share := self._wav_declared_share) is not None:
+            # FFmpeg's search for a codec hidden in PCM takes longer than decoding a short file.
+            options |= {"max_probe_packets": "1", "ignore_length": "1" if share < 1 else "0"}
         try:
             self._container = av.open(f"file:{path}", container_options=options, metadata_errors="ignore")
         except av.FFmpegError as error:
@@ -81,10 +82,10 @@ class AudioFile:
             return
         # Codecs make frames of some 20 ms, too many to convert one by one.
         fifo = av.AudioFifo()
+        # If its first frame has a clock, the queue refuses gaps in time. Only the order matters here.
+        self._first.time_base = Fraction(0)
         try:
             for frame in _in_one_format(self._first, self._frames):
-                # The queue refuses gaps in time and changes of clock, and only the order matters here.
-                frame.pts, frame.time_base = None, _ANY_CLOCK
                 fifo.write(frame)
                 if fifo.samples >= _BLOCK_FRAMES and (block := fifo.read()):
                     yield _to_array(block)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from privsdk._assessment import Assessment, assess
 from privsdk._errors import PrivsdkError
-from privsdk._features import Features, Settings, Vad, join
+from privsdk._features import Features, Settings, Vad
 from privsdk._model import Model, load_model
 from privsdk._signal import Converter
 from privsdk._stream import Stream
@@ -34,11 +34,11 @@ class Extractor:
         if isinstance(audio, str | os.PathLike):
             if sample_rate is not None:
                 raise PrivsdkError(f"{audio}: a file states its own sample rate; leave sample_rate out")
-            return join(list(stream_file(Path(audio), self._model, self._settings)))
+            return Features.join(list(stream_file(Path(audio), self._model, self._settings)))
         if sample_rate is None:
             raise PrivsdkError("samples: their rate is not known; give sample_rate")
         stream = self.stream(sample_rate)
-        return join([stream.push(audio), stream.flush()])
+        return Features.join([stream.push(audio), stream.flush()])
 
     def stream(self, sample_rate: int) -> Stream:
         """Start a recording that arrives in chunks."""

@@ -50,8 +50,8 @@ class Features:
     """`[n]`, in seconds from the start of the recording."""
     meta: Meta
 
-
-def join(parts: Sequence[Features]) -> Features:
-    """Join the consecutive results of one stream."""
-    vectors = np.concatenate([part.vectors for part in parts])
-    return Features(vectors, np.concatenate([part.starts for part in parts]), parts[-1].meta)
+    @classmethod
+    def join(cls, parts: Sequence["Features"]) -> "Features":
+        """Join the consecutive results of one stream."""
+        vectors = np.concatenate([part.vectors for part in parts])
+        return cls(vectors, np.concatenate([part.starts for part in parts]), parts[-1].meta)

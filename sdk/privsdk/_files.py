@@ -46,7 +46,8 @@ def atomic_write(path: Path, *, suffix: str | None = None) -> Iterator[Path]:
 def reading(path: Path) -> Iterator[BufferedReader]:
     """Open a plain file, and turn an OSError in the block into a PrivsdkError that names it."""
     try:
-        if path.exists() and not path.is_file():
+        # Opening a pipe would wait for ever.
+        if path.exists() and not (path.is_file() or path.is_dir()):
             raise PrivsdkError(f"{path}: is not a plain file; check the path")
         with path.open("rb") as file:
             yield file

@@ -36,7 +36,7 @@ def plan_run(inputs: list[Path], output: Path, file_format: Format) -> Plan:
         elif is_folder(given):
             for path in _walk(given, frozenset()):
                 if _is_audio(path):
-                    folder = output / path.parent.relative_to(given)
+                    folder = output / path.relative_to(given).parent
                     plan.jobs.append(Job(path, folder / f"{path.stem}.{file_format}"))
                 elif not format_of(path):
                     plan.ignored.append(path)
@@ -60,8 +60,9 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
         return
     try:
         paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    except OSError as error:
-        raise PrivsdkError(f"{folder}: cannot list ({error.strerror}); check its permissions") from error
+    except OSError:
+        yield folder  # It becomes a job that fails and says why, and the other jobs go on.
+        return
     for path in paths:
         if is_folder(path):
             yield from _walk(path, ancestors | {real})
@@ -72,7 +73,7 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
 def _is_audio(path: Path) -> bool:
     from privsdk._audio import AudioFile
 
-    if path.suffix.lower() in _AUDIO_SUFFIXES:
+    if path.suffix.lower() in _AUDIO_SUFFIXES or is_folder(path):
         return True
     if format_of(path):
         return False

@@ -177,6 +177,18 @@ def test_a_second_run_does_only_what_is_missing_or_cut_short(extract, study, suf
         assert (done.stat().st_ino, other.read_bytes()) == (inode, content)
 
 
+def test_an_interrupted_run_leaves_only_whole_files_and_resumes(extract, study, monkeypatch):
+    def interrupt_the_second(file, meta, spool, write=npz.write):
+        write(file, meta, spool)
+        if Path("out/a.npz").exists():
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(npz, "write", interrupt_the_second)
+        assert (extract(study, "-o", "out").status, files("out")) == (130, ["a.npz"])
+    assert "1 written, 1 already done" in extract(study, "-o", "out").out
+
+
 def test_a_changed_input_is_redone_even_with_the_same_size_and_time(extract, extractor, study):
     extract(study, "-o", "out")
     before = (path := Path("study/a.wav")).stat()

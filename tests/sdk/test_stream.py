@@ -7,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import privsdk
-from privsdk import Extractor, PrivsdkError
+from privsdk import Extractor, Features, PrivsdkError
 from privsdk._card import Detector
-from privsdk._features import join
 from privsdk._windows import cut_windows, speech_starts
 
 from .sounds import HELLO, HELLO_FILE, RATE, hello_at, noise
@@ -18,7 +17,7 @@ from .tiny_model import write_model
 
 def in_chunks(extractor, samples, rate, cuts):
     stream = extractor.stream(rate)
-    return join([*map(stream.push, np.split(samples, sorted(cuts))), stream.flush()])
+    return Features.join([*map(stream.push, np.split(samples, sorted(cuts))), stream.flush()])
 
 
 def assert_same(first, second):
@@ -83,7 +82,7 @@ def test_a_caller_may_reuse_its_buffer(extractor):
     for chunk in HELLO[:80_000].reshape(-1, 1000):
         buffer[:] = chunk
         parts.append(stream.push(buffer))
-    assert_same(join([*parts, stream.flush()]), extractor.extract(HELLO[:80_000], RATE))
+    assert_same(Features.join([*parts, stream.flush()]), extractor.extract(HELLO[:80_000], RATE))
 
 
 def test_recordings_do_not_share_state_even_across_threads(extractor):
@@ -126,7 +125,9 @@ def test_a_refused_chunk_leaves_the_stream_usable(extractor, bad):
     first = stream.push(HELLO[:10_000])
     with pytest.raises(PrivsdkError):
         stream.push(bad)
-    assert_same(join([first, stream.push(HELLO[10_000:]), stream.flush()]), extractor.extract(HELLO, RATE))
+    assert_same(
+        Features.join([first, stream.push(HELLO[10_000:]), stream.flush()]), extractor.extract(HELLO, RATE)
+    )
 
 
 def test_a_flushed_stream_takes_no_more(extractor):

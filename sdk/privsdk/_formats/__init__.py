@@ -10,6 +10,7 @@ from csv import Error as CsvError
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
+from tokenize import TokenError
 from types import ModuleType
 from typing import BinaryIO
 from zipfile import BadZipFile
@@ -35,7 +36,10 @@ class DamagedError(PrivsdkError):
 
 
 _MODULES = {Format.npz: npz, Format.csv: csv, Format.jsonl: jsonl}
-_PARSE_ERRORS = (ValueError, LookupError, TypeError, EOFError, RuntimeError, BadZipFile, CsvError, zlib.error)
+_PARSE_ERRORS = (
+    *(ValueError, LookupError, TypeError, EOFError, RuntimeError, CsvError),
+    *(BadZipFile, zlib.error, SyntaxError, TokenError),  # An array's header is Python source.
+)
 
 
 def format_of(path: Path) -> Format | None:
