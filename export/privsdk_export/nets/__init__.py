@@ -1,0 +1,1 @@
+"""The networks: front ends, the extractor and its heads."""

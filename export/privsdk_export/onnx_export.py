@@ -1,0 +1,67 @@
+"""Turn a network into one small ONNX file that is known to compute the same."""
+
+import io
+import warnings
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from privsdk._errors import PrivsdkError
+from privsdk._onnx import Graph
+
+TOLERANCE = 1e-4
+_OPSET = 17
+_IR_VERSION = 8
+
+
+def to_onnx(network: nn.Module, example: Tensor, input_name: str, outputs: dict[str, bool]) -> bytes:
+    """Return the graph. `outputs` says for each name whether it has a row for each row of the input."""
+    batched = [input_name, *(name for name, has_rows in outputs.items() if has_rows)]
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        # The newer exporter folds the front end's matrices into the file and records the author's paths.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+        torch.onnx.export(
+            network.eval(),
+            (example,),
+            file,  # type: ignore[arg-type]
+            input_names=[input_name],
+            output_names=list(outputs),
+            dynamic_axes={name: {0: "batch"} for name in batched},
+            opset_version=_OPSET,
+            do_constant_folding=False,
+            dynamo=False,
+        )
+    model = onnx.load_model_from_string(file.getvalue())
+    model.ir_version, model.producer_name, model.producer_version = _IR_VERSION, "privsdk", ""
+    _shorten_names(model.graph)
+    onnx.checker.check_model(model)
+    return model.SerializeToString()
+
+
+@torch.no_grad()
+def require_parity(network: nn.Module, graph: bytes, example: Tensor, input_name: str, output: str) -> float:
+    """Return the largest difference between torch and ONNX Runtime, and refuse one past `TOLERANCE`."""
+    (exported,) = Graph(graph, "the exported graph").run([output], **{input_name: example.numpy()})
+    difference = float((network.eval()(example) - torch.from_numpy(exported)).abs().max())
+    if not difference <= TOLERANCE:
+        raise PrivsdkError(
+            f"the exported {output} differ from torch's by {difference:.2g}; no model was written"
+        )
+    return difference
+
+
+def _shorten_names(graph: onnx.GraphProto) -> None:
+    names = {value.name: value.name for value in [*graph.input, *graph.output]} | {"": ""}
+
+    def short(name: str) -> str:
+        return names.setdefault(name, f"t{len(names)}")
+
+    for weight in graph.initializer:
+        weight.name = short(weight.name)
+    for node in graph.node:
+        node.name = node.doc_string = ""
+        node.input[:] = map(short, list(node.input))
+        node.output[:] = map(short, list(node.output))

@@ -1,0 +1,1 @@
+"""PPA-Pruning: remove the nodes that the adversaries rely on most."""

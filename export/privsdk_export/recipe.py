@@ -1,0 +1,163 @@
+"""The recipe: every setting of a training run. Defaults are the paper's, where it gives one."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from charset_normalizer import from_bytes
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from privsdk._errors import PrivsdkError
+
+Task = Literal["health", "speaker", "words", "noise"]
+_Count = Annotated[int, Field(ge=1)]
+_Width = Annotated[int, Field(ge=2, le=4096)]
+_Rate = Annotated[float, Field(gt=0)]
+_Weight = Annotated[float, Field(ge=0)]
+_Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
+
+
+class Corpus(_Section):
+    name: str
+    manifest: Path
+    tasks: list[Task] = Field(min_length=1)
+    credit: str = ""
+    weight: _Rate = 1
+    """How often this corpus is drawn for the health task, against the others."""
+    altered_copies: int = Field(default=0, ge=0, le=64)
+    """Copies of each training recording through other rooms, microphones, noises and codecs."""
+
+
+class Health(_Section):
+    condition: str
+    positive: str = "pathological"
+    negative: str = "healthy"
+    matched_weight: _Rate = 1
+    """How much more often a row with `matched` set is drawn than another."""
+    min_windows: _Count = 5
+    sensitivity: float = Field(default=0.7, gt=0, lt=1)
+
+
+class Architecture(_Section):
+    front_end: Literal["filterbank", "voice"] = "filterbank"
+    stem: _Width = 32
+    blocks: list[_Width] = Field(default=[16, 24, 32], min_length=1)
+    strides: list[Literal[1, 2]] = [1, 2, 2]
+    expansions: list[_Count] = [1, 6, 6]
+    kernel: Literal[1, 3, 5] = 3
+    pooling: Literal["flatten", "mean"] = "flatten"
+
+    @model_validator(mode="after")
+    def _describes_each_block(self) -> Self:
+        if not len(self.strides) == len(self.expansions) == len(self.blocks):
+            raise ValueError("give one stride and one expansion for each block")
+        return self
+
+
+class Head(_Section):
+    widths: list[_Width] = Field(min_length=1)
+    dropout: list[_Share]
+    learning_rate: _Rate
+
+    @model_validator(mode="after")
+    def _one_dropout_for_each_width(self) -> Self:
+        if len(self.dropout) != len(self.widths):
+            raise ValueError("give one dropout for each width")
+        return self
+
+
+class Heads(_Section):
+    health: Head = Head(widths=[56, 16], dropout=[0.24, 0.20], learning_rate=3.43e-5)
+    speaker: Head = Head(widths=[64, 60], dropout=[0.46, 0.28], learning_rate=3.01e-5)
+    words: Head = Head(widths=[64, 32], dropout=[0.35, 0.24], learning_rate=4.2e-5)
+    vocabulary: int = Field(default=40, ge=4)
+    tokens_per_window: _Count = 5
+
+
+class Pretraining(_Section):
+    learning_rate: _Rate = 2.2e-3
+    max_epochs: _Count = 100
+    patience: _Count = 10
+    steps_per_epoch: _Count = 100
+    batch_windows: int = Field(default=128, ge=16)
+    gradnorm_rate: _Weight = 0.02
+
+
+class Pruning(_Section):
+    share: _Share = 0.3
+    nodes_per_round: _Count = 1
+    adaptation_steps: int = Field(default=100, ge=0)
+    learning_rate: _Rate = 2.2e-3
+    speaker_weight: _Weight = 1
+    words_weight: _Weight = 1
+    integration_steps: int = Field(default=8, ge=2)
+    min_layer_share: _Share = 0.5
+    """Each layer keeps at least this share of its nodes."""
+    adversaries_train_extractor: bool = False
+
+    @model_validator(mode="after")
+    def _can_be_done(self) -> Self:
+        if self.share > 1 - self.min_layer_share + 1e-9:
+            raise ValueError("share and min_layer_share add up to more than 1")
+        if self.speaker_weight == self.words_weight == 0:
+            raise ValueError("speaker_weight and words_weight are both 0")
+        return self
+
+
+class Recipe(_Section):
+    id: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$")
+    licence: str = "Not stated"
+    seed: int = Field(default=0, ge=0)
+    split: Path | None = None
+    fold_seeds: list[Annotated[int, Field(ge=0)]] = []
+    """For each seed, also train one model without each fold of the health corpora."""
+    corpora: list[Corpus]
+    health: Health
+    extractor: Architecture = Architecture()
+    heads: Heads = Heads()
+    pretraining: Pretraining = Pretraining()
+    pruning: Pruning = Pruning()
+
+    @model_validator(mode="after")
+    def _every_task_has_a_corpus(self) -> Self:
+        for task in ("health", "speaker", "words"):
+            if not any(task in corpus.tasks for corpus in self.corpora):
+                raise ValueError(f"no corpus has the task {task}")
+        if len({corpus.name for corpus in self.corpora}) < len(self.corpora):
+            raise ValueError("two corpora share a name")
+        if any("noise" in corpus.tasks and len(corpus.tasks) > 1 for corpus in self.corpora):
+            raise ValueError("a corpus of noise can have no other task")
+        return self
+
+
+def read_recipe(path: Path, data: Path | None = None) -> Recipe:
+    """Read a recipe. Manifests are found from `data`, or like the split, from the recipe's folder."""
+    try:
+        text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.9).best()
+        recipe = Recipe.model_validate(tomllib.loads(str(text)))
+    except OSError as error:
+        raise PrivsdkError(f"{path}: {error.strerror}; check the path") from None
+    except tomllib.TOMLDecodeError as error:
+        raise PrivsdkError(f"{path}: not TOML: {error}") from None
+    except ValidationError as error:
+        raise PrivsdkError(f"{path}: {_describe(error)}; docs/training.md lists the settings") from None
+    corpora = [
+        corpus.model_copy(update={"manifest": (data or path.parent) / corpus.manifest})
+        for corpus in recipe.corpora
+    ]
+    return recipe.model_copy(
+        update={"corpora": corpora, "split": recipe.split and path.parent / recipe.split}
+    )
+
+
+def _describe(error: ValidationError) -> str:
+    # A misspelt key also leaves the right one missing, and the misspelling is the cause.
+    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    key = ".".join(map(str, problem["loc"])) or "recipe"
+    if problem["type"] == "extra_forbidden":
+        return f"{key} is not a setting"
+    return f"{key}: {problem['msg'].removeprefix('Value error, ').lower()}"

@@ -1,0 +1,123 @@
+"""Which recordings a recipe names and what each run may do with them. No audio is decoded here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from privsdk._errors import PrivsdkError
+from privsdk_export.corpora.manifest import Recording, read_manifest
+from privsdk_export.corpora.split import (
+    FOLD_SHARES,
+    FOLDS,
+    HOLD_OUT_SHARES,
+    Split,
+    make_split,
+    read_split,
+    require_parts,
+)
+from privsdk_export.recipe import Corpus, Recipe, Task
+
+_COLUMNS: dict[Task, list[str]] = {
+    "health": ["speaker", "label"],
+    "speaker": ["speaker"],
+    "words": ["speaker", "text"],
+    "noise": [],
+}
+
+Role = Literal["train", "validation", "test"]
+ROLES: tuple[Role, ...] = ("train", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Entry:
+    recording: Recording
+    corpus: Corpus
+    part: str
+    positive: bool
+    """Whether the recording's label is the condition."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One model to train: the final one, or one that never sees the fold `held_out`."""
+
+    seed: int
+    held_out: str | None = None
+
+    @property
+    def name(self) -> str:
+        return "final" if self.held_out is None else f"seed{self.seed}-{self.held_out}"
+
+    def role(self, entry: Entry) -> Role:
+        """The fold after the held-out one is for early stopping."""
+        validation = FOLDS[(FOLDS.index(self.held_out or FOLDS[-1]) + 1) % len(FOLDS)]
+        if entry.part in ("test", self.held_out):
+            return "test"
+        return "validation" if entry.part in ("validation", validation) else "train"
+
+
+def plan_runs(recipe: Recipe) -> list[Run]:
+    return [Run(recipe.seed), *(Run(seed, fold) for seed in recipe.fold_seeds for fold in FOLDS)]
+
+
+def read_catalogue(recipe: Recipe) -> tuple[list[Entry], Split]:
+    """Read and check every manifest and the split, so that a fault shows before training starts."""
+    manifests = [(corpus, _read_corpus(corpus, recipe)) for corpus in recipe.corpora]
+    if recipe.split is None:
+        split = _make_split(manifests, recipe)
+    else:
+        split = read_split(recipe.split)
+        require_parts(split, [recording for _, rows in manifests for recording in rows], recipe.split)
+    entries = [
+        Entry(recording, corpus, split[recording.group], recording.label == recipe.health.positive.lower())
+        for corpus, recordings in manifests
+        for recording in recordings
+    ]
+    require_enough_speakers(entries, recipe)
+    return entries, split
+
+
+def _read_corpus(corpus: Corpus, recipe: Recipe) -> list[Recording]:
+    columns = dict.fromkeys(column for task in corpus.tasks for column in _COLUMNS[task])
+    recordings = read_manifest(corpus.manifest, list(columns))
+    labels = (recipe.health.positive.lower(), recipe.health.negative.lower())
+    others = [recording.label for recording in recordings if recording.label not in labels]
+    if "health" in corpus.tasks and others:
+        raise PrivsdkError(
+            f"{corpus.manifest}: the label {others[0]!r} is neither {labels[0]!r} nor {labels[1]!r}; "
+            "correct it, or set health.positive and health.negative in the recipe"
+        )
+    return recordings
+
+
+def _make_split(manifests: Sequence[tuple[Corpus, list[Recording]]], recipe: Recipe) -> Split:
+    split: Split = {}
+    # Health corpora choose first, as a speaker who is in two corpora has one part.
+    for corpus, recordings in sorted(manifests, key=lambda pair: "health" not in pair[0].tasks):
+        shares = FOLD_SHARES if recipe.fold_seeds and "health" in corpus.tasks else HOLD_OUT_SHARES
+        split |= make_split([row for row in recordings if row.group not in split], shares, recipe.seed)
+    return split
+
+
+def require_enough_speakers(entries: Sequence[Entry], recipe: Recipe) -> None:
+    """Refuse data with which some run could not train and validate all three heads."""
+    for run in plan_runs(recipe):
+        for role in ROLES:
+            if role == "test" and run.held_out is None:
+                continue
+            chosen = [entry for entry in entries if run.role(entry) == role]
+            if lack := _lack(chosen, health_only=role == "test"):
+                raise PrivsdkError(
+                    f"{recipe.split or recipe.corpora[0].manifest}: the {role} speakers of the {run.name} "
+                    f"run lack {lack}; add speakers with audible speech, or change the split"
+                )
+
+
+def _lack(entries: Sequence[Entry], health_only: bool) -> str | None:
+    if len({entry.positive for entry in entries if "health" in entry.corpus.tasks}) < 2:
+        return "one of the two health labels"
+    if health_only:
+        return None
+    if len({entry.recording.speaker for entry in entries if "speaker" in entry.corpus.tasks}) < 2:
+        return "two speakers for the speaker task"
+    return None if any("words" in entry.corpus.tasks for entry in entries) else "a transcript"

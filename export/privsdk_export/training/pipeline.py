@@ -1,0 +1,79 @@
+"""A recipe from end to end: check, read, train every run, calibrate, export."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.metrics import roc_auc_score
+
+from privsdk._card import CARD_FILE, Card
+from privsdk._errors import PrivsdkError
+from privsdk._windows import cut_windows
+from privsdk_export.corpora.split import write_split
+from privsdk_export.recipe import Recipe
+from privsdk_export.training.calibration import calibrate
+from privsdk_export.training.catalogue import Run, plan_runs, read_catalogue, require_enough_speakers
+from privsdk_export.training.checkpoint import Checkpoint
+from privsdk_export.training.evaluation import apply, scored_for_health
+from privsdk_export.training.model_folder import write_model
+from privsdk_export.training.progress import Report
+from privsdk_export.training.run import Trained, train_run
+from privsdk_export.training.utterances import Utterance, fingerprint, for_task, load_utterances
+
+_OWN_CHECKPOINTS = ".checkpoints"
+
+
+def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report) -> tuple[Card, int]:
+    """Write the model into `folder`. Return its card, and how many recordings held no speech."""
+    if (folder / CARD_FILE).exists():
+        raise PrivsdkError(f"{folder}: already holds a model; choose another folder")
+    entries, split = read_catalogue(recipe)
+    write_split(split, folder / "split.csv")
+
+    corpora = [corpus.model_dump(include={"name", "tasks", "altered_copies"}) for corpus in recipe.corpora]
+    start = Checkpoint(checkpoints or folder / _OWN_CHECKPOINTS)
+    start = start.then("features", fingerprint(entries), corpora, recipe.extractor.front_end)
+    utterances = load_utterances(entries, recipe, start, report)
+    require_enough_speakers([utterance.entry for utterance in utterances], recipe)
+    start = start.then("labels", recipe.health.positive, [corpus.weight for corpus in recipe.corpora])
+    final, *folds = (
+        train_run(run, utterances, recipe, start, _named(run, report)) for run in plan_runs(recipe)
+    )
+
+    scored = [(trained.run, *pair) for trained in folds or [final] for pair in _unseen_logits(trained)]
+    _, logits, positive = zip(*scored, strict=True)
+    calibration = calibrate(logits, positive, recipe.health.sensitivity)
+    if folds:
+        by_seed = [[row[1:] for row in scored if row[0].seed == seed] for seed in recipe.fold_seeds]
+        aucs = [roc_auc_score([row[1] for row in rows], [row[0] for row in rows]) for rows in by_seed]
+        final = replace(final, figures=final.figures | {"out_of_fold_health_auc": list(map(float, aucs))})
+
+    windows = _example_windows(utterances)
+    for trained in folds:
+        write_model(trained, calibration, recipe, windows, folder / "folds" / trained.run.name)
+    card = write_model(final, calibration, recipe, windows, folder)
+    if checkpoints is None:
+        shutil.rmtree(folder / _OWN_CHECKPOINTS)
+    return card, len(entries) - len(utterances)
+
+
+def _named(run: Run, report: Report) -> Report:
+    return lambda stage, done, total: report(f"{run.name}, {stage}", done, total)
+
+
+def _unseen_logits(trained: Trained) -> list[tuple[float, bool]]:
+    utterances = scored_for_health(trained.unseen)
+    logits = apply(
+        lambda features: trained.health(trained.extractor(features)), utterances, torch.device("cpu")
+    )
+    return [
+        (float(windows.mean()), one.entry.positive) for windows, one in zip(logits, utterances, strict=True)
+    ]
+
+
+def _example_windows(utterances: Sequence[Utterance]) -> torch.Tensor:
+    recordings = [utterance.entry.recording for utterance in for_task(utterances, "health")[:8]]
+    return torch.tensor(np.concatenate([cut_windows(recording.read())[:16] for recording in recordings]))

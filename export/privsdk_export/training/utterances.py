@@ -1,0 +1,103 @@
+"""The front end's features of every recording's speech windows, computed once and held in memory."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from privsdk._audio import read_audio
+from privsdk._card import Detector
+from privsdk._windows import HOP_SAMPLES, cut_windows, speech_starts
+from privsdk_export.corpora.alter import alter
+from privsdk_export.nets.front_ends import FRONT_ENDS
+from privsdk_export.recipe import Recipe, Task
+from privsdk_export.training.catalogue import Entry
+from privsdk_export.training.checkpoint import Checkpoint
+from privsdk_export.training.progress import Report
+
+_BLOCK_WINDOWS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Utterance:
+    entry: Entry
+    copies: list[Tensor]
+    """`[windows, channels, 1, frames]` of the recording as it is, then of each altered copy."""
+
+    @property
+    def features(self) -> Tensor:
+        return self.copies[0]
+
+    @property
+    def speaker(self) -> str:
+        return self.entry.recording.group
+
+
+def for_task(utterances: Iterable[Utterance], task: Task) -> list[Utterance]:
+    return [utterance for utterance in utterances if task in utterance.entry.corpus.tasks]
+
+
+def fingerprint(entries: Sequence[Entry]) -> list[object]:
+    """Return what identifies the data wherever it is stored: rows, parts and the content of the files."""
+    digests = {}
+    for path in {entry.recording.path for entry in entries}:
+        with path.open("rb") as file:
+            digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
+    return [
+        (digests[entry.recording.path], entry.recording.model_dump(exclude={"path"}), entry.part)
+        for entry in entries
+    ]
+
+
+def window_features(samples: np.ndarray, front_end: nn.Module, *, only_speech: bool = True) -> Tensor:
+    windows = cut_windows(samples)
+    if only_speech:
+        windows = windows[speech_starts(samples, Detector()) // HOP_SAMPLES]
+    else:
+        windows = windows[windows.any(axis=1)]
+    return torch.cat([front_end(block) for block in torch.tensor(windows).split(_BLOCK_WINDOWS)])
+
+
+def load_utterances(
+    entries: Sequence[Entry], recipe: Recipe, checkpoint: Checkpoint, report: Report
+) -> list[Utterance]:
+    """Return the entries that hold any speech. A corpus of noise keeps every window that is not silent."""
+    if saved := checkpoint.load():
+        parts = saved[0]
+    else:
+        parts = _compute(entries, recipe, report)
+        checkpoint.save(parts)
+    return [
+        Utterance(entry, [copies[key] for key in sorted(copies, key=int)])
+        for index, entry in enumerate(entries)
+        if (copies := parts.get(str(index)))
+    ]
+
+
+def _compute(entries: Sequence[Entry], recipe: Recipe, report: Report) -> dict[str, dict[str, Tensor]]:
+    front_end = FRONT_ENDS[recipe.extractor.front_end]()
+    noises = [
+        samples
+        for entry in entries
+        if "noise" in entry.corpus.tasks and entry.part == "train" and len(samples := entry.recording.read())
+    ]
+    # Rows that are turns of one long file come together, and it is decoded once.
+    decode = lru_cache(maxsize=1)(read_audio)
+    parts = {}
+    for done, (index, entry) in enumerate(sorted(enumerate(entries), key=lambda row: row[1].recording.path)):
+        samples = decode(entry.recording.path)[entry.recording.span]
+        only_speech = "noise" not in entry.corpus.tasks
+        copies = [window_features(samples, front_end, only_speech=only_speech)]
+        if len(copies[0]):
+            random = np.random.default_rng(index)
+            for _ in range(0 if entry.part in ("validation", "test") else entry.corpus.altered_copies):
+                copies.append(
+                    window_features(alter(samples, noises, random), front_end, only_speech=only_speech)
+                )
+            parts[str(index)] = {str(number): copy for number, copy in enumerate(copies) if len(copy)}
+        report("reading audio", done + 1, len(entries))
+    return parts
