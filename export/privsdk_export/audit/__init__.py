@@ -1,0 +1,1 @@
+"""Measure what released vectors give away, with attackers that are trained afresh."""

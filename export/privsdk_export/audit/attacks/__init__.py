@@ -1,0 +1,1 @@
+"""The attackers and their statistics: arrays in, arrays out, and no files."""

@@ -1,0 +1,69 @@
+"""Figures with a bootstrap over speakers.
+
+A figure is an array of replicates. The first uses every speaker once, and is the figure itself. Equal
+lists of speakers get equal draws, so replicates can be averaged over seeds or subtracted in pairs.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+REPLICATES = 500
+
+
+def speaker_weights(speakers: ArrayLike) -> np.ndarray:
+    """Return how often each item's speaker is drawn, as [replicate, item]."""
+    names, index = np.unique(speakers, return_inverse=True)
+    count = len(names)
+    draws = np.random.default_rng(count).multinomial(count, np.full(count, 1 / count), REPLICATES)
+    return np.vstack([np.ones(count), draws])[:, index]
+
+
+def interval(replicates: np.ndarray) -> tuple[float, float] | None:
+    """Return the central 95%, leaving out draws in which the figure is undefined."""
+    defined = replicates[1:][np.isfinite(replicates[1:])]
+    if len(defined) < REPLICATES / 2:
+        return None
+    low, high = np.percentile(defined, [2.5, 97.5])
+    return float(min(low, replicates[0])), float(max(high, replicates[0]))
+
+
+def divide(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """Divide, with NaN where there is nothing to divide by."""
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def ratio(top: ArrayLike, bottom: ArrayLike, weights: np.ndarray) -> np.ndarray:
+    return divide(weights @ np.asarray(top, float), weights @ np.asarray(bottom, float))
+
+
+def mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return ratio(values, np.ones(len(values)), weights)
+
+
+def deviation(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    centred = values - values[0]
+    return np.sqrt(np.maximum(mean(centred**2, weights) - mean(centred, weights) ** 2, 0))
+
+
+def balanced_accuracy(truth: np.ndarray, guess: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    recalls = [ratio((truth == kind) & (guess == kind), truth == kind, weights) for kind in np.unique(truth)]
+    return np.mean(recalls, axis=0)
+
+
+def area_under_curve(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the chance that a positive outscores a negative. A tie counts half."""
+    order = np.argsort(scores[~positive])
+    negatives = scores[~positive][order]
+    below = np.pad(np.cumsum(weights[:, ~positive][:, order], axis=1), ((0, 0), (1, 0)))
+    beaten = sum(below[:, np.searchsorted(negatives, scores[positive], side)] for side in ("left", "right"))
+    pairs = weights[:, positive].sum(axis=1) * below[:, -1]
+    return divide((weights[:, positive] * beaten).sum(axis=1) / 2, pairs)
+
+
+def repeatability(
+    first: np.ndarray, second: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return ICC(1,1) and the smallest change detectable at 95%, from two scores for each speaker."""
+    within = mean((first - second) ** 2 / 2, weights)
+    between = 2 * deviation((first + second) / 2, weights) ** 2 * len(first) / (len(first) - 1)
+    return divide(between - within, between + within), 1.96 * np.sqrt(2 * within)

@@ -1,0 +1,28 @@
+"""Copy an audit's figures into a model's card."""
+
+import json
+
+from privsdk._card import CARD_FILE, AuditFigure
+from privsdk._files import atomic_write
+from privsdk._model import Model
+from privsdk_export.audit.report.wording import describe, headline_figures
+from privsdk_export.audit.result import Audit, FeatureSet, Measurement
+
+
+def write_card(model: Model, audit: Audit, features: FeatureSet) -> None:
+    """Replace the card's `audit` and leave the rest, and so the hash, as it is."""
+    figures = [_figure(features.measurements[name]) for name in headline_figures(audit)]
+    path = model.folder / CARD_FILE
+    fields = json.loads(path.read_bytes()) | {"audit": [figure.model_dump(mode="json") for figure in figures]}
+    with atomic_write(path) as temporary:
+        temporary.write_text(json.dumps(fields, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def _figure(measurement: Measurement) -> AuditFigure:
+    estimate = measurement.estimate
+    return AuditFigure(
+        name=measurement.name,
+        description=describe(measurement),
+        value=estimate.value if estimate else None,
+        interval=estimate.interval if estimate else None,
+    )

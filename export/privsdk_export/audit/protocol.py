@@ -1,0 +1,153 @@
+"""Ask every question of every feature set, reusing what an earlier run already measured."""
+
+import hashlib
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from privsdk._files import atomic_write
+from privsdk_export.audit.data import Data, NotMeasured, speakers_of
+from privsdk_export.audit.features import Features
+from privsdk_export.audit.figures import FIGURES, QUESTIONS
+from privsdk_export.audit.questions import detection, digits, health, speakers, strangers, traits, words
+from privsdk_export.audit.questions.findings import Finding, Findings
+from privsdk_export.audit.result import (
+    Audit,
+    CorpusScores,
+    CorpusUsed,
+    Curve,
+    FeatureSet,
+    Measurement,
+    Reconstruction,
+)
+from privsdk_export.audit.sources import LogMelSource, ModelSource, RandomSource, Source
+from privsdk_export.audit.verdicts import overall, with_verdicts
+
+Progress = Callable[[str], None]
+
+# Each step, the question that it belongs to, and the figures that it owes if those are not all of them.
+_STEPS: list[tuple[Callable[[Features], Findings], str, Sequence[str]]] = [
+    (speakers.among_strangers, "speakers", ()),
+    (speakers.among_patients, "patients", ()),
+    (digits.read_digits, "digits", ()),
+    (words.transcribe, "words", ()),
+    (words.rebuild, "hearing", ()),
+    (traits.among_strangers, "traits", ("sex", "sex_all_speech", "age")),
+    (traits.among_patients, "traits", ("sex_patients", "age_patients")),
+    (health.first_task, "health", [name for name in FIGURES if name.startswith("health_")]),
+    (health.second_task, "health", ("second_health_auc", "second_health_auc_own_head")),
+    (health.on_a_phone, "phone", ()),
+    (strangers.switching_off, "switching_off", ()),
+    (strangers.following_one_person, "repeatability", ()),
+    (detection.on_noise, "detection", ("noise_windows",)),
+    (detection.on_strangers, "detection", ("speech_kept",)),
+    (detection.on_patients, "detection", ("speech_kept_patients",)),
+]
+_FINDINGS = TypeAdapter(list[Finding])
+_PRESENTATION = {"command.py", "verdicts.py", "plan.py", "card.py", "figures.py", "report"}
+
+
+def run_audit(
+    sources: Sequence[Source],
+    data: Data,
+    thresholds: Mapping[str, float],
+    skipped: Collection[str],
+    cache: Path,
+    progress: Progress,
+) -> Audit:
+    """Audit `sources` and both controls. The first source gives the overall verdict."""
+    fingerprint = data.fingerprint()
+    found = [
+        _measure(source, data, skipped, cache / _key(source, fingerprint), progress)
+        for source in (*sources, LogMelSource(), RandomSource())
+    ]
+    judged = [with_verdicts(features, found[-2], found[-1], thresholds) for features in found]
+    return Audit(
+        privsdk_version=version("privsdk"),
+        part=data.part,
+        effort=data.effort.name,
+        data_fingerprint=fingerprint,
+        corpora=[_corpus_used(data, name) for name in data.plan.corpora],
+        thresholds=dict(thresholds),
+        verdict=overall([judged[0].measurements[name].verdict for name in thresholds]),
+        feature_sets=judged,
+    )
+
+
+def _measure(
+    source: Source, data: Data, skipped: Collection[str], cache: Path, progress: Progress
+) -> FeatureSet:
+    features = Features(source, data)
+    findings: list[Finding] = []
+    for number, (step, question, owed) in enumerate(_STEPS):
+        names = owed or list(QUESTIONS[question].figures)
+        if question in skipped:
+            findings += [Measurement(name=name, note="This question was skipped.") for name in names]
+            continue
+        path = cache / f"{number}-{question}.json"
+        try:
+            findings += _FINDINGS.validate_json(path.read_bytes())
+        except (OSError, ValidationError):
+            progress(f"{source.name}: {QUESTIONS[question].title}")
+            # Opened first, so that a cache that cannot be written is found before the work is done.
+            with atomic_write(path) as temporary:
+                fresh = _answer(step(features), names)
+                temporary.write_bytes(_FINDINGS.dump_json(fresh))
+            findings += fresh
+    found = {finding.name: finding for finding in findings if isinstance(finding, Measurement)}
+    return FeatureSet(
+        name=source.name,
+        kind=source.kind,
+        identity=source.identity,
+        measurements={name: found[name] for name in FIGURES},
+        curves=[finding for finding in findings if isinstance(finding, Curve)],
+        corpus_scores=[finding for finding in findings if isinstance(finding, CorpusScores)],
+        reconstructions=[finding for finding in findings if isinstance(finding, Reconstruction)],
+    )
+
+
+def _answer(step: Findings, owed: Sequence[str]) -> list[Finding]:
+    """Run a step, and give a reason for each figure that it owes and did not measure."""
+    findings, reason = [], "The data holds nothing that answers this."
+    try:
+        for finding in step:
+            findings.append(finding)
+    except NotMeasured as cause:
+        reason = str(cause)
+    given = {finding.name for finding in findings if isinstance(finding, Measurement)}
+    return findings + [Measurement(name=name, note=reason) for name in owed if name not in given]
+
+
+def _key(source: Source, fingerprint: str) -> str:
+    """Cover all that decides a result: the data, the features, and the code that measures."""
+    parts = (
+        [source, *(fold for seed in source.seeds for fold in seed)]
+        if isinstance(source, ModelSource)
+        else [source]
+    )
+    digest = hashlib.sha256(repr([(part.identity, sorted(part.trained_on)) for part in parts]).encode())
+    directions = {name: figure.better for name, figure in FIGURES.items()}
+    digest.update(f"{fingerprint}{version('privsdk')}{directions}".encode())
+    package = Path(__file__).parent
+    for path in sorted(package.rglob("*.py")):
+        if _PRESENTATION.isdisjoint(path.relative_to(package).parts):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:32]
+
+
+def _corpus_used(data: Data, name: str) -> CorpusUsed:
+    corpus, clips = data.plan.corpora[name], [clip for clip in data.clips if clip.corpus == name]
+    scored = []
+    with suppress(NotMeasured):
+        scored = [clip for clip in data.scored(corpus.roles[0]) if clip.corpus == name]
+    return CorpusUsed(
+        name=name,
+        roles=list(corpus.roles),
+        credit=corpus.credit,
+        recordings=len(clips),
+        speakers=len(set(speakers_of(clips))),
+        scored_speakers=len(set(speakers_of(scored))),
+    )

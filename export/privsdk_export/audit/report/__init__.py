@@ -1,0 +1,1 @@
+"""Present an audit: for a privacy officer, for a README and for the terminal."""

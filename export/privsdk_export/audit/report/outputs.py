@@ -1,0 +1,59 @@
+"""Write an audit's files."""
+
+import base64
+from collections.abc import Mapping
+from pathlib import Path
+
+import jinja2
+
+from privsdk._files import atomic_write
+from privsdk_export.audit.figures import FIGURES, QUESTIONS
+from privsdk_export.audit.report import wording
+from privsdk_export.audit.report.plots import summary_svg
+from privsdk_export.audit.report.table import markdown_table
+from privsdk_export.audit.result import Audit
+from privsdk_export.audit.verdicts import overall
+
+
+def write_outputs(audit: Audit, originals: Mapping[str, str], folder: Path) -> Path:
+    """Write the four files and return the report's path. `originals` maps file names to base64 WAV."""
+    plot = summary_svg(audit)
+    without_audio = {"feature_sets": {"__all__": {"reconstructions"}}}
+    files = {
+        "audit.json": audit.model_dump_json(indent=1, exclude=without_audio) + "\n",
+        "table.md": markdown_table(audit),
+        "plot.svg": plot,
+        "report.html": _html(audit, plot, originals),
+    }
+    for name, text in files.items():
+        with atomic_write(folder / name) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+    return folder / "report.html"
+
+
+def _html(audit: Audit, plot: str, originals: Mapping[str, str]) -> str:
+    subject = audit.feature_sets[0]
+    answers = {}
+    for key, question in QUESTIONS.items():
+        found = [subject.measurements[name] for name in question.figures]
+        judged = [each.verdict for each in found if each.name in audit.thresholds]
+        verdict = overall(judged) if any(each.estimate for each in found) else "not measured"
+        answers[key] = verdict, wording.meaning(found)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html.jinja").render(
+        audit=audit,
+        subject=subject,
+        sets=audit.feature_sets,
+        answers=answers,
+        questions=QUESTIONS,
+        figures=FIGURES,
+        wording=wording,
+        plot_base64=base64.b64encode(plot.encode()).decode(),
+        originals=originals,
+    )

@@ -1,0 +1,101 @@
+"""What an audit found. `Audit` is the format of audit.json."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+LOG_MEL = "log-mel"
+RANDOM = "random"
+
+Kind = Literal["model", "baseline", "files", "control"]
+Verdict = Literal["pass", "miss", "inconclusive", "not measured", "no threshold"]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
+
+
+class Estimate(_Record):
+    value: float
+    interval: tuple[float, float] | None
+    """95%, from a bootstrap over speakers."""
+
+
+class Measurement(_Record):
+    """Without an `estimate` the figure was not measured, and `note` says why."""
+
+    name: str
+    estimate: Estimate | None = None
+    verdict: Verdict = "not measured"
+    note: str = ""
+    speakers: int | None = None
+    speech_seconds: float | None = None
+    """How much speech the attacker had for each decision."""
+    attacker: str | None = None
+    """The strongest of `attackers`."""
+    attackers: dict[str, float] = {}
+    length_alone: float | None = None
+    """What the number and the times of the vectors give, without their values."""
+    by_corpus: dict[str, Estimate] = {}
+
+
+class CurvePoint(_Record):
+    sentences: int
+    speech_seconds: float
+    speakers: int
+    eer: Estimate
+
+
+class Curve(_Record):
+    """Linkability in one corpus, with the same amount of speech on both sides."""
+
+    corpus: str
+    points: list[CurvePoint]
+    extrapolated: list[tuple[float, float]]
+    """Seconds and EER, up to an hour. Simulated, not measured."""
+
+
+class CorpusScores(_Record):
+    corpus: str
+    speakers: int
+    spread: Estimate
+    flagged: Estimate
+
+
+class Reconstruction(_Record):
+    text: str
+    file: str
+    """The name of the recording that was rebuilt."""
+    wav_base64: str = Field(repr=False)
+
+
+class FeatureSet(_Record):
+    name: str
+    kind: Kind
+    identity: str
+    measurements: dict[str, Measurement]
+    curves: list[Curve] = []
+    corpus_scores: list[CorpusScores] = []
+    reconstructions: list[Reconstruction] = []
+
+
+class CorpusUsed(_Record):
+    name: str
+    roles: list[str]
+    credit: str
+    recordings: int
+    speakers: int
+    scored_speakers: int
+
+
+class Audit(_Record):
+    format_version: Literal[1] = 1
+    privsdk_version: str
+    part: Literal["test", "validation"]
+    effort: str
+    data_fingerprint: str
+    corpora: list[CorpusUsed]
+    thresholds: dict[str, float]
+    verdict: Verdict
+    """Of the first feature set, over all thresholds."""
+    feature_sets: list[FeatureSet]

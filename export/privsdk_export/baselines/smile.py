@@ -1,0 +1,35 @@
+"""openSMILE's functionals: one vector for each recording."""
+
+import warnings
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from privsdk._windows import SAMPLE_RATE
+
+FEATURE_SETS = {"eGeMAPS": "eGeMAPSv02", "ComParE": "ComParE_2016"}
+
+
+def installed_version() -> str:
+    import opensmile
+
+    return str(opensmile.__version__)
+
+
+def functionals(samples: np.ndarray, name: str) -> np.ndarray:
+    """Return [1, value] for 16 kHz samples, or [0, value] if they are too short."""
+    smile = _smile(name)
+    if not len(samples):
+        return np.zeros((0, smile.num_features), np.float32)
+    with warnings.catch_warnings(action="ignore"):
+        # openSMILE converts to 16 bits, where a sample at full scale would wrap around.
+        values = np.asarray(smile(np.clip(samples, -1, 1 - 2**-15), SAMPLE_RATE), np.float32).reshape(1, -1)
+    return values[np.isfinite(values).all(axis=1)]
+
+
+@cache
+def _smile(name: str) -> Any:
+    import opensmile
+
+    return opensmile.Smile(opensmile.FeatureSet[FEATURE_SETS[name]], opensmile.FeatureLevel.Functionals)
