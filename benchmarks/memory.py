@@ -34,7 +34,9 @@ def peak_megabytes(command: list[str]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="default")
-    parser.add_argument("--hours", type=float, nargs="+", default=[0.1, 10], help="each needs 140 MB of disk")
+    parser.add_argument(
+        "--hours", type=float, nargs="+", default=[0.1, 10], help="an hour needs 140 MB of disk"
+    )
     arguments = parser.parse_args()
 
     print(f"{describe_machine()}; model {arguments.model}\n")

@@ -1,5 +1,6 @@
 """The `privsdk` command. Other packages add subcommands through the entry points `privsdk.commands`."""
 
+import gc
 import sys
 from collections.abc import Callable
 from importlib.metadata import entry_points, version
@@ -23,7 +24,10 @@ _EXTRA_OF_MODULE = {"opensmile": "baselines"}
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Searching the imported modules for garbage, at exit above all, is a tenth of a short run.
+        gc.freeze()
     called = arguments[0] if arguments else ""
     try:
         _build_app(called)(arguments, prog_name="privsdk")

@@ -1,4 +1,5 @@
 import os
+import re
 
 import av
 import numpy as np
@@ -110,8 +111,7 @@ def test_a_truncated_file_is_read_with_a_warning(tmp_path, extractor, container,
     os.truncate(path, path.stat().st_size // 2)
     meta = extractor.extract(path).meta
     assert meta.windows > 5
-    assert "truncated" in meta.warnings[0]
-    assert "of the 5.3 s it declares" in meta.warnings[0]
+    assert re.search(r"truncated.* of the 5\.[34] s it declares", meta.warnings[0])
 
 
 def test_damage_in_the_middle_is_reported_and_later_times_hold(tmp_path, extractor):

@@ -41,7 +41,7 @@ def test_one_file_gives_one_line_and_a_plain_npz(extract, extractor):
 
 
 def test_only_an_unsealed_model_is_called_not_private(extract, tmp_path):
-    assert "tiny-1 is not private. Its vectors are raw audio." in extract(HELLO_FILE).err
+    assert "tiny-1 is not private. Its card says: Its vectors are raw audio." in extract(HELLO_FILE).err
     sealed = write_model(tmp_path / "sealed", sealing={"rank": 1, "step": 1, "levels": 2, "basis": [[1]]})
     result = extract(HELLO_FILE, "--model", sealed)
     assert (result.status, result.err) == (0, "")

@@ -114,4 +114,5 @@ def _row(outcome: Outcome) -> tuple[str, str, str, str]:
 
 def _warn_if_unsealed(card: Card) -> None:
     if card.sealing is None:
-        say(f"warning: the model {card.id} is not private. {' '.join(card.privacy.split())}", err=True)
+        privacy = " ".join(card.privacy.split())
+        say(f"warning: the model {card.id} is not private. Its card says: {privacy}", err=True)
