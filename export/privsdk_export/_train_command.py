@@ -9,6 +9,7 @@ from privsdk_export.recipe import read_recipe
 
 _HEAD_FIGURES = {
     "health_auc": "health AUC",
+    "out_of_fold_health_auc": "out-of-fold health AUC",
     "speaker_eer": "speaker EER",
     "word_loss": "word loss",
     "word_loss_shuffled": "on shuffled windows",
@@ -37,14 +38,11 @@ def train(
     if without_speech:
         typer.echo(f"Recordings left out because they hold no speech: {without_speech}")
     for stage in ("pretrained", "pruned"):
-        typer.echo(f"{stage}: {_describe(card.training.figures[stage])}")
+        typer.echo(f"{stage}, on held-out speakers: {_describe(card.training.figures[stage])}")
     typer.echo(f"Wrote {card.id} to {output}. Measure what it gives away with `privsdk audit`.")
 
 
 def _describe(stage: Any) -> str:
-    heads = [
-        f"{title} {stage[part][name]:.3f}" + (" (validation)" if part == "validation" else "")
-        for name, title in _HEAD_FIGURES.items()
-        for part in ["test" if name in stage["test"] else "validation"]
-    ]
+    figures = stage | stage["test"]
+    heads = [f"{title} {figures[name]:.3f}" for name, title in _HEAD_FIGURES.items() if name in figures]
     return ", ".join([f"{stage['parameters']:,} parameters", *heads])

@@ -41,14 +41,20 @@ def to_onnx(network: nn.Module, example: Tensor, input_name: str, outputs: dict[
     return model.SerializeToString()
 
 
-@torch.no_grad()
-def require_parity(network: nn.Module, graph: bytes, example: Tensor, input_name: str, output: str) -> float:
-    """Return the largest difference between torch and ONNX Runtime, and refuse one past `TOLERANCE`."""
+def require_parity(
+    graph: bytes, example: Tensor, input_name: str, expected: Tensor, spared: float = 0
+) -> float:
+    """Return how far the graph's first output is from torch's, and refuse more than `TOLERANCE`.
+
+    The worst rows, up to the share `spared`, do not count.
+    """
+    output = onnx.load_model_from_string(graph).graph.output[0].name
     (exported,) = Graph(graph, "the exported graph").run([output], **{input_name: example.numpy()})
-    difference = float((network.eval()(example) - torch.from_numpy(exported)).abs().max())
+    by_row = (expected - torch.from_numpy(exported)).abs().reshape(len(expected), -1).amax(dim=1)
+    difference = float(by_row.quantile(1 - spared, interpolation="higher"))
     if not difference <= TOLERANCE:
         raise PrivsdkError(
-            f"the exported {output} differ from torch's by {difference:.2g}; no model was written"
+            f"the exported {output} and torch's differ by {difference:.2g}; no model was written"
         )
     return difference
 

@@ -27,7 +27,7 @@ class Corpus(_Section):
     tasks: list[Task] = Field(min_length=1)
     credit: str = ""
     weight: _Rate = 1
-    """How often this corpus is drawn for the health task, against the others."""
+    """How often this corpus is drawn against the others, for the health task and for the speaker penalty."""
     altered_copies: int = Field(default=0, ge=0, le=64)
     """Copies of each training recording through other rooms, microphones, noises and codecs."""
 
@@ -108,6 +108,20 @@ class Pruning(_Section):
         return self
 
 
+class Sealing(_Section):
+    rank: int = Field(default=1, ge=1, le=32)
+    levels: int = Field(default=2, ge=2, le=256)
+    speaker_penalty: _Weight = 5
+    erase: list[Literal["sex", "words"]] = ["sex"]
+    feature_noise: _Weight = 0.3
+    weight_penalty: _Weight = 0.05
+    learning_rate: _Rate = 5e-3
+    extractor_learning_rate: _Weight = 5e-3
+    steps: _Count = 300
+    speech_kept: float = Field(default=0.96, gt=0, le=1)
+    """The share of validation speech that the learned speech check lets through."""
+
+
 class Recipe(_Section):
     id: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$")
     licence: str = "Not stated"
@@ -121,6 +135,7 @@ class Recipe(_Section):
     heads: Heads = Heads()
     pretraining: Pretraining = Pretraining()
     pruning: Pruning = Pruning()
+    sealing: Sealing | None = None
 
     @model_validator(mode="after")
     def _every_task_has_a_corpus(self) -> Self:

@@ -11,8 +11,12 @@ from privsdk_export.corpora.degrade import add_noise, through_codec
 
 
 def alter(samples: np.ndarray, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
-    """Return a random variant. It starts a little later, so that its windows fall elsewhere too."""
-    samples = samples[random.integers(min(HOP_SAMPLES // 2, len(samples) // 4 + 1)) :]
+    """Return a random variant. It starts a little later, so that its windows fall elsewhere too.
+
+    Generators in the same state give the same conditions, whatever the length of the audio.
+    """
+    random, by_length = random.spawn(2)
+    samples = samples[by_length.integers(min(HOP_SAMPLES // 2, len(samples) // 4 + 1)) :]
     if random.random() < 0.4:
         samples = soxr.resample(samples, SAMPLE_RATE, SAMPLE_RATE * random.uniform(0.92, 1.08))
     if random.random() < 0.5:
@@ -20,7 +24,9 @@ def alter(samples: np.ndarray, noises: Sequence[np.ndarray], random: np.random.G
     if random.random() < 0.3:
         samples = signal.fftconvolve(samples, _room(random))[: len(samples)]
     if random.random() < 0.6:
-        samples = add_noise(samples, _background(len(samples), noises, random), random.uniform(15, 35))
+        samples = add_noise(
+            samples, _background(len(samples), noises, random.spawn(1)[0]), random.uniform(15, 35)
+        )
     samples = (0.7 * samples / max(np.abs(samples).max(), 1e-9)).astype(np.float32)
     if random.random() < 0.4:
         samples = through_codec(samples, "opus" if random.random() < 0.6 else "aac")
@@ -30,7 +36,8 @@ def alter(samples: np.ndarray, noises: Sequence[np.ndarray], random: np.random.G
 def coloured_noise(length: int, random: np.random.Generator) -> np.ndarray:
     """Return noise anywhere between white and brown."""
     hertz = np.fft.rfftfreq(length, 1 / SAMPLE_RATE)
-    return np.fft.irfft(np.fft.rfft(random.normal(size=length)) / (hertz + 100) ** random.random(), length)
+    slope = (hertz + 100) ** -random.random()
+    return np.fft.irfft(np.fft.rfft(random.normal(size=length)) * slope, length)
 
 
 def _microphone(random: np.random.Generator) -> np.ndarray:

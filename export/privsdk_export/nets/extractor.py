@@ -80,9 +80,12 @@ class Extractor(nn.Module):
         self.feature_mean.copy_(mean[:, None, None])
         self.feature_scale.copy_(1 / deviation[:, None, None].clamp(min=1e-3))
 
+    def standardise(self, features: Tensor) -> Tensor:
+        return (features - self.feature_mean) * self.feature_scale
+
     def summarise(self, features: Tensor) -> Tensor:
         """Return the input of the last layer, `[batch, width]`."""
-        standard = (features - self.feature_mean) * self.feature_scale
+        standard = self.standardise(features)
         # With so few frames, a processor trains twice as fast when the channels lie side by side.
         frames = self.blocks(self.stem(standard.contiguous(memory_format=torch.channels_last)).relu())
         if self.architecture.pooling == "mean":

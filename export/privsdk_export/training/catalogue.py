@@ -106,6 +106,8 @@ def require_enough_speakers(entries: Sequence[Entry], recipe: Recipe) -> None:
             if role == "test" and run.held_out is None:
                 continue
             chosen = [entry for entry in entries if run.role(entry) == role]
+            if role == "test":
+                chosen = [entry for entry in chosen if entry.part == run.held_out]
             if lack := _lack(chosen, health_only=role == "test"):
                 raise PrivsdkError(
                     f"{recipe.split or recipe.corpora[0].manifest}: the {role} speakers of the {run.name} "

@@ -86,7 +86,9 @@ def _speaker(net: Multitask, vectors: _Vectors, utterances: Sequence[Utterance])
     return {"speaker_eer": float(np.interp(1, false_accepts + true_accepts, false_accepts))}
 
 
-def _words(net: Multitask, vectors: _Vectors, utterances: Sequence[Utterance], tokeniser: Tokeniser) -> Figures:
+def _words(
+    net: Multitask, vectors: _Vectors, utterances: Sequence[Utterance], tokeniser: Tokeniser
+) -> Figures:
     """Score the transcripts against their own windows, and as a control against shuffled ones."""
     if not utterances:
         return {}

@@ -14,6 +14,6 @@ def gradient_norms(inputs: Tensor, output_gradients: Tensor, sizes: list[int]) -
 
 
 def rebalance(weights: Tensor, weighted_norms: Tensor, rate: float) -> Tensor:
-    """Take one step down Σ |norm − mean norm| in the logarithm of the weights, and keep their mean at 1."""
+    """Take one step down Σ |norm - mean norm| in the logarithm of the weights, and keep their mean at 1."""
     stepped = weights * torch.exp(-rate * torch.sign(weighted_norms - weighted_norms.mean()))
     return stepped / stepped.mean()

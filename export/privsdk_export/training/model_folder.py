@@ -5,43 +5,62 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from privsdk._card import CARD_FILE, EXTRACTOR_FILE, HEAD_FILE, Card, Corpus, Detector, Health, Training
+from privsdk._card import (
+    CARD_FILE,
+    EXTRACTOR_FILE,
+    HEAD_FILE,
+    Card,
+    Corpus,
+    Detector,
+    Health,
+    Sealing,
+    Training,
+)
 from privsdk._files import atomic_write
 from privsdk._model import content_hash
 from privsdk_export.nets.front_ends import FRONT_ENDS
+from privsdk_export.nets.sealed import Sealed
 from privsdk_export.onnx_export import require_parity, to_onnx
 from privsdk_export.recipe import Recipe
 from privsdk_export.training.calibration import Calibration, Score
 from privsdk_export.training.run import Trained
 
 _PRUNED_PRIVACY = (
-    "Not private. Pruning alone does not stop a freshly trained attacker from recognising the speaker, "
+    "Pruning alone does not stop a freshly trained attacker from recognising the speaker, "
     "their sex and spoken words. Treat these vectors as you would the recording."
 )
+_SEALED_PRIVACY = (
+    "Sealing limits what a window can carry; it is not anonymity. The health signal is a clue to who "
+    "speaks, and that clue grows with the amount of speech. Rely only on what an audit has measured."
+)
+# Rounding can tip a value that lies on the edge between two levels.
+_ROWS_ON_AN_EDGE = 0.02
 
 
 def write_model(
     trained: Trained, calibration: Calibration, recipe: Recipe, windows: torch.Tensor, folder: Path
 ) -> Card:
     """Export, check against torch on `[n, 3200]` real `windows`, and write. The card comes last."""
-    extractor = nn.Sequential(FRONT_ENDS[recipe.extractor.front_end](), trained.extractor)
-    extractor_graph = to_onnx(extractor, windows[:2], "samples", {"vectors": True})
-    difference = require_parity(extractor, extractor_graph, windows, "samples", "vectors")
-    vectors = extractor(windows).detach()
-    score = Score(trained.health, calibration)
-    head_graph = to_onnx(score, vectors[:2], "vectors", {"score": False})
-    require_parity(score, head_graph, vectors, "vectors", "score")
+    sealed = trained.sealed
+    front_end = FRONT_ENDS[recipe.extractor.front_end]()
+    with torch.no_grad():
+        vectors = trained.extractor(front_end(windows))
+    outputs = dict.fromkeys(["vectors", "code", "speech"] if sealed else ["vectors"], True)
+    extractor = to_onnx(
+        nn.Sequential(front_end, sealed or trained.extractor), windows[:2], "samples", outputs
+    )
+    difference = require_parity(extractor, windows, "samples", vectors, _ROWS_ON_AN_EDGE if sealed else 0)
+    score = Score(trained.health, calibration).eval()
+    head = to_onnx(score, vectors[:2], "vectors", {"score": False})
+    require_parity(head, vectors, "vectors", score(vectors).detach())
 
-    detector = Detector()
+    detector = Detector(learned_threshold=float(sealed.check.threshold) if sealed else None)
     card = Card(
         id=recipe.id if trained.run.held_out is None else f"{recipe.id}-{trained.run.name}",
-        hash=content_hash(extractor_graph, head_graph, detector),
+        hash=content_hash(extractor, head, detector),
         detector=detector,
-        method=(
-            "PPA-Pruning: trained on health, speaker and words with GradNorm, then "
-            f"{recipe.pruning.share:.0%} of the nodes removed by Integrated Gradients."
-        ),
-        privacy=_PRUNED_PRIVACY,
+        method=_method(recipe),
+        privacy=_SEALED_PRIVACY if sealed else _PRUNED_PRIVACY,
         licence=recipe.licence,
         training=Training(
             corpora=[Corpus(name=corpus.name, credit=corpus.credit) for corpus in recipe.corpora],
@@ -54,10 +73,34 @@ def write_model(
             min_windows=recipe.health.min_windows,
             threshold=calibration.threshold,
         ),
+        sealing=_sealing(sealed.sealed) if sealed else None,
     )
-    card_text = card.model_dump_json(indent=1) + "\n"
-    files = {EXTRACTOR_FILE: extractor_graph, HEAD_FILE: head_graph, CARD_FILE: card_text.encode()}
+    files = {
+        EXTRACTOR_FILE: extractor,
+        HEAD_FILE: head,
+        CARD_FILE: f"{card.model_dump_json(indent=1)}\n".encode(),
+    }
     for name, content in files.items():
         with atomic_write(folder / name) as temporary:
             temporary.write_bytes(content)
     return card
+
+
+def _sealing(sealed: Sealed) -> Sealing:
+    return Sealing(
+        rank=len(sealed.basis), step=sealed.step, levels=sealed.levels, basis=sealed.basis.tolist()
+    )
+
+
+def _method(recipe: Recipe) -> str:
+    pruned = (
+        "PPA-Pruning: trained on health, speaker and words with GradNorm, then "
+        f"{recipe.pruning.share:.0%} of the nodes removed by Integrated Gradients."
+    )
+    if (sealing := recipe.sealing) is None:
+        return pruned
+    erased = f", and linear traces of {' and '.join(sealing.erase)} erased" if sealing.erase else ""
+    return (
+        f"{pruned} Sealed to rank {sealing.rank} with {sealing.levels} levels, with a penalty of "
+        f"{sealing.speaker_penalty:g} on the variation between speakers{erased}."
+    )

@@ -2,12 +2,15 @@
 
 import shutil
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 import torch
-from sklearn.metrics import roc_auc_score
+from torch import nn
 
 from privsdk._card import CARD_FILE, Card
 from privsdk._errors import PrivsdkError
@@ -43,13 +46,9 @@ def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report
         train_run(run, utterances, recipe, start, _named(run, report)) for run in plan_runs(recipe)
     )
 
-    scored = [(trained.run, *pair) for trained in folds or [final] for pair in _unseen_logits(trained)]
-    _, logits, positive = zip(*scored, strict=True)
-    calibration = calibrate(logits, positive, recipe.health.sensitivity)
+    calibration = calibrate(*_unseen_logits(folds or [final]), recipe.health.sensitivity)
     if folds:
-        by_seed = [[row[1:] for row in scored if row[0].seed == seed] for seed in recipe.fold_seeds]
-        aucs = [roc_auc_score([row[1] for row in rows], [row[0] for row in rows]) for rows in by_seed]
-        final = replace(final, figures=final.figures | {"out_of_fold_health_auc": list(map(float, aucs))})
+        final = replace(final, figures=_with_out_of_fold_health(final.figures, folds))
 
     windows = _example_windows(utterances)
     for trained in folds:
@@ -64,14 +63,23 @@ def _named(run: Run, report: Report) -> Report:
     return lambda stage, done, total: report(f"{run.name}, {stage}", done, total)
 
 
-def _unseen_logits(trained: Trained) -> list[tuple[float, bool]]:
-    utterances = scored_for_health(trained.unseen)
-    logits = apply(
-        lambda features: trained.health(trained.extractor(features)), utterances, torch.device("cpu")
-    )
-    return [
-        (float(windows.mean()), one.entry.positive) for windows, one in zip(logits, utterances, strict=True)
-    ]
+def _unseen_logits(models: Sequence[Trained]) -> tuple[list[float], list[bool]]:
+    """Return each model's mean log-odds for the recordings that it never saw, and their labels."""
+    logits, positive = [], []
+    for trained in models:
+        utterances = scored_for_health(trained.unseen)
+        network = nn.Sequential(trained.extractor, trained.health)
+        logits += [float(windows.mean()) for windows in apply(network, utterances, torch.device("cpu"))]
+        positive += [utterance.entry.positive for utterance in utterances]
+    return logits, positive
+
+
+def _with_out_of_fold_health(figures: dict[str, Any], folds: Sequence[Trained]) -> dict[str, Any]:
+    """The final model has seen every fold, so its health figures are the mean of the fold models'."""
+    figures = deepcopy(figures)
+    for stage, own in figures.items():
+        own["out_of_fold_health_auc"] = fmean(fold.figures[stage]["test"]["health_auc"] for fold in folds)
+    return figures
 
 
 def _example_windows(utterances: Sequence[Utterance]) -> torch.Tensor:

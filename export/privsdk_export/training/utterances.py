@@ -7,19 +7,20 @@ from functools import lru_cache
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from privsdk._audio import read_audio
 from privsdk._card import Detector
 from privsdk._windows import HOP_SAMPLES, cut_windows, speech_starts
 from privsdk_export.corpora.alter import alter
 from privsdk_export.nets.front_ends import FRONT_ENDS
+from privsdk_export.nets.spectra import FrontEnd
 from privsdk_export.recipe import Recipe, Task
 from privsdk_export.training.catalogue import Entry
 from privsdk_export.training.checkpoint import Checkpoint
 from privsdk_export.training.progress import Report
 
-_BLOCK_WINDOWS = 512
+_BLOCK_WINDOWS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +54,15 @@ def fingerprint(entries: Sequence[Entry]) -> list[object]:
     ]
 
 
-def window_features(samples: np.ndarray, front_end: nn.Module, *, only_speech: bool = True) -> Tensor:
+def window_features(samples: np.ndarray, front_end: FrontEnd, *, only_speech: bool = True) -> Tensor:
     windows = cut_windows(samples)
     if only_speech:
         windows = windows[speech_starts(samples, Detector()) // HOP_SAMPLES]
     else:
         windows = windows[windows.any(axis=1)]
-    return torch.cat([front_end(block) for block in torch.tensor(windows).split(_BLOCK_WINDOWS)])
+    features = torch.cat([front_end(block) for block in torch.tensor(windows).split(_BLOCK_WINDOWS)])
+    # Laid out as a checkpoint restores it: another layout rounds differently, and a resumed run would drift.
+    return features.flatten().view(features.shape)
 
 
 def load_utterances(
@@ -93,11 +96,11 @@ def _compute(entries: Sequence[Entry], recipe: Recipe, report: Report) -> dict[s
         only_speech = "noise" not in entry.corpus.tasks
         copies = [window_features(samples, front_end, only_speech=only_speech)]
         if len(copies[0]):
-            random = np.random.default_rng(index)
-            for _ in range(0 if entry.part in ("validation", "test") else entry.corpus.altered_copies):
-                copies.append(
-                    window_features(alter(samples, noises, random), front_end, only_speech=only_speech)
-                )
+            for number in range(0 if entry.part in ("validation", "test") else entry.corpus.altered_copies):
+                # Copy n of a speaker has the same microphone and room in all their recordings.
+                owner = entry.recording.speaker or str(index)
+                altered = alter(samples, noises, np.random.default_rng([number, *owner.encode()]))
+                copies.append(window_features(altered, front_end, only_speech=only_speech))
             parts[str(index)] = {str(number): copy for number, copy in enumerate(copies) if len(copy)}
         report("reading audio", done + 1, len(entries))
     return parts

@@ -1,0 +1,1 @@
+"""Sealing: narrow a pruned extractor to a few coarse values, and clean what passes through them."""
