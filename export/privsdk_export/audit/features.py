@@ -85,12 +85,14 @@ class Features:
     def strangers(self) -> Evidence:
         """The scored speakers' sentences, and other people's to learn from."""
         scored = [(clip, CLEAN) for clip in self.data.scored("speakers")]
+        can_cut = self.source.hop_seconds is not None or self.source.kind != "files"
         others = []
         for own in by_speaker(
             self.data.background("speakers", "voices", seconds=self.data.effort.background_seconds)
         ):
             # A single recording shows how a voice varies only when it is cut.
-            others += [(clip, condition) for clip in own for condition in ((CLEAN,) if own[1:] else HALVES)]
+            conditions = HALVES if can_cut and len(own) == 1 else (CLEAN,)
+            others += [(clip, condition) for clip in own for condition in conditions]
         return self.evidence(others + scored, np.arange(len(others) + len(scored)) >= len(others))
 
     def out_of_fold(self, clips: Sequence[Clip]) -> list[list[tuple["Features", np.ndarray]]]:

@@ -87,7 +87,7 @@ QUESTIONS = {
         "It is small: the log-mel control shows what it achieves when the words are all there.",
         {
             "word_error_rate": Figure("Word error rate", "higher", controls=Controls(1, 0.88, 0.92)),
-            "letter_error_rate": Figure("Letter error rate", "higher", controls=Controls(1, 0.6, 0.7)),
+            "letter_error_rate": Figure("Letter error rate", "higher", controls=Controls(1, 0.6, 0.65)),
         },
     ),
     "traits": Question(
@@ -106,7 +106,7 @@ QUESTIONS = {
         "Can it be heard again?",
         "A decoder turns the vectors back into sound. STOI predicts how intelligible that is, where 1 is the "
         "original. Even unrelated sound scores above 0, so compare with random vectors, and listen.",
-        {"stoi": Figure("Intelligibility of rebuilt speech (STOI)", "lower", False, Controls(0, 0.65, 0.45))},
+        {"stoi": Figure("Intelligibility of rebuilt speech (STOI)", "lower", False, Controls(0, 0.65, 0.5))},
     ),
     "health": Question(
         "Is it still useful?",

@@ -60,7 +60,7 @@ def _linkability(axes: Axes, features: FeatureSet, corpus: str, colour: str) -> 
             value, low, high = 100 * np.array([_with_ends(point.eer) for point in curve.points]).T
             axes.plot(seconds, value, "o-", color=colour, markersize=4)
             axes.fill_between(seconds, low, high, color=colour, alpha=0.12, linewidth=0)
-            if curve.extrapolated:
+            if curve.extrapolated and features.kind != "control":
                 axes.plot(*(np.array(curve.extrapolated) * [1, 100]).T, ":", color=colour)
 
 

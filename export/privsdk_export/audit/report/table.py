@@ -31,9 +31,11 @@ def markdown_table(audit: Audit) -> str:
 
 def terminal_table(audit: Audit) -> Table:
     headers = ("", "threshold", "verdict", *(each.name for each in audit.feature_sets))
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, caption=" ".join(wording.caveats(audit)))
+    table = Table(
+        box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1), caption=" ".join(wording.caveats(audit))
+    )
     for header in headers:
-        table.add_column(Text(header), overflow="fold")
+        table.add_column(Text(header), overflow="fold", no_wrap=not header)
     for name in wording.headline_figures(audit):
         found = [each.measurements[name] for each in audit.feature_sets]
         verdict = Text(
