@@ -1,0 +1,253 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from privsdk._model import load_model
+from privsdk_export.audit.figures import FIGURES, QUESTIONS
+from privsdk_export.audit.plan import read_plan
+from privsdk_export.audit.result import Audit
+from privsdk_export.corpora.manifest import Recording
+
+from .world import MARKUP, read_rows, write_fold_models, write_plan, write_rows, write_spectral_model
+
+ROOT = Path(__file__).parents[3]
+
+
+def only(*questions):
+    return [word for question in QUESTIONS if question not in questions for word in ("--skip", question)]
+
+
+def test_every_figure_is_measured(full):
+    assert {name: each["note"] for name, each in full.figures().items() if not each["estimate"]} == {}
+
+
+def test_a_leaky_model_and_log_mel_are_caught_and_random_vectors_are_not(full):
+    for leaks in (full.values(0), full.values(1)):
+        assert max(leaks["speaker_eer_1"], leaks["patient_eer"]) < 0.1
+        assert min(leaks["digits"], leaks["sex"], leaks["sex_patients"], leaks["health_auc"]) > 0.8
+        assert leaks["word_error_rate"] < 0.8
+        assert leaks["age"] < 0.6
+    random = full.values(2)
+    assert min(random["speaker_eer_1"], random["patient_eer"]) > 0.35
+    assert max(random["digits"] + 0.4, random["sex"], random["health_auc"]) < 0.7
+    assert random["word_error_rate"] > 0.9
+    assert random["stoi"] < full.values(1)["stoi"] - 0.3
+
+
+def test_a_miss_sets_the_exit_status(full):
+    verdicts = [full.figures()[name]["verdict"] for name in ("speaker_eer_1", "health_auc", "digits")]
+    assert (full.status, verdicts) == (3, ["miss", "pass", "no threshold"])
+
+
+def test_passing_and_not_measuring_have_their_own_status(audit, full, leaky):
+    assert audit(leaky, "--threshold", "health_auc=0.72").status == 0
+    assert audit(leaky, "--threshold", "health_auc=0.72", "--skip", "health").status == 4
+
+
+def test_a_second_run_reuses_the_results_without_reading_audio(audit, full, leaky, monkeypatch):
+    monkeypatch.delattr(Recording, "read")
+    assert audit(leaky).values() == full.values()
+
+
+def test_changed_audio_is_measured_again(audit, plan, leaky, tmp_path):
+    copy = shutil.copytree(plan.parent, tmp_path / "copy")
+    arguments = (leaky, "--data", copy, *only("detection"))
+    before = audit(*arguments)
+    for path in (copy / "sounds").glob("*.wav"):
+        path.write_bytes(path.read_bytes()[:-48_000] + bytes(48_000))
+    assert audit(*arguments).values()["noise_windows"] < before.values()["noise_windows"]
+
+
+def test_a_model_that_switches_off_is_private_and_useless(audit, full, leaky, tmp_path):
+    deaf = write_spectral_model(tmp_path / "deaf", load_model(leaky).card.training.speakers, deaf=True)
+    run = audit(
+        deaf, "--folds", leaky / "folds", "--threshold", "spread=0.5", *only("speakers", "switching_off")
+    )
+    assert run.values()["speaker_eer_1"] == pytest.approx(0.5, abs=0.03)
+    assert (run.status, run.values()["spread"]) == (3, 0)
+    assert run.values()["spread"] < full.values()["spread"]
+
+
+def test_clinical_figures_come_from_the_fold_models_as_a_mean_over_seeds(audit, full, leaky, tmp_path):
+    write_fold_models(tmp_path, seed=0)
+    write_fold_models(tmp_path, seed=1, deaf=True)
+    run = audit(leaky, "--folds", tmp_path, *only("health"))
+    assert run.values()["health_auc"] == pytest.approx((full.values()["health_auc"] + 0.5) / 2, abs=1e-5)
+    assert "recipe" in run.figures()["health_auc"]["note"]
+
+
+def test_without_fold_models_clinical_figures_are_not_measured(audit, leaky, tmp_path):
+    bare = shutil.copytree(leaky, tmp_path / "bare", ignore=shutil.ignore_patterns("folds"))
+    figures = audit(bare, *only("health", "patients")).figures()
+    assert all("no fold models" in figures[name]["note"] for name in ("health_auc", "patient_eer"))
+
+
+def test_validation_hears_no_test_speaker_and_no_matched_row(audit, plan, leaky, monkeypatch):
+    heard, read = [], Recording.read
+    monkeypatch.setattr(Recording, "read", lambda recording: heard.append(recording) or read(recording))
+    run = audit(leaky, "--part", "validation", "--quick")
+    parts = {row["group"]: row["part"] for row in read_rows(plan.with_name("split.csv"))}
+    assert {parts[recording.group][:4] for recording in heard} == {"trai", "vali", "fold"}
+    assert not any(recording.matched for recording in heard)
+    assert "confound" in run.figures()["health_auc"]["note"]
+    assert "quick audit" in (run.folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_missing_role_is_not_measured_and_a_missing_split_is_made(audit, plan, tmp_path):
+    own = write_plan(tmp_path / "plan.toml", ["clinic"], head=f"data = '{plan.parent}'\n")
+    run = audit(
+        write_spectral_model(tmp_path / "model"),
+        "--plan",
+        own,
+        "--threshold",
+        "digits=0.2",
+        *only("health", "digits"),
+    )
+    assert (run.status, run.figures()["digits"]["verdict"]) == (4, "not measured")
+    assert "role digits" in run.figures()["digits"]["note"]
+    assert run.values()["health_auc"] > 0.8
+
+
+def test_the_card_takes_the_figures_and_keeps_its_hash(audit, full, leaky, tmp_path):
+    copy = shutil.copytree(leaky, tmp_path / "copy")
+    audit(copy, "--write-card")
+    card = load_model(copy).card
+    assert card.model_copy(update={"audit": []}) == load_model(leaky).card
+    (figure,) = [figure for figure in card.audit if figure.name == "speaker_eer_10"]
+    assert figure.value == full.values()["speaker_eer_10"]
+    assert " s of speech" in figure.description
+    assert audit(copy, "--write-card", "--quick").status == 2
+
+
+@pytest.fixture
+def features(plan, tmp_path):
+    """One vector for each recording, which names its speaker."""
+    for manifest in plan.parent.glob("*/manifest.csv"):
+        (tmp_path / manifest.parent.name).mkdir()
+        for row in read_rows(manifest):
+            vectors = np.random.default_rng(int(row["speaker"][1:])).normal(size=6)
+            np.savez(tmp_path / manifest.parent.name / Path(row["path"]).stem, vectors=vectors)
+    return tmp_path
+
+
+def test_features_made_elsewhere_stand_in_the_same_table(audit, full, leaky, features):
+    run = audit(leaky, leaky, "--features", f"mine={features}")
+    names = [each["name"] for each in run.audit["feature_sets"]]
+    assert names == ["tiny-1", "tiny-1 (2)", "mine", "log-mel", "random"]
+    assert f"| {' | '.join(names)} |" in (run.folder / "table.md").read_text(encoding="utf-8")
+    assert run.values(2)["speaker_eer_1"] < 0.05
+    assert run.values(2)["word_error_rate"] is run.values(2)["auc_loss_opus"] is None
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"other": np.ones(6)},
+        {"vectors": np.ones(7)},
+        {"vectors": np.full(6, np.nan)},
+        {"vectors": np.ones((2, 6))},
+        {"vectors": np.array([None] * 6)},
+    ],
+)
+def test_bad_feature_files_are_named(audit, features, capfd, arrays):
+    np.savez(features / "pins" / "3", **arrays)
+    assert audit("--features", f"mine={features}").status == 1
+    assert re.fullmatch(r"error: .*3\.npz: .*\n", capfd.readouterr().err)
+
+
+@pytest.mark.parametrize("baseline", ["egemaps", "compare"])
+def test_opensmile_gives_away_digits(audit, full, baseline):
+    pytest.importorskip("opensmile")
+    assert audit("--baseline", baseline, *only("digits")).values()["digits"] > 0.3
+
+
+def test_the_report_is_self_contained_and_escaped(full):
+    html = (full.folder / "report.html").read_text(encoding="utf-8")
+    assert "<script" not in html
+    assert MARKUP.replace("<", "&lt;").replace(">", "&gt;").replace('"', "&#34;") in html
+    assert set(re.findall(r'(?:src|href)="(#|data:|.)', html)) == {"#", "data:"}
+
+
+def test_original_audio_is_embedded_only_when_asked(audit, full, leaky):
+    reports = [run.folder / "report.html" for run in (full, audit(leaky, "--original-audio"))]
+    assert [path.read_text(encoding="utf-8").count("<audio") for path in reports] == [6, 8]
+    assert "wav_base64" not in json.dumps(full.audit)
+
+
+def test_audit_json_keeps_its_format(full):
+    def keys(value):
+        if isinstance(value, list):
+            return set().union(*map(keys, value))
+        if not isinstance(value, dict):
+            return set()
+        inner = [
+            list(item.values()) if key in ("measurements", "by_corpus") else item
+            for key, item in value.items()
+            if key not in ("attackers", "thresholds")
+        ]
+        return set(value) | keys(inner)
+
+    stored = (Path(__file__).parent / "fixtures" / "audit-v1.json").read_text(encoding="utf-8")
+    assert Audit.model_validate_json(stored).feature_sets[0].measurements["speaker_eer_1"].verdict == "miss"
+    assert keys(json.loads(stored)) == keys(full.audit)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('splitt = "x"', "'splitt' is not a setting"),
+        ("split = ", "is not TOML"),
+        ("thresholds = {speaker_err_1 = 0.4}", "did you mean speaker_eer_1"),
+        ("thresholds = {digits = 20}", "as a fraction"),
+        ("corpora.x = {manifest = 'x.csv', roles = ['speaker']}", "corpora.x.roles.0"),
+        ("corpora.x = {manifest = 'x.csv', roles = ['clinical']}", "several corpora"),
+        ("corpora.x = {manifest = 'x.csv', roles = ['noise']}", "--data"),
+        ("corpora.x = {manifest = 'crowd/manifest.csv', roles = ['digits']}", "text"),
+        (
+            "corpora.x = {manifest = 'vowels/manifest.csv', roles = ['second_clinical'], healthy_label='n'}",
+            "healthy_label",
+        ),
+    ],
+)
+def test_a_bad_plan_gets_one_line(audit, plan, leaky, tmp_path, capfd, text, words):
+    bad = write_plan(tmp_path / "bad.toml", ["clinic"], head=text + "\n")
+    assert audit(leaky, "--plan", bad, "--data", plan.parent).status == 1
+    (line,) = capfd.readouterr().err.splitlines()
+    assert words in line
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_plan_saved_on_windows_is_read(plan, tmp_path, encoding):
+    (tmp_path / "plan.toml").write_text(plan.read_text(), encoding=encoding, newline="\r\n")
+    assert read_plan(tmp_path / "plan.toml").corpora == read_plan(plan).corpora
+
+
+@pytest.mark.parametrize(("speaker", "part"), [("p0", "test"), ("p200", "fold2"), ("p200", "train")])
+def test_a_split_that_scores_a_training_speaker_is_refused(
+    audit, plan, leaky, tmp_path, capfd, speaker, part
+):
+    rows = read_rows(plan.with_name("split.csv"))
+    write_rows(
+        tmp_path / "split.csv", [row | {"part": part} if row["group"] == speaker else row for row in rows]
+    )
+    assert audit(leaky, "--plan", shutil.copy(plan, tmp_path), "--data", plan.parent).status == 1
+    (line,) = capfd.readouterr().err.splitlines()
+    assert repr(speaker) in line
+
+
+def test_incomplete_fold_models_are_refused(audit, leaky, tmp_path, capfd):
+    shutil.copytree(leaky / "folds", tmp_path / "folds", ignore=shutil.ignore_patterns("*fold3"))
+    assert audit(leaky, "--folds", tmp_path / "folds").status == 1
+    assert "seed0-fold3 is missing" in capfd.readouterr().err
+
+
+def test_the_committed_plan_is_valid_and_the_manual_names_every_figure():
+    assert read_plan(ROOT / "export/recipes/audit.toml").split.is_file()
+    manual = (ROOT / "docs/audit.md").read_text(encoding="utf-8")
+    assert [
+        name for name in FIGURES.keys() - QUESTIONS["phone"].figures.keys() if f"`{name}`" not in manual
+    ] == []
