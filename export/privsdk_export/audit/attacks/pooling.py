@@ -11,6 +11,7 @@ from privsdk_export.audit.attacks.whitening import standardise
 Views = dict[str, np.ndarray]
 """Descriptions of the same recordings by name, each [recording, value]."""
 
+_FEW_DIRECTIONS = 16
 _DETAILED_DIRECTIONS = 24
 _JOINT_DIRECTIONS = 4
 _CODEWORDS = 24
@@ -32,6 +33,8 @@ def pool(whitened: Sequence[np.ndarray], known: np.ndarray) -> Views:
     heard = [vectors if len(vectors) else np.zeros((1, vectors.shape[1]), np.float32) for vectors in whitened]
     means = np.stack([vectors.mean(axis=0, dtype=np.float64) for vectors in heard])
     views = {"means": means}
+    if means.shape[1] > 2 * _FEW_DIRECTIONS:
+        views["the widest directions"] = means[:, :_FEW_DIRECTIONS]
     if any(len(vectors) > 1 for vectors in heard):
         leading = [vectors[:, :_DETAILED_DIRECTIONS] for vectors in heard]
         details = np.stack([_details(vectors) for vectors in leading])
