@@ -44,7 +44,7 @@ def say(letters: list[str], voice: Voice, random: np.random.Generator) -> np.nda
     words = []
     for letter in letters:
         length = int(RATE * random.uniform(0.3, 0.45))
-        pitch = voice.pitch_hz * np.linspace(*random.uniform(0.97, 1.03, 2), length)
+        pitch = voice.pitch_hz * np.linspace(random.uniform(0.97, 1.03), random.uniform(0.97, 1.03), length)
         phase = 2 * np.pi * np.cumsum(pitch) / RATE
         source = np.cos(np.arange(1, 7000 // voice.pitch_hz)[:, None] * phase).sum(axis=0)
         sound = source / source.std() + voice.breath * random.normal(size=length)

@@ -56,5 +56,5 @@ def _room(random: np.random.Generator) -> np.ndarray:
 def _background(length: int, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
     if not noises or random.random() < 0.5:
         return coloured_noise(length, random)
-    noise = noises[random.integers(len(noises))]
+    noise = noises[int(random.integers(len(noises)))]
     return np.roll(noise, random.integers(len(noise)))

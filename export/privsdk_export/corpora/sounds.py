@@ -18,7 +18,7 @@ def make_sound(random: np.random.Generator) -> np.ndarray:
             *signal.iirpeak(_between(200, 4000, random), random.uniform(1, 5), SAMPLE_RATE), sound
         )
     background = coloured_noise(len(sound), random)
-    sound = sound / sound.std() + _between(0.003, 0.3, random) * background / background.std()
+    sound = sound / sound.std() + _between(0.003, 1, random) * background / background.std()
     return (0.5 * sound / np.abs(sound).max()).astype(np.float32)
 
 
@@ -46,8 +46,11 @@ def _knocks(random: np.random.Generator) -> np.ndarray:
 
 def _call(random: np.random.Generator) -> np.ndarray:
     """A harmonic sound above the pitch of adult speech, such as an alarm or an animal."""
-    pitch = _between(430, 2000, random) * np.exp(_between(0.003, 0.12, random) * _wander(random))
+    pitch = _between(370, random.choice([700, 2000]), random) * np.exp(
+        _between(0.003, 0.15, random) * _wander(random)
+    )
+    pitch *= 1 + _between(0.002, 0.15, random) * np.repeat(random.normal(size=len(pitch) // 16), 16)
     phase = 2 * np.pi * np.cumsum(pitch) / SAMPLE_RATE
-    harmonics = np.arange(1, max(2, SAMPLE_RATE / 2 // pitch.max()))
-    amplitudes = np.exp(random.normal(size=len(harmonics))) / harmonics ** random.uniform(0, 2)
+    harmonics = np.arange(1, max(2, SAMPLE_RATE / 2.2 // pitch.mean()))
+    amplitudes = np.exp(random.normal(size=len(harmonics))) / harmonics ** random.uniform(-0.3, 1.7)
     return amplitudes @ np.sin(harmonics[:, None] * phase) * np.exp(random.random() * _wander(random))

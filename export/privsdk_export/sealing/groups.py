@@ -1,6 +1,5 @@
 """Batches in which windows come in groups: a patient's recording, or one speaker's voice."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from torch import Tensor
 from privsdk_export.training.batches import by_speaker, health_weights
 from privsdk_export.training.utterances import Utterance, for_task
 
-_MAX_GROUP_WINDOWS = 96
+_MAX_GROUP_WINDOWS = 64
 
 
 @dataclass(frozen=True)
@@ -48,14 +47,32 @@ class GroupSampler:
         return Groups(torch.cat(windows).to(device), sizes, [self._owners[index] for index in chosen])
 
 
-def patient_sampler(utterances: Sequence[Utterance], matched_weight: float) -> GroupSampler:
+@dataclass(frozen=True)
+class Samplers:
+    patients: GroupSampler
+    """Recordings of both labels, in every copy."""
+    controls: GroupSampler
+    """The controls as they were recorded."""
+    voices: list[GroupSampler]
+    """The speakers of each corpus. Each altered copy of a speaker counts as another voice."""
+    voice_weights: list[float]
+
+
+def make_samplers(utterances: Sequence[Utterance], matched_weight: float) -> Samplers:
     labelled = for_task(utterances, "health")
-    return GroupSampler([one.copies for one in labelled], labelled, health_weights(labelled, matched_weight))
-
-
-def voice_sampler(utterances: Sequence[Utterance]) -> GroupSampler:
-    """Each altered copy of a speaker counts as another voice. Corpora are drawn by weight, not by size."""
+    weights = health_weights(labelled, matched_weight)
+    is_control = torch.tensor([not utterance.entry.positive for utterance in labelled])
     speakers = by_speaker(for_task(utterances, "speaker"))
+    corpora = {own[0].entry.corpus.name: own[0].entry.corpus.weight for own in speakers}
+    return Samplers(
+        patients=GroupSampler([utterance.copies for utterance in labelled], labelled, weights),
+        controls=GroupSampler([[one.features] for one in labelled], labelled, weights * is_control),
+        voices=[_voices([own for own in speakers if own[0].entry.corpus.name == name]) for name in corpora],
+        voice_weights=[weight / sum(corpora.values()) for weight in corpora.values()],
+    )
+
+
+def _voices(speakers: Sequence[Sequence[Utterance]]) -> GroupSampler:
     copies = [
         [
             torch.cat([one.copies[number] for one in own if number < len(one.copies)])
@@ -63,7 +80,4 @@ def voice_sampler(utterances: Sequence[Utterance]) -> GroupSampler:
         ]
         for own in speakers
     ]
-    corpora = [own[0].entry.corpus for own in speakers]
-    sizes = Counter(corpus.name for corpus in corpora)
-    weights = torch.tensor([corpus.weight / sizes[corpus.name] for corpus in corpora])
-    return GroupSampler(copies, [own[0] for own in speakers], weights)
+    return GroupSampler(copies, [own[0] for own in speakers], torch.ones(len(speakers)))

@@ -10,62 +10,52 @@ from privsdk_export.nets.sealed import Sealed, SealedHealthHead
 from privsdk_export.recipe import Sealing
 from privsdk_export.sealing.concepts import sex_columns, word_columns
 from privsdk_export.sealing.erasure import Eraser, fit_eraser
-from privsdk_export.sealing.groups import Groups, GroupSampler
+from privsdk_export.sealing.groups import Groups, Samplers
 from privsdk_export.training.multitask import Multitask
 from privsdk_export.training.progress import Report
 
-_PATIENTS, _VOICES = 192, 48
-_ERASER_PATIENTS, _ERASER_VOICES = 1024, 256
-_STEPS_PER_ERASER = 50
+_PATIENTS, _CONTROLS, _VOICES = 192, 48, 24
+_ERASER_PATIENTS, _ERASER_VOICES = 2048, 256
 # The projection always has this deviation over the patients' windows, so it cannot hide by shrinking:
 # a quantiser would blow up whatever was only scaled down. Its tanh stands in for the quantiser.
 _DEVIATION = 1.5
 _HEALTH_GAIN = 3.0
-_CENTRE_PENALTY = 0.5
 
 
 def seal(
-    net: Multitask, patients: GroupSampler, voices: GroupSampler, settings: Sealing, report: Report
+    net: Multitask, samplers: Samplers, settings: Sealing, report: Report
 ) -> tuple[Sealed, SealedHealthHead]:
+    """Only the projection learns. Given the chance, the pruned layers learn the patients by heart."""
     net.eval()
-    sealed = Sealed(deepcopy(net.extractor), settings.rank, settings.levels).to(net.device).eval()
+    sealed = Sealed(deepcopy(net.extractor).requires_grad_(False), settings.rank, settings.levels)
+    sealed.to(net.device).eval()
     head = SealedHealthHead(sealed.basis).to(net.device)
     # With a fixed gain, the health loss can only fall by moving the two labels' codes apart.
     nn.init.constant_(head.from_code.weight, _HEALTH_GAIN / settings.rank).requires_grad_(False)
     nn.init.zeros_(head.from_code.bias)
-    optimiser = torch.optim.Adam(
-        [
-            {"params": [sealed.narrow.weight, head.from_code.bias], "lr": settings.learning_rate},
-            {"params": sealed.extractor.parameters(), "lr": settings.extractor_learning_rate},
-        ]
-    )
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, settings.steps)
-    sample = [patients.draw(_ERASER_PATIENTS, net.device), voices.draw(_ERASER_VOICES, net.device)]
-    sample_features = torch.cat([groups.features for groups in sample])
-    concepts = [sample_features.new_zeros(len(sample_features), 1)]
+
+    sample = [samplers.patients.draw(_ERASER_PATIENTS, net.device)]
+    sample += [voices.draw(_ERASER_VOICES, net.device) for voices in samplers.voices]
+    features = torch.cat([groups.features for groups in sample])
+    concepts = [features.new_zeros(len(features), 1)]
     if "sex" in settings.erase:
         concepts.append(sex_columns(sample))
     if "words" in settings.erase:
-        concepts.append(word_columns(net, sample_features))
+        concepts.append(word_columns(net, features))
+    inputs = torch.cat([sealed.inputs(block) for block in features.split(1024)])
+    eraser = fit_eraser(inputs, torch.cat(concepts, dim=1))
 
-    @torch.no_grad()
-    def refit() -> Eraser:
-        inputs = torch.cat([sealed.inputs(block) for block in sample_features.split(1024)])
-        return fit_eraser(inputs, torch.cat(concepts, dim=1))
-
+    optimiser = torch.optim.Adam([sealed.narrow.weight, head.from_code.bias], settings.learning_rate)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, settings.steps)
     for step in range(settings.steps):
-        if step % _STEPS_PER_ERASER == 0:
-            eraser = refit()
-        batch = patients.draw(_PATIENTS, net.device), voices.draw(_VOICES, net.device)
         optimiser.zero_grad()
-        _loss(sealed, head, eraser, *batch, settings).backward()
+        _loss(sealed, head, eraser, samplers, settings).backward()
         optimiser.step()
         schedule.step()
         report("sealing", step + 1, settings.steps)
-    _fold_into_projection(sealed, refit(), sample[0])
-    with torch.no_grad():
-        # Quantised codes span a little less than the tanh that stood in for them.
-        head.from_code.weight /= 1 - sealed.step / 2
+    _fold_into_projection(sealed, eraser, sample[0])
+    # Quantised codes span a little less than the tanh that stood in for them.
+    head.from_code.weight /= 1 - sealed.step / 2
     return sealed, head
 
 
@@ -81,14 +71,9 @@ def between_group_variance(codes: Tensor, groups: Groups) -> Tensor:
 
 
 def _loss(
-    sealed: Sealed,
-    head: SealedHealthHead,
-    eraser: Eraser,
-    patients: Groups,
-    voices: Groups,
-    settings: Sealing,
+    sealed: Sealed, head: SealedHealthHead, eraser: Eraser, samplers: Samplers, settings: Sealing
 ) -> Tensor:
-    weights = eraser.keep @ sealed.narrow.weight.T
+    device, weights = sealed.basis.device, eraser.keep @ sealed.narrow.weight.T
 
     def project(groups: Groups, noise: float) -> Tensor:
         # One offset for a whole group, as another microphone or person would give.
@@ -97,20 +82,28 @@ def _loss(
             sealed.inputs(groups.features + groups.spread(offsets) / sealed.extractor.feature_scale) @ weights
         )
 
+    patients = samplers.patients.draw(_PATIENTS, device)
     projected = project(patients, settings.feature_noise)
     deviation, centre = torch.std_mean(projected, dim=0)
-    scale = _DEVIATION / deviation
-    scores = patients.means(torch.tanh((projected - centre) * scale))
-    labels = scores.new_tensor([owner.entry.positive for owner in patients.owners])
-    health = functional.binary_cross_entropy_with_logits(head.from_code(scores)[:, 0], labels)
 
-    codes = torch.tanh((project(voices, settings.feature_noise / 2) - centre) * scale)
-    # People without a label are taken to be mostly healthy, so on average they should score like controls.
-    controls = (1 - labels) @ scores / (1 - labels).sum().clamp(min=1)
-    offset = (voices.means(codes).mean(dim=0) - controls).square().sum()
-    speakers = between_group_variance(codes, voices) + _CENTRE_PENALTY * offset
-    size = (weights * scale).square().sum()
-    return health + (settings.speaker_penalty * speakers + settings.weight_penalty * size) / settings.rank
+    def bound(projected: Tensor) -> Tensor:
+        return torch.tanh((projected - centre) * _DEVIATION / deviation)
+
+    logits = head.from_code(patients.means(bound(projected)))[:, 0]
+    labels = logits.new_tensor([owner.entry.positive for owner in patients.owners])
+    health = functional.binary_cross_entropy_with_logits(logits, labels)
+
+    controls = samplers.controls.draw(_CONTROLS, device)
+    typical = controls.means(bound(project(controls, 0))).mean(dim=0)
+    penalties = settings.weight_penalty * (weights * _DEVIATION / deviation).square().sum()
+    for sampler, weight in zip(samplers.voices, samplers.voice_weights, strict=True):
+        voices = sampler.draw(_VOICES, device)
+        codes = bound(project(voices, settings.feature_noise / 2))
+        # People without a label are taken to be mostly healthy, so on average they should score like controls.
+        offset = (voices.means(codes).mean(dim=0) - typical).square().sum()
+        penalties = penalties + settings.speaker_penalty * weight * between_group_variance(codes, voices)
+        penalties = penalties + settings.corpus_penalty * offset / len(samplers.voices)
+    return health + penalties / settings.rank
 
 
 @torch.no_grad()

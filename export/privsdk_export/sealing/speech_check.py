@@ -16,7 +16,9 @@ from privsdk_export.training.utterances import Utterance, window_features
 _WIDTH = 32
 _STEPS = 600
 _BATCH_WINDOWS = 256
-_SYNTHETIC_SOUNDS = 800
+_SYNTHETIC_SOUNDS = 1000
+# The detector also passes breaths and the edges of pauses. Taught as speech, they would let noise through.
+_PAUSES_IN_SPEECH = 0.02
 
 
 class SpeechCheck(nn.Module):
@@ -65,11 +67,10 @@ def train_speech_check(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=_STEPS)
     for _ in range(_STEPS):
         positives, negatives = _draw_evenly(speech, _BATCH_WINDOWS), _draw_evenly(others, _BATCH_WINDOWS)
-        labels = torch.cat([torch.ones(len(positives)), torch.zeros(len(negatives))])
+        on_speech, on_others = check.logits(torch.cat([positives, negatives])).tensor_split([len(positives)])
+        surest = on_speech.topk(round(len(positives) * (1 - _PAUSES_IN_SPEECH))).values
         optimiser.zero_grad()
-        functional.binary_cross_entropy_with_logits(
-            check.logits(torch.cat([positives, negatives])), labels
-        ).backward()
+        (functional.softplus(-surest).mean() + functional.softplus(on_others).mean()).backward()
         optimiser.step()
         schedule.step()
     as_recorded = [replace(utterance, copies=[utterance.features]) for utterance in validation]

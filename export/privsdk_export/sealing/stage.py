@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.nets.sealed import Sealed, SealedHealthHead
 from privsdk_export.recipe import Recipe, Sealing
-from privsdk_export.sealing.groups import patient_sampler, voice_sampler
+from privsdk_export.sealing.groups import make_samplers
 from privsdk_export.sealing.seal import seal
 from privsdk_export.sealing.speech_check import SpeechCheck, train_speech_check
 from privsdk_export.training.checkpoint import Checkpoint
@@ -47,8 +47,7 @@ def run_sealing(
     else:
         checkpoint.seed_randomness()
         check = train_speech_check(train, validation, front_end, settings.speech_kept)
-        heard = check.keep_speech(train)
-        patients = patient_sampler(heard, recipe.health.matched_weight)
-        model = SealedModel(*seal(net, patients, voice_sampler(heard), settings, report), check)
+        samplers = make_samplers(check.keep_speech(train), recipe.health.matched_weight)
+        model = SealedModel(*seal(net, samplers, settings, report), check)
         checkpoint.save({"model": model.state_dict()})
     return model.cpu().eval()
