@@ -4,10 +4,10 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from charset_normalizer import from_bytes
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from privsdk._errors import PrivsdkError
+from privsdk_export.text import read_text
 
 Task = Literal["health", "speaker", "words", "noise"]
 _Count = Annotated[int, Field(ge=1)]
@@ -152,10 +152,7 @@ class Recipe(_Section):
 def read_recipe(path: Path, data: Path | None = None) -> Recipe:
     """Read a recipe. Manifests are found from `data`, or like the split, from the recipe's folder."""
     try:
-        text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.9).best()
-        recipe = Recipe.model_validate(tomllib.loads(str(text)))
-    except OSError as error:
-        raise PrivsdkError(f"{path}: {error.strerror}; check the path") from None
+        recipe = Recipe.model_validate(tomllib.loads(read_text(path)))
     except tomllib.TOMLDecodeError as error:
         raise PrivsdkError(f"{path}: not TOML: {error}") from None
     except ValidationError as error:

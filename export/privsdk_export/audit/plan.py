@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
-from charset_normalizer import from_bytes
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from privsdk._errors import PrivsdkError, describe_invalid
 from privsdk_export.audit.figures import FIGURES
+from privsdk_export.text import read_text
 
 Role = Literal["speakers", "voices", "clinical", "second_clinical", "digits", "transcripts", "noise"]
 _AT_MOST_ONE: tuple[Role, ...] = ("clinical", "second_clinical")
@@ -42,7 +42,7 @@ class Plan(_Table):
 def read_plan(path: Path, data: Path | None = None) -> Plan:
     """Return the plan with its paths resolved. `data` replaces the folder that holds the manifests."""
     try:
-        plan = Plan.model_validate(tomllib.loads(_read_text(path)))
+        plan = Plan.model_validate(tomllib.loads(read_text(path)))
     except tomllib.TOMLDecodeError as error:
         raise PrivsdkError(f"{path}: is not TOML ({error}); correct that line") from None
     except ValidationError as error:
@@ -68,13 +68,3 @@ def check_thresholds(thresholds: Mapping[str, float], where: str) -> None:
             raise PrivsdkError(
                 f"{where}: {name} is {value:g}; write a share as a fraction, such as 0.4 for 40%"
             )
-
-
-def _read_text(path: Path) -> str:
-    try:
-        text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.9).best()
-    except OSError as error:
-        raise PrivsdkError(f"{path}: {error.strerror}; check the path of the plan") from None
-    if text is None:
-        raise PrivsdkError(f"{path}: not a text file; save the plan as UTF-8")
-    return str(text)

@@ -5,13 +5,10 @@ import io
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from privsdk._errors import PrivsdkError
+from privsdk_export.text import read_text
 
-MAX_BYTES = 256 * 2**20
 _SEPARATORS = ",;\t|"
-_CODECS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _HEADER_WITHIN_LINES = 20
 
 Row = dict[str, str]
@@ -19,7 +16,7 @@ Row = dict[str, str]
 
 def read_table(path: Path, required: Collection[str]) -> Iterator[tuple[int, Row]]:
     """Yield each row's line number and its non-empty cells, keyed by lower-case column name."""
-    lines = io.StringIO(_read_text(path), newline=None).readlines()
+    lines = io.StringIO(read_text(path), newline=None).readlines()
     header_index, separator, names = _find_header(lines, required)
     if missing := [name for name in required if name not in names]:
         raise PrivsdkError(f"{path}: there is no column named {' or '.join(missing)}; add it to the header")
@@ -40,18 +37,6 @@ def read_table(path: Path, required: Collection[str]) -> Iterator[tuple[int, Row
     except csv.Error as error:
         line = header_index + 1 + reader.line_num
         raise PrivsdkError(f"{path}, line {line}: {error}; check the quotation marks") from None
-
-
-def _read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise PrivsdkError(f"{path}: larger than {MAX_BYTES >> 20} MiB; split it into several files")
-        text = from_bytes(path.read_bytes(), cp_isolation=_CODECS, threshold=0.9).best()
-    except OSError as error:
-        raise PrivsdkError(f"{path}: {error.strerror}; check the path") from None
-    if text is None:
-        raise PrivsdkError(f"{path}: not a text file; save it as CSV in UTF-8")
-    return str(text)
 
 
 def _find_header(lines: list[str], required: Collection[str]) -> tuple[int, str, list[str]]:

@@ -99,7 +99,7 @@ def _loss(
     for sampler, weight in zip(samplers.voices, samplers.voice_weights, strict=True):
         voices = sampler.draw(_VOICES, device)
         codes = bound(project(voices, settings.feature_noise / 2))
-        # People without a label are taken to be mostly healthy, so on average they should score like controls.
+        # People without a label are taken to be mostly healthy, so on average they should match controls.
         offset = (voices.means(codes).mean(dim=0) - typical).square().sum()
         penalties = penalties + settings.speaker_penalty * weight * between_group_variance(codes, voices)
         penalties = penalties + settings.corpus_penalty * offset / len(samplers.voices)
