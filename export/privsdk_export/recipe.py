@@ -111,13 +111,15 @@ class Pruning(_Section):
 class Sealing(_Section):
     rank: int = Field(default=1, ge=1, le=32)
     levels: int = Field(default=2, ge=2, le=256)
-    speaker_penalty: _Weight = 10
+    reads_nodes: bool = True
+    """Whether the projection reads the pruned layers, beside the front end's measures."""
+    speaker_penalty: _Weight = 5
     corpus_penalty: _Weight = 2
     erase: list[Literal["sex", "words"]] = ["sex"]
     feature_noise: _Weight = 0.3
     weight_penalty: _Weight = 0.05
-    learning_rate: _Rate = 1e-2
-    steps: _Count = 400
+    learning_rate: _Rate = 0.015
+    steps: _Count = 150
     speech_kept: float = Field(default=0.955, gt=0, le=1)
     """The share of validation speech that the learned speech check lets through."""
 

@@ -24,6 +24,7 @@ AS_SAVED = {
     "capitals": CLEAN.replace("path,speaker", " Path, SPEAKER").replace("healthy", "Healthy").encode(),
     "spelled out": CLEAN.replace(",m,", ",Male,").replace("f,,0", "F,NA,FALSE").encode(),
     "data frame": CLEAN.replace("41.5,1", "41.5,1.0").encode(),
+    "other spaces and accents": CLEAN.replace(" ", "\u00a0 ").replace("ü", "u\u0308").encode(),
     "backslashes": CLEAN.replace("/", "\\").encode(),
     "empty columns": CLEAN.replace("\n", ",,\n").encode(),
 }

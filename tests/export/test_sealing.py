@@ -4,7 +4,7 @@ from sklearn.linear_model import LogisticRegression
 
 from privsdk_export.nets.extractor import Extractor
 from privsdk_export.nets.sealed import Sealed
-from privsdk_export.recipe import Architecture
+from privsdk_export.recipe import Architecture, Sealing
 from privsdk_export.sealing.erasure import fit_eraser
 from privsdk_export.sealing.groups import Groups
 from privsdk_export.sealing.seal import between_group_variance
@@ -39,8 +39,18 @@ def test_the_speaker_penalty_sees_only_the_variation_between_speakers(between):
 @pytest.mark.parametrize(("rank", "levels"), [(1, 2), (3, 4), (8, 5)])
 @torch.no_grad()
 def test_nothing_passes_but_k_values_of_a_few_levels(rank, levels):
-    sealed = Sealed(Extractor(Architecture()), rank, levels).eval()
+    sealed = Sealed(Extractor(Architecture()), Sealing(rank=rank, levels=levels)).eval()
     features = torch.randn(300, 40, 1, 19) * torch.logspace(-1, 4, 300)[:, None, None, None]
     assert torch.linalg.matrix_rank(sealed(features)) == rank
     assert len(sealed.code(features).unique()) == levels
     assert sealed.code(features).abs().max() < 1
+
+
+@pytest.mark.parametrize("reads_nodes", [True, False])
+@torch.no_grad()
+def test_the_pruned_layers_matter_only_if_the_recipe_reads_them(reads_nodes):
+    sealed = Sealed(Extractor(Architecture()), Sealing(levels=64, reads_nodes=reads_nodes)).eval()
+    features = torch.randn(50, 40, 1, 19)
+    before = sealed(features)
+    sealed.extractor.stem[0].weight.mul_(100)
+    assert torch.equal(sealed(features), before) != reads_nodes

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -31,12 +32,17 @@ def read_table(path: Path, required: Collection[str]) -> Iterator[tuple[int, Row
                 raise PrivsdkError(
                     f"{path}, line {line}: more cells than columns; quote any cell that holds {separator!r}"
                 )
-            row = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
+            row = {name: _tidy(name, cell) for name, cell in zip(names, cells, strict=False) if name and cell}
             if row and any(name != cell.lower() for name, cell in row.items()):
                 yield line, row
     except csv.Error as error:
         line = header_index + 1 + reader.line_num
         raise PrivsdkError(f"{path}, line {line}: {error}; check the quotation marks") from None
+
+
+def _tidy(name: str, cell: str) -> str:
+    """Make cells that look alike equal, so that one speaker cannot become two. A path must stay exact."""
+    return cell if name == "path" else " ".join(unicodedata.normalize("NFKC", cell).split())
 
 
 def _find_header(lines: list[str], required: Collection[str]) -> tuple[int, str, list[str]]:

@@ -7,30 +7,35 @@ from torch import Tensor, nn
 
 from privsdk._windows import DIMENSIONS
 from privsdk_export.nets.extractor import Extractor
+from privsdk_export.recipe import Sealing
 
 
 class Sealed(nn.Module):
     """`[batch, channels, 1, frames]` to `[batch, 896]`, of rank k.
 
     A projection to k values replaces the pruned extractor's last layer. It reads the front end's
-    measures too: with a few hundred patients, those carry over to new people better than learned nodes.
+    measures too, or only those: with few patients, they carry over to new people better than learned nodes.
     """
 
     basis: Tensor
     """`[k, 896]`, orthonormal: rows of the discrete cosine transform."""
 
-    def __init__(self, extractor: Extractor, rank: int, levels: int) -> None:
+    def __init__(self, extractor: Extractor, settings: Sealing) -> None:
         super().__init__()
         self.extractor = extractor
-        self.levels = levels
-        self.step = 2 / levels
-        self.narrow = nn.Linear(len(extractor.feature_mean) + extractor.output.in_features, rank)
-        cosines = fft.idct(np.eye(rank, DIMENSIONS, k=1), norm="ortho")
+        self.levels = settings.levels
+        self.step = 2 / settings.levels
+        self._reads_nodes = settings.reads_nodes
+        nodes = extractor.output.in_features if settings.reads_nodes else 0
+        self.narrow = nn.Linear(len(extractor.feature_mean) + nodes, settings.rank)
+        cosines = fft.idct(np.eye(settings.rank, DIMENSIONS, k=1), norm="ortho")
         self.register_buffer("basis", torch.tensor(cosines, dtype=torch.float32))
 
     def inputs(self, features: Tensor) -> Tensor:
         """Return what the projection reads, `[batch, width]`."""
         measures = self.extractor.standardise(features).mean(dim=3).flatten(1)
+        if not self._reads_nodes:
+            return measures
         return torch.cat([measures, self.extractor.summarise(features)], dim=1)
 
     def code(self, features: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ def seal(
 ) -> tuple[Sealed, SealedHealthHead]:
     """Only the projection learns. Given the chance, the pruned layers learn the patients by heart."""
     net.eval()
-    sealed = Sealed(deepcopy(net.extractor).requires_grad_(False), settings.rank, settings.levels)
+    sealed = Sealed(deepcopy(net.extractor).requires_grad_(False), settings)
     sealed.to(net.device).eval()
     head = SealedHealthHead(sealed.basis).to(net.device)
     # With a fixed gain, the health loss can only fall by moving the two labels' codes apart.

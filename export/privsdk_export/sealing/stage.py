@@ -41,7 +41,7 @@ def run_sealing(
 ) -> SealedModel:
     front_end = FRONT_ENDS[recipe.extractor.front_end]()
     if saved := checkpoint.load():
-        sealed = Sealed(deepcopy(net.extractor), settings.rank, settings.levels)
+        sealed = Sealed(deepcopy(net.extractor), settings)
         model = SealedModel(sealed, SealedHealthHead(sealed.basis), SpeechCheck(front_end.channels))
         model.load_state_dict(saved[0]["model"])
     else:

@@ -100,7 +100,8 @@ def _method(recipe: Recipe) -> str:
     if (sealing := recipe.sealing) is None:
         return pruned
     erased = f", and linear traces of {' and '.join(sealing.erase)} erased" if sealing.erase else ""
+    source = pruned if sealing.reads_nodes else "Fixed measures of each window; no pruned layer is used."
     return (
-        f"{pruned} Sealed to rank {sealing.rank} with {sealing.levels} levels, with a penalty of "
+        f"{source} Sealed to rank {sealing.rank} with {sealing.levels} levels, with a penalty of "
         f"{sealing.speaker_penalty:g} on the variation between speakers{erased}."
     )
