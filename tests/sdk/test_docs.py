@@ -5,7 +5,7 @@ import pytest
 from .sounds import HELLO_FILE, REPOSITORY
 
 
-@pytest.mark.parametrize("page", ["extract.md", "formats.md"])
+@pytest.mark.parametrize("page", ["extract.md", "formats.md", "../README.md"])
 def test_the_python_examples_run(privsdk, tmp_path, capfd, page):
     (tmp_path / "examples").symlink_to(HELLO_FILE.parent)
     assert privsdk("extract", "examples/hello.wav").status == 0

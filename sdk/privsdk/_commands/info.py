@@ -38,7 +38,7 @@ def _sections(card: Card) -> Iterator[tuple[str, list[str]]]:
     yield "Hash", [card.hash]
     yield "Method", [card.method]
     if sealing:
-        yield "Sealed", [f"{sealing.rank} values a window, each at one of {sealing.levels} levels"]
+        yield "Sealed", [f"To rank {sealing.rank}, with {sealing.levels} levels for each value"]
     else:
         yield "Sealed", ["No: this model is not private"]
     yield "Privacy", [card.privacy]
