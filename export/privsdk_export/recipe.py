@@ -110,15 +110,17 @@ class Pruning(_Section):
 
 class Sealing(_Section):
     rank: int = Field(default=1, ge=1, le=32)
-    levels: int = Field(default=2, ge=2, le=256)
+    levels: int = Field(default=4, ge=2, le=256)
     reads_nodes: bool = True
     """Whether the projection reads the pruned layers, beside the front end's measures."""
-    speaker_penalty: _Weight = 5
-    corpus_penalty: _Weight = 2
+    matched_weight: _Rate = 30
+    """As in `Health`, and higher: with room for one signal only, a confounder such as age would take it."""
+    speaker_penalty: _Weight = 0.5
+    corpus_penalty: _Weight = 0.5
     erase: list[Literal["sex", "words"]] = ["sex"]
-    feature_noise: _Weight = 0.3
-    weight_penalty: _Weight = 0.05
-    learning_rate: _Rate = 0.015
+    feature_noise: _Weight = 0
+    weight_penalty: _Weight = 0.001
+    learning_rate: _Rate = 0.003
     steps: _Count = 150
     speech_kept: float = Field(default=0.955, gt=0, le=1)
     """The share of validation speech that the learned speech check lets through."""

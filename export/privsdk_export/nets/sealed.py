@@ -14,7 +14,7 @@ class Sealed(nn.Module):
     """`[batch, channels, 1, frames]` to `[batch, 896]`, of rank k.
 
     A projection to k values replaces the pruned extractor's last layer. It reads the front end's
-    measures too, or only those: with few patients, they carry over to new people better than learned nodes.
+    measures too, or only those if the recipe says so.
     """
 
     basis: Tensor

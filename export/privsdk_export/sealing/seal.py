@@ -19,6 +19,7 @@ _ERASER_PATIENTS, _ERASER_VOICES = 2048, 256
 # The projection always has this deviation over the patients' windows, so it cannot hide by shrinking:
 # a quantiser would blow up whatever was only scaled down. Its tanh stands in for the quantiser.
 _DEVIATION = 1.5
+_RIDGE = 0.01
 _HEALTH_GAIN = 3.0
 
 
@@ -45,6 +46,13 @@ def seal(
     inputs = torch.cat([sealed.inputs(block) for block in features.split(1024)])
     eraser = fit_eraser(inputs, torch.cat(concepts, dim=1))
 
+    with torch.no_grad():
+        teacher = torch.cat([net.health(net.extractor(block)) for block in features.split(1024)])
+        patients = len(sample[0].features)
+        sealed.narrow.weight[0] = _imitate(
+            ((inputs - eraser.mean) @ eraser.keep)[:patients], teacher[:patients, 0]
+        )
+
     optimiser = torch.optim.Adam([sealed.narrow.weight, head.from_code.bias], settings.learning_rate)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, settings.steps)
     for step in range(settings.steps):
@@ -57,6 +65,14 @@ def seal(
     # Quantised codes span a little less than the tanh that stood in for them.
     head.from_code.weight /= 1 - sealed.step / 2
     return sealed, head
+
+
+def _imitate(inputs: Tensor, target: Tensor) -> Tensor:
+    """Return ridge weights whose output has unit deviation. From random ones, the search often stalls."""
+    centred = inputs - inputs.mean(dim=0)
+    ridge = _RIDGE * len(inputs) * torch.eye(inputs.shape[1], device=inputs.device)
+    weights = torch.linalg.solve(centred.T @ centred + ridge, centred.T @ target)
+    return weights / (centred @ weights).std()
 
 
 def between_group_variance(codes: Tensor, groups: Groups) -> Tensor:

@@ -47,7 +47,7 @@ def run_sealing(
     else:
         checkpoint.seed_randomness()
         check = train_speech_check(train, validation, front_end, settings.speech_kept)
-        samplers = make_samplers(check.keep_speech(train), recipe.health.matched_weight)
+        samplers = make_samplers(check.keep_speech(train), settings.matched_weight)
         model = SealedModel(*seal(net, samplers, settings, report), check)
         checkpoint.save({"model": model.state_dict()})
     return model.cpu().eval()
