@@ -47,7 +47,7 @@ def summary_svg(audit: Audit) -> str:
         handles = [left.plot([], [], "o-", color=colour)[0] for colour in colours]
         handles += left.plot([], [], ":", color="black")
         labels = [*(each.name for each in audit.feature_sets), "extrapolated, not measured"]
-        figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 7), frameon=False)
+        figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 4), frameon=False)
         text = io.StringIO()
         figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     return text.getvalue()
