@@ -4,50 +4,43 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from privsdk._errors import PrivsdkError
+from privsdk_export.sealing.settings import Sealing
+from privsdk_export.settings import Count, Rate, Section, Share, Weight, Width
 from privsdk_export.text import read_text
 
 Task = Literal["health", "speaker", "words", "noise"]
-_Count = Annotated[int, Field(ge=1)]
-_Width = Annotated[int, Field(ge=2, le=4096)]
-_Rate = Annotated[float, Field(gt=0)]
-_Weight = Annotated[float, Field(ge=0)]
-_Share = Annotated[float, Field(ge=0, lt=1)]
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
-
-
-class Corpus(_Section):
+class Corpus(Section):
     name: str
     manifest: Path
     tasks: list[Task] = Field(min_length=1)
     credit: str = ""
-    weight: _Rate = 1
+    weight: Rate = 1
     """How often this corpus is drawn against the others, for the health task and for the speaker penalty."""
     altered_copies: int = Field(default=0, ge=0, le=64)
     """Copies of each training recording through other rooms, microphones, noises and codecs."""
 
 
-class Health(_Section):
+class Health(Section):
     condition: str
     positive: str = "pathological"
     negative: str = "healthy"
-    matched_weight: _Rate = 1
+    matched_weight: Rate = 1
     """How much more often a row with `matched` set is drawn than another."""
-    min_windows: _Count = 5
+    min_windows: Count = 5
     sensitivity: float = Field(default=0.7, gt=0, lt=1)
 
 
-class Architecture(_Section):
+class Architecture(Section):
     front_end: Literal["filterbank", "voice"] = "filterbank"
-    stem: _Width = 32
-    blocks: list[_Width] = Field(default=[16, 24, 32], min_length=1)
+    stem: Width = 32
+    blocks: list[Width] = Field(default=[16, 24, 32], min_length=1)
     strides: list[Literal[1, 2]] = [1, 2, 2]
-    expansions: list[_Count] = [1, 6, 6]
+    expansions: list[Count] = [1, 6, 6]
     kernel: Literal[1, 3, 5] = 3
     pooling: Literal["flatten", "mean"] = "flatten"
 
@@ -58,10 +51,10 @@ class Architecture(_Section):
         return self
 
 
-class Head(_Section):
-    widths: list[_Width] = Field(min_length=1)
-    dropout: list[_Share]
-    learning_rate: _Rate
+class Head(Section):
+    widths: list[Width] = Field(min_length=1)
+    dropout: list[Share]
+    learning_rate: Rate
 
     @model_validator(mode="after")
     def _one_dropout_for_each_width(self) -> Self:
@@ -70,32 +63,32 @@ class Head(_Section):
         return self
 
 
-class Heads(_Section):
+class Heads(Section):
     health: Head = Head(widths=[56, 16], dropout=[0.24, 0.20], learning_rate=3.43e-5)
     speaker: Head = Head(widths=[64, 60], dropout=[0.46, 0.28], learning_rate=3.01e-5)
     words: Head = Head(widths=[64, 32], dropout=[0.35, 0.24], learning_rate=4.2e-5)
     vocabulary: int = Field(default=40, ge=4)
-    tokens_per_window: _Count = 5
+    tokens_per_window: Count = 5
 
 
-class Pretraining(_Section):
-    learning_rate: _Rate = 2.2e-3
-    max_epochs: _Count = 100
-    patience: _Count = 10
-    steps_per_epoch: _Count = 100
+class Pretraining(Section):
+    learning_rate: Rate = 2.2e-3
+    max_epochs: Count = 100
+    patience: Count = 10
+    steps_per_epoch: Count = 100
     batch_windows: int = Field(default=128, ge=16)
-    gradnorm_rate: _Weight = 0.02
+    gradnorm_rate: Weight = 0.02
 
 
-class Pruning(_Section):
-    share: _Share = 0.3
-    nodes_per_round: _Count = 1
+class Pruning(Section):
+    share: Share = 0.3
+    nodes_per_round: Count = 1
     adaptation_steps: int = Field(default=100, ge=0)
-    learning_rate: _Rate = 2.2e-3
-    speaker_weight: _Weight = 1
-    words_weight: _Weight = 1
+    learning_rate: Rate = 2.2e-3
+    speaker_weight: Weight = 1
+    words_weight: Weight = 1
     integration_steps: int = Field(default=8, ge=2)
-    min_layer_share: _Share = 0.5
+    min_layer_share: Share = 0.5
     """Each layer keeps at least this share of its nodes."""
     adversaries_train_extractor: bool = False
 
@@ -108,25 +101,7 @@ class Pruning(_Section):
         return self
 
 
-class Sealing(_Section):
-    rank: int = Field(default=1, ge=1, le=32)
-    levels: int = Field(default=4, ge=2, le=256)
-    reads_nodes: bool = True
-    """Whether the projection reads the pruned layers, beside the front end's measures."""
-    matched_weight: _Rate = 30
-    """As in `Health`, and higher: with room for one signal only, a confounder such as age would take it."""
-    speaker_penalty: _Weight = 0.5
-    corpus_penalty: _Weight = 0.5
-    erase: list[Literal["sex", "words"]] = ["sex"]
-    feature_noise: _Weight = 0
-    weight_penalty: _Weight = 0.001
-    learning_rate: _Rate = 0.003
-    steps: _Count = 150
-    speech_kept: float = Field(default=0.955, gt=0, le=1)
-    """The share of validation speech that the learned speech check lets through."""
-
-
-class Recipe(_Section):
+class Recipe(Section):
     id: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$")
     licence: str = "Not stated"
     seed: int = Field(default=0, ge=0)

@@ -17,10 +17,20 @@ from privsdk._errors import PrivsdkError
 _BUILT_IN: dict[str, Callable[..., None]] = {"extract": extract, "assess": assess, "info": info}
 # `--help` lists the other subcommands without importing them, so it cannot read their docstrings.
 _SUMMARIES = {
+    "admin": "Look after a server's accounts and database.",
     "audit": "Measure what a model's vectors give away.",
+    "compare": "Compare ways of protecting speech on one corpus.",
+    "dacs": "Recognise speech while hiding a medical condition.",
+    "import": "Build a manifest from a corpus as it was downloaded.",
+    "listen": "Turn the microphone's speech into feature files or records.",
+    "serve": "Receive, store and score a study's records.",
+    "study": "Join a study, see its privacy budget, or withdraw.",
     "train": "Train, prune, seal and export a model from a recipe.",
+    "tune": "Search for a recipe's settings.",
+    "upload": "Send queued records to the study's server.",
 }
-_EXTRA_OF_MODULE = {"opensmile": "baselines"}
+_EXTRA_OF_MODULE = {"opensmile": "baselines", "parselmouth": "baselines"}
+_EXTRA_OF_COMMAND = {"admin": "server", "listen": "mic", "serve": "server", "study": "mic", "upload": "mic"}
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -36,7 +46,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(1)
     except ModuleNotFoundError as error:
         module = (error.name or "a package").partition(".")[0]
-        target = "." if called in _BUILT_IN else f".[{_EXTRA_OF_MODULE.get(module, 'train')}]"
+        extra = _EXTRA_OF_MODULE.get(module) or _EXTRA_OF_COMMAND.get(called, "train")
+        target = "." if called in _BUILT_IN else f".[{extra}]"
         say(f'error: privsdk {called} needs {module}; in the checkout, run: pip install "{target}"', err=True)
         sys.exit(1)
 
@@ -51,10 +62,12 @@ def _build_app(called: str) -> typer.Typer:
         app.command(name)(command)
     if called not in _BUILT_IN:
         for entry in entry_points(group="privsdk.commands"):
-            if entry.name == called:
-                app.command(entry.name)(entry.load())
-            else:
+            if entry.name != called:
                 app.command(entry.name, help=_SUMMARIES.get(entry.name, ""))(_not_loaded)
+            elif isinstance(loaded := entry.load(), typer.Typer):
+                app.add_typer(loaded, name=entry.name)
+            else:
+                app.command(entry.name)(loaded)
     return app
 
 

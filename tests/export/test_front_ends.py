@@ -5,7 +5,8 @@ import torch
 from privsdk._errors import PrivsdkError
 from privsdk_export.corpora.alter import alter
 from privsdk_export.corpora.degrade import add_noise, through_codec
-from privsdk_export.nets.front_ends import FRONT_ENDS, Filterbank, Voice
+from privsdk_export.nets.front_ends import FRONT_ENDS, Filterbank
+from privsdk_export.nets.voice import Voice
 from privsdk_export.onnx_export import require_parity, to_onnx
 
 HARMONIC_SHARE, PITCH = 10, 12

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from privsdk._windows import DIMENSIONS
 from privsdk_export.nets.extractor import Extractor
-from privsdk_export.recipe import Sealing
+from privsdk_export.sealing.settings import Sealing
 
 
 class Sealed(nn.Module):

@@ -7,10 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from privsdk_export.nets.sealed import Sealed, SealedHealthHead
-from privsdk_export.recipe import Sealing
 from privsdk_export.sealing.concepts import sex_columns, word_columns
 from privsdk_export.sealing.erasure import Eraser, fit_eraser
 from privsdk_export.sealing.groups import Groups, Samplers
+from privsdk_export.sealing.settings import Sealing
 from privsdk_export.training.multitask import Multitask
 from privsdk_export.training.progress import Report
 

@@ -7,9 +7,10 @@ from torch import Tensor, nn
 
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.nets.sealed import Sealed, SealedHealthHead
-from privsdk_export.recipe import Recipe, Sealing
+from privsdk_export.recipe import Recipe
 from privsdk_export.sealing.groups import make_samplers
 from privsdk_export.sealing.seal import seal
+from privsdk_export.sealing.settings import Sealing
 from privsdk_export.sealing.speech_check import SpeechCheck, train_speech_check
 from privsdk_export.training.checkpoint import Checkpoint
 from privsdk_export.training.multitask import Multitask
