@@ -4,16 +4,23 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from privsdk._windows import SAMPLE_RATE, WINDOW_SAMPLES
 
 # Relative to the window's mean power per bin. It hides what a codec or the 16-bit grid leaves in a gap.
 _POWER_FLOOR = 1e-4
+# Whole vector registers on every processor.
+_ROW_SAMPLES = 32
 
 
 def cosines(rows: Tensor, columns: Tensor, period: int, phase: float = 0) -> Tensor:
     """Return cos(2π row column / period - phase) for whole numbers, without large angles."""
-    return torch.cos(torch.fmod(rows[:, None] * columns, period) * (2 * math.pi / period) - phase)
+    return torch.cos(_angles(rows[:, None] * columns, period) - phase)
+
+
+def _angles(steps: Tensor, period: int) -> Tensor:
+    return torch.fmod(steps, period) * (2 * math.pi / period)
 
 
 class FrontEnd(nn.Module):
@@ -46,14 +53,37 @@ class FrontEnd(nn.Module):
     def _power_spectra(self, samples: Tensor) -> Tensor:
         """Return spectra that do not depend on the window's level."""
         size, times = self.frame_samples, self.counting
+        count = 2 * WINDOW_SAMPLES // size
+        zeros, ones = times[:1].expand(WINDOW_SAMPLES), times[1:2].expand(WINDOW_SAMPLES)
+        # Some runtimes take the variance as a difference of two means, which an offset would swamp.
         centred = samples - samples.mean(dim=1, keepdim=True)
-        level = (centred * centred).mean(dim=1, keepdim=True) + 1e-14
-        halves = (centred * level.rsqrt()).reshape(-1, 2 * WINDOW_SAMPLES // size, size // 2)
-        frames = torch.cat([halves[:, :-1], halves[:, 1:]], dim=2)
-        hann = (1 - cosines(times, times[1:2], size)) / math.sqrt(1.5 * size)
-        real = frames @ (hann * cosines(times, self.bins, size))
-        imaginary = frames @ (hann * cosines(times, self.bins, size, math.pi / 2))
-        return real * real + imaginary * imaginary + _POWER_FLOOR
+        standard = functional.layer_norm(centred, (WINDOW_SAMPLES,), ones, zeros, eps=1e-14)
+        halves = standard.reshape(-1, count, size // 2)
+        hann = (1 - torch.cos(times * (2 * math.pi / size))) / math.sqrt(1.5 * size)
+        frames = torch.cat([halves[:, :-1], halves[:, 1:]], dim=2) * hann
+        return self._squared_transform(frames, count - 1) + _POWER_FLOOR
+
+    def _squared_transform(self, frames: Tensor, count: int) -> Tensor:
+        """Return the squared Fourier transform of `[batch, count, frame_samples]`, below half the rate.
+
+        A frame is laid out as a table, and transformed down its columns and then along its rows. That takes
+        a sixth of the operations of one matrix, and the weights stay in a processor's cache.
+        """
+        size, counting = self.frame_samples, self.counting
+        width = math.gcd(size, _ROW_SAMPLES)
+        height, kept = size // width, width // 2
+        rows, columns = counting[:height], counting[:width]
+        # Phases of the real and the imaginary part.
+        parts = counting[:2, None] * (math.pi / 2)
+        down = torch.cos(_angles(rows[:, None, None] * rows, height) - parts).reshape(2 * height, height)
+        # Row r gives the bins r, r + height, r + 2 height ... Axes: row, part in, column, part out, bin.
+        bins = rows[:, None, None, None, None] + height * counting[:kept]
+        along = torch.cos(_angles(bins * columns[:, None, None], size) + parts[:, :, None, None] - parts)
+
+        table = (down @ frames.reshape(-1, count, height, width)).reshape(-1, count, height, 2 * width)
+        spectra = table.transpose(1, 2) @ along.reshape(height, 2 * width, width)
+        real, imaginary = (spectra * spectra).split(kept, dim=3)
+        return (real + imaginary).permute(0, 2, 3, 1).reshape(-1, count, size // 2)
 
     def mel_bands(self, bands: int, low_hz: float, high_hz: float) -> Tensor:
         """Return `[bins, bands]` triangles, evenly spaced in mel, that each sum to one."""
