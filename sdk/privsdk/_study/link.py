@@ -83,7 +83,7 @@ def is_loopback(host: str) -> bool:
 
 
 def parse_link(text: str) -> Link:
-    """Read a link as it arrives by mail: perhaps wrapped, quoted or in brackets. No error repeats the token."""
+    """Read a link as mail delivers it: wrapped, quoted or in brackets. No error repeats the token."""
     text = "".join(text.split()).strip("\ufeff<>\"'\u201c\u201d\u2018\u2019().").replace("&amp;", "&")
     server, separator, fragment = text.partition(_SEPARATOR)
     if not separator or len(text) > _MAX_LENGTH:

@@ -19,7 +19,10 @@ MAX_VALUE = 1e6
 HOUR_SECONDS = 3600
 
 Level = Literal["ordered", "unordered", "pooled"]
-Missing = Literal["too short", "no signal", "no speech", "too little speech"]
+# Where a period has several reasons, the last of them here is given.
+Missing = Literal[
+    "too short", "paused", "no permission", "microphone busy", "no signal", "no speech", "too little speech"
+]
 
 
 class RecordError(PrivsdkError):

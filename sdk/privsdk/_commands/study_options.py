@@ -1,0 +1,27 @@
+"""Options that the commands of a study share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+FolderOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--folder",
+        envvar="PRIVSDK_FOLDER",
+        help="Where the enrolment, ledger and queue are kept. By default, your own folder for privsdk.",
+    ),
+]
+EpsilonOption = Annotated[
+    float | None,
+    typer.Option(
+        "--epsilon", help="From now on send one pooled vector a period, with noise of this epsilon."
+    ),
+]
+BudgetOption = Annotated[
+    float | None, typer.Option("--budget", help="The most epsilon that this device may spend in all.")
+]
+AttemptsOption = Annotated[
+    int, typer.Option("--attempts", min=1, help="Give up after this many failures in a row.")
+]

@@ -1,0 +1,43 @@
+"""`privsdk upload`."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from privsdk._commands.study_options import AttemptsOption, FolderOption
+from privsdk._commands.terminal import count, say
+from privsdk._study import upload as client
+from privsdk._study.device import Device
+
+_WATCH_SECONDS = 3600
+
+
+def upload(
+    folder: FolderOption = None,
+    batch: Annotated[int, typer.Option(min=1, max=client.MAX_BATCH, help="Records in one request.")] = 100,
+    attempts: AttemptsOption = 6,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Keep running: send every hour, and a heartbeat every day.")
+    ] = False,
+) -> None:
+    """Send queued records to the study's server, or a heartbeat if there are none."""
+    with Device(folder) as device:
+        if not watch:
+            raise typer.Exit(1 if _send(device, batch, attempts).rejected else 0)
+        while True:
+            try:
+                if client.is_due(device):
+                    _send(device, batch, attempts)
+            except client.Unavailable as error:
+                say(f"warning: {error}", err=True)
+            time.sleep(_WATCH_SECONDS)
+
+
+def _send(device: Device, batch: int, attempts: int) -> client.Uploaded:
+    result = client.upload(device, batch, attempts)
+    say(f"Sent {count(result.sent, 'record') if result.sent else 'a heartbeat'} to {device.link.name}.")
+    if result.rejected:
+        rejected = count(result.rejected, "record")
+        say(f"error: the server rejected {rejected}, now set aside; see `privsdk study rejected`", err=True)
+    return result
