@@ -1,0 +1,94 @@
+"""The two routes of docs/protocol.md."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel, Field
+
+from privsdk._study.record import Record
+from privsdk_server import _rates
+from privsdk_server._context import ServerParameter
+from privsdk_server._errors import Refusal
+from privsdk_server._ingest import MAX_BATCH_RECORDS, MAX_BODY_BYTES, Receipt, Rejection, ingest, withdrawn
+from privsdk_server._participants import Bearer, authenticate
+
+router = APIRouter(prefix="/v1")
+_SCHEMAS = "#/components/schemas/"
+_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+class Batch(BaseModel):
+    records: list[Record] = Field(max_length=MAX_BATCH_RECORDS)
+
+
+class Error(BaseModel):
+    error: str
+    message: str
+
+
+class RejectedRecords(Error):
+    rejected: list[Rejection]
+
+
+def batch_schemas() -> dict[str, Any]:
+    """The upload reads its own body, so FastAPI does not find these."""
+    schema = Batch.model_json_schema(ref_template=_SCHEMAS + "{model}")
+    return schema.pop("$defs") | {"Batch": schema}
+
+
+def _errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": RejectedRecords if status == 422 else Error} for status in statuses}
+
+
+def _bearer(server: ServerParameter, credentials: _Credentials) -> Bearer:
+    with server.database.read() as connection:
+        return authenticate(connection, credentials.credentials if credentials else "")
+
+
+def _uploader(server: ServerParameter, bearer: Annotated[Bearer, Depends(_bearer)]) -> Bearer:
+    if bearer.withdrawn:
+        raise withdrawn()
+    _rates.spend(server.database, bearer.participant, server.uploads_per_minute, "uploads")
+    return bearer
+
+
+@router.post(
+    "/records",
+    responses=_errors(400, 401, 410, 413, 422, 429, 503),
+    openapi_extra={
+        "requestBody": {
+            "required": True,
+            "content": {"application/json": {"schema": {"$ref": _SCHEMAS + "Batch"}}},
+        }
+    },
+)
+async def upload(
+    request: Request, server: ServerParameter, bearer: Annotated[Bearer, Depends(_uploader)]
+) -> Receipt:
+    """Store all of a batch or none of it. Resending is safe, and an empty batch is a heartbeat."""
+    body = await _read_body(request)
+    return await run_in_threadpool(
+        lambda: ingest(server.database, bearer, server.model(bearer.study.model_id), body)
+    )
+
+
+@router.post("/withdrawal", status_code=204, responses=_errors(401, 503))
+def withdraw(server: ServerParameter, bearer: Annotated[Bearer, Depends(_bearer)]) -> None:
+    """Delete the participant's records and pseudonym, for good."""
+    if not bearer.withdrawn:
+        server.withdrawals.withdraw(bearer.participant)
+
+
+async def _read_body(request: Request) -> bytearray:
+    """Runs after the token and the rate are checked, so that a stranger's body is never held."""
+    too_large = Refusal(413, "too_large", f"a body holds at most {MAX_BODY_BYTES} bytes")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise too_large
+    return body

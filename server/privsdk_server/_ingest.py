@@ -1,0 +1,145 @@
+"""Checking, scoring and storing one batch: all of it or none."""
+
+import json
+import logging
+import time
+from typing import Any, get_args
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from privsdk._errors import PrivsdkError
+from privsdk._model import Model, describe_model
+from privsdk._study.coding import check_record, coefficients, score_record
+from privsdk._study.noise import noise_deviation
+from privsdk._study.record import Level, Record, RecordError, parse_record
+from privsdk_server._database import Database, upsert
+from privsdk_server._errors import Refusal
+from privsdk_server._participants import Bearer
+from privsdk_server._schema import participants, records
+from privsdk_server._studies import DAY_SECONDS, Study
+
+MAX_BODY_BYTES = 8 * 2**20
+MAX_BATCH_RECORDS = 500
+COEFFICIENT_TYPE = "<f8"
+_MORE_PRIVATE_LAST = get_args(Level)
+_log = logging.getLogger("privsdk")
+
+
+class Receipt(BaseModel):
+    stored: int
+    duplicates: int
+
+
+class Rejection(BaseModel):
+    index: int
+    error: str
+    message: str
+
+
+def withdrawn() -> Refusal:
+    return Refusal(410, "withdrawn", "this participant has withdrawn, and their data is deleted")
+
+
+def ingest(database: Database, bearer: Bearer, model: Model, body: bytes | bytearray) -> Receipt:
+    items = _parse_batch(body)
+    now = int(time.time())
+    common = {
+        "participant_id": bearer.participant,
+        "consent": bearer.consent,
+        "received_day": now // DAY_SECONDS,
+    }
+    rows: dict[int, dict[str, Any]] = {}
+    rejected = []
+    for index, item in enumerate(items):
+        try:
+            rows[index] = common | _row(_accept(item, bearer.study, model), model)
+        except Refusal as refusal:
+            rejected.append(Rejection(index=index, **refusal.body))
+    with database.write() as connection:
+        # This row lock makes a withdrawal wait for the commit, and so delete these records too.
+        heartbeat = participants.update().filter_by(id=bearer.participant, withdrawn_at=None)
+        if not connection.execute(heartbeat.values(heartbeat_at=now)).rowcount:
+            raise withdrawn()
+        stored, conflicts = _insert(connection, bearer.participant, rows)
+        message = "another record has this id"
+        rejected += [Rejection(index=index, error="id_conflict", message=message) for index in conflicts]
+        if rejected:
+            message = f"{len(rejected)} of {len(items)} records refused; nothing was stored"
+            listed = [rejection.model_dump() for rejection in sorted(rejected, key=lambda one: one.index)]
+            raise Refusal(422, "rejected_records", message, rejected=listed)
+    return Receipt(stored=stored, duplicates=len(items) - stored)
+
+
+def _parse_batch(body: bytes | bytearray) -> list[object]:
+    # This parser reads a bare NaN, so the record that holds one is refused by itself.
+    try:
+        batch = json.loads(body)
+    except (ValueError, RecursionError):
+        batch = None
+    items = batch.get("records") if isinstance(batch, dict) else None
+    if not isinstance(items, list):
+        raise Refusal(400, "invalid_body", 'the body is not the JSON object {"records": [...]}')
+    if len(items) > MAX_BATCH_RECORDS:
+        raise Refusal(413, "too_large", f"a batch holds at most {MAX_BATCH_RECORDS} records")
+    return items
+
+
+def _accept(item: object, study: Study, model: Model) -> Record:
+    card = model.card
+    try:
+        if not isinstance(item, dict):
+            raise RecordError("the record is not a JSON object")
+        record = parse_record(item)
+        if (record.model_id, record.model_hash) != (card.id, card.hash):
+            raise Refusal(422, "unknown_model", f"the study takes only {describe_model(card.id, card.hash)}")
+        check_record(record, card)
+    except RecordError as error:
+        raise Refusal(422, "invalid_record", str(error)) from error
+    if _MORE_PRIVATE_LAST.index(record.level) < _MORE_PRIVATE_LAST.index(study.level):
+        raise Refusal(422, "wrong_settings", f"the record is {record.level}, and the study is {study.level}")
+    if study.epsilon is not None and not (
+        record.noise and record.noise.epsilon <= study.epsilon and record.period_hours >= study.period_hours
+    ):
+        needed = f"epsilon {study.epsilon:g} or less for each {study.period_hours} hours"
+        raise Refusal(422, "wrong_settings", f"the study takes only records with noise, at {needed}")
+    return record
+
+
+def _row(record: Record, model: Model) -> dict[str, Any]:
+    noise = record.noise
+    try:
+        score = score_record(record, model)
+    except PrivsdkError:
+        # The record is sound and cannot be made again, so it is kept.
+        _log.warning("the head of %s could not score a record", model.card.id)
+        score = None
+    return {
+        "id": record.id,
+        "period_start": record.period_start,
+        "period_hours": record.period_hours,
+        "speech_seconds": record.speech_seconds,
+        "reason": record.reason,
+        "score": score,
+        "noise_deviation": noise and noise_deviation(noise.epsilon, noise.clip),
+        "noisy_coefficients": noise and coefficients(record, model.card).astype(COEFFICIENT_TYPE).tobytes(),
+        "content": record.to_json(),
+    }
+
+
+def _insert(
+    connection: sa.Connection, participant: str, rows: dict[int, dict[str, Any]]
+) -> tuple[int, list[int]]:
+    """Return how many rows were new, and the indices of those whose id is taken by other content."""
+    first = {row["id"]: row for row in reversed(rows.values())}
+    if not first:
+        return 0, []
+    insert = upsert(connection, records).on_conflict_do_nothing().returning(records.c.id)
+    new = set(connection.scalars(insert, list(first.values())))
+    contents = {key: first[key]["content"] for key in new}
+    if known := first.keys() - new:
+        query = sa.select(records.c.id, records.c.content).filter_by(participant_id=participant)
+        contents.update(
+            (row.id, row.content) for row in connection.execute(query.where(records.c.id.in_(known)))
+        )
+    return len(new), [index for index, row in rows.items() if contents[row["id"]] != row["content"]]

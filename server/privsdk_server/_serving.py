@@ -1,0 +1,69 @@
+"""Running the workers."""
+
+import os
+import socket
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+
+from privsdk._commands.terminal import say
+from privsdk._errors import PrivsdkError
+from privsdk._study.link import is_loopback
+from privsdk_server._accounts import any_researcher
+from privsdk_server._app import Options, create_app
+from privsdk_server._database import open_database
+from privsdk_server._participants import check_url
+from privsdk_server._withdrawals import Withdrawals, default_folder
+
+# Workers are new processes, which inherit nothing else.
+_OPTIONS_VARIABLE = "_PRIVSDK_SERVER_OPTIONS"
+
+
+def worker_app() -> FastAPI:
+    return create_app(Options.model_validate_json(os.environ[_OPTIONS_VARIABLE]))
+
+
+def run(
+    *, host: str, port: int, location: str, url: str | None, folder: Path | None, workers: int, rate: int
+) -> None:
+    if url is None and not is_loopback(host):
+        raise PrivsdkError(f"--host {host}: needs a TLS proxy in front; give its https:// address as --url")
+    local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    url = check_url(url or local)
+    _check_port(host, port)
+    with open_database(location, create=True) as database:
+        folder = folder or default_folder(database)
+        withdrawals = Withdrawals(database, folder)
+        withdrawals.complete_folder()
+        if revived := withdrawals.replay():
+            say(f"Deleted the data of participants who had withdrawn: {revived}.")
+        say(f"Serving {database.name} at {url}, with withdrawals kept in {folder}.")
+        with database.read() as connection:
+            if not any_researcher(connection):
+                say("To sign in, first run `privsdk admin add-researcher NAME` on the same database.")
+    options = Options(database=location, withdrawals=folder, url=url, uploads_per_minute=rate)
+    os.environ[_OPTIONS_VARIABLE] = options.model_dump_json()
+    uvicorn.run(
+        f"{__name__}:worker_app",
+        factory=True,
+        host=host,
+        port=port,
+        workers=workers,
+        # The access log and the WebSocket log are the places where uvicorn names a client's address.
+        access_log=False,
+        ws="none",
+        log_level="warning",
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=10,
+        timeout_worker_healthcheck=60,
+    )
+
+
+def _check_port(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise PrivsdkError(f"cannot listen on {host} port {port} ({cause}); give another --port") from error

@@ -1,0 +1,61 @@
+"""The pages that need no account."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from privsdk._errors import PrivsdkError
+from privsdk_server import _accounts
+from privsdk_server._context import ServerParameter
+from privsdk_server._errors import Refusal
+from privsdk_server._web.access import COOKIE
+from privsdk_server._web.rendering import redirect, render
+
+router = APIRouter()
+
+
+@router.get("/join")
+def join(request: Request) -> Response:
+    return render(request, "join.html")
+
+
+@router.get("/sign-in")
+def sign_in_form(request: Request, server: ServerParameter) -> Response:
+    with server.database.read() as connection:
+        return render(request, "sign_in.html", name="", has_accounts=_accounts.any_researcher(connection))
+
+
+@router.post("/sign-in")
+def sign_in(
+    request: Request,
+    server: ServerParameter,
+    name: Annotated[str, Form()] = "",
+    password: Annotated[str, Form()] = "",
+) -> Response:
+    try:
+        token = _accounts.sign_in(server.database, name, password)
+    except PrivsdkError as error:
+        refusal = error if isinstance(error, Refusal) else Refusal(400, "invalid_request", str(error))
+        page = render(request, "sign_in.html", refusal.status, name=name, has_accounts=True, error=str(error))
+        page.headers.update(refusal.headers)
+        return page
+    response = redirect(request, "/")
+    response.set_cookie(
+        COOKIE,
+        token,
+        max_age=_accounts.SESSION_SECONDS,
+        path=server.root or "/",
+        secure=server.url.startswith("https:"),
+        httponly=True,
+        samesite="lax",
+    )
+    return response
+
+
+@router.post("/sign-out")
+def sign_out(request: Request, server: ServerParameter) -> Response:
+    with server.database.write() as connection:
+        _accounts.sign_out(connection, request.cookies.get(COOKIE, ""))
+    response = redirect(request, "/sign-in")
+    response.delete_cookie(COOKIE, path=server.root or "/")
+    return response
