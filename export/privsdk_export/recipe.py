@@ -7,8 +7,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from privsdk._errors import PrivsdkError
+from privsdk_export.comparison.settings import Comparison
 from privsdk_export.sealing.settings import Sealing
-from privsdk_export.settings import Count, Rate, Section, Share, Weight, Width
+from privsdk_export.settings import Count, CriterionName, Rate, Section, Share, Weight, Width
 from privsdk_export.text import read_text
 
 Task = Literal["health", "speaker", "words", "noise"]
@@ -23,6 +24,9 @@ class Corpus(Section):
     """How often this corpus is drawn against the others, for the health task and for the speaker penalty."""
     altered_copies: int = Field(default=0, ge=0, le=64)
     """Copies of each training recording through other rooms, microphones, noises and codecs."""
+    suppress_noise: bool = False
+
+    later_keys = ("suppress_noise",)
 
 
 class Health(Section):
@@ -36,7 +40,7 @@ class Health(Section):
 
 
 class Architecture(Section):
-    front_end: Literal["filterbank", "voice"] = "filterbank"
+    front_end: Literal["filterbank", "waveform", "voice"] = "filterbank"
     stem: Width = 32
     blocks: list[Width] = Field(default=[16, 24, 32], min_length=1)
     strides: list[Literal[1, 2]] = [1, 2, 2]
@@ -91,6 +95,11 @@ class Pruning(Section):
     min_layer_share: Share = 0.5
     """Each layer keeps at least this share of its nodes."""
     adversaries_train_extractor: bool = False
+    criterion: CriterionName = "integrated_gradients"
+    shap_samples: Count = 8
+    """Pairs of a random coalition of nodes and its complement."""
+
+    later_keys = ("criterion", "shap_samples")
 
     @model_validator(mode="after")
     def _can_be_done(self) -> Self:
@@ -115,6 +124,7 @@ class Recipe(Section):
     pretraining: Pretraining = Pretraining()
     pruning: Pruning = Pruning()
     sealing: Sealing | None = None
+    comparison: Comparison = Comparison()
 
     @model_validator(mode="after")
     def _every_task_has_a_corpus(self) -> Self:
@@ -127,6 +137,12 @@ class Recipe(Section):
             raise ValueError("a corpus of noise can have no other task")
         return self
 
+    @model_validator(mode="after")
+    def _seals_measures(self) -> Self:
+        if self.sealing and self.extractor.front_end == "waveform":
+            raise ValueError("sealing reads a front end's measures, and the waveform front end has none")
+        return self
+
 
 def read_recipe(path: Path, data: Path | None = None) -> Recipe:
     """Read a recipe. Manifests are found from `data`, or like the split, from the recipe's folder."""
@@ -135,14 +151,16 @@ def read_recipe(path: Path, data: Path | None = None) -> Recipe:
     except tomllib.TOMLDecodeError as error:
         raise PrivsdkError(f"{path}: not TOML: {error}") from None
     except ValidationError as error:
-        raise PrivsdkError(f"{path}: {_describe(error)}; docs/training.md lists the settings") from None
+        cause = _describe(error)
+        page = "comparison" if cause.startswith("comparison") else "training"
+        raise PrivsdkError(f"{path}: {cause}; docs/{page}.md lists the settings") from None
     corpora = [
         corpus.model_copy(update={"manifest": (data or path.parent) / corpus.manifest})
         for corpus in recipe.corpora
     ]
-    return recipe.model_copy(
-        update={"corpora": corpora, "split": recipe.split and path.parent / recipe.split}
-    )
+    split, plan = (name and path.parent / name for name in (recipe.split, recipe.comparison.plan))
+    comparison = recipe.comparison.model_copy(update={"plan": plan})
+    return recipe.model_copy(update={"corpora": corpora, "split": split, "comparison": comparison})
 
 
 def _describe(error: ValidationError) -> str:

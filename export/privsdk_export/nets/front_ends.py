@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from privsdk._windows import WINDOW_SAMPLES
 from privsdk_export.nets.spectra import FrontEnd
 from privsdk_export.nets.voice import Voice
 
@@ -18,4 +19,17 @@ class Filterbank(FrontEnd):
         return torch.log(power @ self.mel_bands(self.channels, 40, 7600))
 
 
-FRONT_ENDS: dict[str, type[FrontEnd]] = {"filterbank": Filterbank, "voice": Voice}
+class Waveform(FrontEnd):
+    """The samples themselves, as in the paper, at one level."""
+
+    channels = 1
+    frames = WINDOW_SAMPLES
+    frame_samples = 1
+
+    def forward(self, samples: Tensor) -> Tensor:
+        centred = samples - samples.mean(dim=1, keepdim=True)
+        level = (centred * centred).mean(dim=1, keepdim=True) + 1e-14
+        return (centred * level.rsqrt()).reshape(-1, 1, 1, WINDOW_SAMPLES)
+
+
+FRONT_ENDS: dict[str, type[FrontEnd]] = {"filterbank": Filterbank, "waveform": Waveform, "voice": Voice}

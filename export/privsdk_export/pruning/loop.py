@@ -26,9 +26,10 @@ def prune(
     settings: Pruning,
     checkpoint: Checkpoint,
     report: Report,
+    unpruned: Sequence[int] = (),
 ) -> None:
-    """Shrink the pretrained `net` by `settings.share` of its nodes."""
-    unpruned = Nodes(net.extractor).widths
+    """Shrink `net` by `settings.share` of its nodes, or go on to that share of the `unpruned` widths."""
+    unpruned = unpruned or Nodes(net.extractor).widths
     floors = [max(_MIN_WIDTH, math.floor(width * settings.min_layer_share)) for width in unpruned]
     goal = min(round(sum(unpruned) * settings.share), sum(unpruned) - sum(floors))
     if saved := checkpoint.load():

@@ -54,6 +54,12 @@ class Nodes:
     def widths(self) -> list[int]:
         return [self._graph.get_out_channels(layer) for layer in self._layers]
 
+    @property
+    def names(self) -> list[str]:
+        """The path of each layer's first module, such as `blocks.0.expand`."""
+        paths = {module: path for path, module in self._extractor.named_modules()}
+        return [paths[layer].removesuffix(".0") for layer in self._layers]
+
     @contextmanager
     def gated(self, layer: int, gates: Tensor) -> Iterator[None]:
         """Multiply each node of a layer by its gate, wherever it is read."""

@@ -18,7 +18,7 @@ _REFERENCES = 10
 _BLOCK_WINDOWS = 256
 
 Figures = dict[str, float]
-_Vectors = dict[Utterance, Tensor]
+Vectors = dict[Utterance, Tensor]
 
 
 @torch.no_grad()
@@ -48,7 +48,7 @@ def evaluate(net: Multitask, utterances: Sequence[Utterance], tokeniser: Tokenis
     return (
         _health(net, vectors, scored_for_health(utterances))
         | _speaker(net, vectors, for_task(utterances, "speaker"))
-        | _words(net, vectors, for_task(utterances, "words"), tokeniser)
+        | word_figures(net, vectors, for_task(utterances, "words"), tokeniser)
     )
 
 
@@ -58,7 +58,7 @@ def error_against_chance(figures: Figures) -> float:
     return 2 * (1 - figures["health_auc"]) + 2 * figures["speaker_eer"] + words
 
 
-def _health(net: Multitask, vectors: _Vectors, utterances: Sequence[Utterance]) -> Figures:
+def _health(net: Multitask, vectors: Vectors, utterances: Sequence[Utterance]) -> Figures:
     labels = [utterance.entry.positive for utterance in utterances]
     if len(set(labels)) < 2:
         return {}
@@ -66,8 +66,10 @@ def _health(net: Multitask, vectors: _Vectors, utterances: Sequence[Utterance]) 
     return {"health_auc": float(roc_auc_score(labels, [float(windows.mean()) for windows in logits]))}
 
 
-def _speaker(net: Multitask, vectors: _Vectors, utterances: Sequence[Utterance]) -> Figures:
-    """Compare each d-vector with the mean of up to ten references of each speaker."""
+def speaker_trials(
+    net: Multitask, vectors: Vectors, utterances: Sequence[Utterance]
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return each d-vector's cosine to each speaker's ten references, and whether that is its speaker."""
     references, trials, owners = [], [], []
     for owner, own in enumerate(by_speaker(utterances)):
         embedded = [net.speaker(vectors[utterance]) for utterance in own]
@@ -79,15 +81,23 @@ def _speaker(net: Multitask, vectors: _Vectors, utterances: Sequence[Utterance])
         trials.append(d_vectors[enrolled:])
         owners += [owner] * len(trials[-1])
     if len(references) < 2 or not owners:
-        return {}
+        return None
     cosines = (torch.cat(trials) @ functional.normalize(torch.stack(references)).T).cpu().numpy()
-    same = np.equal.outer(owners, np.arange(len(references)))
-    false_accepts, true_accepts, _ = roc_curve(same.ravel(), cosines.ravel())
-    return {"speaker_eer": float(np.interp(1, false_accepts + true_accepts, false_accepts))}
+    return cosines.ravel(), np.equal.outer(owners, np.arange(len(references))).ravel()
 
 
-def _words(
-    net: Multitask, vectors: _Vectors, utterances: Sequence[Utterance], tokeniser: Tokeniser
+def equal_error_rate(scores: np.ndarray, same_speaker: np.ndarray) -> float:
+    false_accepts, true_accepts, _ = roc_curve(same_speaker, scores)
+    return float(np.interp(1, false_accepts + true_accepts, false_accepts))
+
+
+def _speaker(net: Multitask, vectors: Vectors, utterances: Sequence[Utterance]) -> Figures:
+    trials = speaker_trials(net, vectors, utterances)
+    return {"speaker_eer": equal_error_rate(*trials)} if trials else {}
+
+
+def word_figures(
+    net: Multitask, vectors: Vectors, utterances: Sequence[Utterance], tokeniser: Tokeniser
 ) -> Figures:
     """Score the transcripts against their own windows, and as a control against shuffled ones."""
     if not utterances:

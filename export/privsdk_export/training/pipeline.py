@@ -19,12 +19,17 @@ from privsdk_export.corpora.split import write_split
 from privsdk_export.recipe import Recipe
 from privsdk_export.training.calibration import calibrate
 from privsdk_export.training.catalogue import Run, plan_runs, read_catalogue, require_enough_speakers
-from privsdk_export.training.checkpoint import Checkpoint
 from privsdk_export.training.evaluation import apply, scored_for_health
 from privsdk_export.training.model_folder import write_model
 from privsdk_export.training.progress import Report
 from privsdk_export.training.run import Trained, train_run
-from privsdk_export.training.utterances import Utterance, fingerprint, for_task, load_utterances
+from privsdk_export.training.utterances import (
+    Utterance,
+    features_checkpoint,
+    for_task,
+    load_utterances,
+    with_labels,
+)
 
 _OWN_CHECKPOINTS = ".checkpoints"
 
@@ -33,15 +38,18 @@ def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report
     """Write the model into `folder`. Return its card, and how many recordings held no speech."""
     if (folder / CARD_FILE).exists():
         raise PrivsdkError(f"{folder}: already holds a model; choose another folder")
+    if suppressed := [corpus.name for corpus in recipe.corpora if corpus.suppress_noise]:
+        raise PrivsdkError(
+            f"{suppressed[0]}: the runtime does not suppress noise, so a model trained with suppress_noise "
+            "cannot be exported; remove that setting, or study it with `privsdk compare`"
+        )
     entries, split = read_catalogue(recipe)
     write_split(split, folder / "split.csv")
 
-    corpora = [corpus.model_dump(include={"name", "tasks", "altered_copies"}) for corpus in recipe.corpora]
-    start = Checkpoint(checkpoints or folder / _OWN_CHECKPOINTS)
-    start = start.then("features", fingerprint(entries), corpora, recipe.extractor.front_end)
+    start = features_checkpoint(checkpoints or folder / _OWN_CHECKPOINTS, entries, recipe)
     utterances = load_utterances(entries, recipe, start, report)
     require_enough_speakers([utterance.entry for utterance in utterances], recipe)
-    start = start.then("labels", recipe.health.positive, [corpus.weight for corpus in recipe.corpora])
+    start = with_labels(start, recipe)
     final, *folds = (
         train_run(run, utterances, recipe, start, _named(run, report)) for run in plan_runs(recipe)
     )

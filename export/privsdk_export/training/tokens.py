@@ -40,3 +40,6 @@ class Tokeniser:
 
     def encode(self, transcript: str) -> Tensor:
         return torch.tensor(self._processor.encode(transcript.lower()), dtype=torch.long)
+
+    def decode(self, tokens: Tensor) -> str:
+        return self._processor.decode(tokens.tolist())

@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -19,6 +20,7 @@ from privsdk_export.recipe import Recipe, Task
 from privsdk_export.training.catalogue import Entry
 from privsdk_export.training.checkpoint import Checkpoint
 from privsdk_export.training.progress import Report
+from privsdk_export.training.suppression import suppress_noise
 
 _BLOCK_WINDOWS = 128
 
@@ -54,8 +56,22 @@ def fingerprint(entries: Sequence[Entry]) -> list[object]:
     ]
 
 
-def window_features(samples: np.ndarray, front_end: FrontEnd, *, only_speech: bool = True) -> Tensor:
-    windows = cut_windows(samples)
+def features_checkpoint(folder: Path, entries: Sequence[Entry], recipe: Recipe) -> Checkpoint:
+    keys = {"name", "tasks", "altered_copies", "suppress_noise"}
+    corpora = [corpus.model_dump(include=keys) for corpus in recipe.corpora]
+    return Checkpoint(folder).then("features", fingerprint(entries), corpora, recipe.extractor.front_end)
+
+
+def with_labels(features: Checkpoint, recipe: Recipe) -> Checkpoint:
+    """Return the checkpoint from which every run starts."""
+    return features.then("labels", recipe.health.positive, [corpus.weight for corpus in recipe.corpora])
+
+
+def window_features(
+    samples: np.ndarray, front_end: FrontEnd, *, only_speech: bool = True, suppress: bool = False
+) -> Tensor:
+    """Speech is detected before noise is suppressed, so that both settings keep the same windows."""
+    windows = cut_windows(suppress_noise(samples) if suppress else samples)
     if only_speech:
         windows = windows[speech_starts(samples, Detector()) // HOP_SAMPLES]
     else:
@@ -94,13 +110,14 @@ def _compute(entries: Sequence[Entry], recipe: Recipe, report: Report) -> dict[s
     for done, (index, entry) in enumerate(sorted(enumerate(entries), key=lambda row: row[1].recording.path)):
         samples = decode(entry.recording.path)[entry.recording.span]
         only_speech = "noise" not in entry.corpus.tasks
-        copies = [window_features(samples, front_end, only_speech=only_speech)]
+        describe = partial(window_features, only_speech=only_speech, suppress=entry.corpus.suppress_noise)
+        copies = [describe(samples, front_end)]
         if len(copies[0]):
             for number in range(0 if entry.part in ("validation", "test") else entry.corpus.altered_copies):
                 # Copy n of a speaker has the same microphone and room in all their recordings.
                 owner = entry.recording.speaker or str(index)
                 altered = alter(samples, noises, np.random.default_rng([number, *owner.encode()]))
-                copies.append(window_features(altered, front_end, only_speech=only_speech))
+                copies.append(describe(altered, front_end))
             parts[str(index)] = {str(number): copy for number, copy in enumerate(copies) if len(copy)}
         report("reading audio", done + 1, len(entries))
     return parts
