@@ -1,0 +1,62 @@
+"""What an importer yields, and how it looks for files."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from privsdk._plan import _AUDIO_SUFFIXES, _walk
+
+HEALTHY, PATHOLOGICAL = "healthy", "pathological"
+_SEXES = {"f": "f", "female": "f", "w": "f", "m": "m", "male": "m"}
+
+
+@dataclass(frozen=True)
+class Row:
+    path: Path
+    speaker: str
+    label: str | None = None
+    text: str | None = None
+    sex: str | None = None
+    age: float | None = None
+    session: str | None = None
+    matched: int | None = None
+    start: float | None = None
+    end: float | None = None
+    note: str | None = None
+    decode: Callable[[Path], tuple[np.ndarray, int]] | None = None
+    """Returns samples and their rate, for a format that the runtime does not read."""
+
+
+@dataclass(frozen=True)
+class Skipped:
+    reason: str
+    where: str
+
+
+Found = Iterator[Row | Skipped]
+
+
+def find(folder: Path, *endings: str) -> list[Path]:
+    """Return the files at any depth whose names end so, in any letter case. Hidden ones are ignored."""
+    return [path for path in _walk(folder, frozenset()) if path.name.lower().endswith(endings)]
+
+
+def find_audio(folder: Path) -> list[Path]:
+    return find(folder, *_AUDIO_SUFFIXES)
+
+
+def folder_among(path: Path, root: Path, *names: str) -> str | None:
+    """Return the innermost of `names` among the folders from `root` down to `path`, in lower case."""
+    folders = [root.resolve().name, *path.relative_to(root).parent.parts]
+    return next((name.lower() for name in reversed(folders) if name.lower() in names), None)
+
+
+def read_sex(cell: str | None) -> str | None:
+    return _SEXES.get((cell or "").strip().lower())
+
+
+def read_age(cell: str | None) -> float | None:
+    number = (cell or "").strip().replace(",", ".")
+    return float(number) if number.replace(".", "", 1).isdecimal() else None
