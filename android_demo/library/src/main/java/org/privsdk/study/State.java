@@ -1,0 +1,97 @@
+package org.privsdk.study;
+
+import com.google.gson.JsonArray;
+import com.google.gson.JsonElement;
+import com.google.gson.JsonObject;
+import java.util.ArrayList;
+import java.util.List;
+
+/** All that must change together, and so shares one file. Times are in seconds since 1970. */
+final class State {
+    private static final int FORMAT_VERSION = 1;
+
+    final Ledger ledger = new Ledger();
+    final List<Session> sessions = new ArrayList<>();
+    /** Records that are committed, and perhaps not yet in the queue's folder. */
+    final List<Record> outbox = new ArrayList<>();
+    /** The number in the queue of the first record in the outbox. */
+    long position;
+    /** Whether the queue's folder has yet to be emptied. */
+    boolean purging;
+
+    long maxBytes = 50_000_000;
+    /** Null if not enrolled. */
+    Link link;
+    /** In thousandths, or 0 without noise. */
+    long epsilon;
+
+    boolean withdrawing;
+    long lastContact;
+    long notBefore;
+    long failures;
+
+    /** Stops at once and deletes what is unsent. The token stays until the server has been told. */
+    void beginWithdrawal() {
+        sessions.clear();
+        outbox.clear();
+        purging = true;
+        withdrawing = true;
+        notBefore = 0;
+    }
+
+    /** Deletes the token too. The ledger stays. */
+    void forget() {
+        beginWithdrawal();
+        link = null;
+        withdrawing = false;
+        epsilon = lastContact = failures = 0;
+    }
+
+    static State fromJson(JsonObject fields) {
+        Json.require(Json.whole(fields, "format_version") == FORMAT_VERSION, "its format is newer; upgrade privsdk");
+        State state = new State();
+        state.ledger.budget = Json.whole(fields, "budget");
+        state.ledger.spent = Json.whole(fields, "spent");
+        state.ledger.closedUntil = Json.whole(fields, "closed_until");
+        for (JsonElement session : Json.array(fields, "sessions")) {
+            state.sessions.add(Session.fromJson(Json.object(session)));
+        }
+        for (JsonElement record : Json.array(fields, "outbox")) {
+            state.outbox.add(new Record(Json.object(record)));
+        }
+        state.position = Json.whole(fields, "position");
+        state.purging = Json.flag(fields, "purging");
+        state.maxBytes = Json.whole(fields, "max_bytes");
+        state.link = Json.has(fields, "link") ? Link.parse(Json.text(fields, "link")) : null;
+        state.epsilon = Json.whole(fields, "epsilon");
+        state.withdrawing = Json.flag(fields, "withdrawing");
+        state.lastContact = Json.whole(fields, "last_contact");
+        state.notBefore = Json.whole(fields, "not_before");
+        state.failures = Json.whole(fields, "failures");
+        return state;
+    }
+
+    JsonObject toJson() {
+        JsonArray open = new JsonArray();
+        sessions.forEach(session -> open.add(session.toJson()));
+        JsonArray records = new JsonArray();
+        outbox.forEach(record -> records.add(record.toJson()));
+        JsonObject fields = new JsonObject();
+        fields.addProperty("format_version", FORMAT_VERSION);
+        fields.addProperty("budget", ledger.budget);
+        fields.addProperty("spent", ledger.spent);
+        fields.addProperty("closed_until", ledger.closedUntil);
+        fields.add("sessions", open);
+        fields.add("outbox", records);
+        fields.addProperty("position", position);
+        fields.addProperty("purging", purging);
+        fields.addProperty("max_bytes", maxBytes);
+        fields.addProperty("link", link == null ? null : link.text);
+        fields.addProperty("epsilon", epsilon);
+        fields.addProperty("withdrawing", withdrawing);
+        fields.addProperty("last_contact", lastContact);
+        fields.addProperty("not_before", notBefore);
+        fields.addProperty("failures", failures);
+        return fields;
+    }
+}

@@ -1,0 +1,132 @@
+package org.privsdk.study;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.LongSupplier;
+import org.privsdk.study.Sync.Outcome;
+
+/** One run of the client of {@code docs/protocol.md}. It never sleeps, and holds no lock while it talks. */
+final class Upload {
+    /** Short of a day, so that a job which runs a little late still reports daily. */
+    private static final long HEARTBEAT_SECONDS = 22 * Record.HOUR_SECONDS;
+
+    private static final long FIRST_BACKOFF_SECONDS = 30;
+    private static final int BATCH_BYTES = 1_000_000;
+
+    private final Store store;
+    private final LongSupplier clock;
+    private final Store.Change closePeriods;
+    private int batchRecords = 100;
+    private int sent;
+    private Link link;
+    private boolean withdrawing;
+    private Map<Path, String> batch;
+
+    Upload(Store store, LongSupplier clock, Store.Change closePeriods) {
+        this.store = store;
+        this.clock = clock;
+        this.closePeriods = closePeriods;
+    }
+
+    Sync run() {
+        Sync result = null;
+        while (result == null) {
+            // Each time round, because ended periods wait while the queue is full.
+            store.change(closePeriods);
+            result = store.transact(this::prepare);
+            if (result == null) {
+                result = send();
+            }
+        }
+        return result;
+    }
+
+    /** Returns null if there is something to send. */
+    private Sync prepare(State state) throws IOException {
+        link = state.link;
+        withdrawing = state.withdrawing;
+        if (link == null) {
+            return new Sync(Outcome.NOT_ENROLLED, sent, HEARTBEAT_SECONDS, "Not enrolled.");
+        }
+        long now = clock.getAsLong();
+        long pause = state.notBefore - now;
+        // Further off than any Retry-After, it only shows that the clock was set back.
+        if (pause > 0 && pause <= Answer.LONGEST_RETRY_AFTER_SECONDS) {
+            return new Sync(Outcome.RETRY, sent, pause, "The server has asked for a pause.");
+        }
+        batch = store.queue.batch(batchRecords, BATCH_BYTES);
+        long wait = state.lastContact + HEARTBEAT_SECONDS - now;
+        if (withdrawing || !batch.isEmpty() || wait <= 0 || wait > HEARTBEAT_SECONDS) {
+            return null;
+        }
+        long periodLeft = state.ledger.closedUntil + link.periodSeconds() - now;
+        wait = state.epsilon > 0 && periodLeft > 0 ? Math.min(wait, periodLeft) : wait;
+        return new Sync(Outcome.DONE, sent, wait, "Nothing waits to be sent.");
+    }
+
+    private Sync send() {
+        Answer answer;
+        try {
+            answer = withdrawing
+                    ? Answer.post(link, "withdrawal", "")
+                    : Answer.post(link, "records", "{\"records\":[" + String.join(",", batch.values()) + "]}");
+        } catch (IOException error) {
+            return store.transact(state -> backOff(state, "no answer (" + error + ")", 0));
+        }
+        // The participant may have left, or joined another study, while the request was under way.
+        return store.transact(
+                state -> state.link != null && state.link.text.equals(link.text) ? take(answer, state) : null);
+    }
+
+    /** Returns null if the upload goes on. */
+    private Sync take(Answer answer, State state) throws IOException {
+        List<Path> files = new ArrayList<>(batch.keySet());
+        Map<Integer, String> rejections = answer.rejections(files.size());
+        if (withdrawing && answer.status == 204 || answer.saysWithdrawn()) {
+            state.forget();
+            return new Sync(Outcome.NOT_ENROLLED, sent, HEARTBEAT_SECONDS, "Withdrawn, and the data deleted.");
+        } else if (!withdrawing && answer.acknowledges(files.size())) {
+            for (Path file : files) {
+                store.queue.remove(file);
+            }
+            sent += files.size();
+            state.lastContact = clock.getAsLong();
+            state.failures = 0;
+        } else if (answer.status == 413 && files.size() > 1) {
+            batchRecords = files.size() / 2;
+        } else if (!rejections.isEmpty()) {
+            for (Map.Entry<Integer, String> rejection : rejections.entrySet()) {
+                store.queue.setAside(files.get(rejection.getKey()), rejection.getValue());
+            }
+        } else {
+            return failure(answer, state);
+        }
+        return null;
+    }
+
+    private Sync failure(Answer answer, State state) {
+        if (answer.status == 200) {
+            return backOff(state, "the answer is not the study's, perhaps a Wi-Fi login page", 0);
+        }
+        if (answer.status == 408 || answer.status == 429 || answer.status >= 500) {
+            return backOff(state, answer.describe(), answer.retryAfter(clock.getAsLong()));
+        }
+        String problem = answer.status == 401
+                ? "the token is unknown or revoked; ask the study for a new link"
+                : answer.describe() + "; nothing is lost, tell the study";
+        return new Sync(Outcome.REFUSED, sent, HEARTBEAT_SECONDS, link.server() + ": " + problem);
+    }
+
+    private Sync backOff(State state, String cause, long askedSeconds) {
+        long longest = Math.min(Record.HOUR_SECONDS, FIRST_BACKOFF_SECONDS << Math.min(state.failures++, 10));
+        // At random, so that phones which lost the server together do not return together.
+        long backoff = ThreadLocalRandom.current().nextLong(longest / 2, longest + 1);
+        state.notBefore = askedSeconds > 0 ? clock.getAsLong() + askedSeconds : 0;
+        String message = link.server() + ": " + cause + "; nothing is lost, try again later";
+        return new Sync(Outcome.RETRY, sent, Math.max(backoff, askedSeconds), message);
+    }
+}
