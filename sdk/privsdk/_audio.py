@@ -20,8 +20,10 @@ from privsdk._windows import Samples
 # Playlists are left out: they would make FFmpeg open other files, or the network.
 _CONTAINERS = "wav,w64,flac,mp3,mov,aac,matroska,ogg,amr,aiff,caf,au,nistsphere,asf,wv,avi"
 _OPTIONS = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
+_DESCRIBED_BY_HEADER = {b"OggS": "ogg", b"fLaC": "flac"}
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
-_BLOCK_FRAMES = 1 << 16
+# Over all channels. Enough for a batch of windows at 48 kHz, and still within a processor's cache.
+_BLOCK_SAMPLES = 1 << 18
 _MAX_PACKET_SECONDS = 1
 # Encoders pad, and count the padding in different ways.
 _DURATION_SLACK_SECONDS = 0.25
@@ -47,13 +49,19 @@ class AudioFile:
         with reading(path) as file:
             if not file.peek(1):
                 raise PrivsdkError(f"{path}: is empty; check the recorder or the copy")
+            container = _DESCRIBED_BY_HEADER.get(file.peek(4)[:4])
             self._wav_declared_share = _wav_declared_share(file)
         options = dict(_OPTIONS)
+        if container:
+            # Otherwise FFmpeg sets up a second decoder, only to find out what the header already says.
+            options["codec_whitelist"] = "none"
         if (share := self._wav_declared_share) is not None:
             # FFmpeg's search for a codec hidden in PCM takes longer than decoding a short file.
             options |= {"max_probe_packets": "1", "ignore_length": "1" if share < 1 else "0"}
         try:
-            self._container = av.open(f"file:{path}", container_options=options, metadata_errors="ignore")
+            self._container = av.open(
+                f"file:{path}", format=container, container_options=options, metadata_errors="ignore"
+            )
         except av.FFmpegError as error:
             raise self._not_audio() from error
         tracks = self._container.streams.audio
@@ -84,10 +92,11 @@ class AudioFile:
         fifo = av.AudioFifo()
         # If its first frame has a clock, the queue refuses gaps in time. Only the order matters here.
         self._first.time_base = Fraction(0)
+        block_frames = _BLOCK_SAMPLES // self._first.layout.nb_channels
         try:
             for frame in _in_one_format(self._first, self._frames):
                 fifo.write(frame)
-                if fifo.samples >= _BLOCK_FRAMES and (block := fifo.read()):
+                if fifo.samples >= block_frames and (block := fifo.read()):
                     yield _to_array(block)
         except (av.FFmpegError, ValueError) as error:
             raise PrivsdkError(f"{self._path}: its format changes midway; split or convert it") from error
@@ -190,7 +199,7 @@ def _to_array(frame: av.AudioFrame) -> NDArray:
     planes = _planes(frame)
     channels_per_plane = frame.layout.nb_channels // len(planes)
     arrays = [np.frombuffer(plane, dtype, frame.samples * channels_per_plane) for plane in planes]
-    samples = np.hstack([array.reshape(frame.samples, -1) for array in arrays])
+    samples = (arrays[0] if len(arrays) == 1 else np.column_stack(arrays)).reshape(frame.samples, -1)
     if dtype == "u1":
         return (samples.astype(np.int16) - 128) * 256
     return samples / 2.0**63 if dtype == "i8" else samples

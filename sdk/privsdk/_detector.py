@@ -4,7 +4,9 @@ Released models were trained on these decisions, so the constants below never ch
 is a new field of `Detector` whose default is the present one.
 """
 
+import math
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 import webrtcvad
@@ -17,6 +19,7 @@ _FRAME_SAMPLES = 320
 _MEMORY_WINDOWS = 32
 _BLOCK_WINDOWS = 32
 _BAND_FRAME_SAMPLES = 80
+_LOWEST, _HIGHEST = np.float32(-32768), np.float32(32767)
 # Powers are mean squares of `_speech_band`. At or below this one a frame is digital silence.
 _SILENT_POWER = 1e-12
 # webrtcvad depends on level, so it always hears the loudest recent window with this RMS in that band.
@@ -41,55 +44,59 @@ class SpeechDetector:
 
     def detect(self, windows: NDArray[np.float32]) -> NDArray[np.bool_]:
         """Return for each of the next `[n, 3200]` windows whether it is speech."""
-        keep = np.empty(len(windows), bool)
+        keep: list[bool] = []
         for first in range(0, len(windows), _BLOCK_WINDOWS):
-            block = slice(first, first + _BLOCK_WINDOWS)
-            keep[block] = self._detect_block(windows[block])
-        return keep
+            keep += self._detect_block(windows[first : first + _BLOCK_WINDOWS])
+        return np.array(keep, bool)
 
-    def _detect_block(self, windows: NDArray[np.float32]) -> NDArray[np.bool_]:
+    def _detect_block(self, windows: NDArray[np.float32]) -> list[bool]:
+        # A live stream brings one window at a time, and then each call of numpy costs more than its work.
         band = _speech_band(windows)
         frames = band.reshape(len(windows), -1, _BAND_FRAME_SAMPLES)
-        powers = np.square(frames, dtype=np.float64).mean(axis=2)
-        window_powers = powers.mean(axis=1)
-        quietest = np.where(powers > _SILENT_POWER, powers, np.inf).min(axis=1)
-        peaks, floors = self._remember(window_powers.tolist(), quietest.tolist())
+        powers = _mean(np.square(frames, dtype=np.float64))
+        gains, rises, loud = zip(*map(self._compare, _mean(powers).tolist(), powers.tolist()), strict=True)
+        return [
+            (rises[index] and share >= self._min_speech_share) or (loud[index] and _is_periodic(band[index]))
+            for index, share in enumerate(self._speech_shares(windows, gains))
+        ]
 
-        gains = _TARGET_RMS / np.sqrt(np.maximum(peaks, _SILENT_POWER))
-        shares = self._speech_shares(windows, gains)
-        keep = (shares >= self._min_speech_share) & (powers.max(axis=1) > _MIN_RISE * floors)
-        loud = window_powers > np.maximum(_MIN_VOWEL_POWER * peaks, _SILENT_POWER)
-        for index in np.flatnonzero(loud & ~keep):
-            keep[index] = _is_periodic(band[index].astype(np.float64))
-        return keep
+    def _compare(self, power: float, frame_powers: list[float]) -> tuple[float, bool, bool]:
+        """Return a window's gain, whether it rises above the floor, and whether it is near the peak."""
+        self._window_powers.append(power)
+        self._quietest_frames.append(min([p for p in frame_powers if p > _SILENT_POWER], default=math.inf))
+        peak, floor = max(self._window_powers), min(self._quietest_frames)
+        gain = _TARGET_RMS / math.sqrt(max(peak, _SILENT_POWER))
+        return (
+            gain,
+            max(frame_powers) > _MIN_RISE * floor,
+            power > max(_MIN_VOWEL_POWER * peak, _SILENT_POWER),
+        )
 
-    def _remember(self, powers: list[float], quietest: list[float]) -> NDArray[np.float64]:
-        """Return `[2, n]`: the loudest recent window and the quietest recent frame, as of each window."""
-        extremes = []
-        for power, frame_power in zip(powers, quietest, strict=True):
-            self._window_powers.append(power)
-            self._quietest_frames.append(frame_power)
-            extremes.append((max(self._window_powers), min(self._quietest_frames)))
-        return np.array(extremes).T
-
-    def _speech_shares(self, windows: NDArray[np.float32], gains: NDArray[np.float64]) -> NDArray[np.float64]:
-        scaled = windows - windows.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
-        scaled *= gains.astype(np.float32)[:, None]
-        pcm = scaled.clip(-32768, 32767, out=scaled).astype(np.int16).tobytes()
-        size = 2 * _FRAME_SAMPLES
+    def _speech_shares(self, windows: NDArray[np.float32], gains: Sequence[float]) -> list[float]:
+        scaled = windows - _mean(windows).astype(np.float32)[:, None]
+        scaled *= np.array(gains, np.float32)[:, None]
+        pcm = scaled.clip(_LOWEST, _HIGHEST, out=scaled).astype(np.int16).tobytes()
+        size, count = 2 * _FRAME_SAMPLES, windows.shape[1] // _FRAME_SAMPLES
         is_speech = self._vad.is_speech
         votes = [is_speech(pcm[at : at + size], _RATE, _FRAME_SAMPLES) for at in range(0, len(pcm), size)]
-        return np.reshape(votes, (len(windows), -1)).mean(axis=1)
+        return [sum(votes[at : at + count]) / count for at in range(0, len(votes), count)]
+
+
+def _mean(values: NDArray) -> NDArray[np.float64]:
+    return np.add.reduce(values, axis=-1, dtype=np.float64) / values.shape[-1]
 
 
 def _speech_band(windows: NDArray[np.float32]) -> NDArray[np.float32]:
     """Return `[n, 800]` at 4 kHz. Sums of four samples remove hiss, and their differences remove rumble."""
     sums = windows[:, 0::4] + windows[:, 1::4] + windows[:, 2::4] + windows[:, 3::4]
-    return np.diff(sums, prepend=sums[:, :1])
+    band = np.zeros(sums.shape, sums.dtype)
+    np.subtract(sums[:, 1:], sums[:, :-1], out=band[:, 1:])
+    return band
 
 
-def _is_periodic(band: NDArray[np.float64]) -> bool:
-    correlation = np.correlate(band, band[:-_MAX_LAG])
+def _is_periodic(band: NDArray[np.float32]) -> bool:
+    precise = band.astype(np.float64)
+    correlation = np.correlate(precise, precise[:-_MAX_LAG])
     # Mains hum is periodic too, but so low that its correlation is still positive at the shortest lag.
     is_hum = correlation[: _MIN_LAG + 1].min() >= 0
     return bool(not is_hum and correlation[_MIN_LAG:].max() > _MIN_PERIODICITY * correlation[0])

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,9 @@ from privsdk._windows import DIMENSIONS, WINDOW_SAMPLES, Samples
 
 BUNDLED = Path(__file__).parent / "models"
 _CARD_VERSION = 1
+_BATCH_WINDOWS = 16
+# In steps of a code, or in probability of speech. `benchmarks/batching.py` measures how far rounding goes.
+_SAFE_MARGIN = 0.002
 _WAY_OUT = "copy or export the model again"
 
 
@@ -51,18 +55,48 @@ class Model:
         self.embed(silence)
 
     def embed(self, windows: Samples | list[Samples]) -> tuple[Samples, NDArray[np.bool_]]:
-        """Return the `[n, 896]` vectors of `[n, 3200]` windows, and which pass the learned speech check."""
-        outputs = self._outputs
+        """Return the `[n, 896]` vectors of `[n, 3200]` windows, and which pass the learned speech check.
+
+        Each result is that of the window by itself. ONNX Runtime picks kernels by batch size, and they
+        round differently, so a batch's result stands only where quantisation hides the difference.
+        """
+        outputs, threshold = self._outputs, self.card.detector.learned_threshold
         vectors = np.empty((len(windows), DIMENSIONS), np.float32)
         is_speech = np.ones(len(windows), bool)
-        # One window at a time: ONNX Runtime picks kernels by batch size, and they round differently.
-        for index, window in enumerate(windows):
-            vectors[index], *speech = self._extractor.run(outputs, samples=window[None])
+        alone: Iterable[int] = range(len(windows))
+        if len(windows) > 1 and self._can_batch:
+            alone = self._embed_in_batches(np.asarray(windows), vectors, is_speech)
+        for index in alone:
+            vectors[index], *speech = self._extractor.run(outputs, samples=windows[index][None])
             if speech:
-                is_speech[index] = speech[0].item() >= self.card.detector.learned_threshold
+                is_speech[index] = speech[0].item() >= threshold
         if not np.isfinite(vectors).all():
             raise PrivsdkError(f"{self.folder / EXTRACTOR_FILE}: returned NaN or infinity; {_WAY_OUT}")
         return vectors, is_speech
+
+    def _embed_in_batches(
+        self, windows: Samples, vectors: Samples, is_speech: NDArray[np.bool_]
+    ) -> list[int]:
+        """Fill in `vectors` and `is_speech`, and return the windows whose result rounding could tip."""
+        outputs, threshold = ["margin", *self._outputs], self.card.detector.learned_threshold
+        margins = np.empty(len(windows), np.float32)
+        for first in range(0, len(windows), _BATCH_WINDOWS):
+            rows = slice(first, first + _BATCH_WINDOWS)
+            margins[rows], vectors[rows], *speech = self._extractor.run(outputs, samples=windows[rows])
+            if threshold is not None:
+                is_speech[rows] = speech[0] >= threshold
+                margins[rows] = np.minimum(margins[rows], np.abs(speech[0] - threshold))
+        return np.flatnonzero(~(margins > _SAFE_MARGIN)).tolist()
+
+    @cached_property
+    def _can_batch(self) -> bool:
+        """Whether the graph reports margins, and this processor expands a code alike in a batch and alone."""
+        if "margin" not in self._extractor.outputs:
+            return False
+        windows = np.sin(np.outer([0.05, 0.08, 0.11], np.arange(WINDOW_SAMPLES)), dtype=np.float32)
+        margins, together = self._extractor.run(["margin", "vectors"], samples=windows)
+        alone = [self._extractor.run(["vectors"], samples=window[None])[0][0] for window in windows]
+        return margins.shape == (len(windows),) and np.array_equal(together, alone)
 
     def score(self, vectors: ArrayLike) -> float:
         """Return the health head's probability for the `[n, 896]` vectors of one recording."""

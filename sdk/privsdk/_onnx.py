@@ -1,6 +1,7 @@
 """ONNX Runtime as a device needs it: one thread, no telemetry."""
 
 import os
+from functools import cached_property
 
 from numpy.typing import NDArray
 
@@ -31,6 +32,10 @@ class Graph:
             )
         except Exception as error:
             raise self._refusal(error) from error
+
+    @cached_property
+    def outputs(self) -> list[str]:
+        return [output.name for output in self._session.get_outputs()]
 
     def run(self, outputs: list[str], **inputs: NDArray) -> list[NDArray]:
         try:

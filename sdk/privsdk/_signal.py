@@ -1,5 +1,7 @@
 """Samples of any type, rate and channel count to mono float32 at 16 kHz, however they are chunked."""
 
+import math
+
 import numpy as np
 import soxr
 from numpy.typing import ArrayLike, NDArray
@@ -81,12 +83,14 @@ class Converter:
                 f"{self._source}: has {samples.shape[1]} channels; "
                 f"give 1 to {MAX_CHANNELS}, and arrays as [frames, channels]"
             )
+        if samples.dtype == np.float32:
+            return samples
         kind, size = samples.dtype.kind, samples.dtype.itemsize
         if kind == "f":
             with np.errstate(over="ignore"):
-                return samples.astype(np.float32, copy=False)
+                return samples.astype(np.float32)
         if kind == "i" and size in (2, 4):
-            return samples.astype(np.float32) * np.float32(2.0 ** (1 - 8 * size))
+            return np.multiply(samples, 2.0 ** (1 - 8 * size), dtype=np.float32)
         raise PrivsdkError(
             f"{self._source}: cannot use the type {samples.dtype}; give floats in -1..1, int16 or int32"
         )
@@ -95,7 +99,7 @@ class Converter:
         lowest, highest = float(samples.min()), float(samples.max())
         peak = max(-lowest, highest)
         channels = samples.shape[1]
-        if not np.isfinite(peak):
+        if not math.isfinite(peak):
             raise PrivsdkError(f"{self._source}: holds NaN or infinite samples; repair or remove them")
         if peak > _MAX_PEAK:
             raise PrivsdkError(

@@ -8,7 +8,7 @@ from privsdk._errors import PrivsdkError
 from privsdk._features import Features, Meta, Reason, Settings
 from privsdk._model import Model
 from privsdk._signal import Converter
-from privsdk._windows import HOP_SAMPLES, SAMPLE_RATE, Samples, cut_windows
+from privsdk._windows import DIMENSIONS, HOP_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES, Samples, cut_windows
 
 
 class Stream:
@@ -41,10 +41,13 @@ class Stream:
 
     def _advance(self, samples: Samples) -> Features:
         samples = np.concatenate([self._pending, samples])
+        if len(samples) < WINDOW_SAMPLES:
+            self._pending = samples
+            return Features(np.empty((0, DIMENSIONS), np.float32), np.empty(0), self._meta())
         windows = cut_windows(samples)
         if self._detector:
-            chosen = np.flatnonzero(self._detector.detect(windows))
-            vectors, is_speech = self._model.embed([windows[index] for index in chosen])
+            (chosen,) = self._detector.detect(windows).nonzero()
+            vectors, is_speech = self._model.embed(windows[chosen])
             vectors, chosen = vectors[is_speech], chosen[is_speech]
         else:
             chosen = np.arange(len(windows))
