@@ -50,12 +50,13 @@ class NoisyWeek:
 @dataclass
 class Trend:
     states: dict[int, DayState] = field(default_factory=dict)
-    """Has no entry for a day before enrolment, or one whose record is not yet due."""
+    """Has no entry for a day before enrolment, or one for which no record is due."""
     reasons: dict[int, str] = field(default_factory=dict)
     scores: dict[int, float] = field(default_factory=dict)
     """The mean of each day's scores, weighted by seconds of speech. Records with noise are left out."""
     weeks: list[NoisyWeek] = field(default_factory=list)
     future_records: int = 0
+    budget_spent: bool = False
 
     def count(self, state: DayState) -> int:
         return sum(value == state for value in self.states.values())
@@ -102,6 +103,12 @@ def read_trend(connection: sa.Connection, study: Study, model: Model, person: Pe
     # The day of enrolment is a part of one, and a period's record is made only once the period has ended.
     period_seconds = study.period_hours * HOUR_SECONDS
     due_before = (days[-1] * DAY_SECONDS // period_seconds * period_seconds) // DAY_SECONDS
+    if preview := study.preview(model.card):
+        sent = sa.select(sa.func.count(), sa.func.max(records.c.period_start)).where(theirs)
+        count, last_start = connection.execute(sent).one()
+        if count >= preview.records:
+            trend.budget_spent = True
+            due_before = min(due_before, last_start // DAY_SECONDS)
     for day in range(max(days.start, person.enrolled_at // DAY_SECONDS + 1), due_before):
         trend.states.setdefault(day, "missing")
     return trend

@@ -1,0 +1,89 @@
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from privsdk._cli import main
+
+from .world import Result, Site, stop, wait_until
+
+
+@pytest.fixture(scope="session")
+def cluster(require):
+    """A PostgreSQL cluster of this run's own, reached through a socket in its folder."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    initdb = shutil.which("initdb", path=os.pathsep.join([*map(str, debian), os.environ["PATH"]]))
+    require(initdb, "PostgreSQL")
+    # PostgreSQL refuses to run as root, and other users cannot enter pytest's folders.
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"cwd": folder, "stdout": subprocess.DEVNULL}
+        if os.geteuid() == 0:
+            options["user"] = "nobody"
+            shutil.chown(folder, "nobody")
+        subprocess.run(
+            [initdb, "data", "-U", "test", "-A", "trust", "-N", "-E", "UTF8"], check=True, **options
+        )
+        postgres = Path(initdb).resolve().with_name("postgres")
+        process = subprocess.Popen([postgres, "-D", "data", "-k", folder, "-h", "", "-F"], **options)
+        try:
+            connection = wait_until(
+                lambda: psycopg.connect(host=folder, user="test", dbname="postgres", autocommit=True),
+                psycopg.OperationalError,
+            )
+            with connection:
+                yield connection
+        finally:
+            stop(process)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def new_location(request, tmp_path):
+    """Return the location of a database that nothing has used."""
+
+    def create(engine):
+        name = f"study_{secrets.token_hex(4)}"
+        if engine == "sqlite":
+            return str(tmp_path / f"{name}.db")
+        cluster = request.getfixturevalue("cluster")
+        # A role sees only the schema of its name, which costs far less than a database.
+        cluster.execute(f"CREATE ROLE {name} LOGIN; CREATE SCHEMA AUTHORIZATION {name}")
+        return f"postgresql://{name}@/postgres?host={cluster.info.host}"
+
+    return create
+
+
+@pytest.fixture
+def site(engine, new_location, tmp_path):
+    with Site(new_location(engine), tmp_path / "withdrawals") as site:
+        yield site
+
+
+@pytest.fixture
+def sqlite_site(new_location, tmp_path):
+    """For what does not depend on the database."""
+    with Site(new_location("sqlite"), tmp_path / "withdrawals") as site:
+        yield site
+
+
+@pytest.fixture
+def privsdk(capfd, tmp_path, monkeypatch):
+    """Run the command in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as exit:
+            main([str(argument) for argument in arguments])
+        return Result(exit.value.code, *capfd.readouterr())
+
+    return run
