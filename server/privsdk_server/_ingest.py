@@ -134,12 +134,10 @@ def _insert(
     first = {row["id"]: row for row in reversed(rows.values())}
     if not first:
         return 0, []
-    insert = upsert(connection, records).on_conflict_do_nothing().returning(records.c.id)
-    new = set(connection.scalars(insert, list(first.values())))
-    contents = {key: first[key]["content"] for key in new}
-    if known := first.keys() - new:
+    insert = upsert(connection, records).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
+    stored = connection.execute(insert, list(first.values())).rowcount
+    contents = {key: row["content"] for key, row in first.items()}
+    if stored < len(first):
         query = sa.select(records.c.id, records.c.content).filter_by(participant_id=participant)
-        contents.update(
-            (row.id, row.content) for row in connection.execute(query.where(records.c.id.in_(known)))
-        )
-    return len(new), [index for index, row in rows.items() if contents[row["id"]] != row["content"]]
+        contents = {row.id: row.content for row in connection.execute(query.where(records.c.id.in_(first)))}
+    return stored, [index for index, row in rows.items() if contents[row["id"]] != row["content"]]

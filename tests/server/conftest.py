@@ -1,3 +1,4 @@
+import io
 import os
 import secrets
 import shutil
@@ -80,7 +81,8 @@ def privsdk(capfd, tmp_path, monkeypatch):
     """Run the command in an empty folder."""
     monkeypatch.chdir(tmp_path)
 
-    def run(*arguments):
+    def run(*arguments, stdin=""):
+        monkeypatch.setattr("sys.stdin", io.StringIO(stdin))
         capfd.readouterr()
         with pytest.raises(SystemExit) as exit:
             main([str(argument) for argument in arguments])
