@@ -22,7 +22,7 @@ import sqlalchemy as sa
 from _common import describe_machine
 
 from privsdk._model import Model, load_model
-from privsdk._study.levels import RecordMaker
+from privsdk._study.levels import RecordMaker, require_sealing
 from privsdk._study.link import Link
 from privsdk_server import _accounts, _participants, _studies
 from privsdk_server._database import open_database
@@ -121,7 +121,7 @@ class Trial:
 
 def _templates(model: Model) -> list[str]:
     """Records of a minute of speech at the default level, with a gap for the id."""
-    assert (sealing := model.card.sealing)
+    sealing = require_sealing(model.card)
     rng = np.random.default_rng(0)
     maker = RecordMaker(model.card, int(time.time()) // 86_400 * 86_400)
     made = [maker.unordered(rng.integers(sealing.levels, size=(_WINDOWS, sealing.rank))) for _ in range(20)]
@@ -200,7 +200,7 @@ def main() -> None:
 
     print(f"{describe_machine()}, {os.cpu_count()} cores; model {model.card.id}, {_WINDOWS} windows a record")
     print(
-        f"one worker, {_CLIENTS} clients, batches of {arguments.batch}, {arguments.rounds} rounds of {count} records"
+        f"1 worker, {_CLIENTS} clients, {arguments.rounds} rounds of {arguments.batches} x {arguments.batch}"
     )
     for index, rows in enumerate(stored):
         low, median, high = np.quantile(rates[:, index], [0, 0.5, 1])

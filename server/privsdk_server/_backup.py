@@ -24,7 +24,7 @@ def back_up(database: Database, path: Path) -> int:
         raise PrivsdkError(f"{path}: exists; give the backup a new name")
     with atomic_write(path) as temporary:
         temporary.chmod(0o600)
-        with open_database(str(temporary)) as backup:
+        with open_database(str(temporary), name=str(path)) as backup:
             return _copy(database, backup)
 
 
@@ -34,12 +34,15 @@ def restore(path: Path, location: str, withdrawals: Path) -> tuple[int, int]:
     Withdrawals are replayed on a scratch copy, so that withdrawn data never reaches the new database.
     """
     with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder) / path.name
+        scratch = Path(folder) / "backup"
         with reading(path) as source, scratch.open("wb") as target:
             if not source.peek().startswith(_SQLITE_HEADER):
                 raise PrivsdkError(f"{path}: is not a backup; give a file that `privsdk admin backup` wrote")
             shutil.copyfileobj(source, target)
-        with open_database(str(scratch)) as backup:
+        with open_database(str(scratch), name=str(path)) as backup:
+            with backup.read() as connection:
+                if connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
+                    raise PrivsdkError(f"{path}: is damaged; restore another backup")
             left_out = Withdrawals(backup, withdrawals).replay()
             with open_database(location, create=True) as database:
                 _refuse_used(database)

@@ -23,10 +23,11 @@ _BUSY_SECONDS = 30
 class Database:
     """Hands out transactions. `location` is a path, a `sqlite:///` URL or a `postgresql://` URL."""
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, name: str | None = None) -> None:
         url = _parse(location)
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
-        self.name = str(self.file or url.set(drivername="postgresql").difference_update_query(["password"]))
+        without_password = url.set(drivername="postgresql").difference_update_query(["password"])
+        self.name = name or str(self.file or without_password)
         # Parameters hold pseudonyms and records, which must stay out of the log.
         if self.file:
             options = {"timeout": _BUSY_SECONDS, "isolation_level": None}
@@ -89,9 +90,9 @@ class Database:
 
 
 @contextmanager
-def open_database(location: str, *, create: bool = False) -> Iterator[Database]:
+def open_database(location: str, *, create: bool = False, name: str | None = None) -> Iterator[Database]:
     """Yield the database at the newest version. Its failures become one line that names it."""
-    database = Database(location)
+    database = Database(location, name)
     if database.file and not database.file.is_file():
         if not create:
             raise PrivsdkError(f"{database.file}: no such database; check the path")

@@ -58,6 +58,10 @@ class Trend:
     future_records: int = 0
     budget_spent: bool = False
 
+    @property
+    def days_without_signal(self) -> int:
+        return sum(reason == "no signal" for reason in self.reasons.values())
+
     def count(self, state: DayState) -> int:
         return sum(value == state for value in self.states.values())
 
@@ -135,7 +139,9 @@ def _add_plain(trend: Trend, periods: Iterable[sa.Row], days: range) -> None:
         for day in _covered(period, days):
             if period.weight is None:
                 trend.states[day] = "unscored"
-                trend.reasons[day] = period.reason or "no score"
+                # A microphone that gave nothing needs attention, whatever else the day holds.
+                if trend.reasons.get(day) != "no signal":
+                    trend.reasons[day] = period.reason or "no score"
             else:
                 sums[day] += period.weighted, period.weight
     for day, (weighted, weight) in sorted(sums.items()):

@@ -17,6 +17,8 @@ from privsdk_server._database import Database
 from privsdk_server._schema import participants, rates, records, tokens
 
 _MARK = re.compile(r"v(\d+)-([a-z]+)-([0-9a-f]+)")
+# Without it, a wrong folder would pass for one in which nobody has withdrawn.
+_SIGN = "KEEP-THIS-FOLDER"
 
 
 class Withdrawals:
@@ -84,8 +86,8 @@ class Withdrawals:
     def _mark(self, kind: str, names: set[str]) -> None:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            for name in names:
-                (self._folder / f"v1-{kind}-{name}").touch()
+            for name in [_SIGN, *(f"v1-{kind}-{name}" for name in names)]:
+                (self._folder / name).touch()
             if os.name == "posix":
                 descriptor = os.open(self._folder, os.O_RDONLY)
                 try:
@@ -100,6 +102,10 @@ class Withdrawals:
             names = [path.name for path in self._folder.iterdir()]
         except OSError as error:
             raise self._refusal("read", error) from error
+        if _SIGN not in names:
+            raise PrivsdkError(
+                f"{self._folder}: is not a server's folder of withdrawals; check --withdrawals"
+            )
         marks: dict[str, set[str]] = {"participant": set(), "token": set()}
         for match in filter(None, map(_MARK.match, names)):
             version, kind, name = match.groups()

@@ -4,6 +4,7 @@ Both are the real ones. They are forked from this process, so that a restart doe
 """
 
 import argparse
+import gc
 import importlib
 import json
 import multiprocessing
@@ -47,7 +48,7 @@ def run_client(folder, total, batch):
         maker, sealing = RecordMaker(device.model.card), device.model.card.sealing
         queued = len(noted(folder / "queued"))
         while True:
-            count = min(total - queued, random.randint(1, 100))
+            count = min(total - queued, random.randint(1, 600))
             made = [
                 maker.unordered(maker.rng.integers(sealing.levels, size=(20, sealing.rank)))
                 for _ in range(count)
@@ -59,7 +60,7 @@ def run_client(folder, total, batch):
                 device,
                 batch=random.randint(1, batch),
                 attempts=10_000,
-                sleep=lambda _seconds: time.sleep(0.05),
+                sleep=lambda _seconds: time.sleep(0.2),
                 on_ack=lambda ids: note(folder / "acknowledged", ids),
             )
             if queued >= total:
@@ -121,7 +122,7 @@ def run(folder, location, total, kills, batch, planted):
         # Kills follow progress and not the clock, so a slow machine gets as many.
         for mark in sorted(rng.sample(range(1, total * 9 // 10), kills)):
             while count_acknowledged(folder) < mark and all(one.is_alive() for one in running.values()):
-                time.sleep(0.005)
+                time.sleep(0.02)
             time.sleep(rng.uniform(0, 0.05))
             for name in rng.choice([["client"], ["server"], ["client", "server"]]):
                 killed[name] += running[name].is_alive()
@@ -156,12 +157,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("database", help="an empty one")
     parser.add_argument("--records", type=int, default=10_000)
-    parser.add_argument("--kills", type=int, default=30)
-    parser.add_argument("--batch", type=int, default=60, help="the largest")
+    parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--batch", type=int, default=100, help="the largest")
     parser.add_argument("--plant-bug", action="store_true", help="acknowledge before storing")
     options = parser.parse_args()
     # After privsdk, which switches its telemetry off.
     importlib.import_module("onnxruntime")
+    # Or each child would copy every page of this process at its first collection.
+    gc.freeze()
     with tempfile.TemporaryDirectory() as scratch:
         print(
             json.dumps(

@@ -9,7 +9,7 @@ from privsdk_server import _accounts
 from privsdk_server._schema import participants, records, researchers, sessions, studies
 from privsdk_server._web import home, study
 
-from .world import MODEL, PASSWORD, bearer, client, record
+from .world import MODEL, PASSWORD, Site, bearer, client, record
 
 MODEL_FILES = ("model.json", "extractor.onnx", "head.onnx")
 
@@ -159,3 +159,16 @@ def test_bad_addresses_and_forms_get_a_4xx(site):
     with client(site.url) as stranger:
         assert stranger.post("/sign-in", data={"name": "x" * 2**17}).status_code == 413
     assert len(site.rows(studies)) == 1
+
+
+def test_every_address_keeps_the_path_of_the_public_url(new_location, tmp_path):
+    with Site(new_location("sqlite"), tmp_path / "w", public_url="https://example.org/voice") as site:
+        answer = site.http.post("/sign-in", data={"name": "alice", "password": PASSWORD})
+        assert answer.headers["Location"] == "/voice/" and "Path=/voice;" in answer.headers["Set-Cookie"]
+        site.http.headers["Cookie"] = answer.headers["Set-Cookie"].partition(";")[0]
+        here = f"/studies/{site.add_study().id}"
+        pages = [site.http.post(f"{here}/participants", data={"pseudonyms": "P1"})]
+        pages += [site.http.get(path).raise_for_status() for path in ("/", here, "/join", "/sign-in")]
+    assert links_in(pages[0])[0].server == "https://example.org/voice"
+    addresses = {found for page in pages for found in re.findall('(?:href|src|action)="(.*?)"', page.text)}
+    assert len(addresses) > 10 and all(address.startswith(("/voice/", "data:")) for address in addresses)

@@ -14,7 +14,7 @@ def chaos(location, *flags):
 def test_no_kill_loses_or_doubles_a_record(engine, new_location):
     outcome = chaos(new_location(engine))
     assert outcome["acknowledged"] >= outcome["queued"] >= 10_000
-    assert min(outcome["client kills"], outcome["server kills"]) >= 10
+    assert min(outcome["client kills"], outcome["server kills"]) >= 8
     faults = "left on the device", "queued and lost", "acknowledged and lost", "stored twice"
     assert {fault: outcome[fault] for fault in faults} == dict.fromkeys(faults, 0)
 

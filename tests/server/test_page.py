@@ -15,6 +15,7 @@ from .world import DAY, MODEL, PASSWORD, read_csv, record, speech
 
 MARKUP = "<img src=x onerror=alert(1)>"
 PATIENCE_MS = 120_000
+CENTRES = "all => all.map(e => e.getBoundingClientRect()).map(r => [r.x + r.width / 2, r.y + r.height / 2])"
 
 
 @pytest.fixture(scope="module")
@@ -167,11 +168,7 @@ def test_the_page_shows_trends_missing_days_and_stopped_phones(page, sqlite_site
     # Where the browser draws each point gives back its day and its exported score.
     chart = row_of(page, "P001").locator("svg.scores")
     box = chart.bounding_box()
-    points = np.array(
-        chart.locator(".point").evaluate_all(
-            "all => all.map(one => one.getBoundingClientRect()).map(r => [r.x + r.width / 2, r.y + r.height / 2])"
-        )
-    )
+    points = np.array(chart.locator(".point").evaluate_all(CENTRES))
     scores = [row["score"] for row in site.export(study.id) if row["pseudonym"] == "P001"]
     days = [day for day, score in enumerate(scores) if score]
     np.testing.assert_allclose((points[:, 0] - box["x"]) / box["width"] * 90 - 0.5, days, atol=0.1)

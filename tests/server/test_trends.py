@@ -27,12 +27,13 @@ def test_days_are_scored_without_speech_or_missing(site):
     long, short = speech(80, high=0.9), speech(20, high=0.1)
     batch = [record(vectors, day=MONDAY + 16) for vectors in (long, short, speech(0))]
     batch += [record(speech(0), day=MONDAY + 18), record(day=MONDAY + 400), record(day=MONDAY - 1)]
+    batch += [record(speech(0), day=MONDAY + 19) | {"reason": why} for why in ("no signal", "too short")]
     trend = trend_of(site, site.add_study(), *batch, enrolled=MONDAY + 14)
     assert trend.scores == {
         MONDAY + 16: pytest.approx(0.8 * MODEL.score(long) + 0.2 * MODEL.score(short), abs=1e-6)
     }
     assert (trend.states[MONDAY + 18], trend.reasons[MONDAY + 18]) == ("unscored", "no speech")
-    assert missing(trend) == [15, 17, 19]
+    assert missing(trend) == [15, 17] and trend.days_without_signal == 1
     assert trend.future_records == 1
 
 

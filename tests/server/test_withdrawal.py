@@ -6,6 +6,7 @@ import pytest
 
 from privsdk_server import _ingest
 from privsdk_server._schema import metadata, participants, records
+from privsdk_server._withdrawals import Withdrawals
 
 from .world import Site, record
 
@@ -98,7 +99,7 @@ def test_a_restore_revives_no_withdrawn_data_and_no_revoked_token(site, privsdk,
 def test_backup_and_restore_refuse_what_would_lose_or_revive_data(sqlite_site, privsdk):
     site = sqlite_site
     site.upload(site.enrol(), record())
-    site.withdrawals.mkdir()
+    Withdrawals(site.database, site.withdrawals).complete_folder()
     privsdk("admin", "backup", "b", "--database", site.location)
     assert privsdk("admin", "backup", "b", "--database", site.location).refused("exists")
     assert privsdk("admin", "backup", "c", "--database", "typo.db").refused("typo.db", "no such database")
@@ -107,6 +108,7 @@ def test_backup_and_restore_refuse_what_would_lose_or_revive_data(sqlite_site, p
         return privsdk("admin", "restore", file, "--withdrawals", folder, "--database", location)
 
     assert restore(folder="typo").refused("typo", "--withdrawals")
+    assert restore(folder=".").refused("not a server's folder")
     assert restore(location=site.location).refused("in use")
     Path("empty").touch()
     assert restore("empty").refused("empty", "not a backup")

@@ -114,7 +114,7 @@ def read_csv(content):
 class Site(ExitStack):
     """Serves from a thread. Alice has an account."""
 
-    def __init__(self, location, withdrawals, uploads_per_minute=10_000):
+    def __init__(self, location, withdrawals, uploads_per_minute=10_000, public_url=None):
         super().__init__()
         self.location, self.withdrawals = location, withdrawals
         self.database = self.enter_context(open_database(location, create=True))
@@ -125,7 +125,10 @@ class Site(ExitStack):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         options = Options(
-            database=location, withdrawals=withdrawals, url=self.url, uploads_per_minute=uploads_per_minute
+            database=location,
+            withdrawals=withdrawals,
+            url=public_url or self.url,
+            uploads_per_minute=uploads_per_minute,
         )
         server = uvicorn.Server(
             uvicorn.Config(create_app(options), log_config=None, ws="none", timeout_keep_alive=600)

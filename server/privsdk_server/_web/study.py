@@ -20,6 +20,7 @@ from privsdk_server._web.rendering import HEADERS, redirect, render
 router = APIRouter(prefix="/studies/{study_id}")
 _PEOPLE_ON_A_PAGE = 50
 _DEFAULT_DAYS = 90
+_MAX_QR_BYTES = 2953
 _Text = Annotated[str, Form()]
 
 
@@ -104,7 +105,11 @@ def _pseudonym(server: Server, study: Study, participant: str) -> str:
 def _links_page(request: Request, study: Study, links: dict[str, Link]) -> Response:
     texts = {pseudonym: link.format() for pseudonym, link in links.items()}
     # Searching for the best mask is most of the time that a code takes.
-    codes = {text: segno.make(text, error="L", mask=2).svg_data_uri(light="white") for text in texts.values()}
+    codes = {
+        text: segno.make(text, error="L", mask=2).svg_data_uri(light="white")
+        for text in texts.values()
+        if len(text) <= _MAX_QR_BYTES
+    }
     return render(request, "links.html", study=study, links=texts, codes=codes)
 
 

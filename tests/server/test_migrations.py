@@ -1,0 +1,60 @@
+"""Each `fixtures/version-N` holds a database of that version, and withdrawals that came after it."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from privsdk._errors import PrivsdkError
+from privsdk_server._backup import restore
+from privsdk_server._database import _MIGRATIONS, Database, open_database
+from privsdk_server._schema import metadata
+from privsdk_server._withdrawals import Withdrawals
+
+from .world import Site
+
+VERSIONS = [script.revision for script in ScriptDirectory(str(_MIGRATIONS)).walk_revisions()]
+
+
+@pytest.mark.parametrize("way", ["in place", "as a backup"])
+@pytest.mark.parametrize("version", VERSIONS)
+def test_every_version_opens_whole(version, way, engine, new_location, tmp_path):
+    fixture = shutil.copytree(
+        Path(__file__).with_name("fixtures") / f"version-{version}", tmp_path / "fixture"
+    )
+    location = new_location(engine)
+    if way == "as a backup":
+        restore(fixture / "sqlite.db", location, fixture / "withdrawals")
+    elif engine == "sqlite":
+        shutil.copy(fixture / "sqlite.db", location)
+    else:
+        with closing(Database(location)) as database, database.write() as connection:
+            connection.connection.execute((fixture / "postgresql.sql").read_text("utf-8"))
+
+    expected = json.loads((fixture / "expected.json").read_text("utf-8"))
+    with Site(location, fixture / "withdrawals") as site:
+        assert Withdrawals(site.database, site.withdrawals).replay() == (way == "in place")
+        with site.database.read() as connection:
+            assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        for study, rows in expected["exports"].items():
+            assert [{key: row[key] for key in rows[0]} for row in site.export(study)] == rows
+            assert site.sign_in().get(f"/studies/{study}").status_code == 200
+        for token, status in expected["uploads"].items():
+            headers = {"Authorization": f"Bearer {token}"}
+            assert site.http.post("/v1/records", json={"records": []}, headers=headers).status_code == status
+
+
+def test_a_newer_database_is_refused(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "new.db")) as connection:
+        connection.executescript("CREATE TABLE alembic_version AS SELECT '999' AS version_num")
+    with (
+        pytest.raises(PrivsdkError, match=r"version 999.*upgrade privsdk"),
+        open_database(str(tmp_path / "new.db")),
+    ):
+        pass
