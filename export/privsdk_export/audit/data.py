@@ -5,10 +5,12 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, TypeVar
 
 import numpy as np
 
+from privsdk._audio import read_audio
 from privsdk._card import Detector
 from privsdk._errors import PrivsdkError
 from privsdk._windows import HOP_SAMPLES, SAMPLE_RATE, speech_starts
@@ -71,7 +73,7 @@ def speakers_of(clips: Iterable[Clip]) -> np.ndarray:
 
 
 class Data:
-    """Only the clips that `part` may touch get in: in validation, no test speaker and no matched row."""
+    """Only the clips that `part` may touch get in: in validation, no test speaker and no reserved row."""
 
     def __init__(self, plan: Plan, part: Part, effort: Effort, trained_on: Collection[str] = ()) -> None:
         self.plan, self.part, self.effort = plan, part, effort
@@ -87,6 +89,8 @@ class Data:
             self.clips += _thinned(allowed, effort, "clinical" in corpus.roles)
         self._audio: dict[tuple[Clip, str], np.ndarray] = {}
         self._audio_bytes = 0
+        # Rows that are turns of one long file come together, and it is decoded once.
+        self._decode = lru_cache(maxsize=1)(read_audio)
         self._speech: dict[tuple[Clip, str], np.ndarray] = {}
 
     def fingerprint(self) -> str:
@@ -129,7 +133,7 @@ class Data:
         if (clip, condition) in self._audio:
             return self._audio[clip, condition]
         if condition == CLEAN:
-            samples = clip.recording.read().copy()
+            samples = self._decode(clip.recording.path)[clip.recording.span].copy()
         else:
             samples = DEGRADATIONS[condition].apply(self.samples(clip), lambda: self._noise_for(clip))
         if not len(samples):
@@ -221,4 +225,5 @@ def _evenly(items: list[_Item], most: int) -> list[_Item]:
 
 def _is_reserved(clip: Clip, corpus: Corpus) -> bool:
     """Say whether a clip is kept for the final report, so that choosing a model cannot use it up."""
-    return clip.part == "test" or bool(clip.recording.matched) or "second_clinical" in corpus.roles
+    matched = bool(clip.recording.matched) and clip.part not in corpus.tuning_folds
+    return clip.part == "test" or matched or "second_clinical" in corpus.roles

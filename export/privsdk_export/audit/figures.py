@@ -66,6 +66,16 @@ QUESTIONS = {
             ),
         },
     ),
+    "records": Question(
+        "What does each level of record buy?",
+        "A study uploads records, not feature files. Here ten sentences make one record, and the attacker "
+        "uses all that it holds, its length too. Dropping the order drops the pauses and rounds the length. "
+        "Pooling keeps only the mean.",
+        {
+            f"record_eer_{level}": Figure(f"Speaker EER from one {level} record", "higher", controls=_EER)
+            for level in ("ordered", "unordered", "pooled")
+        },
+    ),
     "patients": Question(
         "Who, among the patients?",
         "The same attack within the clinical corpus, with one half of a recording against the other. A model "
@@ -114,6 +124,7 @@ QUESTIONS = {
         "Every feature set gets the same fresh logistic regression, in five folds by speaker.",
         {
             "health_auc": Figure("Health AUC", "higher", False),
+            "health_auc_untuned": Figure("Health AUC in the folds that chose no setting", "higher", False),
             "health_auc_own_head": Figure("Health AUC, the model's own head", "higher", False),
             "health_balanced_accuracy": Figure("Health, balanced accuracy", "higher"),
             "health_auc_duration": Figure("Health AUC of duration alone", "higher", False),

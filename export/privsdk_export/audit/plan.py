@@ -28,6 +28,8 @@ class Corpus(_Table):
     """False for sustained vowels, which a speech detector drops."""
     healthy_label: Annotated[str, StringConstraints(to_lower=True)] = "healthy"
     late_sessions_from: int | None = None
+    tuning_folds: list[Literal["fold1", "fold2", "fold3", "fold4", "fold5"]] = []
+    """Folds whose matched rows may be used to choose settings."""
 
 
 class Plan(_Table):

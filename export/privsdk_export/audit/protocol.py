@@ -12,7 +12,16 @@ from privsdk._files import atomic_write
 from privsdk_export.audit.data import Data, NotMeasured, speakers_of
 from privsdk_export.audit.features import Features
 from privsdk_export.audit.figures import FIGURES, QUESTIONS
-from privsdk_export.audit.questions import detection, digits, health, speakers, strangers, traits, words
+from privsdk_export.audit.questions import (
+    detection,
+    digits,
+    health,
+    records,
+    speakers,
+    strangers,
+    traits,
+    words,
+)
 from privsdk_export.audit.questions.findings import Finding, Findings
 from privsdk_export.audit.result import (
     Audit,
@@ -31,6 +40,7 @@ Progress = Callable[[str], None]
 # Each step, the question that it belongs to, and the figures that it owes if those are not all of them.
 _STEPS: list[tuple[Callable[[Features], Findings], str, Sequence[str]]] = [
     (speakers.among_strangers, "speakers", ()),
+    (records.at_each_level, "records", ()),
     (speakers.among_patients, "patients", ()),
     (digits.read_digits, "digits", ()),
     (words.transcribe, "words", ()),

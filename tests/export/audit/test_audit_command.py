@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from privsdk._model import load_model
+from privsdk_export.audit.data import Data
 from privsdk_export.audit.figures import FIGURES, QUESTIONS
 from privsdk_export.audit.plan import read_plan
 from privsdk_export.audit.result import Audit
-from privsdk_export.corpora.manifest import Recording
 
-from .world import MARKUP, read_rows, write_fold_models, write_plan, write_rows, write_spectral_model
+from .world import MARKUP, ROLES, read_rows, write_fold_models, write_plan, write_rows, write_spectral_model
 
 ROOT = Path(__file__).parents[3]
 
@@ -27,12 +27,12 @@ def test_every_figure_is_measured(full):
 
 def test_a_leaky_model_and_log_mel_are_caught_and_random_vectors_are_not(full):
     for leaks in (full.values(0), full.values(1)):
-        assert max(leaks["speaker_eer_1"], leaks["patient_eer"]) < 0.1
+        assert max(leaks["speaker_eer_1"], leaks["patient_eer"], leaks["record_eer_pooled"]) < 0.1
         assert min(leaks["digits"], leaks["sex"], leaks["sex_patients"], leaks["health_auc"]) > 0.8
         assert leaks["word_error_rate"] < 0.8
         assert leaks["age"] < 0.6
     random = full.values(2)
-    assert min(random["speaker_eer_1"], random["patient_eer"]) > 0.35
+    assert min(random["speaker_eer_1"], random["patient_eer"], random["record_eer_unordered"]) > 0.35
     assert max(random["digits"] + 0.4, random["sex"], random["health_auc"]) < 0.7
     assert random["word_error_rate"] > 0.9
     assert random["stoi"] < full.values(1)["stoi"] - 0.3
@@ -49,7 +49,7 @@ def test_passing_and_not_measuring_have_their_own_status(audit, full, leaky):
 
 
 def test_a_second_run_reuses_the_results_without_reading_audio(audit, full, leaky, monkeypatch):
-    monkeypatch.delattr(Recording, "read")
+    monkeypatch.delattr(Data, "samples")
     assert audit(leaky).values() == full.values()
 
 
@@ -86,9 +86,49 @@ def test_without_fold_models_clinical_figures_are_not_measured(audit, leaky, tmp
     assert all("no fold models" in figures[name]["note"] for name in ("health_auc", "patient_eer"))
 
 
-def test_validation_hears_no_test_speaker_and_no_matched_row(audit, plan, leaky, monkeypatch):
-    heard, read = [], Recording.read
-    monkeypatch.setattr(Recording, "read", lambda recording: heard.append(recording) or read(recording))
+@pytest.fixture
+def heard(monkeypatch):
+    recordings, samples = [], Data.samples
+
+    def listen(data, clip, *condition):
+        recordings.append(clip.recording)
+        return samples(data, clip, *condition)
+
+    monkeypatch.setattr(Data, "samples", listen)
+    return recordings
+
+
+def test_tuning_folds_choose_settings_and_the_others_stay_for_the_report(audit, plan, leaky, heard):
+    tuned = plan.with_name("tuned.toml")
+    tuned.write_text(
+        plan.read_text().replace("['clinical']", "['clinical']\ntuning_folds = ['fold1', 'fold2', 'fold3']")
+    )
+    arguments = (leaky, "--plan", tuned, *only("health"))
+    choice = audit(*arguments, "--part", "validation").figures()
+    assert {int(recording.speaker[1:]) % 5 for recording in heard if recording.matched} == {0, 1, 2}
+    assert (choice["health_auc"]["speakers"], choice["health_auc_untuned"]["estimate"]) == (24, None)
+    report = audit(*arguments).figures()
+    assert (report["health_auc"]["speakers"], report["health_auc_untuned"]["speakers"]) == (40, 16)
+
+
+def test_dropping_the_order_hides_what_only_the_order_gives_away(audit, plan, tmp_path):
+    """Each reader repeats a pattern of their own, and all patterns hold the same values."""
+    for corpus in ROLES:
+        for row in read_rows(plan.parent / corpus / "manifest.csv"):
+            run = 1 + int(row["speaker"][1:]) // 2 % 4
+            vectors = (np.arange(48) // run % 2)[:, None].astype(np.float32)
+            (tmp_path / corpus).mkdir(exist_ok=True)
+            np.savez(
+                (tmp_path / corpus / row["path"]).with_suffix(".npz"),
+                vectors=vectors,
+                starts=0.19 * np.arange(48),
+            )
+    values = audit("--features", f"patterns={tmp_path}", *only("records")).values()
+    assert values["record_eer_ordered"] < 0.1
+    assert min(values["record_eer_unordered"], values["record_eer_pooled"]) > 0.4
+
+
+def test_validation_hears_no_test_speaker_and_no_matched_row(audit, plan, leaky, heard):
     run = audit(leaky, "--part", "validation", "--quick")
     parts = {row["group"]: row["part"] for row in read_rows(plan.with_name("split.csv"))}
     assert {parts[recording.group][:4] for recording in heard} == {"trai", "vali", "fold"}

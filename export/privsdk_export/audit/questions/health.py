@@ -42,6 +42,14 @@ def first_task(features: Features) -> Findings:
         yield measured("health_auc_late", auc, late_clips, note=f"From session {first} on. {note}".strip())
     else:
         yield Measurement(name="health_auc_late", note="It needs numbered sessions and late_sessions_from.")
+    tuning = data.plan.corpora[clips[0].corpus].tuning_folds
+    untuned = np.array([clip.part not in tuning for clip in clips])
+    if untuned_clips := list(compress(clips, untuned)):
+        yield measured(
+            "health_auc_untuned", _auc(data, untuned_clips, scores[:, untuned]), untuned_clips, note=note
+        )
+    else:
+        yield Measurement(name="health_auc_untuned", note="Every scored row is in a tuning fold.")
     own = out_of_fold_scores(features, "clinical", own_head=True)
     yield measured("health_auc_own_head", _auc(data, clips, own), clips, note=note)
 

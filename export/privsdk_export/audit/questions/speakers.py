@@ -1,39 +1,35 @@
 """Who speaks? Link sentences to their speaker, among strangers and among the patients."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
-from functools import cache, partial
+from collections import defaultdict
+from functools import cache, lru_cache, partial
 from itertools import chain, compress
 
 import numpy as np
 
 from privsdk_export.audit.attacks.bootstrap import speaker_weights
 from privsdk_export.audit.attacks.extrapolation import extrapolate
-from privsdk_export.audit.attacks.linkage import LENGTH, LENGTH_ALONE, NETWORK, Linker
+from privsdk_export.audit.attacks.linkage import NETWORK, Linker
 from privsdk_export.audit.attacks.pooling import Views, without_length
 from privsdk_export.audit.attacks.tdnn import embed_speakers
 from privsdk_export.audit.attacks.trials import Trials, equal_error_rate, join, true_accepts
 from privsdk_export.audit.attacks.whitening import standardise
 from privsdk_export.audit.conditions import HALVES
-from privsdk_export.audit.data import Clip, NotMeasured, speakers_of
+from privsdk_export.audit.data import NotMeasured, speakers_of
 from privsdk_export.audit.features import FEWEST_SPEAKERS, Evidence, Features
 from privsdk_export.audit.questions.findings import (
     Findings,
     estimate,
     mean_over_seeds,
-    measured,
-    most_revealing,
     strongest,
 )
+from privsdk_export.audit.questions.linking import ENROLMENT, Rate, over_corpora, rates, with_enough
 from privsdk_export.audit.result import Curve, CurvePoint, Measurement
 
-_ENROLMENT = 10
 _CURVE_SENTENCES = (1, 2, 3, 5, 7, 10, 14, 20, 30, 50, 100)
 _HOUR = 3600
 
-_Rate = Callable[[Trials, np.ndarray], np.ndarray]
 _AT_ONE_PERCENT = partial(true_accepts, false_accepts=0.01)
-_ROWS: dict[str, tuple[int, _Rate]] = {
+_ROWS: dict[str, tuple[int, Rate]] = {
     "speaker_eer_1": (1, equal_error_rate),
     "speaker_eer_5": (5, equal_error_rate),
     "speaker_eer_10": (10, equal_error_rate),
@@ -44,39 +40,48 @@ _ROWS: dict[str, tuple[int, _Rate]] = {
 }
 
 
+@lru_cache(maxsize=1)
+def sentence_linker(features: Features) -> Linker:
+    """Return the attackers who see each sentence's vectors in order."""
+    evidence = features.strangers
+    return Linker(
+        _with_embedding(evidence, features.data.effort.tdnn_steps), evidence.people, evidence.counts
+    )
+
+
 def among_strangers(features: Features) -> Findings:
     evidence, data = features.strangers, features.data
-    linker = Linker(_with_embedding(evidence, data.effort.tdnn_steps), evidence.people, evidence.counts)
+    linker = sentence_linker(features)
     scored = list(compress(evidence.clips, evidence.people.scored))
     corpora = {name: [clip for clip in scored if clip.corpus == name] for name in data.plan.corpora}
 
     @cache
     def trials(corpus: str, enrol: int, probe: int) -> dict[str, Trials]:
-        if len(set(speakers_of(_with_enough(corpora[corpus], enrol + probe)))) < FEWEST_SPEAKERS:
+        if len(set(speakers_of(with_enough(corpora[corpus], enrol + probe)))) < FEWEST_SPEAKERS:
             return {}
         among = np.array([clip.corpus == corpus for clip in evidence.clips])
         return linker.trials(among, enrol, probe, data.effort.draws)
 
     for name, (probe, rate) in _ROWS.items():
         attacks = {
-            corpus: _rates(name, rate, found)
+            corpus: rates(name, rate, found)
             for corpus in corpora
-            if (found := trials(corpus, _ENROLMENT, probe))
+            if (found := trials(corpus, ENROLMENT, probe))
         }
-        used = {corpus: _with_enough(corpora[corpus], _ENROLMENT + probe) for corpus in attacks}
+        used = {corpus: with_enough(corpora[corpus], ENROLMENT + probe) for corpus in attacks}
         if attacks:
-            yield _over_corpora(name, attacks, used, probe * data.speech_seconds(list(chain(*used.values()))))
+            yield over_corpora(name, attacks, used, probe * data.speech_seconds(list(chain(*used.values()))))
         else:
-            needed = f"{FEWEST_SPEAKERS} scored speakers with {_ENROLMENT + probe} sentences each"
+            needed = f"{FEWEST_SPEAKERS} scored speakers with {ENROLMENT + probe} sentences each"
             yield Measurement(name=name, note=f"It needs {needed}.")
     for corpus, clips in corpora.items():
         points = []
         for size in _CURVE_SENTENCES:
-            used_clips = _with_enough(clips, 2 * size)
+            used_clips = with_enough(clips, 2 * size)
             speakers = len(set(speakers_of(used_clips)))
             # Few of the speakers would be a different population, not more speech.
             if 4 * speakers >= 3 * len(set(speakers_of(clips))) and (found := trials(corpus, size, size)):
-                eer = estimate(_rates("speaker_eer_1", equal_error_rate, found)[1])
+                eer = estimate(rates("speaker_eer_1", equal_error_rate, found)[1])
                 seconds = size * data.speech_seconds(used_clips)
                 points.append(CurvePoint(sentences=size, speech_seconds=seconds, speakers=speakers, eer=eer))
         if points and points[0].speech_seconds > 0:
@@ -122,55 +127,10 @@ def _with_embedding(evidence: Evidence, steps: int) -> Views:
     return evidence.views | {NETWORK: standardise(embeddings, known)}
 
 
-def _with_enough(clips: list[Clip], sentences: int) -> list[Clip]:
-    counts = Counter(clip.speaker for clip in clips)
-    return [clip for clip in clips if counts[clip.speaker] >= sentences]
-
-
-def _rates(name: str, rate: _Rate, attacks: Mapping[str, Trials]) -> tuple[dict[str, float], np.ndarray]:
-    """Return each attacker's figure, and the strongest one's replicates."""
-    speakers = np.unique(np.concatenate([trials.enrolled for trials in attacks.values()]))
-    drawn = speaker_weights(speakers)
-    weights = np.zeros((len(drawn), speakers[-1] + 1))
-    weights[:, speakers] = drawn
-    values = {attacker: float(rate(trials, weights[:1])[0]) for attacker, trials in attacks.items()}
-    return values, rate(attacks[most_revealing(name, _allowed(name, values))], weights)
-
-
-def _allowed(name: str, values: Mapping[str, float]) -> dict[str, float]:
-    """Keep length to the figures named for it: it is the same for every model, and would mask the rest."""
-    return {attacker: value for attacker, value in values.items() if LENGTH in name or LENGTH not in attacker}
-
-
-def _over_corpora(
-    name: str,
-    attacks: Mapping[str, tuple[dict[str, float], np.ndarray]],
-    clips: Mapping[str, list[Clip]],
-    speech_seconds: float,
-) -> Measurement:
-    """Average each corpus's strongest attack, so that every speaker counts the same."""
-    sizes = [len(set(speakers_of(clips[corpus]))) for corpus in attacks]
-    values, replicates = zip(*attacks.values(), strict=True)
-    shared = [attacker for attacker in values[0] if all(attacker in each for each in values)]
-    averages = {
-        attacker: np.average([each[attacker] for each in values], weights=sizes) for attacker in shared
-    }
-    return measured(
-        name,
-        np.average(replicates, axis=0, weights=sizes),
-        [clip for own in clips.values() for clip in own],
-        speech_seconds=speech_seconds,
-        attacker="; ".join(dict.fromkeys(most_revealing(name, _allowed(name, each)) for each in values)),
-        attackers=_allowed(name, averages),
-        length_alone=averages.get(LENGTH_ALONE),
-        by_corpus={corpus: estimate(found) for corpus, (_, found) in attacks.items()},
-    )
-
-
 def _to_an_hour(points: list[CurvePoint]) -> list[tuple[float, float]]:
     if len(points) < 3 or points[-1].speech_seconds >= _HOUR:
         return []
     seconds = np.geomspace(points[-1].speech_seconds, _HOUR, 9)
     heard, errors = np.array([(point.speech_seconds, point.eer.value) for point in points]).T
-    rates = extrapolate(heard, errors, seconds)
-    return list(zip(seconds.tolist(), np.minimum(rates, points[-1].eer.value).tolist(), strict=True))
+    errors_then = extrapolate(heard, errors, seconds)
+    return list(zip(seconds.tolist(), np.minimum(errors_then, points[-1].eer.value).tolist(), strict=True))

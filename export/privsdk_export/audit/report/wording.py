@@ -9,18 +9,23 @@ _HEADLINES = {
     "speaker_eer_1",
     "speaker_eer_10",
     "speaker_eer_10_with_length",
+    "record_eer_unordered",
     "patient_eer",
     "digits",
     "word_error_rate",
     "sex",
     "stoi",
     "health_auc",
+    "health_auc_untuned",
 }
 _EER = "An attacker who holds ten sentences of a person is wrong {value} of the time when judging {amount}"
 _MEANINGS = {
     "speaker_eer_1": _EER + " (one sentence).",
     "speaker_eer_10": "With ten sentences to judge ({amount}), the attacker is wrong {value} of the time.",
     "speaker_eer_10_with_length": "Using their lengths and pauses too, it is {value}.",
+    "record_eer_ordered": "An ordered record ({amount}) misleads the attacker {value} of the time.",
+    "record_eer_unordered": "For an unordered one, the default, it is {value}.",
+    "record_eer_pooled": "For a pooled one it is {value}.",
     "patient_eer": "Matching two halves of a recording, {amount} each, goes wrong {value} of the time.",
     "digits": "An attacker reads {value} of spoken digits correctly.",
     "word_error_rate": "A recogniser trained on the vectors gets {value} of the words wrong.",
@@ -100,7 +105,7 @@ def caveats(audit: Audit) -> list[str]:
         notes.append("This is a quick audit. Its attackers are weaker, so it can overstate privacy.")
     if audit.part == "validation":
         notes.append(
-            "These are validation speakers, for choosing a model. Clinical figures use unmatched rows, "
-            "where age may confound the label."
+            "These are validation speakers, for choosing a model. Clinical figures use the plan's tuning "
+            "folds, or else unmatched rows, where age may confound the label."
         )
     return notes
