@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from privsdk._windows import WINDOW_SAMPLES
+from privsdk_export.nets.harmonics import Harmonics
 from privsdk_export.nets.spectra import FrontEnd
 from privsdk_export.nets.voice import Voice
 
@@ -32,4 +33,9 @@ class Waveform(FrontEnd):
         return (centred * level.rsqrt()).reshape(-1, 1, 1, WINDOW_SAMPLES)
 
 
-FRONT_ENDS: dict[str, type[FrontEnd]] = {"filterbank": Filterbank, "waveform": Waveform, "voice": Voice}
+FRONT_ENDS: dict[str, type[FrontEnd]] = {
+    "filterbank": Filterbank,
+    "waveform": Waveform,
+    "voice": Voice,
+    "harmonics": Harmonics,
+}

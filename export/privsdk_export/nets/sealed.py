@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from privsdk._windows import DIMENSIONS
 from privsdk_export.nets.extractor import Extractor
+from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.sealing.settings import Sealing
 
 
@@ -27,22 +28,29 @@ class Sealed(nn.Module):
         self.step = 2 / settings.levels
         self._reads_nodes = settings.reads_nodes
         nodes = extractor.output.in_features if settings.reads_nodes else 0
-        self.narrow = nn.Linear(len(extractor.feature_mean) + nodes, settings.rank)
+        front_end = FRONT_ENDS[extractor.architecture.front_end]
+        self.measure_count = front_end.sealed_channels or front_end.channels
+        self.narrow = nn.Linear(self.measure_count + nodes, settings.rank)
         cosines = fft.idct(np.eye(settings.rank, DIMENSIONS, k=1), norm="ortho")
         self.register_buffer("basis", torch.tensor(cosines, dtype=torch.float32))
 
     def inputs(self, features: Tensor) -> Tensor:
         """Return what the projection reads, `[batch, width]`."""
-        measures = self.extractor.standardise(features).mean(dim=3).flatten(1)
+        measures = self.extractor.standardise(features).mean(dim=3).flatten(1)[:, : self.measure_count]
         if not self._reads_nodes:
             return measures
         return torch.cat([measures, self.extractor.summarise(features)], dim=1)
 
     def code(self, features: Tensor) -> Tensor:
         """Return `[batch, k]`. Each is the middle of one of `levels` equal steps between -1 and 1."""
+        return self.code_and_margin(features)[0]
+
+    def code_and_margin(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the code, and `[batch]`: by how many steps it is clear of tipping to another level."""
         bounded = torch.tanh(self.narrow(self.inputs(features)))
-        level = torch.floor((bounded + 1) / self.step).clamp(0, self.levels - 1)
-        return (level + 0.5) * self.step - 1
+        position = ((bounded + 1) / self.step).clamp(0.5, self.levels - 0.5)
+        middle = position.floor() + 0.5
+        return middle * self.step - 1, 0.5 - (position - middle).abs().amax(dim=1)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.code(features) @ self.basis

@@ -33,6 +33,8 @@ class FrontEnd(nn.Module):
     channels: int
     frames: int
     frame_samples: int
+    sealed_channels: int | None = None
+    """How many of the first channels sealing may read directly, if not all."""
     counting: Tensor
 
     def __init__(self) -> None:

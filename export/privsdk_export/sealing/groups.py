@@ -1,83 +1,89 @@
-"""Batches in which windows come in groups: a patient's recording, or one speaker's voice."""
+"""What the projection is fitted to: its mean input for each patient's recording, and for each voice."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from privsdk_export.training.batches import by_speaker, health_weights
+from privsdk_export.training.catalogue import Entry
 from privsdk_export.training.utterances import Utterance, for_task
 
-_MAX_GROUP_WINDOWS = 64
+Read = Callable[[Tensor], Tensor]
+"""A front end's features to `[windows, width]` in float64."""
+
+# Of a recording's weight, however many altered copies it has.
+_ALTERED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class Groups:
-    features: Tensor
-    """The windows of all groups, end to end."""
-    sizes: Tensor
-    owners: list[Utterance]
-    """For each group, an utterance that says whose it is."""
+    means: Tensor
+    """`[groups, width]`."""
+    weights: Tensor
+    """`[groups]`, summing to 1."""
+    entries: list[Entry]
+    """For each group, a row that says whose it is."""
 
-    def spread(self, per_group: Tensor) -> Tensor:
-        """Repeat each group's row for each of its windows."""
-        return per_group.repeat_interleave(self.sizes, dim=0)
+    @property
+    def centre(self) -> Tensor:
+        return self.weights @ self.means
 
-    def means(self, per_window: Tensor) -> Tensor:
-        """`[windows, k]` to `[groups, k]`."""
-        index = self.spread(torch.arange(len(self.sizes), device=self.sizes.device))
-        sums = per_window.new_zeros(len(self.sizes), per_window.shape[1]).index_add(0, index, per_window)
-        return sums / self.sizes[:, None]
+    @property
+    def covariance(self) -> Tensor:
+        return self.means.T.cov(aweights=self.weights, correction=0)
 
+    def column(self, value: Callable[[Entry], float | None]) -> Tensor:
+        """Return `[groups]`, with NaN where the manifest does not say."""
+        return self.means.new_tensor(
+            [torch.nan if (found := value(one)) is None else found for one in self.entries]
+        )
 
-class GroupSampler:
-    def __init__(self, copies: list[list[Tensor]], owners: list[Utterance], weights: Tensor) -> None:
-        """`copies[i]` are the versions of group i, of which a draw takes one."""
-        self._copies, self._owners, self._weights = copies, owners, weights
-
-    def draw(self, count: int, device: torch.device) -> Groups:
-        chosen = self._weights.multinomial(count, replacement=True).tolist()
-        windows = []
-        for index, luck in zip(chosen, torch.randint(2**30, (count,)).tolist(), strict=True):
-            copy = self._copies[index][luck % len(self._copies[index])]
-            too_long = len(copy) > _MAX_GROUP_WINDOWS
-            windows.append(copy[torch.randperm(len(copy))[:_MAX_GROUP_WINDOWS]] if too_long else copy)
-        sizes = torch.tensor([len(group) for group in windows], device=device)
-        return Groups(torch.cat(windows).to(device), sizes, [self._owners[index] for index in chosen])
+    def where(self, chosen: Tensor) -> "Groups":
+        entries = [entry for entry, kept in zip(self.entries, chosen.tolist(), strict=True) if kept]
+        return Groups(self.means[chosen], self.weights[chosen] / self.weights[chosen].sum(), entries)
 
 
-@dataclass(frozen=True)
-class Samplers:
-    patients: GroupSampler
-    """Recordings of both labels, in every copy."""
-    controls: GroupSampler
-    """The controls as they were recorded."""
-    voices: list[GroupSampler]
-    """The speakers of each corpus. Each altered copy of a speaker counts as another voice."""
-    voice_weights: list[float]
-
-
-def make_samplers(utterances: Sequence[Utterance], matched_weight: float) -> Samplers:
+def patient_groups(utterances: Sequence[Utterance], read: Read, matched_weight: float) -> Groups:
+    """Return a group for each copy of each labelled recording."""
     labelled = for_task(utterances, "health")
-    weights = health_weights(labelled, matched_weight)
-    is_control = torch.tensor([not utterance.entry.positive for utterance in labelled])
-    speakers = by_speaker(for_task(utterances, "speaker"))
-    corpora = {own[0].entry.corpus.name: own[0].entry.corpus.weight for own in speakers}
-    return Samplers(
-        patients=GroupSampler([utterance.copies for utterance in labelled], labelled, weights),
-        controls=GroupSampler([[one.features] for one in labelled], labelled, weights * is_control),
-        voices=[_voices([own for own in speakers if own[0].entry.corpus.name == name]) for name in corpora],
-        voice_weights=[weight / sum(corpora.values()) for weight in corpora.values()],
+    means, weights, entries = [], [], []
+    for utterance, weight in zip(labelled, health_weights(labelled, matched_weight).tolist(), strict=True):
+        sizes = [len(copy) for copy in utterance.copies]
+        means += [copy.mean(dim=0) for copy in read(torch.cat(utterance.copies)).split(sizes)]
+        altered = [weight * _ALTERED_SHARE / (len(sizes) - 1) for _ in sizes[1:]]
+        weights += [weight - sum(altered), *altered]
+        entries += [utterance.entry] * len(sizes)
+    return _groups(means, weights, entries)
+
+
+def patient_windows(utterances: Sequence[Utterance], read: Read, matched_weight: float) -> Groups:
+    """Return a group for each window of the labelled recordings, as they were recorded."""
+    labelled = for_task(utterances, "health")
+    sizes = torch.tensor([len(utterance.features) for utterance in labelled])
+    weights = (health_weights(labelled, matched_weight).double() / sizes).repeat_interleave(sizes)
+    return Groups(
+        torch.cat([read(utterance.features) for utterance in labelled]),
+        weights / weights.sum(),
+        [utterance.entry for utterance in labelled for _ in utterance.features],
     )
 
 
-def _voices(speakers: Sequence[Sequence[Utterance]]) -> GroupSampler:
-    copies = [
-        [
-            torch.cat([one.copies[number] for one in own if number < len(one.copies)])
-            for number in range(max(len(one.copies) for one in own))
-        ]
-        for own in speakers
+def voice_groups(utterances: Sequence[Utterance], read: Read) -> list[Groups]:
+    """Return, for each corpus of the speaker task, a group for each speaker."""
+    corpora: dict[str, list[Utterance]] = {}
+    for utterance in for_task(utterances, "speaker"):
+        corpora.setdefault(utterance.entry.corpus.name, []).append(utterance)
+    return [
+        _groups(
+            [read(torch.cat([one.features for one in own])).mean(dim=0) for own in speakers],
+            [1.0] * len(speakers),
+            [own[0].entry for own in speakers],
+        )
+        for speakers in map(by_speaker, corpora.values())
     ]
-    return GroupSampler(copies, [own[0] for own in speakers], torch.ones(len(speakers)))
+
+
+def _groups(means: list[Tensor], weights: list[float], entries: list[Entry]) -> Groups:
+    return Groups(torch.stack(means), torch.tensor(weights, dtype=torch.float64) / sum(weights), entries)

@@ -1,131 +1,108 @@
-"""Train the narrow projection to follow health and little else."""
+"""Fit the narrow projection to follow health and little else, by penalised least squares."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
 from privsdk_export.nets.sealed import Sealed, SealedHealthHead
-from privsdk_export.sealing.concepts import sex_columns, word_columns
-from privsdk_export.sealing.erasure import Eraser, fit_eraser
-from privsdk_export.sealing.groups import Groups, Samplers
+from privsdk_export.sealing.concepts import confounders, sex_traces, word_traces
+from privsdk_export.sealing.erasure import guarded_directions
+from privsdk_export.sealing.groups import Groups, Read, patient_groups, patient_windows, voice_groups
 from privsdk_export.sealing.settings import Sealing
 from privsdk_export.training.multitask import Multitask
-from privsdk_export.training.progress import Report
+from privsdk_export.training.utterances import Utterance, for_task
 
-_PATIENTS, _CONTROLS, _VOICES = 192, 48, 24
-_ERASER_PATIENTS, _ERASER_VOICES = 2048, 256
-# The projection always has this deviation over the patients' windows, so it cannot hide by shrinking:
-# a quantiser would blow up whatever was only scaled down. Its tanh stands in for the quantiser.
-_DEVIATION = 1.5
-_RIDGE = 0.01
-_HEALTH_GAIN = 3.0
-
-
-def seal(
-    net: Multitask, samplers: Samplers, settings: Sealing, report: Report
-) -> tuple[Sealed, SealedHealthHead]:
-    """Only the projection learns. Given the chance, the pruned layers learn the patients by heart."""
-    net.eval()
-    sealed = Sealed(deepcopy(net.extractor).requires_grad_(False), settings)
-    sealed.to(net.device).eval()
-    head = SealedHealthHead(sealed.basis).to(net.device)
-    # With a fixed gain, the health loss can only fall by moving the two labels' codes apart.
-    nn.init.constant_(head.from_code.weight, _HEALTH_GAIN / settings.rank).requires_grad_(False)
-    nn.init.zeros_(head.from_code.bias)
-
-    sample = [samplers.patients.draw(_ERASER_PATIENTS, net.device)]
-    sample += [voices.draw(_ERASER_VOICES, net.device) for voices in samplers.voices]
-    features = torch.cat([groups.features for groups in sample])
-    concepts = [features.new_zeros(len(features), 1)]
-    if "sex" in settings.erase:
-        concepts.append(sex_columns(sample))
-    if "words" in settings.erase:
-        concepts.append(word_columns(net, features))
-    inputs = torch.cat([sealed.inputs(block) for block in features.split(1024)])
-    eraser = fit_eraser(inputs, torch.cat(concepts, dim=1))
-
-    with torch.no_grad():
-        teacher = torch.cat([net.health(net.extractor(block)) for block in features.split(1024)])
-        patients = len(sample[0].features)
-        sealed.narrow.weight[0] = _imitate(
-            ((inputs - eraser.mean) @ eraser.keep)[:patients], teacher[:patients, 0]
-        )
-
-    optimiser = torch.optim.Adam([sealed.narrow.weight, head.from_code.bias], settings.learning_rate)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, settings.steps)
-    for step in range(settings.steps):
-        optimiser.zero_grad()
-        _loss(sealed, head, eraser, samplers, settings).backward()
-        optimiser.step()
-        schedule.step()
-        report("sealing", step + 1, settings.steps)
-    _fold_into_projection(sealed, eraser, sample[0])
-    # Quantised codes span a little less than the tanh that stood in for them.
-    head.from_code.weight /= 1 - sealed.step / 2
-    return sealed, head
-
-
-def _imitate(inputs: Tensor, target: Tensor) -> Tensor:
-    """Return ridge weights whose output has unit deviation. From random ones, the search often stalls."""
-    centred = inputs - inputs.mean(dim=0)
-    ridge = _RIDGE * len(inputs) * torch.eye(inputs.shape[1], device=inputs.device)
-    weights = torch.linalg.solve(centred.T @ centred + ridge, centred.T @ target)
-    return weights / (centred @ weights).std()
-
-
-def between_group_variance(codes: Tensor, groups: Groups) -> Tensor:
-    """Return the variance of the groups' true means, summed over the k values.
-
-    The part that comes from averaging only a few windows is taken out, or the penalty would also
-    punish the variation within a speaker, which is what hides them.
-    """
-    means = groups.means(codes)
-    sampling = (groups.means(codes**2) - means**2) / (groups.sizes[:, None] - 1).clamp(min=1)
-    return (means.var(dim=0) - sampling.mean(dim=0)).sum()
-
-
-def _loss(
-    sealed: Sealed, head: SealedHealthHead, eraser: Eraser, samplers: Samplers, settings: Sealing
-) -> Tensor:
-    device, weights = sealed.basis.device, eraser.keep @ sealed.narrow.weight.T
-
-    def project(groups: Groups, noise: float) -> Tensor:
-        # One offset for a whole group, as another microphone or person would give.
-        offsets = noise * torch.randn_like(groups.features[: len(groups.sizes), :, :, :1])
-        return (
-            sealed.inputs(groups.features + groups.spread(offsets) / sealed.extractor.feature_scale) @ weights
-        )
-
-    patients = samplers.patients.draw(_PATIENTS, device)
-    projected = project(patients, settings.feature_noise)
-    deviation, centre = torch.std_mean(projected, dim=0)
-
-    def bound(projected: Tensor) -> Tensor:
-        return torch.tanh((projected - centre) * _DEVIATION / deviation)
-
-    logits = head.from_code(patients.means(bound(projected)))[:, 0]
-    labels = logits.new_tensor([owner.entry.positive for owner in patients.owners])
-    health = functional.binary_cross_entropy_with_logits(logits, labels)
-
-    controls = samplers.controls.draw(_CONTROLS, device)
-    typical = controls.means(bound(project(controls, 0))).mean(dim=0)
-    penalties = settings.weight_penalty * (weights * _DEVIATION / deviation).square().sum()
-    for sampler, weight in zip(samplers.voices, samplers.voice_weights, strict=True):
-        voices = sampler.draw(_VOICES, device)
-        codes = bound(project(voices, settings.feature_noise / 2))
-        # People without a label are taken to be mostly healthy, so on average they should match controls.
-        offset = (voices.means(codes).mean(dim=0) - typical).square().sum()
-        penalties = penalties + settings.speaker_penalty * weight * between_group_variance(codes, voices)
-        penalties = penalties + settings.corpus_penalty * offset / len(samplers.voices)
-    return health + penalties / settings.rank
+# The projection always has this deviation over the patients' windows, so it cannot hide by shrinking.
+# After the tanh, it fills the levels about equally.
+_DEVIATION = 0.9
+_SMALLEST_DEVIATION = 1e-3
+_SMALLEST_RIDGE = 1e-6
 
 
 @torch.no_grad()
-def _fold_into_projection(sealed: Sealed, eraser: Eraser, patients: Groups) -> None:
-    """Make erasure and standardisation part of the one linear layer that is exported."""
-    weights = eraser.keep @ sealed.narrow.weight.T
-    deviation, centre = torch.std_mean(sealed.inputs(patients.features) @ weights, dim=0)
-    sealed.narrow.weight.copy_((weights * _DEVIATION / deviation).T)
-    sealed.narrow.bias.copy_(-centre * _DEVIATION / deviation)
+def seal(
+    net: Multitask, utterances: Sequence[Utterance], settings: Sealing
+) -> tuple[Sealed, SealedHealthHead]:
+    """Only the projection learns. Given the chance, the pruned layers learn the patients by heart."""
+    sealed = Sealed(deepcopy(net.eval().extractor), settings).to(net.device).eval()
+
+    def reader(layer: Read) -> Read:
+        return lambda features: layer(features.to(net.device)).cpu().double()
+
+    read = reader(sealed.inputs)
+    windows = patient_windows(utterances, read, settings.matched_weight)
+    patients = patient_groups(utterances, read, settings.matched_weight)
+    voices = voice_groups(utterances, read)
+
+    traces = [windows.means.new_zeros(len(windows.centre), 1)]
+    if "sex" in settings.erase:
+        traces += [sex_traces(groups) for groups in (patients, *voices)]
+    if "words" in settings.erase:
+        spoken = torch.cat([utterance.features for utterance in for_task(utterances, "words")])
+        traces.append(word_traces(net, spoken, read(spoken)))
+
+    ridge = torch.full_like(windows.centre, settings.weight_penalty + settings.feature_noise**2)
+    ridge[sealed.measure_count :] += settings.node_penalty
+    variances = windows.covariance.diagonal().clamp(min=_SMALLEST_DEVIATION**2)
+    penalty = torch.diag((ridge + _SMALLEST_RIDGE) * variances) + identity_penalty(patients, voices, settings)
+    weights = fit_projection(patients, penalty, torch.cat(traces, dim=1), windows.covariance, settings.rank)
+    sealed.narrow.weight.copy_(_DEVIATION * weights.T)
+    sealed.narrow.bias.copy_(-_DEVIATION * windows.centre @ weights)
+    return sealed, _fit_head(sealed, patient_groups(utterances, reader(sealed.code), settings.matched_weight))
+
+
+def identity_penalty(patients: Groups, voices: Sequence[Groups], settings: Sealing) -> Tensor:
+    """Return the quadratic form that charges a projection for telling speakers or corpora apart."""
+    # People without a label are taken to be mostly healthy, so on average they should match controls.
+    controls = patients.where(patients.column(lambda entry: entry.positive) == 0).centre
+    shares = [corpus.entries[0].corpus.weight for corpus in voices]
+    penalty = controls.new_zeros(len(controls), len(controls))
+    for corpus, share in zip(voices, shares, strict=True):
+        offset = corpus.centre - controls
+        penalty += settings.speaker_penalty * share / sum(shares) * corpus.covariance
+        penalty += settings.corpus_penalty / len(voices) * torch.outer(offset, offset)
+    return penalty
+
+
+def fit_projection(
+    patients: Groups, penalty: Tensor, traces: Tensor, covariance: Tensor, rank: int
+) -> Tensor:
+    """Return `[width, rank]` weights that read none of the `traces`.
+
+    Under `covariance`, their outputs are uncorrelated and have unit variance. Each is the best
+    predictor of the label that those before it leave possible.
+    """
+    inputs, labels = _unexplained(patients)
+    curvature, slope = inputs.T @ inputs + penalty, inputs.T @ labels
+    found = []
+    for _ in range(rank):
+        free = guarded_directions(traces)
+        weights = free @ torch.linalg.solve(free.T @ curvature @ free, free.T @ slope)
+        found.append(weights / (weights @ covariance @ weights).sqrt().clamp(min=1e-12))
+        traces = torch.column_stack([traces, covariance @ found[-1]])
+    return torch.column_stack(found)
+
+
+def _unexplained(patients: Groups) -> tuple[Tensor, Tensor]:
+    """Return the inputs and the ±1 labels, weighted for least squares, less what the confounders explain.
+
+    With room for one signal only, age would otherwise take it wherever the patients are older.
+    """
+    labels = 2 * patients.column(lambda entry: entry.positive) - 1
+    scale = patients.weights.sqrt()[:, None]
+    both, known = scale * torch.column_stack([patients.means, labels]), scale * confounders(patients)
+    both = both - known @ (torch.linalg.pinv(known, rtol=1e-9) @ both)
+    return both[:, :-1], both[:, -1]
+
+
+def _fit_head(sealed: Sealed, codes: Groups) -> SealedHealthHead:
+    """Its output is standardised over the recordings, so that one calibration fits every fold's model."""
+    rank = len(sealed.basis)
+    ridge = torch.diag(codes.covariance.diagonal() + _SMALLEST_RIDGE)
+    weights = fit_projection(codes, ridge, ridge.new_zeros(rank, 1), codes.covariance, rank=1)
+    head = SealedHealthHead(sealed.basis).to(sealed.basis.device)
+    head.from_code.weight.copy_(weights.T)
+    head.from_code.bias.copy_(-codes.centre @ weights)
+    return head

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.nets.sealed import Sealed, SealedHealthHead
 from privsdk_export.recipe import Recipe
-from privsdk_export.sealing.groups import make_samplers
 from privsdk_export.sealing.seal import seal
 from privsdk_export.sealing.settings import Sealing
 from privsdk_export.sealing.speech_check import SpeechCheck, train_speech_check
@@ -25,10 +24,10 @@ class SealedModel(nn.Module):
         super().__init__()
         self.sealed, self.health, self.check = sealed, health, check
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return `vectors`, `code` and `speech`."""
-        code = self.sealed.code(features)
-        return code @ self.sealed.basis, code, self.check(features)
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Return `vectors`, `code`, `speech` and `margin`."""
+        code, margin = self.sealed.code_and_margin(features)
+        return code @ self.sealed.basis, code, self.check(features), margin
 
 
 def run_sealing(
@@ -48,7 +47,7 @@ def run_sealing(
     else:
         checkpoint.seed_randomness()
         check = train_speech_check(train, validation, front_end, settings.speech_kept)
-        samplers = make_samplers(check.keep_speech(train), settings.matched_weight)
-        model = SealedModel(*seal(net, samplers, settings, report), check)
+        model = SealedModel(*seal(net, check.keep_speech(train), settings), check)
+        report("sealing", 1, 1)
         checkpoint.save({"model": model.state_dict()})
     return model.cpu().eval()

@@ -22,6 +22,7 @@ from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.nets.sealed import Sealed
 from privsdk_export.onnx_export import require_parity, to_onnx
 from privsdk_export.recipe import Recipe
+from privsdk_export.settings import CRITERION_TITLES
 from privsdk_export.training.calibration import Calibration, Score
 from privsdk_export.training.run import Trained
 
@@ -45,7 +46,7 @@ def write_model(
     front_end = FRONT_ENDS[recipe.extractor.front_end]()
     with torch.no_grad():
         vectors = trained.extractor(front_end(windows))
-    outputs = dict.fromkeys(["vectors", "code", "speech"] if sealed else ["vectors"], True)
+    outputs = dict.fromkeys(["vectors", "code", "speech", "margin"] if sealed else ["vectors"], True)
     extractor = to_onnx(
         nn.Sequential(front_end, sealed or trained.extractor), windows[:2], "samples", outputs
     )
@@ -95,7 +96,7 @@ def _sealing(sealed: Sealed) -> Sealing:
 def _method(recipe: Recipe) -> str:
     pruned = (
         "PPA-Pruning: trained on health, speaker and words with GradNorm, then "
-        f"{recipe.pruning.share:.0%} of the nodes removed by Integrated Gradients."
+        f"{recipe.pruning.share:.0%} of the nodes removed by {CRITERION_TITLES[recipe.pruning.criterion]}."
     )
     if (sealing := recipe.sealing) is None:
         return pruned
