@@ -40,7 +40,7 @@ class Health(Section):
 
 
 class Architecture(Section):
-    front_end: Literal["filterbank", "waveform", "voice"] = "filterbank"
+    front_end: Literal["filterbank", "waveform", "voice", "harmonics"] = "filterbank"
     stem: Width = 32
     blocks: list[Width] = Field(default=[16, 24, 32], min_length=1)
     strides: list[Literal[1, 2]] = [1, 2, 2]
