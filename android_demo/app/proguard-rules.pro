@@ -1,0 +1,2 @@
+# A demo's stack traces should be readable.
+-dontobfuscate

@@ -1,0 +1,156 @@
+package org.privsdk;
+
+import com.google.gson.JsonArray;
+import com.google.gson.JsonElement;
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParseException;
+import com.google.gson.JsonParser;
+
+/** What a phone needs of {@code model.json}: what the model is, how to read its score, and what it leaks. */
+public final class Card {
+    private static final int FORMAT_VERSION = 1;
+
+    final DetectorSettings detector;
+    private final String id;
+    private final String hash;
+    private final String privacy;
+    private final String condition;
+    private final int minWindows;
+    private final double threshold;
+    private final Sealing sealing;
+
+    private Card(JsonObject fields) {
+        expect(fields, "sample_rate", Extractor.SAMPLE_RATE);
+        expect(fields, "window_samples", Extractor.WINDOW_SAMPLES);
+        expect(fields, "hop_samples", Extractor.HOP_SAMPLES);
+        id = required(fields, "id").getAsString();
+        hash = required(fields, "hash").getAsString();
+        privacy = required(fields, "privacy").getAsString();
+        detector = new DetectorSettings(has(fields, "detector") ? section(fields, "detector") : new JsonObject());
+        JsonObject health = section(fields, "health");
+        condition = required(health, "condition").getAsString();
+        minWindows = required(health, "min_windows").getAsInt();
+        threshold = required(health, "threshold").getAsDouble();
+        require(minWindows >= 1 && threshold >= 0 && threshold <= 1, "health is out of range");
+        sealing = has(fields, "sealing") ? new Sealing(section(fields, "sealing")) : null;
+    }
+
+    /** Reads the text of a {@code model.json}, which {@code source} names in errors. */
+    public static Card parse(String json, String source) {
+        try {
+            JsonElement parsed = JsonParser.parseString(json);
+            require(parsed.isJsonObject(), "is not a model card");
+            JsonObject fields = parsed.getAsJsonObject();
+            if (has(fields, "format_version") && fields.get("format_version").getAsInt() > FORMAT_VERSION) {
+                throw new PrivsdkException(source + ": has a newer format than this library reads; upgrade privsdk");
+            }
+            return new Card(fields);
+        } catch (JsonParseException error) {
+            throw new PrivsdkException(source + ": is not JSON; " + Extractor.WAY_OUT, error);
+        } catch (NumberFormatException | IllegalStateException | UnsupportedOperationException error) {
+            throw new PrivsdkException(source + ": a field has the wrong type; " + Extractor.WAY_OUT, error);
+        } catch (IllegalArgumentException error) {
+            throw new PrivsdkException(source + ": " + error.getMessage() + "; " + Extractor.WAY_OUT, error);
+        }
+    }
+
+    public String id() {
+        return id;
+    }
+
+    public String hash() {
+        return hash;
+    }
+
+    /** Returns what the vectors give away, in plain words. */
+    public String privacy() {
+        return privacy;
+    }
+
+    /** Returns what the health head was trained for. */
+    public String condition() {
+        return condition;
+    }
+
+    /** Returns how many windows a score needs. */
+    public int minWindows() {
+        return minWindows;
+    }
+
+    /** Returns the score from which a recording is flagged. */
+    public double threshold() {
+        return threshold;
+    }
+
+    /** Returns null if the model is not sealed. */
+    public Sealing sealing() {
+        return sealing;
+    }
+
+    /** {@code vectors = code @ basis}, where each value of {@code code} is one of {@code levels}, {@code step} apart. */
+    public static final class Sealing {
+        private final double step;
+        private final int levels;
+        private final double[][] basis;
+
+        private Sealing(JsonObject fields) {
+            step = required(fields, "step").getAsDouble();
+            levels = required(fields, "levels").getAsInt();
+            JsonArray rows = required(fields, "basis").getAsJsonArray();
+            int rank = required(fields, "rank").getAsInt();
+            require(step > 0 && levels >= 2 && rank >= 1 && rows.size() == rank, "sealing is out of range");
+            basis = new double[rank][Extractor.DIMENSIONS];
+            for (int row = 0; row < rank; row++) {
+                JsonArray values = rows.get(row).getAsJsonArray();
+                require(values.size() == Extractor.DIMENSIONS, "sealing.basis has a row of the wrong length");
+                for (int column = 0; column < values.size(); column++) {
+                    basis[row][column] = values.get(column).getAsDouble();
+                }
+            }
+        }
+
+        public int rank() {
+            return basis.length;
+        }
+
+        public double step() {
+            return step;
+        }
+
+        public int levels() {
+            return levels;
+        }
+
+        /** Returns a copy of the {@code [rank][896]} basis. */
+        public double[][] basis() {
+            double[][] copy = new double[basis.length][];
+            for (int row = 0; row < basis.length; row++) {
+                copy[row] = basis[row].clone();
+            }
+            return copy;
+        }
+    }
+
+    static boolean has(JsonObject fields, String name) {
+        return fields.has(name) && !fields.get(name).isJsonNull();
+    }
+
+    static void require(boolean condition, String problem) {
+        if (!condition) {
+            throw new IllegalArgumentException(problem);
+        }
+    }
+
+    private static JsonElement required(JsonObject fields, String name) {
+        require(has(fields, name), name + " is missing");
+        return fields.get(name);
+    }
+
+    private static JsonObject section(JsonObject fields, String name) {
+        return required(fields, name).getAsJsonObject();
+    }
+
+    private static void expect(JsonObject fields, String name, int value) {
+        require(!has(fields, name) || fields.get(name).getAsInt() == value, name + " should be " + value);
+    }
+}

@@ -1,0 +1,148 @@
+package org.privsdk;
+
+import java.io.IOException;
+import java.math.BigInteger;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.Arrays;
+import java.util.Locale;
+
+/** A model, checked against its hash. Threads may share one. Closing it frees its native memory. */
+public final class Extractor implements AutoCloseable {
+    public static final int SAMPLE_RATE = 16_000;
+    public static final int WINDOW_SAMPLES = 3200;
+    public static final int HOP_SAMPLES = 3040;
+    public static final int DIMENSIONS = 896;
+
+    static final String WAY_OUT = "copy or export the model again";
+
+    /** A model folder that is not on the file system, such as one among an app's assets. */
+    public interface Folder {
+        byte[] read(String fileName) throws IOException;
+    }
+
+    private final Card card;
+    private final Graph extractor;
+    private final Graph head;
+
+    private Extractor(Folder folder, String name) {
+        card = Card.parse(new String(read(folder, name, "model.json"), StandardCharsets.UTF_8), name + "/model.json");
+        byte[] extractorBytes = read(folder, name, "extractor.onnx");
+        byte[] headBytes = read(folder, name, "head.onnx");
+        byte[] settings = card.detector.hashedJson().getBytes(StandardCharsets.UTF_8);
+        if (!contentHash(extractorBytes, headBytes, settings).equals(card.hash())) {
+            throw new PrivsdkException(name + ": its files do not match the hash in model.json; " + WAY_OUT);
+        }
+        extractor = new Graph(extractorBytes, name + "/extractor.onnx");
+        try {
+            // A graph that breaks its contract fails now, and not at the first speech.
+            embed(new float[WINDOW_SAMPLES]);
+            head = new Graph(headBytes, name + "/head.onnx");
+        } catch (PrivsdkException error) {
+            extractor.close();
+            throw error;
+        }
+    }
+
+    /** Loads the same model folder as Python does. */
+    public static Extractor load(Path folder) {
+        return load(fileName -> Files.readAllBytes(folder.resolve(fileName)), folder.toString());
+    }
+
+    /** Loads a model from {@code folder}, which {@code name} names in errors. */
+    public static Extractor load(Folder folder, String name) {
+        return new Extractor(folder, name);
+    }
+
+    public Card card() {
+        return card;
+    }
+
+    /** Starts a recording of mono audio, and keeps only its windows of speech. */
+    public SpeechStream stream(int sampleRate) {
+        return stream(sampleRate, true);
+    }
+
+    /** Starts a recording of mono audio. Without {@code detectSpeech} it keeps every window. */
+    public SpeechStream stream(int sampleRate, boolean detectSpeech) {
+        return new SpeechStream(this, sampleRate, detectSpeech);
+    }
+
+    /** Returns the features of a whole recording: mono floats in -1..1. */
+    public Features extract(float[] samples, int sampleRate) {
+        SpeechStream stream = stream(sampleRate);
+        return Features.join(Arrays.asList(stream.push(samples), stream.flush()));
+    }
+
+    /** Scores the features of one whole recording with the health head. */
+    public Assessment assess(Features features) {
+        if (!features.modelId().equals(card.id()) || !features.modelHash().equals(card.hash())) {
+            throw new PrivsdkException("these features were made by the model " + features.modelId()
+                    + ", not this one; assess with the model that extracted them");
+        }
+        if (features.vectors().length < card.minWindows()) {
+            return new Assessment(null, card.threshold());
+        }
+        float[] score = head.run("vectors", features.vectors(), "score")[0];
+        if (score.length != 1 || !(score[0] >= 0 && score[0] <= 1)) {
+            throw new PrivsdkException(head.source + ": did not return one probability; " + WAY_OUT);
+        }
+        return new Assessment((double) score[0], card.threshold());
+    }
+
+    @Override
+    public void close() {
+        extractor.close();
+        head.close();
+    }
+
+    /** One window's vector, and whether it passes the learned speech check. */
+    static final class Embedding {
+        final float[] vector;
+        final boolean isSpeech;
+
+        Embedding(float[] vector, boolean isSpeech) {
+            this.vector = vector;
+            this.isSpeech = isSpeech;
+        }
+    }
+
+    // One window at a time, as in Python: ONNX Runtime picks kernels by batch size, and they round differently.
+    Embedding embed(float[] window) {
+        Double threshold = card.detector.learnedThreshold;
+        String[] names = threshold == null ? new String[] {"vectors"} : new String[] {"vectors", "speech"};
+        float[][] outputs = extractor.run("samples", new float[][] {window}, names);
+        if (outputs[0].length != DIMENSIONS || (threshold != null && outputs[1].length != 1)) {
+            throw new PrivsdkException(extractor.source + ": returned the wrong shape; " + WAY_OUT);
+        }
+        for (float value : outputs[0]) {
+            if (!Float.isFinite(value)) {
+                throw new PrivsdkException(extractor.source + ": returned NaN or infinity; " + WAY_OUT);
+            }
+        }
+        return new Embedding(outputs[0], threshold == null || outputs[1][0] >= threshold);
+    }
+
+    private static byte[] read(Folder folder, String name, String fileName) {
+        try {
+            return folder.read(fileName);
+        } catch (IOException error) {
+            throw new PrivsdkException(name + "/" + fileName + ": cannot be read; " + WAY_OUT, error);
+        }
+    }
+
+    private static String contentHash(byte[]... parts) {
+        try {
+            MessageDigest whole = MessageDigest.getInstance("SHA-256");
+            for (byte[] part : parts) {
+                whole.update(MessageDigest.getInstance("SHA-256").digest(part));
+            }
+            return String.format(Locale.ROOT, "%064x", new BigInteger(1, whole.digest()));
+        } catch (NoSuchAlgorithmException error) {
+            throw new AssertionError("every Java platform has SHA-256", error);
+        }
+    }
+}

@@ -1,0 +1,14 @@
+package org.privsdk;
+
+/** A bad input or model. The message is one line that names the cause and the way out. */
+public class PrivsdkException extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    public PrivsdkException(String message) {
+        super(message);
+    }
+
+    public PrivsdkException(String message, Throwable cause) {
+        super(message, cause);
+    }
+}

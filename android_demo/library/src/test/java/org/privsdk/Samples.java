@@ -1,0 +1,57 @@
+package org.privsdk;
+
+import com.google.gson.JsonParser;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+
+/** The repository's models, and mono 16-bit WAV files, for tests. */
+public final class Samples {
+    public static final Path REPOSITORY = Paths.get(System.getProperty("privsdk.repository"));
+    public static final Path TINY_MODEL = REPOSITORY.resolve("tests/sdk/fixtures/version-1/model");
+    public static final Samples HELLO = new Samples(REPOSITORY.resolve("examples/hello.wav"));
+
+    public final int rate;
+    public final short[] pcm;
+
+    Samples(Path wav) {
+        byte[] bytes = read(wav);
+        ByteBuffer content = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
+        rate = content.getInt(24);
+        int data = new String(bytes, 0, 128, StandardCharsets.ISO_8859_1).indexOf("data") + 8;
+        pcm = new short[(bytes.length - data) / 2];
+        content.position(data);
+        content.asShortBuffer().get(pcm);
+    }
+
+    public float[] floats() {
+        float[] samples = new float[pcm.length];
+        for (int index = 0; index < pcm.length; index++) {
+            samples[index] = pcm[index] / 32768f;
+        }
+        return samples;
+    }
+
+    public static Path model(String name) {
+        Path models = REPOSITORY.resolve("sdk/privsdk/models");
+        String names = text(models.resolve("names.json"));
+        return models.resolve(JsonParser.parseString(names).getAsJsonObject().get(name).getAsString());
+    }
+
+    public static String text(Path file) {
+        return new String(read(file), StandardCharsets.UTF_8);
+    }
+
+    static byte[] read(Path file) {
+        try {
+            return Files.readAllBytes(file);
+        } catch (IOException error) {
+            throw new UncheckedIOException(error);
+        }
+    }
+}

@@ -1,0 +1,145 @@
+package org.privsdk.study;
+
+import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertFalse;
+import static org.junit.Assert.assertThrows;
+import static org.junit.Assert.assertTrue;
+import static org.privsdk.study.Examples.CARD;
+import static org.privsdk.study.Examples.DAY;
+import static org.privsdk.study.Examples.NOISY_LINK;
+import static org.privsdk.study.Examples.PLAIN_LINK;
+import static org.privsdk.study.Examples.queued;
+import static org.privsdk.study.Examples.speak;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.Rule;
+import org.junit.Test;
+import org.junit.rules.TemporaryFolder;
+import org.privsdk.PrivsdkException;
+
+public class DeviceTest {
+    @Rule
+    public final TemporaryFolder temporary = new TemporaryFolder();
+
+    private final Examples.Time time = new Examples.Time();
+
+    private Path folder() {
+        return temporary.getRoot().toPath();
+    }
+
+    private Device restart() {
+        return new Device(folder(), CARD, time);
+    }
+
+    @Test
+    public void aSessionSurvivesARestartAndBecomesOneRecord() throws IOException {
+        restart().enrol(Link.parse(PLAIN_LINK));
+        speak(restart(), "read", 6);
+        speak(restart(), "read", 6);
+        assertEquals(1, restart().flush());
+        assertEquals(10, Record.parse(queued(folder()).get(0)).vectors.rows.length);
+    }
+
+    @Test
+    public void everyPeriodGivesOneRecordSilentOrNotAndOnlyOnceItHasEnded() throws IOException {
+        restart().enrol(Link.parse(NOISY_LINK));
+        speak(restart(), "read", 500);
+        assertEquals(0, restart().flush());
+        time.now += 2 * DAY;
+        assertEquals(2, restart().flush());
+        List<String> records = queued(folder());
+        String varying = "\"(id|data|period_start)\":[^,}]*";
+        assertEquals(records.get(0).replaceAll(varying, ""), records.get(1).replaceAll(varying, ""));
+        assertEquals(records.get(0).length(), records.get(1).length());
+        assertEquals(1, restart().status().spent(), 0);
+    }
+
+    @Test
+    public void theBudgetOutlivesRestartsAndEnrolments() {
+        restart().enrol(Link.parse(NOISY_LINK));
+        time.now += 100 * DAY;
+        assertEquals(30, restart().flush());
+        restart().leave();
+        Link richer = Link.parse(NOISY_LINK.replace("budget=15", "budget=99").replace("5f5f", "6e6e"));
+        assertEquals(0, restart().preview(richer).records());
+        restart().enrol(richer);
+        assertThrows(BudgetSpentException.class, () -> speak(restart(), null, 10));
+        time.now += DAY;
+        assertEquals(0, restart().flush());
+    }
+
+    @Test
+    public void aClockSetBackReleasesNoPeriodTwice() {
+        restart().enrol(Link.parse(NOISY_LINK));
+        time.now += DAY;
+        assertEquals(1, restart().flush());
+        time.now -= DAY;
+        speak(restart(), null, 10);
+        time.now += DAY;
+        assertEquals(0, restart().flush());
+    }
+
+    @Test
+    public void aDebitAndItsRecordStandOrFallTogether() throws IOException {
+        restart().enrol(Link.parse(NOISY_LINK));
+        time.now += DAY;
+        // The commit succeeds, and moving the record into the queue fails.
+        Path obstacle = Files.createDirectories(folder().resolve("queue/000000000000.json/full"));
+        assertThrows(PrivsdkException.class, () -> restart().flush());
+        Files.delete(obstacle);
+        Files.delete(obstacle.getParent());
+        assertEquals(0.5, restart().status().spent(), 0);
+        assertEquals(1, queued(folder()).size());
+    }
+
+    @Test
+    public void aDamagedLedgerIsNeverReplaced() throws IOException {
+        restart().enrol(Link.parse(NOISY_LINK));
+        Files.write(folder().resolve("state.json"), new byte[] {'{'});
+        assertThrows(PrivsdkException.class, () -> restart().enrol(Link.parse(NOISY_LINK)));
+        assertEquals(1, Files.size(folder().resolve("state.json")));
+    }
+
+    @Test
+    public void aFullQueueSaysSoAndLosesNothing() {
+        Device device = restart();
+        device.enrol(Link.parse(PLAIN_LINK));
+        device.setMaxQueueBytes(2 * Queue.BLOCK_BYTES);
+        for (int record = 0; record < 2; record++) {
+            assertFalse(device.status().isFull());
+            speak(device, null, 10);
+            device.flush();
+        }
+        assertThrows(QueueFullException.class, () -> speak(device, null, 10));
+        assertTrue(device.status().isFull());
+        assertEquals(2, device.status().queued());
+    }
+
+    @Test
+    public void anotherModelIsRefused() {
+        assertThrows(PrivsdkException.class, () -> restart().enrol(Link.parse(PLAIN_LINK.replace("hash=e", "hash=0"))));
+    }
+
+    @Test
+    public void aFolderOfVersionOneOpens() throws IOException {
+        Path fixture = Examples.FIXTURES.resolve("java");
+        Files.createDirectories(folder().resolve("queue"));
+        try (Stream<Path> files = Files.walk(fixture)) {
+            for (Path file : files.filter(Files::isRegularFile).toArray(Path[]::new)) {
+                Files.copy(file, folder().resolve(fixture.relativize(file)));
+            }
+        }
+        Status status = restart().status();
+        assertEquals(2, status.queued());
+        assertEquals("refused", String.join("", status.rejections()));
+        assertEquals(100, status.spent(), 0);
+        time.now += 2 * DAY;
+        assertEquals(1, restart().flush());
+        // The open period holds speech at half the clipping radius, and the noise is slight.
+        assertEquals(Noise.GRID / 2, Record.parse(queued(folder()).get(2)).vectors.rows[0][0], 400);
+    }
+}

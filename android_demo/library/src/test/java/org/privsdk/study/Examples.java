@@ -1,0 +1,80 @@
+package org.privsdk.study;
+
+import com.google.gson.Gson;
+import com.google.gson.JsonElement;
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParser;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Clock;
+import java.time.Instant;
+import java.time.ZoneId;
+import java.time.ZoneOffset;
+import java.util.ArrayList;
+import java.util.List;
+import org.privsdk.Card;
+import org.privsdk.Extractor;
+import org.privsdk.Samples;
+
+/** A sealed model of rank 2 with five levels, and the fixtures that the Python tests read too. */
+final class Examples {
+    static final Path FIXTURES = Samples.REPOSITORY.resolve("tests/sdk/study/fixtures/version-1");
+    static final Card CARD = Card.parse(Samples.text(FIXTURES.resolve("model/model.json")), "model.json");
+    /** Its epsilon is 0.5 a day, of 15. */
+    static final String NOISY_LINK = Samples.text(FIXTURES.resolve("link.txt")).trim();
+
+    static final String PLAIN_LINK = NOISY_LINK.replace("pooled", "unordered").replaceAll("&epsilon.*&budget=15.0", "");
+    static final long START = 1_767_225_600;
+    static final long DAY = 86_400;
+
+    private Examples() {}
+
+    static final class Time extends Clock {
+        long now = START + 9 * 3600;
+
+        @Override
+        public Instant instant() {
+            return Instant.ofEpochSecond(now);
+        }
+
+        @Override
+        public ZoneId getZone() {
+            return ZoneOffset.UTC;
+        }
+
+        @Override
+        public Clock withZone(ZoneId zone) {
+            return this;
+        }
+    }
+
+    static List<JsonObject> lines(String name) {
+        List<JsonObject> lines = new ArrayList<>();
+        for (String line : Samples.text(FIXTURES.resolve(name)).split("\n")) {
+            lines.add(JsonParser.parseString(line).getAsJsonObject());
+        }
+        return lines;
+    }
+
+    static double[][] table(JsonElement rows) {
+        return new Gson().fromJson(rows, double[][].class);
+    }
+
+    /** Adds windows at the highest level. */
+    static void speak(Device device, String task, int windows) {
+        float[][] vectors = new float[windows][Extractor.DIMENSIONS];
+        double[] starts = new double[windows];
+        double[][] basis = CARD.sealing().basis();
+        for (int index = 0; index < windows; index++) {
+            starts[index] = index * Session.HOP_SECONDS;
+            for (int column = 0; column < Extractor.DIMENSIONS; column++) {
+                vectors[index][column] = (float) (basis[0][column] + basis[1][column]);
+            }
+        }
+        device.add(vectors, starts, null, task);
+    }
+
+    static List<String> queued(Path folder) throws IOException {
+        return new ArrayList<>(new Queue(folder.resolve("queue")).batch(10_000, Integer.MAX_VALUE).values());
+    }
+}

@@ -1,0 +1,87 @@
+"""Write recordings and Python's features of them, for the Java library's ParityTest to match.
+
+    python tests/android/parity.py FOLDER [AUDIO ...]
+
+Each case is a folder with `audio.wav` and one `<model>.jsonl` for each bundled model. Any AUDIO files are joined
+and used instead of the synthetic scenes.
+"""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from privsdk import Extractor
+from privsdk._audio import read_audio
+
+RATE = 16_000
+HELLO = read_audio(Path(__file__).parents[2] / "examples" / "hello.wav")
+
+
+def tone(seconds, pitch_hz, top_hz):
+    harmonics = np.arange(pitch_hz, top_hz, pitch_hz)[:, None]
+    wave = (np.sin(2 * np.pi * harmonics * np.arange(int(seconds * RATE)) / RATE) / harmonics).sum(axis=0)
+    return wave / np.abs(wave).max()
+
+
+def scene(seconds, seed):
+    """Speech, vowels, hum, noise and silence, from a whisper to clipping: every branch of the detector."""
+    rng = np.random.default_rng(seed)
+    sounds = [
+        lambda: soxr.resample(HELLO, RATE, RATE * rng.uniform(0.8, 1.25)),
+        lambda: tone(rng.uniform(0.5, 8), rng.uniform(80, 300), 4000),
+        lambda: HELLO[rng.integers(len(HELLO) // 2) :],
+        lambda: tone(rng.uniform(0.5, 3), 50, 120),
+        lambda: rng.normal(0, 0.2, rng.integers(RATE, 3 * RATE)),
+        lambda: HELLO,
+        lambda: np.zeros(rng.integers(RATE)),
+    ]
+    parts = []
+    while sum(map(len, parts)) < seconds * RATE:
+        sound = sounds[len(parts) % len(sounds)]()
+        if sound.any():
+            sound = sound + rng.normal(rng.uniform(0, 0.01), 10 ** rng.uniform(-3.5, -1.5), len(sound))
+        parts.append(sound * 10 ** rng.uniform(-1.5, 0.5))
+    return np.concatenate(parts)
+
+
+def write_case(folder, samples, rate, extractors):
+    folder.mkdir(parents=True, exist_ok=True)
+    samples = samples if rate == RATE else soxr.resample(samples, RATE, rate)
+    if rate > RATE and samples.any():
+        # Hiss up to the Nyquist frequency, so that the two resamplers have something to remove.
+        samples = samples + np.random.default_rng(0).normal(0, 3e-4, len(samples))
+    pcm = (samples * 32768).round().clip(-32768, 32767).astype(np.int16)
+    soundfile.write(folder / "audio.wav", pcm, rate)
+    for name, extractor in extractors.items():
+        features = extractor.extract(pcm, sample_rate=rate)
+        head = {"meta": features.meta.model_dump(), "assessment": asdict(extractor.assess(features))}
+        rows = zip(features.starts.tolist(), features.vectors.astype(float).round(7).tolist(), strict=True)
+        lines = [head, *({"start": start, "vector": vector} for start, vector in rows)]
+        (folder / f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def main(output, *files):
+    extractors = {name: Extractor(name) for name in ("default", "paper")}
+    if files:
+        speech = np.concatenate([read_audio(Path(file)) for file in files])
+        cases = {f"speech-{rate}": (speech, rate) for rate in (RATE, 44_100, 48_000)}
+    else:
+        cases = {
+            "scene-16000": (scene(150, seed=0), RATE),
+            "scene-44100": (scene(30, seed=1), 44_100),
+            "scene-48000": (scene(30, seed=2), 48_000),
+            "silent": (np.zeros(RATE), RATE),
+            "hiss": (np.random.default_rng(0).normal(0, 0.01, RATE), RATE),
+            "short": (HELLO[:3199], RATE),
+        }
+    for name, (samples, rate) in cases.items():
+        write_case(Path(output) / name, samples, rate, extractors)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
