@@ -88,6 +88,10 @@ def test_the_corpus_penalty_drops_a_sign_that_calls_all_strangers_ill():
     assert weights[1].abs() < 0.05 * weights[0]
 
 
+def test_a_single_value_has_a_covariance_matrix():
+    assert people(torch.randn(COUNT, 1)).covariance.shape == (1, 1)
+
+
 def test_further_values_repeat_nothing_of_the_first():
     torch.manual_seed(0)
     ill = (torch.rand(COUNT) < 0.5).float()

@@ -32,7 +32,7 @@ class Groups:
 
     @property
     def covariance(self) -> Tensor:
-        return self.means.T.cov(aweights=self.weights, correction=0)
+        return torch.atleast_2d(self.means.T.cov(aweights=self.weights, correction=0))
 
     def column(self, value: Callable[[Entry], float | None]) -> Tensor:
         """Return `[groups]`, with NaN where the manifest does not say."""
