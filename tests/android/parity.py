@@ -2,8 +2,8 @@
 
     python tests/android/parity.py FOLDER [AUDIO ...]
 
-Each case is a folder with `audio.wav` and one `<model>.jsonl` for each bundled model. Any AUDIO files are joined
-and used instead of the synthetic scenes.
+Each case is a folder with `audio.wav` and one `<model>.jsonl` for each bundled model. Any AUDIO files
+are joined and used instead of the synthetic scenes.
 """
 
 import json

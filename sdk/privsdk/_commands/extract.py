@@ -18,7 +18,7 @@ from privsdk._plan import Job, Plan, is_folder, plan_run
 _MAX_JOBS = 61  # The most processes that Windows can wait for.
 
 
-class _Vad(StrEnum):
+class VadChoice(StrEnum):
     auto = "auto"
     off = "off"
 
@@ -35,7 +35,9 @@ def extract(
         ),
     ] = Path(),
     model: Annotated[str, typer.Option(help="A bundled name or id, or a model folder.")] = "default",
-    vad: Annotated[_Vad, typer.Option(help="Speech detection; off keeps every window.")] = _Vad.auto,
+    vad: Annotated[
+        VadChoice, typer.Option(help="Speech detection; off keeps every window.")
+    ] = VadChoice.auto,
     file_format: Annotated[
         Format | None, typer.Option("--format", help="By default the suffix of -o, or npz.")
     ] = None,
@@ -48,12 +50,11 @@ def extract(
         raise typer.BadParameter(
             "it names a file, which takes one input file; give a folder", param_hint="-o"
         )
-    if named_format and file_format not in (None, named_format):
-        raise typer.BadParameter(f"{file_format} contradicts the suffix of -o", param_hint="--format")
+    file_format = choose_format(output, file_format)
 
     loaded, settings = load_model(model), Settings(vad=vad.value)
     loaded.check()
-    plan = plan_run(inputs, output, file_format or Format.npz)
+    plan = plan_run(inputs, output, file_format)
     if is_batch:
         _extract_many(plan, loaded, settings, jobs)
     else:
@@ -62,17 +63,26 @@ def extract(
         _extract_one(plan.jobs[0], loaded, settings)
 
 
+def choose_format(output: Path, wanted: Format | None) -> Format:
+    if (named := format_of(output)) and wanted not in (None, named):
+        raise typer.BadParameter(f"{wanted} contradicts the suffix of -o", param_hint="--format")
+    return wanted or Format.npz
+
+
 def _extract_one(job: Job, model: Model, settings: Settings) -> None:
     meta = extract_file(job, model, settings)
-    kept = "of speech" if settings.vad == "auto" else "kept"
-    found = meta.reason or f"{meta.seconds_speech:.1f} s {kept}"
-    say(
-        f"{job.output}: {count(meta.windows, 'vector')}, {found}, "
-        f"{meta.seconds_heard:.1f} s heard, model {meta.model_id}"
-    )
+    say(f"{job.output}: {summarise(meta)}")
     for warning in meta.warnings:
         say(f"warning: {job.input}: {warning}", err=True)
-    _warn_if_unsealed(model.card)
+    warn_if_unsealed(model.card)
+
+
+def summarise(meta: Meta) -> str:
+    kept = "of speech" if meta.settings.vad == "auto" else "kept"
+    found = meta.reason or f"{meta.seconds_speech:.1f} s {kept}"
+    return (
+        f"{count(meta.windows, 'vector')}, {found}, {meta.seconds_heard:.1f} s heard, model {meta.model_id}"
+    )
 
 
 def _extract_many(plan: Plan, model: Model, settings: Settings, processes: int) -> None:
@@ -92,7 +102,7 @@ def _extract_many(plan: Plan, model: Model, settings: Settings, processes: int) 
     if plan.ignored:
         say(f"Ignored {count(len(plan.ignored), 'file')} without audio, such as {plan.ignored[0]}")
     if failed < len(outcomes):
-        _warn_if_unsealed(model.card)
+        warn_if_unsealed(model.card)
     if failed:
         raise typer.Exit(1)
 
@@ -112,7 +122,7 @@ def _row(outcome: Outcome) -> tuple[str, str, str, str]:
     return name, f"{meta.seconds_heard:.1f} s", f"{meta.seconds_speech:.1f} s", notes
 
 
-def _warn_if_unsealed(card: Card) -> None:
+def warn_if_unsealed(card: Card) -> None:
     if card.sealing is None:
         privacy = " ".join(card.privacy.split())
         say(f"warning: the model {card.id} is not private. Its card says: {privacy}", err=True)

@@ -51,15 +51,24 @@ def write_features(path: Path, parts: Iterable[Features], input_sha256: str | No
     parts = iter(parts)
     # An input that fails at once leaves no empty folder behind.
     first = next(parts)
-    with writing(path), tempfile.TemporaryFile(dir=path.parent) as scratch:
-        spool = Spool(scratch)
+    with spool_beside(path) as spool:
         for part in chain([first], parts):
             spool.append(part)
         meta = part.meta.model_copy(update={"input_sha256": input_sha256})
-        # Should the process be killed, a search for feature files must not find the remains.
-        with atomic_write(path, suffix=".tmp") as temporary, temporary.open("wb") as file:
-            _module(path).write(file, meta.model_dump_json(), spool)
+        write_spool(path, spool, meta)
     return meta
+
+
+@contextmanager
+def spool_beside(path: Path) -> Iterator[Spool]:
+    with writing(path), tempfile.TemporaryFile(dir=path.parent) as scratch:
+        yield Spool(scratch)
+
+
+def write_spool(path: Path, spool: Spool, meta: Meta) -> None:
+    # Should the process be killed, a search for feature files must not find the remains.
+    with atomic_write(path, suffix=".tmp") as temporary, temporary.open("wb") as file:
+        _module(path).write(file, meta.model_dump_json(), spool)
 
 
 def read_features(path: str | os.PathLike[str]) -> Features:

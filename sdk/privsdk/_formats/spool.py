@@ -26,6 +26,11 @@ class Spool:
         self._file.write(rows.tobytes())
         self.windows += len(rows)
 
+    def clear(self) -> None:
+        self._file.seek(0)
+        self._file.truncate()
+        self.windows = 0
+
     def blocks(self) -> Iterator[NDArray[np.void]]:
         self._file.seek(0)
         while block := self._file.read(_BLOCK_ROWS * ROW.itemsize):

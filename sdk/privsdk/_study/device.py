@@ -24,7 +24,7 @@ from privsdk._study.record import HOUR_SECONDS, Epsilon, Noise, Record, Task
 from privsdk._study.sessions import Session, Sessions
 from privsdk._study.store import Store
 
-__all__ = ["BudgetSpent", "Device", "QueueFull", "Status", "validate_settings"]
+__all__ = ["BudgetSpent", "Device", "ModelMissing", "QueueFull", "Status", "validate_settings"]
 
 # A session that holds this many values becomes a record early. At rank 1 that is more than a day of speech.
 _MAX_SESSION_VALUES = 600_000
@@ -34,6 +34,10 @@ _ADAPTERS: dict[str, TypeAdapter[Any]] = {
     "epsilon": TypeAdapter(Epsilon | None),
     "budget": TypeAdapter(Budget | None),
 }
+
+
+class ModelMissing(PrivsdkError):
+    """The model that the study pins is not where it was."""
 
 
 @dataclass(frozen=True)
@@ -301,9 +305,9 @@ def _pinned_model(link: Link, source: str) -> Model:
     try:
         model = load_model(source)
     except PrivsdkError as error:
-        raise PrivsdkError(f"{wanted}, which is missing or damaged; {way_out}") from error
+        raise ModelMissing(f"{wanted}, which is missing or damaged; {way_out}") from error
     if (model.card.id, model.card.hash) != (link.model, link.hash):
-        raise PrivsdkError(f"{wanted}, not {describe_model(model.card.id, model.card.hash)}; {way_out}")
+        raise ModelMissing(f"{wanted}, not {describe_model(model.card.id, model.card.hash)}; {way_out}")
     return model
 
 

@@ -1,6 +1,8 @@
 """Local differential privacy for one pooled vector: clip, round to integers, add discrete Laplace noise."""
 
 import math
+from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,16 +23,20 @@ def clip_to_grid(pooled: NDArray, clip: float) -> NDArray[np.int64]:
 
 def add_noise(units: NDArray[np.int64], epsilon: float) -> NDArray[np.int32]:
     """Return `units` with noise that makes any two arrays within `SENSITIVITY` in L1 ε-indistinguishable."""
+    laplace = _laplace(math.nextafter(SENSITIVITY / epsilon, math.inf))
+    noisy = np.array(laplace(units.ravel().tolist())).reshape(units.shape)
+    return noisy.clip(_INT32.min, _INT32.max).astype(np.int32)
+
+
+@lru_cache(maxsize=1)
+def _laplace(scale: float) -> Callable[[list[int]], list[int]]:
     from opendp.domains import atom_domain, vector_domain
     from opendp.measurements import make_laplace
     from opendp.metrics import l1_distance
     from opendp.mod import enable_features
 
     enable_features("contrib")
-    scale = math.nextafter(SENSITIVITY / epsilon, math.inf)
-    laplace = make_laplace(vector_domain(atom_domain(T="i64")), l1_distance(T="i64"), scale)
-    noisy = np.array(laplace(units.ravel().tolist())).reshape(units.shape)
-    return noisy.clip(_INT32.min, _INT32.max).astype(np.int32)
+    return make_laplace(vector_domain(atom_domain(T="i64")), l1_distance(T="i64"), scale)
 
 
 def noise_deviation(epsilon: float, clip: float) -> float:

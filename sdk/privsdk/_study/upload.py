@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from privsdk._errors import PrivsdkError
-from privsdk._study.device import Device
+from privsdk._study.device import Device, ModelMissing
 from privsdk._study.link import is_loopback
 
 MAX_BATCH = 500
@@ -70,9 +70,10 @@ def upload(
     with _Connection(device, attempts, sleep) as server:
         heartbeat_due = True
         while True:
-            # Each time round, because ended periods wait while the queue is full.
-            device.close_periods()
-            records = device.queue.batch(batch, _BATCH_BYTES)
+            with device.transaction():
+                server.require_same_enrolment()
+                _close_periods(device)
+                records = device.queue.batch(batch, _BATCH_BYTES)
             if not records and not heartbeat_due:
                 return result
             ids = list(records)
@@ -92,7 +93,7 @@ def upload(
                 result.rejected += len(causes)
                 server.succeeded()
             elif answer.status == 410 and answer.fields.get("error") == "withdrawn":
-                device.forget()
+                server.forget()
                 raise PrivsdkError(
                     "the study has withdrawn this participant; the queue and token were deleted"
                 )
@@ -106,14 +107,20 @@ def withdraw(device: Device, attempts: int = 6, sleep: Sleep = time.sleep) -> No
         device.begin_withdrawal()
         while (answer := server.post("withdrawal", b"")).status != 204:
             server.failed(answer)
-    device.forget()
+        server.forget()
 
 
 def is_due(device: Device) -> bool:
     """Whether there is a record to send, a withdrawal to finish, or a heartbeat to give."""
-    device.close_periods()
+    _close_periods(device)
     recent = 0 <= device.clock() - (device.last_contact or 0) < HEARTBEAT_SECONDS
     return not recent or device.is_withdrawing or bool(device.queue.ids())
+
+
+def _close_periods(device: Device) -> None:
+    """Without its model a device can close no period, but it can still send what is queued."""
+    with suppress(ModelMissing):
+        device.close_periods()
 
 
 class _Connection:
@@ -122,7 +129,7 @@ class _Connection:
     def __init__(self, device: Device, attempts: int, sleep: Sleep, patient: bool = True) -> None:
         link = device.link
         self._device, self._attempts, self._sleep, self._server = device, attempts, sleep, link.server
-        self._failures = 0
+        self._link, self._failures = link, 0
         # Further off than any Retry-After, it only shows that the clock was set back.
         if patient and 0 < (wait := device.not_before - device.clock()) <= _LONGEST_RETRY_AFTER_SECONDS:
             self._wait(wait)
@@ -157,6 +164,16 @@ class _Connection:
                 fields = json.loads(content)
             wait = retry_after(response.headers.get("Retry-After", ""), self._device.clock())
             return _Answer(response.status_code, fields if isinstance(fields, dict) else {}, wait)
+
+    def require_same_enrolment(self) -> None:
+        """Another process may change it, and one study must never get another's records."""
+        if self._device.link != self._link:
+            raise Unavailable("the enrolment changed during the upload")
+
+    def forget(self) -> None:
+        with self._device.transaction():
+            self.require_same_enrolment()
+            self._device.forget()
 
     def succeeded(self) -> None:
         self._failures = 0

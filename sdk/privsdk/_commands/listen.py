@@ -1,0 +1,178 @@
+"""`privsdk listen`."""
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from privsdk._commands.extract import VadChoice, choose_format, summarise, warn_if_unsealed
+from privsdk._commands.study_options import BudgetOption, EpsilonOption, FolderOption
+from privsdk._commands.terminal import count, say
+from privsdk._errors import PrivsdkError
+from privsdk._features import Meta, Settings
+from privsdk._formats import Format
+from privsdk._live.display import Display
+from privsdk._live.files import open_files
+from privsdk._live.listening import Schedule, Sink, Source, run
+from privsdk._live.microphone import Microphone, choose_input, list_inputs
+from privsdk._live.pipe import Pipe
+from privsdk._live.records import Records
+from privsdk._live.stop import Stop
+from privsdk._model import Model, load_model
+from privsdk._signal import MAX_RATE, MIN_RATE
+from privsdk._study.device import Device, validate_settings
+
+_STDIN = 0
+_MAX_SECONDS = 2**31 - 1
+
+_Listen = Callable[[Model, Schedule, Sink], None]
+
+
+def listen(
+    context: typer.Context,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="A file ending in .npz, .csv or .jsonl, or else a folder; by default the current one.",
+            readable=False,
+        ),
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="A bundled name or id, or a model folder.")] = None,
+    vad: Annotated[
+        VadChoice, typer.Option(help="Speech detection; off keeps every window.")
+    ] = VadChoice.auto,
+    file_format: Annotated[
+        Format | None, typer.Option("--format", help="By default the suffix of -o, or npz.")
+    ] = None,
+    device: Annotated[str | None, typer.Option(help="A microphone's number, or a part of its name.")] = None,
+    list_devices: Annotated[bool, typer.Option("--list-devices", help="List the microphones.")] = False,
+    stdin: Annotated[
+        bool, typer.Option("--stdin", help="Read 16-bit little-endian mono samples from standard input.")
+    ] = False,
+    rate: Annotated[
+        int | None, typer.Option(min=MIN_RATE, max=MAX_RATE, help="The sample rate in Hz; --stdin needs it.")
+    ] = None,
+    seconds: Annotated[float | None, typer.Option(help="Stop after this long, pauses included.")] = None,
+    listen_seconds: Annotated[
+        int | None, typer.Option("--listen", min=1, max=_MAX_SECONDS, help="Listen for this many seconds...")
+    ] = None,
+    every: Annotated[
+        int | None, typer.Option(min=1, max=_MAX_SECONDS, help="...out of every so many, and pause between.")
+    ] = None,
+    queue: Annotated[
+        bool, typer.Option("--queue", help="Queue records for the study that you joined, and write no files.")
+    ] = False,
+    task: Annotated[str | None, typer.Option(help="The prompted task that is being spoken.")] = None,
+    folder: FolderOption = None,
+    epsilon: EpsilonOption = None,
+    budget: BudgetOption = None,
+) -> None:
+    """Turn the microphone's speech into feature files, or into records for a study."""
+    if list_devices:
+        return _list_devices()
+    # Whoever asks for noise must never get a file without it.
+    queue |= (task, epsilon, budget) != (None, None, None) or _was_typed(context, "folder")
+    is_custom = (output, model, file_format, vad) != (None, None, None, VadChoice.auto)
+    _require(not (queue and is_custom), "a study's records take no -o, --format, --model or --vad")
+    _require(not stdin or rate is not None, "--stdin needs --rate, as raw samples do not state theirs")
+    _require(not stdin or device is None, "give --stdin or --device, not both")
+    _require((listen_seconds is None) == (every is None), "--listen and --every go together")
+    _require((listen_seconds or 0) <= (every or 0), "--listen cannot be longer than --every")
+    _require(seconds is None or seconds > 0, "--seconds must be above 0")
+    if stdin and os.isatty(_STDIN):
+        raise PrivsdkError("standard input is a terminal; pipe raw audio into it, or leave out --stdin")
+    output = output or Path()
+    file_format = choose_format(output, file_format)
+    schedule = Schedule(listen_seconds or math.inf, every or math.inf, seconds or math.inf)
+    chosen = None if stdin else choose_input(list_inputs(), device)
+    settings, display = Settings(vad=vad.value), Display("speech" if vad == "auto" else "keeping")
+
+    with Stop() as stop:
+
+        def hear(loaded: Model, planned: Schedule, sink: Sink) -> None:
+            loaded.check()
+            warn_if_unsealed(loaded.card)
+            source: Source = Microphone(chosen, rate, stop) if chosen else Pipe(_STDIN, rate or 0, stop)
+            if chosen:
+                say(f"Listening to {source.name}{_describe(planned)}. Press Ctrl-C to stop.", err=True)
+            try:
+                run(source, planned, loaded, settings, [sink, display])
+            finally:
+                display.clear()
+
+        if not queue:
+            return _into_files(hear, display, load_model(model or "default"), schedule, output, file_format)
+        validate_settings(task=task)
+        with Device(folder) as study:
+            study.set_privacy(epsilon, budget)
+            # A prompted task is one recording, which a pause would cut short.
+            if every is None and task is None:
+                schedule = replace(schedule, listen=study.link.listen, every=study.link.every)
+            _into_queue(hear, display, study, schedule, task)
+
+
+def _into_files(
+    hear: _Listen, display: Display, model: Model, schedule: Schedule, output: Path, file_format: Format
+) -> None:
+    def announce(path: Path, meta: Meta) -> None:
+        display.clear()
+        say(f"{path}: {summarise(meta)}")
+        _warn(meta)
+
+    with open_files(output, file_format, announce) as files:
+        hear(model, schedule, files)
+
+
+def _into_queue(hear: _Listen, display: Display, study: Device, schedule: Schedule, task: str | None) -> None:
+    if study.epsilon:
+        # If it is missing, say so now and not when the period ends.
+        import_module("opendp")
+    study.check()
+    try:
+        hear(study.model, schedule, Records(study, task))
+    finally:
+        study.flush()
+    status, meta = study.status(), display.total.meta()
+    say(f"{study.link.name}: {summarise(meta)}")
+    say(f"{count(status.queued, 'record')} in the queue; `privsdk upload` sends what is there.")
+    if status.period_end:
+        due = f"{datetime.fromtimestamp(status.period_end, UTC):%Y-%m-%d %H:%M} UTC"
+        say(
+            f"This period's record is due at {due}, with epsilon {status.epsilon:g}. "
+            f"So far {status.spent:g} of {status.budget:g} is spent."
+        )
+    _warn(meta)
+
+
+def _list_devices() -> None:
+    for each in list_inputs():
+        default = ", the default" if each.is_default else ""
+        details = f"{count(each.channels, 'channel')}, {each.sample_rate} Hz{default}"
+        say(f"{each.number:>3}  {each.name} ({details})")
+
+
+def _describe(schedule: Schedule) -> str:
+    return f" for {schedule.listen} s in every {schedule.every} s" if schedule.listen < schedule.every else ""
+
+
+def _warn(meta: Meta) -> None:
+    for warning in meta.warnings:
+        say(f"warning: {warning}", err=True)
+
+
+def _was_typed(context: typer.Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name == "COMMANDLINE"
+
+
+def _require(condition: bool, message: str) -> None:
+    if not condition:
+        raise typer.BadParameter(message)

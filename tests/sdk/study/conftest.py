@@ -1,0 +1,68 @@
+import json
+import threading
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from privsdk._study.device import Device
+
+from .examples import MODEL, Clock, link
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("PRIVSDK_FOLDER", str(tmp_path / "device"))
+    return tmp_path / "device"
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def restart(folder, clock):
+    with ExitStack() as devices:
+        yield lambda: devices.enter_context(Device(folder, clock))
+
+
+@pytest.fixture
+def enrolled(restart):
+    def enrol(*arguments, **fields):
+        device = restart()
+        device.enrol(link(*arguments, **fields), str(MODEL.folder))
+        return device
+
+    return enrol
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        records = json.loads(body)["records"] if body else None
+        self.server.requests.append((self.path, self.headers["Authorization"], records))
+        answer = self.server.script.pop(0) if self.server.script else None
+        answer = answer() if callable(answer) else answer
+        if answer == "hang up":
+            return
+        accepted = (204, b"") if records is None else (200, {"stored": len(records), "duplicates": 0})
+        status, content, *headers = answer or accepted
+        self.send_response(status)
+        for header in headers:
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(content if isinstance(content, bytes) else json.dumps(content).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server():
+    """Gives the answers in its `script`, and then accepts everything."""
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url, server.script, server.requests = f"http://127.0.0.1:{server.server_port}", [], []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
