@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from privsdk_export.nets.extractor import Extractor
-from privsdk_export.pruning.criteria import integrated_gradients
+from privsdk_export.pruning.criteria import integrated_gradients, shap
 from privsdk_export.pruning.loop import choose_nodes
 from privsdk_export.pruning.nodes import Nodes
 from privsdk_export.recipe import Architecture
@@ -64,6 +64,11 @@ def test_integrated_gradients_finds_the_node_that_matters_and_accounts_for_all_t
     scores = integrated_gradients(success, torch.ones(3), steps=8)
     assert scores.argsort().tolist() == [2, 0, 1]
     assert float(scores.sum()) == pytest.approx(float(success(torch.ones(3))), abs=1e-4)
+
+
+def test_shap_gives_each_node_of_a_sum_its_own_term():
+    terms = torch.tensor([0.1, 2.0, -0.3])
+    torch.testing.assert_close(shap(lambda gates: gates @ terms, torch.ones(3), samples=3), terms)
 
 
 def test_nodes_are_compared_within_their_layers_and_no_layer_falls_below_its_floor():

@@ -156,6 +156,23 @@ def test_each_fold_model_trained_on_all_patients_but_its_own(brief, tmp_path):
         assert {split[speaker] for speaker in speakers} == {"train", *FOLDS} - {fold}
 
 
+def test_the_waveform_front_end_trains_prunes_and_exports(brief, small_data, tmp_path):
+    narrow = Architecture(front_end="waveform", stem=4, blocks=[4] * 5, strides=[2] * 5, expansions=[1] * 5)
+    pruning = brief.pruning.model_copy(update={"criterion": "random"})
+    card, _ = train(
+        brief.model_copy(update={"extractor": narrow, "pruning": pruning}), tmp_path, None, ignore
+    )
+    assert "random choice" in card.method
+    vectors = Extractor(tmp_path).extract(held_out_patients(tmp_path, small_data)[0].path).vectors
+    assert 600 < vectors.any(axis=0).sum() < 660
+
+
+def test_a_model_that_needs_noise_suppression_is_not_exported(brief, tmp_path):
+    corpora = [corpus.model_copy(update={"suppress_noise": True}) for corpus in brief.corpora]
+    with pytest.raises(PrivsdkError, match="cannot be exported"):
+        train(brief.model_copy(update={"corpora": corpora}), tmp_path, None, ignore)
+
+
 def test_a_finished_model_is_never_overwritten(brief, small):
     with pytest.raises(PrivsdkError, match="already holds a model"):
         train(brief, small, None, ignore)

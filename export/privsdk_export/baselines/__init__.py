@@ -1,1 +1,1 @@
-"""Features that studies upload today, to stand beside a model in an audit."""
+"""Features that studies upload today, and the protections that PPA-Pruning was compared with."""

@@ -1,10 +1,11 @@
-"""openSMILE's functionals: one vector for each recording."""
+"""openSMILE's functionals, one vector for each recording, and its descriptors of each frame."""
 
 import warnings
 from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import correlate1d
 
 from privsdk._windows import SAMPLE_RATE
 
@@ -29,7 +30,16 @@ def functionals(samples: np.ndarray, name: str) -> np.ndarray:
 
 
 @cache
-def _smile(name: str) -> Any:
+def _smile(name: str, level: str = "Functionals") -> Any:
     import opensmile
 
-    return opensmile.Smile(opensmile.FeatureSet[FEATURE_SETS[name]], opensmile.FeatureLevel.Functionals)
+    return opensmile.Smile(opensmile.FeatureSet[FEATURE_SETS[name]], opensmile.FeatureLevel[level])
+
+
+def descriptors(samples: np.ndarray) -> np.ndarray:
+    """Return ComParE 2016's 65 low-level descriptors and their 65 deltas, [frame, 130], every 10 ms."""
+    with warnings.catch_warnings(action="ignore"):
+        frames = _smile("ComParE", "LowLevelDescriptors")(np.clip(samples, -1, 1 - 2**-15), SAMPLE_RATE)
+    values = np.nan_to_num(np.asarray(frames, np.float32).reshape(65, -1).T)
+    # openSMILE's own regression over five frames. Asking it for the deltas would analyse the audio again.
+    return np.hstack([values, correlate1d(values, np.arange(-2, 3) / 10, axis=0, mode="nearest")])

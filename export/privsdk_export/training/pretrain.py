@@ -16,6 +16,10 @@ from privsdk_export.training.multitask import Multitask
 from privsdk_export.training.progress import Report
 
 
+class Diverged(PrivsdkError):
+    """To a search, this is only a bad candidate."""
+
+
 def pretrain(
     net: Multitask,
     batches: Batches,
@@ -62,7 +66,7 @@ def _step(net: Multitask, batch: Batch, weights: Tensor, optimiser: torch.optim.
     outputs.retain_grad()
     loss = weights @ net.losses(net.extractor.spread(outputs), batch)
     if not math.isfinite(loss.item()):
-        raise PrivsdkError("pretraining diverged; lower the recipe's learning rates")
+        raise Diverged("pretraining diverged; lower the recipe's learning rates")
     optimiser.zero_grad()
     loss.backward()
     optimiser.step()

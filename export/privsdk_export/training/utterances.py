@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from privsdk._audio import read_audio
 from privsdk._card import Detector
 from privsdk._windows import HOP_SAMPLES, cut_windows, speech_starts
 from privsdk_export.corpora.alter import alter
+from privsdk_export.corpora.manifest import Recording
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.nets.spectra import FrontEnd
 from privsdk_export.recipe import Recipe, Task
@@ -44,7 +46,14 @@ def for_task(utterances: Iterable[Utterance], task: Task) -> list[Utterance]:
     return [utterance for utterance in utterances if task in utterance.entry.corpus.tasks]
 
 
-def fingerprint(entries: Sequence[Entry]) -> list[object]:
+class _Placed(Protocol):
+    @property
+    def recording(self) -> Recording: ...
+    @property
+    def part(self) -> str: ...
+
+
+def fingerprint(entries: Sequence[_Placed]) -> list[object]:
     """Return what identifies the data wherever it is stored: rows, parts and the content of the files."""
     digests = {}
     for path in {entry.recording.path for entry in entries}:

@@ -1,0 +1,1 @@
+"""The search for a recipe's networks and learning rates, with Ray Tune."""
