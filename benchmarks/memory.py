@@ -1,7 +1,6 @@
 """Measure the peak memory of `privsdk extract` on recordings of growing length (Linux and macOS)."""
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -11,6 +10,11 @@ from pathlib import Path
 from _common import EXAMPLE, EXTRACT, describe_machine
 
 _PERIOD_SECONDS = 30
+_MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def write_recording(path: Path, hours: float) -> None:
@@ -24,18 +28,16 @@ def write_recording(path: Path, hours: float) -> None:
 
 
 def peak_megabytes(command: list[str]) -> float:
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("extract failed")
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    """A process's peak starts from its parent's, so a small one stands between."""
+    peak = subprocess.check_output([sys.executable, "-c", _MEASURE, *command])
+    return int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="default")
     parser.add_argument(
-        "--hours", type=float, nargs="+", default=[0.1, 10], help="an hour needs 140 MB of disk"
+        "--hours", type=float, nargs="+", default=[1, 10], help="an hour needs 140 MB of disk"
     )
     arguments = parser.parse_args()
 

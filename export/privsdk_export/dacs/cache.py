@@ -1,0 +1,96 @@
+"""Activations on disk, one file for each recording, so that memory does not grow with the corpus."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from privsdk._audio import read_audio
+from privsdk._errors import PrivsdkError
+from privsdk._files import atomic_write
+from privsdk._windows import SAMPLE_RATE
+from privsdk_export.dacs.catalogue import Utterance
+from privsdk_export.dacs.device import MIN_SECONDS
+from privsdk_export.dacs.encoder import Encoder
+from privsdk_export.training.checkpoint import Checkpoint
+from privsdk_export.training.progress import Report
+
+MAX_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Store:
+    """One `[frames, width]` tensor for each utterance. Its folder is named after all that decides them."""
+
+    checkpoint: Checkpoint
+    device: torch.device
+
+    def path(self, utterance: Utterance) -> Path:
+        return self.checkpoint.path.with_suffix("") / f"{utterance.key}.safetensors"
+
+    def __contains__(self, utterance: Utterance) -> bool:
+        return self.path(utterance).exists()
+
+    def __getitem__(self, utterance: Utterance) -> Tensor:
+        path = self.path(utterance)
+        try:
+            return load_file(path)["frames"].to(self.device, torch.float32)
+        except SafetensorError:
+            raise PrivsdkError(f"{path}: this cached file is damaged; delete it and run again") from None
+
+    def put(self, utterance: Utterance, frames: Tensor, *, bfloat16: bool) -> None:
+        stored = frames.to("cpu", torch.bfloat16 if bfloat16 else torch.float32).contiguous()
+        with atomic_write(self.path(utterance)) as temporary:
+            temporary.write_bytes(save({"frames": stored}))
+
+
+def embed(
+    encoder: Encoder, utterances: Sequence[Utterance], folder: Path, report: Report
+) -> tuple[Store, Store, list[Utterance]]:
+    """Run the pretrained encoder. Return its two halves' outputs, and the utterances that are long enough."""
+    settings = encoder.settings
+    root = Checkpoint(folder).then("pretrained", encoder.fingerprint, settings.bfloat16)
+    final = Store(root, encoder.device)
+    lower = Store(root.then("lower", encoder.cut and settings.fine_tuned_layers), encoder.device)
+    missing = [
+        each for each in utterances if each not in final or (settings.fine_tuned_layers and each not in lower)
+    ]
+    missing.sort(key=lambda utterance: utterance.recording.path)
+    read = lru_cache(1)(read_audio)
+    too_short = set()
+    with encoder.inference():
+        for done, utterance in enumerate(missing, 1):
+            recording = utterance.recording
+            samples = read(recording.path)[recording.span]
+            if len(samples) > MAX_SECONDS * SAMPLE_RATE:
+                raise PrivsdkError(
+                    f"{recording.path}: a row lasts more than {MAX_SECONDS} s; "
+                    "give each turn a row with start and end"
+                )
+            if len(samples) < MIN_SECONDS * SAMPLE_RATE:
+                too_short.add(utterance)
+            else:
+                activations, embeddings = encoder.both_halves(samples)
+                if settings.fine_tuned_layers:
+                    lower.put(utterance, activations, bfloat16=settings.bfloat16 and encoder.cut)
+                final.put(utterance, embeddings, bfloat16=settings.bfloat16)
+            report("Embedding", done, len(missing))
+    return lower, final, [utterance for utterance in utterances if utterance not in too_short]
+
+
+def embed_again(
+    encoder: Encoder, utterances: Sequence[Utterance], lower: Store, stage: Checkpoint, report: Report
+) -> Store:
+    """Run the fine-tuned half, whose weights come from `stage`."""
+    store = Store(stage.then("embeddings"), encoder.device)
+    missing = [utterance for utterance in utterances if utterance not in store]
+    with encoder.inference():
+        for done, utterance in enumerate(missing, 1):
+            store.put(utterance, encoder.upper(lower[utterance]), bfloat16=encoder.settings.bfloat16)
+            report("Embedding with the fine-tuned layers", done, len(missing))
+    return store

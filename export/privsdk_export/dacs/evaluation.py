@@ -1,0 +1,118 @@
+"""Run a protection over the held-out speakers, and score the recogniser and the attackers."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from privsdk_export.dacs.attackers import Describer, People, attack
+from privsdk_export.dacs.catalogue import Utterance
+from privsdk_export.dacs.server import without_timing
+from privsdk_export.dacs.stages import Protected
+from privsdk_export.dacs.words import Vocabulary
+from privsdk_export.training.checkpoint import Checkpoint
+
+_MOST_ATTACKED = 3000
+_WHITENING_UTTERANCES, _WHITENING_FRAMES = 200, 40
+_RANDOM_WIDTH = 32
+
+_Release = Callable[[Utterance], tuple[Tensor, Tensor | None]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    scores: dict[str, list[float]]
+    """Each attacker's, for each scored utterance."""
+    transcripts: dict[str, str]
+    """By `Utterance.key`."""
+    nodes_on: float | None = None
+
+
+class Evaluation:
+    def __init__(self, utterances: Sequence[Utterance], part: str, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self.transcribed = [each for each in utterances if each.part == part and each.text]
+        self._attacked = _at_most([each for each in utterances if each.positive is not None], _MOST_ATTACKED)
+        matched = {each.corpus for each in self._attacked if each.part == part and each.recording.matched}
+        scored = [
+            each.part == part and bool(each.recording.matched or each.corpus not in matched)
+            for each in self._attacked
+        ]
+        self.scored = [each for each, counts in zip(self._attacked, scored, strict=True) if counts]
+        speakers, positive = zip(*((each.speaker, each.positive) for each in self._attacked), strict=True)
+        self._people = People(np.array(speakers), np.array(positive), np.array(scored))
+        self._key = [[each.key for each in (*self._attacked, *self.transcribed)], speakers, positive, scored]
+
+    def of_protection(self, protected: Protected, p: int) -> Outcome:
+        shield, store = protected.shield, protected.recogniser.embeddings
+
+        def release(utterance: Utterance) -> tuple[Tensor, Tensor | None]:
+            sent, mask = shield.protect(store[utterance], torch.tensor(p))
+            if shield.release == "text":
+                return self._as_text(sent), None
+            return sent.half().float(), mask
+
+        def measure() -> Outcome:
+            transcripts, shares = {}, []
+            for utterance in {*self.transcribed, *self.scored}:
+                sent, mask = release(utterance)
+                transcripts[utterance.key] = self._vocabulary.transcribe(shield.server(sent))
+                shares += [] if mask is None else [mask.float().mean().item()]
+            return Outcome(self._attack(release), transcripts, float(np.mean(shares)) if shares else None)
+
+        return self._cached(protected.checkpoint, p, measure)
+
+    def of_controls(self, unprotected: Protected) -> dict[str, Outcome]:
+        """Attack what no recogniser's input can hide: its own transcript, and its length."""
+        store, decoder = unprotected.recogniser.embeddings, unprotected.recogniser.decoder
+        random = torch.Generator().manual_seed(0)
+
+        def transcript(utterance: Utterance) -> tuple[Tensor, None]:
+            return self._as_text(decoder(store[utterance])), None
+
+        def noise(utterance: Utterance) -> tuple[Tensor, None]:
+            return torch.randn(len(store[utterance]), _RANDOM_WIDTH, generator=random), None
+
+        def control(name: str, release: _Release) -> Outcome:
+            return self._cached(unprotected.checkpoint, [name], lambda: Outcome(self._attack(release), {}))
+
+        releases = {"transcript alone": transcript, "noise of the same length": noise}
+        return {name: control(name, release) for name, release in releases.items()}
+
+    def _as_text(self, scores: Tensor) -> Tensor:
+        tokens = without_timing(scores.argmax(dim=1).tolist(), self._vocabulary.tokens)
+        return functional.one_hot(torch.tensor(list(tokens)), scores.shape[1]).float()
+
+    def _attack(self, release: _Release) -> dict[str, list[float]]:
+        typical = self._attacked[:: -(-len(self._attacked) // _WHITENING_UTTERANCES)]
+        samples = [sent[:: -(-len(sent) // _WHITENING_FRAMES)].clone() for sent, _ in map(release, typical)]
+        describe = Describer(torch.cat(samples).cpu().numpy())
+        described = [
+            describe(sent.cpu().numpy(), None if mask is None else mask.cpu().numpy())
+            for sent, mask in map(release, self._attacked)
+        ]
+        views = {name: np.stack([each[name] for each in described]) for name in described[0]}
+        return {name: scores.tolist() for name, scores in attack(views, self._people).items()}
+
+    def _cached(self, before: Checkpoint, variant: object, measure: Callable[[], Outcome]) -> Outcome:
+        stage = before.then("evaluation", variant, self._key)
+        if saved := stage.load():
+            return Outcome(**saved[1])
+        outcome = measure()
+        stage.save({}, **asdict(outcome))
+        return outcome
+
+
+def _at_most(utterances: list[Utterance], most: int) -> list[Utterance]:
+    """Keep every speaker's first utterances. The attackers' kernels grow with the square of these."""
+    seen: Counter[str] = Counter()
+    ranks = []
+    for utterance in utterances:
+        ranks.append(seen[utterance.speaker])
+        seen[utterance.speaker] += 1
+    limit = max(sorted(ranks)[most], 1) if len(ranks) > most else len(ranks)
+    return [utterance for utterance, rank in zip(utterances, ranks, strict=True) if rank < limit]

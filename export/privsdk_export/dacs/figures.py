@@ -1,0 +1,116 @@
+"""From transcripts and attackers' scores to figures, each with a bootstrap over speakers."""
+
+from collections.abc import Sequence
+
+import jiwer
+import numpy as np
+
+from privsdk_export.audit.attacks import bootstrap
+from privsdk_export.audit.result import Estimate
+from privsdk_export.dacs.attackers import MASK, SVM
+from privsdk_export.dacs.catalogue import Utterance
+from privsdk_export.dacs.evaluation import Evaluation, Outcome
+from privsdk_export.dacs.results import Row, WordErrors
+from privsdk_export.dacs.words import normalise
+
+
+def make_row(name: str, p: int | None, outcome: Outcome, unprotected: Outcome, evaluation: Evaluation) -> Row:
+    """An outcome without transcripts is a control's."""
+    scored = evaluation.scored
+    speakers, first, index = np.unique(
+        [each.speaker for each in scored], return_index=True, return_inverse=True
+    )
+    positive, weights = (
+        np.array([each.positive for each in scored])[first],
+        bootstrap.speaker_weights(speakers),
+    )
+
+    def by_speaker(values: Sequence[float] | np.ndarray) -> np.ndarray:
+        return np.bincount(index, values) / np.bincount(index)
+
+    def aucs(of: Outcome) -> dict[str, np.ndarray]:
+        return {
+            who: bootstrap.area_under_curve(positive, by_speaker(s), weights) for who, s in of.scores.items()
+        }
+
+    def svm(of: Outcome, auc: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the stronger SVM's AUC and majority votes. The mean score breaks a tie."""
+        who = max((who for who in auc if who.startswith(SVM)), key=lambda who: auc[who][0])
+        votes = by_speaker(np.sign(of.scores[who]))
+        return auc[who], np.where(votes == 0, by_speaker(of.scores[who]), votes) > 0
+
+    auc = aucs(outcome)
+    svm_auc, flagged = svm(outcome, auc)
+    found = svm_figures(positive, flagged, svm(unprotected, aucs(unprotected))[1], weights) | {
+        "svm_auc": svm_auc
+    }
+    families = {
+        "nonlinear_auc": [who for who in auc if not who.startswith("linear") and MASK not in who],
+        "mask_auc": [who for who in auc if MASK in who],
+        "auc": list(auc),
+    }
+    found |= {key: auc[max(names, key=lambda who: auc[who][0])] for key, names in families.items() if names}
+    word_errors = {}
+    if outcome.transcripts:
+        found["drift"] = _drift(scored, outcome, unprotected)
+        for corpus in dict.fromkeys(each.corpus for each in evaluation.transcribed):
+            inside = [each for each in evaluation.transcribed if each.corpus == corpus]
+            word_errors[corpus] = _word_errors(inside, outcome, unprotected)
+    return Row(
+        name=name,
+        p=p,
+        is_control=not outcome.transcripts,
+        nodes_on=outcome.nodes_on,
+        word_errors=word_errors,
+        figures={key: _estimate(values) for key, values in found.items() if np.isfinite(values[0])},
+        attackers={who: values[0] for who, values in auc.items()},
+    )
+
+
+def svm_figures(
+    positive: np.ndarray, flagged: np.ndarray, flagged_unprotected: np.ndarray, weights: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return the paper's figures, from one vote for each speaker."""
+    detected = positive & flagged
+    return {
+        "dpe": 1 - bootstrap.ratio(detected, positive & flagged_unprotected, weights),
+        "svm_error": bootstrap.mean(flagged != positive, weights),
+        "svm_f1_error": 1 - bootstrap.ratio(2 * detected, positive.astype(int) + flagged, weights),
+        "svm_balanced_accuracy": bootstrap.balanced_accuracy(positive, flagged, weights),
+    }
+
+
+def _word_errors(utterances: Sequence[Utterance], outcome: Outcome, unprotected: Outcome) -> WordErrors:
+    references = [normalise(each.text or "") for each in utterances]
+    words = np.array([len(reference.split()) for reference in references])
+    weights = bootstrap.speaker_weights([each.speaker for each in utterances])
+
+    def edits(of: Outcome) -> np.ndarray:
+        heard = (of.transcripts[each.key] for each in utterances)
+        return np.array([_edits(counts) for counts in map(jiwer.process_words, references, heard)])
+
+    wrong, groups = edits(outcome), np.array([each.group or "" for each in utterances])
+    return WordErrors(
+        rate=_estimate(bootstrap.ratio(wrong, words, weights)),
+        increase=_estimate(bootstrap.ratio(wrong - edits(unprotected), words, weights)),
+        by_group={
+            group: _estimate(bootstrap.ratio(wrong * (groups == group), words * (groups == group), weights))
+            for group in sorted(set(groups.tolist()) - {""})
+        },
+    )
+
+
+def _drift(utterances: Sequence[Utterance], outcome: Outcome, unprotected: Outcome) -> np.ndarray:
+    """A protection could hide the condition by garbling only the speech that has no transcript to check."""
+    before, after = ([of.transcripts[each.key] for each in utterances] for of in (unprotected, outcome))
+    changed = [_edits(counts) for counts in map(jiwer.process_characters, before, after)]
+    weights = bootstrap.speaker_weights([each.speaker for each in utterances])
+    return bootstrap.ratio(changed, list(map(len, before)), weights)
+
+
+def _edits(counts: jiwer.WordOutput | jiwer.CharacterOutput) -> int:
+    return counts.substitutions + counts.deletions + counts.insertions
+
+
+def _estimate(replicates: np.ndarray) -> Estimate:
+    return Estimate(value=replicates[0], interval=bootstrap.interval(replicates))

@@ -1,0 +1,156 @@
+"""From a DACS recipe to a comparison, or to a model folder."""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+
+from privsdk._card import AuditFigure, Corpus, Training
+from privsdk._errors import PrivsdkError
+from privsdk._files import atomic_write
+from privsdk_export.corpora.split import write_split
+from privsdk_export.dacs import card as cards
+from privsdk_export.dacs import graphs, report
+from privsdk_export.dacs.catalogue import Utterance, read_catalogue
+from privsdk_export.dacs.device import MIN_SECONDS
+from privsdk_export.dacs.encoder import Encoder
+from privsdk_export.dacs.evaluation import Evaluation
+from privsdk_export.dacs.figures import make_row
+from privsdk_export.dacs.recipe import UNPROTECTED, Protection, Recipe
+from privsdk_export.dacs.results import FIGURES, Results, Row, Scale
+from privsdk_export.dacs.stages import Trainer
+from privsdk_export.training.progress import Report, show_progress
+
+_GRAPHS = (cards.ENCODER_FILE, cards.INT8_ENCODER_FILE, cards.GATE_FILE, cards.DECODER_FILE)
+
+
+def compare(recipe: Recipe, output: Path, cache: Path | None, part: str) -> Results:
+    with _prepared(recipe, output, cache, part, exports=False) as (trainer, progress):
+        results = _measure(trainer, recipe.protections, part, progress)
+        report.write_outputs(results, output)
+    return results
+
+
+def train(recipe: Recipe, output: Path, cache: Path | None, part: str) -> cards.Card:
+    name, settings = recipe.deploy, recipe.protections[recipe.deploy]
+    with _prepared(recipe, output, cache, part, exports=True) as (trainer, progress):
+        results = _measure(trainer, {name: settings}, part, progress)
+        report.write_outputs(results, output)
+        protected = trainer.protect(name, settings)
+        trainer.load_layers(protected.recogniser)
+        speech = trainer.utterances[0].recording.read()
+        progress("Exporting", 0, 1)
+        hop_samples = graphs.write_graphs(trainer.encoder, protected.shield, speech, output)
+        row = next(row for row in results.rows if row.name == name and (row.p or 0) == settings.p)
+        card = cards.Card(
+            id=recipe.id,
+            files={file: cards.file_hash(output / file) for file in _GRAPHS},
+            encoder=results.encoder,
+            hop_samples=hop_samples,
+            width=protected.shield.width,
+            tokens=trainer.vocabulary.tokens,
+            p=row.p,
+            keeps_timing=settings.release != "text",
+            method=f"{name}: {settings.model_dump_json(exclude={'sweep'})}",
+            privacy=report.conclusion(results, row),
+            licence=recipe.licence,
+            training=Training(
+                corpora=[Corpus(name=corpus.name, credit=corpus.credit) for corpus in recipe.corpora],
+                speakers=sorted({each.speaker for each in trainer.utterances if each.part == "train"}),
+                seed=recipe.seed,
+            ),
+            audit=_card_figures(row),
+        )
+        # Written last: a folder without a card is a run to resume.
+        with atomic_write(output / cards.CARD_FILE) as temporary:
+            temporary.write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    return card
+
+
+@contextmanager
+def _prepared(
+    recipe: Recipe, output: Path, cache: Path | None, part: str, *, exports: bool
+) -> Iterator[tuple[Trainer, Report]]:
+    if any((output / name).exists() for name in (cards.CARD_FILE, "model.json")):
+        raise PrivsdkError(f"{output}: already holds a model; choose another output")
+    utterances, split = read_catalogue(recipe, part)
+    encoder = Encoder(recipe.encoder).to("cuda" if torch.cuda.is_available() else "cpu")
+    if exports:
+        graphs.require_exportable(encoder)
+    write_split(split, output / "split.csv")
+    with show_progress() as progress:
+        yield Trainer(recipe, encoder, utterances, cache or output / ".cache", progress), progress
+    if cache is None:
+        shutil.rmtree(output / ".cache")
+
+
+def _measure(trainer: Trainer, protections: Mapping[str, Protection], part: str, progress: Report) -> Results:
+    recipe, evaluation = trainer.recipe, Evaluation(trainer.utterances, part, trainer.vocabulary)
+    plain = trainer.protect(UNPROTECTED, Protection(method="none"))
+    unprotected = evaluation.of_protection(plain, 0)
+    rows = [make_row(UNPROTECTED, None, unprotected, unprotected, evaluation)]
+    for name, settings in protections.items():
+        protected, sweep = trainer.protect(name, settings), sorted({settings.p, *settings.sweep})
+        for done, p in enumerate(sweep, 1):
+            outcome = evaluation.of_protection(protected, p)
+            rows.append(make_row(name, p if settings.has_gate else None, outcome, unprotected, evaluation))
+            progress(f"Attacking {name}", done, len(sweep))
+    for name, outcome in evaluation.of_controls(plain).items():
+        rows.append(make_row(name, None, outcome, unprotected, evaluation))
+    labels = list({each.speaker: each.positive for each in evaluation.scored}.values())
+    model = Path(recipe.encoder.model)
+    return Results(
+        id=recipe.id,
+        part=part,
+        condition=f"{recipe.condition.positive} against {recipe.condition.negative}",
+        encoder=model.name if model.is_dir() else recipe.encoder.model,
+        caveats=_caveats(trainer, part, rows[0]),
+        scale=list(_scale(recipe, trainer.utterances)),
+        patients=labels.count(True),
+        controls=labels.count(False),
+        rows=rows,
+    )
+
+
+def _caveats(trainer: Trainer, part: str, unprotected: Row) -> list[str]:
+    recipe, layers = trainer.recipe, trainer.recipe.encoder.fine_tuned_layers
+    caveats = [recipe.caveat] if recipe.caveat else []
+    if not (layers and recipe.recognition.steps):
+        caveats.append("The encoder was not fine-tuned.")
+    elif layers != "all":
+        caveats.append(f"Only the top {layers} of the encoder's layers were fine-tuned.")
+    if part != "test":
+        caveats.append("These are validation speakers: use the figures to choose settings, not to report.")
+    if (unprotected.figures["auc"].interval or (0, 0))[0] <= 0.5:
+        caveats.append("The attackers fail even without protection, so their failing with it shows nothing.")
+    if trainer.too_short:
+        caveats.append(f"Recordings left out because they last under {MIN_SECONDS} s: {trainer.too_short}.")
+    return caveats
+
+
+def _scale(recipe: Recipe, utterances: Sequence[Utterance]) -> Iterator[Scale]:
+    for corpus in recipe.corpora:
+        for part in ("train", "validation", "test"):
+            if names := [
+                each.speaker for each in utterances if (each.corpus, each.part) == (corpus.name, part)
+            ]:
+                counts = len(set(names)), len(names)
+                yield Scale(
+                    corpus=corpus.name,
+                    credit=corpus.credit,
+                    part=part,
+                    speakers=counts[0],
+                    recordings=counts[1],
+                )
+
+
+def _card_figures(row: Row) -> list[AuditFigure]:
+    found = [(name, FIGURES[name], estimate) for name, estimate in row.figures.items()]
+    found += [
+        (f"wer_{name}", f"Word error rate in {name}", each.rate) for name, each in row.word_errors.items()
+    ]
+    return [
+        AuditFigure(name=name, description=text, **estimate.model_dump()) for name, text, estimate in found
+    ]

@@ -1,0 +1,155 @@
+"""A DACS recipe: the corpora, the encoder, and the protections to train and compare."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, ValidationError, model_validator
+
+from privsdk._errors import PrivsdkError
+from privsdk_export.dacs.card import MAX_P
+from privsdk_export.recipe import _describe
+from privsdk_export.settings import Count, Rate, Section, Share, Weight, Width
+from privsdk_export.text import read_text
+
+UNPROTECTED = "unprotected"
+
+Part = Literal["train", "validation", "test"]
+_Percent = Annotated[int, Field(ge=-MAX_P, le=MAX_P)]
+_Steps = Annotated[int, Field(ge=0)]
+_Value = Annotated[str, AfterValidator(str.lower)]
+
+
+class Corpus(Section):
+    name: str
+    manifest: Path
+    tasks: list[Literal["words", "condition"]] = Field(min_length=1)
+    part: Part | None = None
+    recordings_per_speaker: dict[Part, Count] = {}
+    credit: str = ""
+
+
+class Condition(Section):
+    column: Literal["label", "sex"] = "label"
+    positive: _Value = "pathological"
+    negative: _Value = "healthy"
+
+
+class Encoder(Section):
+    model: str = "facebook/wav2vec2-base-960h"
+    fine_tuned_layers: _Steps | Literal["all"] = 0
+    bfloat16: bool = False
+
+
+class Recognition(Section):
+    steps: _Steps = 200
+    learning_rate: Rate = 1e-4
+    batch_frames: Count = 1500
+
+
+class Classifier(Section):
+    width: Width = 128
+    steps: Count = 300
+    learning_rate: Rate = 1e-3
+
+
+class Gate(Section):
+    width: Width = 128
+    steps: Count = 200
+    learning_rate: Rate = 1e-3
+    batch_frames: Count = 1500
+    temperature: Rate = 1
+    reversal: Weight = 0.5
+    patient_weight: Share = 0.9
+    margin_scale: Rate = 30
+    margin: Weight = 0.4
+
+
+class Protection(Section):
+    method: Literal["none", "reversal", "toggling", "align"] = "toggling"
+    branches: Literal[1, 2] = 2
+    recall_loss: bool = True
+    margin_loss: bool = True
+    classifier_learns: bool = False
+    masked_share: Share = 0.5
+    p: _Percent = 0
+    sweep: list[_Percent] = []
+    erase: bool = False
+    release: Literal["embeddings", "scores", "tokens", "text"] = "embeddings"
+
+    @property
+    def has_gate(self) -> bool:
+        return self.method in ("toggling", "align")
+
+    @model_validator(mode="after")
+    def _p_needs_a_gate(self) -> Self:
+        if (self.p or self.sweep) and not self.has_gate:
+            raise ValueError("p and sweep need the method toggling or align")
+        return self
+
+
+class Recipe(Section):
+    id: str = Field(min_length=1)
+    licence: str = "Not stated"
+    caveat: str = ""
+    seed: int = Field(default=0, ge=0)
+    split: Path | None = None
+    deploy: str = "dacs"
+    corpora: list[Corpus]
+    condition: Condition = Condition()
+    encoder: Encoder = Encoder()
+    recognition: Recognition = Recognition()
+    classifier: Classifier = Classifier()
+    gate: Gate = Gate()
+    protections: dict[str, Protection] = {"dacs": Protection()}
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        for task in ("words", "condition"):
+            if not any(task in corpus.tasks for corpus in self.corpora):
+                raise ValueError(f"no corpus has the task {task}")
+        if self.condition.positive == self.condition.negative:
+            raise ValueError("condition.positive and condition.negative are the same")
+        if UNPROTECTED in self.protections:
+            raise ValueError(f"{UNPROTECTED} is always measured, so no protection may take that name")
+        if self.deploy not in self.protections:
+            raise ValueError(f"deploy must name one of the protections: {', '.join(self.protections)}")
+        reverses = any(protection.method == "reversal" for protection in self.protections.values())
+        if reverses and not (self.encoder.fine_tuned_layers and self.recognition.steps):
+            raise ValueError("the method reversal needs encoder.fine_tuned_layers and recognition.steps")
+        return self
+
+
+def read_recipe(path: Path, data: Path | None = None) -> Recipe:
+    """Read a recipe. Manifests are found from `data`, and other paths from the file that names them."""
+    try:
+        recipe = Recipe.model_validate(_read_settings(path, ()))
+    except ValidationError as error:
+        raise PrivsdkError(f"{path}: {_describe(error)}; docs/dacs.md lists the settings") from None
+    folder = data or path.parent
+    corpora = [corpus.model_copy(update={"manifest": folder / corpus.manifest}) for corpus in recipe.corpora]
+    encoder = recipe.encoder
+    if (folder / encoder.model).is_dir():
+        encoder = encoder.model_copy(update={"model": str(folder / encoder.model)})
+    return recipe.model_copy(update={"corpora": corpora, "encoder": encoder})
+
+
+def _read_settings(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
+    if path.resolve() in extended_by:
+        raise PrivsdkError(f"{path}: extends itself; remove one `extends`")
+    try:
+        settings = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise PrivsdkError(f"{path}: not TOML: {error}") from None
+    if isinstance(settings.get("split"), str):
+        settings["split"] = path.parent / settings["split"]
+    if "extends" not in settings:
+        return settings
+    base = _read_settings(path.parent / str(settings.pop("extends")), (*extended_by, path.resolve()))
+    return _merged(base, settings)
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if isinstance(base, dict) and isinstance(changes, dict):
+        return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+    return changes

@@ -1,0 +1,143 @@
+"""Present the results: a page for a privacy officer, a table for a README, and a sentence for the card."""
+
+import base64
+import io
+from pathlib import Path
+
+import jinja2
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from privsdk._files import atomic_write
+from privsdk_export.audit.result import Estimate
+from privsdk_export.dacs.results import FIGURES, Results, Row
+
+_COLUMNS = {
+    "drift": "Drift %",
+    "dpe": "DPE %",
+    "svm_error": "1 - acc. %",
+    "svm_f1_error": "1 - F1 %",
+    "svm_balanced_accuracy": "Balanced acc. %",
+    "svm_auc": "SVM AUC",
+    "nonlinear_auc": "Nonlinear AUC",
+    "mask_auc": "Mask AUC",
+    "auc": "Best AUC",
+}
+
+_Table = list[list[str]]
+
+
+def write_outputs(results: Results, folder: Path) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    plot = _sweep_svg(results)
+    page = environment.get_template("report.html.jinja").render(
+        results=results,
+        attacks=_attack_table(results),
+        words=_word_table(results),
+        meanings={title: FIGURES[name] for name, title in _COLUMNS.items()},
+        plot_base64=plot and base64.b64encode(plot.encode()).decode(),
+    )
+    files = {
+        "results.json": results.model_dump_json(indent=1),
+        "table.md": markdown(results),
+        "report.html": page,
+    }
+    for name, text in files.items():
+        with atomic_write(folder / name) as temporary:
+            temporary.write_text(text + "\n", encoding="utf-8")
+
+
+def markdown(results: Results) -> str:
+    lines = []
+    for header, *body in (_attack_table(results), _word_table(results)):
+        for cells in (header, ["---"] * len(header), *body):
+            lines.append(
+                "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in cells) + " |"
+            )
+        lines.append("")
+    return "\n".join([*lines, *results.caveats])
+
+
+def conclusion(results: Results, row: Row) -> str:
+    after, before = (_cell(each.figures["auc"], "auc") for each in (row, results.rows[0]))
+    rates = [
+        f"{100 * errors.rate.value:.1f}% in {corpus} ({100 * errors.increase.value:+.1f} points)"
+        for corpus, errors in row.word_errors.items()
+    ]
+    summary = (
+        "The words are sent on purpose, and who speaks is not hidden. "
+        f"A fresh attacker tells {results.condition} with an AUC of {after}, "
+        f"and without protection {before}; 0.5 is chance. The word error rate is {', '.join(rates)}."
+    )
+    return " ".join([summary, *results.caveats])
+
+
+def _attack_table(results: Results) -> _Table:
+    body = [
+        [
+            row.title + (" (control)" if row.is_control else ""),
+            "" if row.nodes_on is None else f"{100 * row.nodes_on:.0f}",
+            *(_cell(row.figures.get(name), name) for name in _COLUMNS),
+        ]
+        for row in results.rows
+    ]
+    return [["Protection", "Nodes on %", *_COLUMNS.values()], *body]
+
+
+def _word_table(results: Results) -> _Table:
+    def cells(row: Row) -> dict[str, str]:
+        found = {"Protection": row.title}
+        for corpus, errors in row.word_errors.items():
+            found[f"WER % in {corpus}"] = _cell(errors.rate, "wer")
+            found[f"{corpus}, increase"] = _cell(errors.increase, "wer")
+            found |= {f"{corpus}, {group}": _cell(rate, "wer") for group, rate in errors.by_group.items()}
+        return found
+
+    rows = [cells(row) for row in results.rows if not row.is_control]
+    return [list(rows[0]), *(list(row.values()) for row in rows)]
+
+
+def _cell(estimate: Estimate | None, name: str) -> str:
+    if estimate is None:
+        return ""
+    scale, digits = (1, 2) if name.endswith("auc") else (100, 2 if name == "wer" else 0)
+    value, *ends = (f"{scale * each:z.{digits}f}" for each in (estimate.value, *(estimate.interval or ())))
+    return f"{value} ({' to '.join(ends)})" if ends else value
+
+
+def _sweep_svg(results: Results) -> str | None:
+    names = [row.name for row in results.rows]
+    swept = [name for name in dict.fromkeys(names) if names.count(name) > 1]
+    if not swept:
+        return None
+    panels = {"Increase in WER, points": 100, "DPE, %": 100, "Best attacker's AUC": 1}
+    with matplotlib.rc_context({"svg.hashsalt": "dacs", "svg.fonttype": "none", "text.parse_math": False}):
+        figure = Figure(figsize=(10, 3.4), layout="constrained")
+        for axes, (title, scale) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+            curves: dict[str, list[list[float]]] = {}
+            for row in (row for row in results.rows if row.name in swept):
+                found = {f"{row.name} in {corpus}": each.increase for corpus, each in row.word_errors.items()}
+                if "WER" not in title:
+                    key = "dpe" if "DPE" in title else "auc"
+                    found = {row.name: row.figures[key]} if key in row.figures else {}
+                for label, each in found.items():
+                    ends = each.interval or (each.value, each.value)
+                    curves.setdefault(label, []).append([row.p or 0, each.value, *ends])
+            for label, points in curves.items():
+                p, value, low, high = (np.array(points) * [1, scale, scale, scale]).T
+                axes.plot(p, value, "o-", markersize=4, label=label)
+                axes.fill_between(p, low, high, alpha=0.12, linewidth=0)
+            axes.axhline(0.5 if scale == 1 else 0, color="#cccccc", linewidth=1, zorder=0)
+            axes.set_xlabel("P")
+            axes.set_title(title, loc="left")
+            axes.spines[["top", "right"]].set_visible(False)
+            if curves:
+                axes.legend(frameon=False, fontsize="small")
+        text = io.StringIO()
+        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    return text.getvalue()

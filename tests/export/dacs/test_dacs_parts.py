@@ -1,0 +1,171 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from privsdk import PrivsdkError
+from privsdk_export.dacs import attackers, losses, nets
+from privsdk_export.dacs.catalogue import read_catalogue
+from privsdk_export.dacs.device import pieces
+from privsdk_export.dacs.figures import svm_figures
+from privsdk_export.dacs.leace import fit_eraser
+from privsdk_export.dacs.recipe import Protection, read_recipe
+from privsdk_export.dacs.server import spell, without_timing
+from privsdk_export.dacs.words import normalise
+
+CORPUS = 'id = "a"\n[[corpora]]\nname = "c"\nmanifest = "m.csv"\ntasks = ["words", "condition"]\n'
+
+
+@pytest.mark.parametrize("p", [-100, -80, -20, 0, 1, 20, 60, 100])
+@pytest.mark.parametrize("noise_scale", [0, 1])
+def test_p_moves_the_weakest_decisions_first(p, noise_scale):
+    margins = torch.randn(40, 50) + 2 * torch.randn(40, 1)
+    noise = noise_scale * torch.randn(40, 50)
+    mask = nets.toggle(margins, noise, torch.tensor(p))
+    for row, drawn, found in zip(margins, (margins + noise > 0).tolist(), mask, strict=True):
+        movable = sorted(
+            (node for node in range(50) if drawn[node] == (p > 0)), key=lambda node: p * row[node]
+        )
+        for node in movable[: len(movable) * abs(p) // 100]:
+            drawn[node] = not drawn[node]
+        assert found.tolist() == drawn
+
+
+def test_the_gumbel_mask_is_hard_and_its_gradient_is_soft():
+    margins = torch.full((20_000,), 1.0, requires_grad=True)
+    mask = nets.gumbel_mask(margins, 1)
+    mask.sum().backward()
+    assert set(mask.tolist()) == {0, 1}
+    reference = nn.functional.gumbel_softmax(torch.tensor([[1.0, 0]]).expand(20_000, 2), hard=True)
+    assert mask.mean().item() == pytest.approx(reference[:, 0].mean().item(), abs=0.02)
+    assert 0.1 < margins.grad.mean() < 0.25
+
+
+def test_a_node_that_is_off_does_not_send_its_sign():
+    shield = nets.Shield(Protection(method="align"), nn.Linear(8, 3), nets.AlignedGate(8, 0.25))
+    sent = shield(-torch.ones(5, 8))
+    assert (sent == 0).sum() == 5 * 2
+    assert not sent[sent == 0].signbit().any()
+
+
+def test_leace_evens_the_means_and_changes_less_than_an_orthogonal_projection():
+    positive = torch.arange(500) < 200
+    frames = torch.randn(500, 6) @ torch.randn(6, 8) + 3 * positive[:, None] + 5
+    erased = fit_eraser(frames, positive)(frames)
+    torch.testing.assert_close(erased[positive].mean(dim=0), erased[~positive].mean(dim=0), atol=1e-4, rtol=0)
+    gap = nn.functional.normalize(frames[positive].mean(dim=0) - frames[~positive].mean(dim=0), dim=0)
+    assert (erased - frames).norm() < ((frames - frames.mean(dim=0)) @ gap).norm()
+
+
+def test_the_losses_have_the_published_values():
+    scores = torch.tensor([[0.2, 0.8], [0.6, 0.4]]).log()
+    recall = losses.recall_loss(scores, torch.tensor([True, False]), 0.9)
+    assert recall.item() == pytest.approx(1 - (0.9 * 0.8 + 0.1 * 0.6) / 2)
+    first, second = torch.tensor([[4.0, 3]]), torch.tensor([[6.0, 8]])
+    margin = losses.additive_margin_loss(first, second, 2 * torch.eye(2), 30, 0.4)
+    assert margin.item() == pytest.approx(math.log1p(math.exp(30 * 0.6 - 30 * (0.8 - 0.4))), rel=1e-4)
+    values = torch.tensor([3.0], requires_grad=True)
+    reversed_ = losses.reverse_gradient(values, 0.5)
+    reversed_.square().backward()
+    assert (reversed_.item(), values.grad.item()) == (3, -3)
+
+
+def test_the_papers_figures_follow_from_its_counts():
+    """The paper's DACS row: of 24 patients, 18 are detected without protection and 12 with it."""
+    positive, before = np.arange(48) < 24, np.arange(48) < 18
+    after = (np.arange(48) < 12) | (np.arange(48) >= 40)
+    found = {
+        name: 100 * each[0] for name, each in svm_figures(positive, after, before, np.ones((1, 48))).items()
+    }
+    assert [found["dpe"], found["svm_error"], found["svm_f1_error"]] == pytest.approx(
+        [33.33, 41.67, 45.45], abs=0.01
+    )
+
+
+def test_attackers_find_a_leak_in_the_mask_and_nothing_in_noise():
+    random = np.random.default_rng(0)
+    speakers = np.repeat(np.arange(100), 2)
+    positive = speakers % 2 == 1
+    # A voiceprint would give the label away if a speaker stood on both sides.
+    voices = random.normal(size=(100, 20))[speakers]
+    views = {"means": voices, attackers.MASK: random.normal(size=(200, 4)) + 2 * positive[:, None]}
+    scores = attackers.attack(views, attackers.People(speakers, positive, speakers < 80))
+    for name, score in scores.items():
+        accuracy = np.mean((score > 0) == positive[:160])
+        assert accuracy > 0.85 if attackers.MASK in name else accuracy < 0.66, name
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_pieces_give_each_frame_once_whatever_the_chunks(seed):
+    random = np.random.default_rng(seed)
+    length = [1600, 320_000, 320_001, 592_000][seed] if seed < 4 else random.integers(1600, 1_500_000)
+    samples = np.arange(length, dtype=np.float32)
+    found = list(pieces(np.split(samples, np.sort(random.integers(length, size=seed))), 320))
+    starts = np.concatenate([piece[:-399:320][kept] for piece, kept in found])
+    np.testing.assert_array_equal(starts, samples[:-399:320])
+    assert max(len(piece) for piece, _ in found) <= 320_000
+
+
+def test_text_is_read_as_ctc_and_compared_without_case_or_punctuation():
+    assert spell([2, 1, 1, 0, 1, 2, 2, 0, 2, 1, 2], ["", "L", " "]) == "LL L"
+    assert normalise(" Don\u2019t  STOP, 'well-known' cafe\u0301! ") == "don't stop well known café"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_text_without_timing_spells_the_same_and_is_the_same_at_any_pace(seed):
+    random, tokens = np.random.default_rng(seed), ["", "", "A", "B", " "]
+    best = random.integers(5, size=40)
+    sent = list(without_timing(best, tokens))
+    assert spell(sent, tokens) == spell(best, tokens)
+    assert sent == list(without_timing([4, 0, *np.repeat(best, random.integers(1, 6, 40)), 0], tokens))
+    assert len(sent) <= 2 * len(spell(best, tokens)) + 3
+
+
+def test_every_shipped_recipe_reads_and_has_the_papers_rows(recipes):
+    for path in set((recipes / "dacs").glob("*.toml")) - {recipes / "dacs" / "comparisons.toml"}:
+        recipe = read_recipe(path)
+        assert recipe.split is None or recipe.split.is_file()
+        assert sorted([0, *recipe.protections["dacs"].sweep]) == list(range(-80, 81, 20))
+        assert len(recipe.protections) >= 8
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('extends = "recipe.toml"', "extends itself"),
+        ('extends = "other.toml"', "other.toml: No such file"),
+        (CORPUS + "[gate]\nstep = 3", "gate.step is not a setting"),
+        (CORPUS + '[protections.dacs]\nmethod = "none"\np = 20', "need the method toggling or align"),
+        (CORPUS + '[protections.dacs]\nmethod = "reversal"', "needs encoder.fine_tuned_layers"),
+        (CORPUS + "[protections.mine]", "deploy must name one of the protections: mine"),
+        (CORPUS.replace('"words", ', ""), "no corpus has the task words"),
+    ],
+)
+def test_a_faulty_recipe_names_its_fault(tmp_path, text, message):
+    (tmp_path / "recipe.toml").write_text(text)
+    with pytest.raises(PrivsdkError, match=message):
+        read_recipe(tmp_path / "recipe.toml")
+
+
+def test_matched_speakers_of_a_folded_corpus_are_kept_for_the_test(tmp_path):
+    def catalogue(part, change=lambda text: text):
+        rows = [f"a.wav,s{n},{('healthy', 'pathological')[n % 2]},A,{int(n >= 20)}\n" for n in range(30)]
+        (tmp_path / "m.csv").write_text(change("path,speaker,label,text,matched\n" + "".join(rows)))
+        return read_catalogue(read_recipe(tmp_path / "recipe.toml"), part)[0]
+
+    (tmp_path / "a.wav").touch()
+    (tmp_path / "split.csv").write_text(
+        "group,part\n" + "".join(f"s{n},fold{n % 5 + 1}\n" for n in range(30))
+    )
+    (tmp_path / "recipe.toml").write_text('split = "split.csv"\n' + CORPUS)
+    parts = [each.part for each in catalogue("test")]
+    assert parts == ["validation", *["train"] * 4] * 4 + ["test"] * 10
+    assert [each.part for each in catalogue("validation")] == parts[:20]
+    with pytest.raises(PrivsdkError, match="label is 'sick' for s1"):
+        catalogue("test", lambda text: text.replace("pathological", "sick"))
+    with pytest.raises(PrivsdkError, match="s0 has two values of label"):
+        catalogue("test", lambda text: text.replace("s1,", "s0,"))
+    with pytest.raises(PrivsdkError, match="fewer than two train speakers are 'pathological'"):
+        catalogue("test", lambda text: text.replace("pathological", "healthy"))
