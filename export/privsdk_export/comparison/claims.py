@@ -100,12 +100,14 @@ def _without_adaptation(rows: Sequence[Row]) -> Iterator[Finding]:
         if beyond := [row for row in own if (row.point.setting or 0) > _HARMLESS_SHARE]:
             by_share = [row.figures["balanced_accuracy"].folds for row in beyond]
             mean = over_folds([sum(fold) / len(fold) for fold in zip(*by_share, strict=True)])
-            near: Verdict = "supported" if mean.high < _NEAR_CHANCE else "inconclusive"
+            unpruned = rows[0].figures["balanced_accuracy"]
+            # A model that starts at chance cannot be brought to it.
+            fell = mean.high < _NEAR_CHANCE and unpruned.low > 0.5
+            near: Verdict = "supported" if fell else "inconclusive"
             yield Finding(
                 f"Without adaptation, pruning over 5% by {title} brings health to chance",
                 f"{measure.title}, as the mean over {', '.join(row.point.level for row in beyond)}: "
-                f"{measure.describe(mean)}. "
-                f"Unpruned: {measure.describe(rows[0].figures['balanced_accuracy'])}.",
+                f"{measure.describe(mean)}. Unpruned: {measure.describe(unpruned)}.",
                 "contradicted" if mean.low > 0.5 else near,
             )
 

@@ -43,7 +43,8 @@ class Encoder(Section):
 
 class Recognition(Section):
     steps: _Steps = 200
-    learning_rate: Rate = 1e-4
+    # Ten times this more than doubles the word error rate of wav2vec2-base on validation speakers.
+    learning_rate: Rate = 1e-5
     batch_frames: Count = 1500
 
 

@@ -89,6 +89,21 @@ def test_a_claim_is_judged_only_at_equal_privacy(accuracy, eer, verdict):
     assert finding.verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [(0.7, 0.5, "supported"), (0.7, 0.7, "contradicted"), (0.5, 0.5, "inconclusive")],
+)
+def test_health_is_brought_to_chance_only_from_above_it(before, after, verdict):
+    def row(point, accuracy):
+        return Row(
+            point, {"balanced_accuracy": over_folds((accuracy + np.linspace(-0.02, 0.02, 5)).tolist())}
+        )
+
+    pruned = Point("pruning", "SHAP", 0.3, Arm(criterion="shap", adapt=False))
+    (finding,) = judge([row(Point("unpruned", "unpruned"), before), row(pruned, after)])
+    assert finding.verdict == verdict
+
+
 def test_suppression_turns_noise_down_and_keeps_speech(random):
     times = np.arange(64_000) / 16_000
     speech = 0.3 * np.sin(2 * np.pi * 220 * times) * (times % 1 > 0.6)
