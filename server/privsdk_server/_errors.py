@@ -1,5 +1,7 @@
 """A request that the server turns down."""
 
+from typing import Any
+
 from privsdk._errors import PrivsdkError
 
 
@@ -7,7 +9,7 @@ class Refusal(PrivsdkError):
     """Carries its HTTP status, the code of docs/protocol.md, and any further fields of the error body."""
 
     def __init__(
-        self, status: int, code: str, message: str, *, retry_after: int | None = None, **fields: object
+        self, status: int, code: str, message: str, *, retry_after: int | None = None, **fields: Any
     ) -> None:
         super().__init__(message)
         self.status = status

@@ -48,6 +48,6 @@ def coordination(tracks: np.ndarray) -> np.ndarray:
         scale = np.sqrt(np.diag(covariance))
         values += [
             np.linalg.eigvalsh(covariance / np.outer(scale, scale))[::-1],
-            [np.log(np.trace(covariance)), np.linalg.slogdet(covariance)[1]],
+            np.array([np.log(np.trace(covariance)), np.linalg.slogdet(covariance)[1]]),
         ]
     return np.concatenate(values, dtype=np.float32)[None]

@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
@@ -40,7 +41,11 @@ def private_ray() -> Iterator[None]:
 def connect(address: str | None, jobs: int) -> Iterator[None]:
     """Join the cluster at `address`, or else run `jobs` workers here until the block ends."""
     # Counting TPUs would lead Ray to a metadata address too.
-    local = {"num_cpus": jobs, "resources": {"TPU": 0}, "object_store_memory": _OBJECT_STORE_BYTES}
+    local: dict[str, Any] = {
+        "num_cpus": jobs,
+        "resources": {"TPU": 0},
+        "object_store_memory": _OBJECT_STORE_BYTES,
+    }
     with private_ray():
         try:
             ray.init(

@@ -3,9 +3,11 @@
 import io
 from collections.abc import Callable, Sequence
 from itertools import cycle
+from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -67,7 +69,7 @@ def _svg(draw: Callable[..., None], panels: int) -> str:
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(9.6, 5), layout="constrained")
         draw(*figure.subplots(1, panels))
-        legend = {}
+        legend: dict[str, Artist] = {}
         for axes in figure.axes:
             axes.spines[["top", "right"]].set_visible(False)
             legend |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
@@ -107,7 +109,7 @@ def _curves(axes: Axes, rows: Sequence[Row], across: str | None, up: str) -> Non
         else:
             x = _with_ends(own, across)
         y, adapted = _with_ends(own, up), not point.arm or point.arm.adapt
-        faint = {"color": colour, "alpha": 0.25, "linewidth": 1}
+        faint: dict[str, Any] = {"color": colour, "alpha": 0.25, "linewidth": 1}
         axes.vlines(x[0], y[1], y[2], **faint)
         axes.hlines(y[0], x[1], x[2], **faint)
         axes.plot(

@@ -85,8 +85,8 @@ class _Network(Source):
 
     def __init__(self, recipe: Recipe, checkpoint: Checkpoint, trained_on: frozenset[str]) -> None:
         self.name, self.identity, self.trained_on = recipe.id, checkpoint.key, trained_on
-        parts = ((*name.split(".", 1), tensor) for name, tensor in saved_state(checkpoint).items())
-        state = {name: tensor for owner, name, tensor in parts if owner == "extractor"}
+        saved, prefix = saved_state(checkpoint), "extractor."
+        state = {name.removeprefix(prefix): saved[name] for name in saved if name.startswith(prefix)}
         self._extractor = Extractor(recipe.extractor, state).eval()
         self._suppressed = {corpus.manifest.resolve() for corpus in recipe.corpora if corpus.suppress_noise}
 

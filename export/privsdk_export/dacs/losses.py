@@ -15,9 +15,9 @@ def reverse_gradient(values: Tensor, strength: float) -> Tensor:
 def ctc_loss(scores: Sequence[Tensor], targets: Sequence[Tensor], blank: int) -> Tensor:
     """Take `[frames, tokens]` for each utterance. One with more tokens than frames counts as 0."""
     chances = torch.nn.utils.rnn.pad_sequence(list(scores)).float().log_softmax(dim=2)
-    lengths = [len(each) for each in scores], [len(each) for each in targets]
+    frames, tokens = (torch.tensor([len(each) for each in side]) for side in (scores, targets))
     joined = torch.cat(list(targets)).to(chances.device)
-    return functional.ctc_loss(chances, joined, *map(torch.tensor, lengths), blank, zero_infinity=True)
+    return functional.ctc_loss(chances, joined, frames, tokens, blank, zero_infinity=True)
 
 
 def recall_loss(scores: Tensor, positive: Tensor, patient_weight: float) -> Tensor:

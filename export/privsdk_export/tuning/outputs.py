@@ -49,7 +49,7 @@ def write_candidates(candidates: Sequence[Candidate], recipe: Recipe, path: Path
 
 
 def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    cells = {}
+    cells: dict[str, str] = {}
     for key, value in table.items():
         cells |= (
             _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: json.dumps(value)}

@@ -63,7 +63,8 @@ def search(material: Material, count: int, cache: Path, report: Report) -> list[
             callbacks=[_Counter(partial(report, "searching"), count)],
         )
         domains = {name: _domain(each) for name, each in space.items()}
-        results = list(tune.Tuner(trainable, param_space=domains, tune_config=settings, run_config=run).fit())
+        grid = tune.Tuner(trainable, param_space=domains, tune_config=settings, run_config=run).fit()
+        results = [grid[index] for index in range(len(grid))]
     # An error that was retried stays on a result, so it is the last report that says whether a trial ended.
     last = [result.metrics or {} for result in results]
     for result, metrics in zip(results, last, strict=True):

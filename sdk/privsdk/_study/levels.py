@@ -61,7 +61,10 @@ class RecordMaker:
         parts = -(-len(rows) // self._max_rows)
         return [
             self._record(
-                "ordered", len(part), vectors=self._pack(part), gaps=base64.b64encode(skips).decode()
+                "ordered",
+                len(part),
+                vectors=self._pack(part),
+                gaps=base64.b64encode(skips.tobytes()).decode(),
             )
             for part, skips in zip(np.array_split(rows, parts), np.array_split(gaps, parts), strict=True)
         ]

@@ -7,7 +7,7 @@ from privsdk_export.text import read_text
 
 
 def read(folder: Path) -> Found:
-    sexes = {}
+    sexes: dict[str, str | None] = {}
     for table in [*find(folder, "speakers.txt"), *folder.resolve().parent.glob("SPEAKERS.TXT")]:
         lines = [line.split("|") for line in read_text(table).splitlines()]
         sexes |= {cells[0].strip(): read_sex(cells[1]) for cells in lines if len(cells) > 1}
