@@ -51,14 +51,21 @@ def _is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises where writing gives the better message
 
 
-def _earlier_result(output: Path, model: Model, settings: Settings) -> Meta | None:
-    if not _is_file(output):
-        return None
+def earlier_model_id(jobs: list[Job]) -> str | None:
+    """Return the model of the run that these jobs would resume."""
+    return next((meta.model_id for job in jobs if (meta := _whole_output(job.output))), None)
+
+
+def _whole_output(output: Path) -> Meta | None:
     try:
-        meta = read_meta(output)
+        return read_meta(output) if _is_file(output) else None
     except DamagedError:
         return None
-    if (meta.model_id, meta.model_hash, meta.settings) != (model.card.id, model.card.hash, settings):
+
+
+def _earlier_result(output: Path, model: Model, settings: Settings) -> Meta | None:
+    meta = _whole_output(output)
+    if meta and (meta.model_id, meta.model_hash, meta.settings) != (model.card.id, model.card.hash, settings):
         raise PrivsdkError(
             f"{output}: made by {describe_model(meta.model_id, meta.model_hash)} with --vad "
             f"{meta.settings.vad}, but this run uses {describe_model(model.card.id, model.card.hash)} "

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from privsdk._assessment import Assessment, assess
 from privsdk._errors import PrivsdkError
 from privsdk._features import Features, Settings, Vad
-from privsdk._model import Model, load_model
+from privsdk._model import Model, former_default, load_model
 from privsdk._signal import Converter
 from privsdk._stream import Stream
 
@@ -25,7 +25,7 @@ class Extractor:
     def __init__(self, model: str | os.PathLike[str] = "default", *, vad: Vad = "auto") -> None:
         if vad not in get_args(Vad):
             raise PrivsdkError(f'vad={vad!r} is not known; give "auto" or "off"')
-        self._model = load_model(model)
+        self._name, self._model = model, load_model(model)
         self._model.check()
         self._settings = Settings(vad=vad)
 
@@ -46,7 +46,8 @@ class Extractor:
 
     def assess(self, features: Features) -> Assessment:
         """Score one recording with the model's health head. The result is not a diagnosis."""
-        return assess(features, self._model, "features")
+        model = former_default(self._name, features.meta.model_id) or self._model
+        return assess(features, model, "features")
 
 
 def stream_file(path: Path, model: Model, settings: Settings) -> Iterator[Features]:

@@ -18,6 +18,7 @@ from privsdk._onnx import Graph
 from privsdk._windows import DIMENSIONS, WINDOW_SAMPLES, Samples
 
 BUNDLED = Path(__file__).parent / "models"
+_FORMER_DEFAULTS = ("sealed-1",)
 _CARD_VERSION = 1
 _BATCH_WINDOWS = 16
 # In steps of a code, or in probability of speech. `benchmarks/batching.py` measures how far rounding goes.
@@ -128,6 +129,11 @@ def load_model(name_or_folder: str | os.PathLike[str] = "default") -> Model:
     if content_hash(extractor, head, card.detector) != card.hash:
         raise PrivsdkError(f"{folder}: its files do not match the hash in {CARD_FILE}; {_WAY_OUT}")
     return Model(card, folder, extractor, head)
+
+
+def former_default(name_or_folder: str | os.PathLike[str], made_by: str | None) -> Model | None:
+    """Return the model that `default` meant when it made stored vectors, if that was another than today."""
+    return load_model(made_by) if name_or_folder == "default" and made_by in _FORMER_DEFAULTS else None
 
 
 def _find(name_or_folder: str | os.PathLike[str]) -> Path:

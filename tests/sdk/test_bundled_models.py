@@ -1,13 +1,17 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
 
-from privsdk import Extractor
+from privsdk import Extractor, PrivsdkError, read_features
 from privsdk._model import BUNDLED, load_model
 
 from .sounds import HELLO_FILE, hello_at
 from .test_stream import assert_same, in_chunks
 
+STORED = Path(__file__).parent / "fixtures/version-1/hello-sealed-1.npz"
 each_model = pytest.mark.parametrize(
     "model_id", sorted(card.parent.name for card in BUNDLED.glob("*/model.json"))
 )
@@ -41,3 +45,31 @@ def test_a_graph_is_portable_and_holds_no_paths(model_id, name):
     assert not any(tensor.external_data for tensor in graph.graph.initializer)
     assert b"stack_trace" not in content
     assert b'.py", line' not in content
+
+
+def test_an_id_keeps_its_meaning():
+    """Stored vectors name their model. A retrained one takes a new id, and the old one stays."""
+    assert {folder.name: load_model(folder).card.hash[:16] for folder in BUNDLED.glob("*-*")} == {
+        "paper-1": "3b0f269c8d8c2a96",
+        "sealed-1": "e6b42bd80f65bbcb",
+        "sealed-2": "ae98598f1d6bfbe5",
+    }
+
+
+def test_vectors_of_a_former_default_keep_their_score(privsdk):
+    assert " score 0.36, not flagged" in privsdk("assess", STORED).out
+    result = Extractor().assess(read_features(STORED))
+    assert (result.model_id, result.score) == ("sealed-1", pytest.approx(0.35806, abs=1e-4))
+    with pytest.raises(PrivsdkError, match="made by the model sealed-1"):
+        Extractor("sealed-2").assess(read_features(STORED))
+
+
+def test_a_folder_that_a_former_default_began_is_finished_by_it(privsdk, tmp_path):
+    for folder in ("audio", "out"):
+        (tmp_path / folder).mkdir()
+    for name in ("a.wav", "b.wav"):
+        shutil.copy(HELLO_FILE, tmp_path / "audio" / name)
+    shutil.copy(STORED, "out/b.npz")
+    assert privsdk("extract", "audio", "-o", "out", "--model", "sealed-2").refused("made by sealed-1")
+    assert "1 already done, 0 failed, model sealed-1" in privsdk("extract", "audio", "-o", "out").out
+    np.testing.assert_allclose(read_features("out/a.npz").vectors, read_features(STORED).vectors, atol=1e-6)

@@ -10,7 +10,7 @@ import typer
 from privsdk import _assessment
 from privsdk._commands.terminal import count, say
 from privsdk._formats import read_features
-from privsdk._model import load_model
+from privsdk._model import former_default, load_model
 
 
 def assess(
@@ -19,7 +19,9 @@ def assess(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score one recording's vectors. The score is not a diagnosis."""
-    result = _assessment.assess(read_features(file), load_model(model), str(file))
+    features = read_features(file)
+    loaded = former_default(model, features.meta.model_id) or load_model(model)
+    result = _assessment.assess(features, loaded, str(file))
     if as_json:
         say(json.dumps(asdict(result)))
         return

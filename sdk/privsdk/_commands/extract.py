@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from privsdk._batch import Outcome, extract_file, refuse_foreign, run_batch
+from privsdk._batch import Outcome, earlier_model_id, extract_file, refuse_foreign, run_batch
 from privsdk._card import Card
 from privsdk._commands.terminal import count, printable, say, with_progress
 from privsdk._errors import PrivsdkError
 from privsdk._features import Meta, Settings
 from privsdk._formats import Format, format_of
-from privsdk._model import Model, load_model
+from privsdk._model import Model, former_default, load_model
 from privsdk._plan import Job, Plan, is_folder, plan_run
 
 _MAX_JOBS = 61  # The most processes that Windows can wait for.
@@ -56,7 +56,7 @@ def extract(
     loaded.check()
     plan = plan_run(inputs, output, file_format)
     if is_batch:
-        _extract_many(plan, loaded, settings, jobs)
+        _extract_many(plan, former_default(model, earlier_model_id(plan.jobs)) or loaded, settings, jobs)
     else:
         if not named_format:
             refuse_foreign(plan.jobs[0].output)
