@@ -57,6 +57,9 @@ def layers_svg(results: Results) -> str:
             shares = [100 * (1 - row.widths[layer] / width) for layer, width in unpruned.items()]
             right.plot(shares, "o-", color=colours[title], label=title)
         left.set(yscale="log", ylabel="Mean size of a node's attribution")
+        # The usual labels of a log axis are mathematical text, which is off for the sake of users' names.
+        left.yaxis.set_major_formatter("{x:g}")
+        left.yaxis.set_minor_formatter("")
         right.set(ylabel="Nodes removed in the end, %")
         for axes in (left, right):
             labels = [f"{layer} ({width:g})" for layer, width in unpruned.items()]

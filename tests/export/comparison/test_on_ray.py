@@ -176,6 +176,7 @@ def test_a_finished_comparison_is_written_again_without_ray(compared, recipe):
         assert run("compare", recipe, "-o", folder, "--rehearse") == 0
     assert {name: (folder / name).read_text() for name in before} == before
     assert before["report.html"].count("data:image/svg+xml") == 3
+    assert "mathdefault" not in (folder / "layers.svg").read_text()
     assert "This is a rehearsal" in before["report.html"]
 
 
