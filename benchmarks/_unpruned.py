@@ -9,10 +9,13 @@ from privsdk._model import content_hash, load_model
 from privsdk_export.nets.extractor import Extractor
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.onnx_export import to_onnx
+from privsdk_export.pruning.nodes import Nodes
 from privsdk_export.recipe import read_recipe
 
 
-def write_unpruned(folder: Path) -> None:
+def write_unpruned(folder: Path, *, shrink: bool = False) -> None:
+    """`shrink` cuts it to the widths of `paper`, whose own file has an older and slower front end."""
+    paper = load_model("paper")
     architecture = read_recipe(Path(__file__).parents[1] / "export/recipes/paper.toml").extractor
     torch.manual_seed(0)
     extractor = Extractor(architecture)
@@ -20,9 +23,12 @@ def write_unpruned(folder: Path) -> None:
     for values in extractor.state_dict().values():
         if values.is_floating_point():
             values += 0.01 * torch.rand_like(values)
+    if shrink:
+        nodes = Nodes(extractor)
+        for layer, kept in enumerate(paper.card.training.figures["pruned"]["widths"]):
+            nodes.remove(layer, range(kept, nodes.widths[layer]))
     network = torch.nn.Sequential(FRONT_ENDS[architecture.front_end](), extractor)
     graph = to_onnx(network, torch.randn(2, 3200), "samples", {"vectors": True})
-    paper = load_model("paper")
     head = (paper.folder / "head.onnx").read_bytes()
     changes = {"id": "unpruned", "hash": content_hash(graph, head, paper.card.detector), "audit": []}
     (folder / "extractor.onnx").write_bytes(graph)

@@ -12,7 +12,7 @@ apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Debug
 for package in "$root"/apt/archives/*.deb; do dpkg --extract "$package" "$root"; done
 
 python3 -m pip install --quiet --target "$root/packages" --only-binary :all: --python-version 3.11 \
-    --platform manylinux2014_aarch64 --platform manylinux_2_27_aarch64 --platform manylinux_2_28_aarch64 \
+    --platform=manylinux{2014,_2_17,_2_27,_2_28}_aarch64 \
     onnxruntime numpy pydantic soxr webrtcvad-wheels opensmile
 
 # qemu shows this in place of the host's. ONNX Runtime chooses its kernels by it: these are a Cortex-A76's.

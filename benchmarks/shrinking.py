@@ -56,8 +56,10 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     windows = np.stack(example_windows())
     with tempfile.TemporaryDirectory() as name:
-        write_unpruned(folder := Path(name))
-        files = {"unpruned": folder / "extractor.onnx"}
+        write_unpruned(folder := Path(name), shrink=True)
+        pruned = (folder / "extractor.onnx").rename(folder / "pruned.onnx")
+        write_unpruned(folder)
+        files = {"unpruned": folder / "extractor.onnx", "pruned": pruned}
         files |= {model: load_model(model).folder / "extractor.onnx" for model in ("paper", "default")}
         counts = {
             model: f"{parameters(file):,} | {multiply_adds(file, windows[:1], folder):,}"

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -65,9 +66,10 @@ class Runner:
 
 def _serve(tool: str, pipe: Connection) -> None:
     runner = Runner(tool)
-    while True:
-        method, *arguments = pipe.recv()
-        pipe.send(getattr(runner, method)(*arguments))
+    with suppress(EOFError):
+        while True:
+            method, *arguments = pipe.recv()
+            pipe.send(getattr(runner, method)(*arguments))
 
 
 def _start(tool: str) -> Connection:
