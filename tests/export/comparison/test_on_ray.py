@@ -116,7 +116,9 @@ def killing_the_worker(cluster, folder, pattern, count):
                 (worker,) = cluster.worker_nodes
                 cluster.remove_node(worker, allow_graceful=False)
                 finished.update(written(folder, pattern))
-                cluster.add_node(wait=False, num_cpus=1, **NODE)
+                # Only the main thread may set a signal's handler.
+                with patch("ray._private.utils.set_sigterm_handler"):
+                    cluster.add_node(wait=False, num_cpus=1, **NODE)
                 return
 
     watcher = threading.Thread(target=watch)
