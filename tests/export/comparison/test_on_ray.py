@@ -7,6 +7,7 @@ import runpy
 import socket
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
@@ -27,6 +28,9 @@ from privsdk_export.training.checkpoint import Checkpoint
 
 HAS_BASELINES = bool(find_spec("opensmile") and find_spec("parselmouth"))
 NODE = {"resources": {"TPU": 0}, "include_dashboard": False, "include_log_monitor": False}
+
+# One lasting thread: Linux kills a node when the thread that started it ends.
+WATCHER = ThreadPoolExecutor(1)
 
 
 def run(*arguments):
@@ -121,13 +125,12 @@ def killing_the_worker(cluster, folder, pattern, count):
                     cluster.add_node(wait=False, num_cpus=1, **NODE)
                 return
 
-    watcher = threading.Thread(target=watch)
-    watcher.start()
+    watching = WATCHER.submit(watch)
     try:
         yield finished
     finally:
         over.set()
-        watcher.join()
+        watching.result()
 
 
 @pytest.fixture(scope="module")
