@@ -25,7 +25,7 @@ def write_unpruned(folder: Path, *, shrink: bool = False) -> None:
             values += 0.01 * torch.rand_like(values)
     if shrink:
         nodes = Nodes(extractor)
-        for layer, kept in enumerate(paper.card.training.figures["pruned"]["widths"]):
+        for layer, kept in enumerate(paper.card.training.model_dump()["figures"]["pruned"]["widths"]):
             nodes.remove(layer, range(kept, nodes.widths[layer]))
     network = torch.nn.Sequential(FRONT_ENDS[architecture.front_end](), extractor)
     graph = to_onnx(network, torch.randn(2, 3200), "samples", {"vectors": True})
