@@ -5,8 +5,6 @@ import csv
 import io
 from pathlib import Path
 
-import jinja2
-
 from privsdk._files import atomic_write
 from privsdk_export.audit.data import speakers_of
 from privsdk_export.comparison import plots
@@ -14,6 +12,7 @@ from privsdk_export.comparison.claims import Finding
 from privsdk_export.comparison.experiment import Experiment
 from privsdk_export.comparison.results import MEASURES, Results
 from privsdk_export.corpora.split import FOLDS
+from privsdk_export.pages import render_report
 
 _TABLES = {
     "Health": [name for name in MEASURES if "accuracy" in name or "auc" in name],
@@ -40,14 +39,8 @@ def write_report(experiment: Experiment, results: Results, findings: list[Findin
         "pruning": plots.pruning_svg(results),
         "layers": plots.layers_svg(results),
     }
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("report.html.jinja").render(
+    page = render_report(
+        Path(__file__).parent,
         experiment=experiment,
         results=results,
         findings=findings,

@@ -4,7 +4,6 @@ import base64
 import io
 from pathlib import Path
 
-import jinja2
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,6 +11,7 @@ from matplotlib.figure import Figure
 from privsdk._files import atomic_write
 from privsdk_export.audit.result import Estimate
 from privsdk_export.dacs.results import FIGURES, Results, Row
+from privsdk_export.pages import render_report
 
 _COLUMNS = {
     "drift": "Drift %",
@@ -29,13 +29,9 @@ _Table = list[list[str]]
 
 
 def write_outputs(results: Results, folder: Path) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
     plot = _sweep_svg(results)
-    page = environment.get_template("report.html.jinja").render(
+    page = render_report(
+        Path(__file__).parent,
         results=results,
         attacks=_attack_table(results),
         words=_word_table(results),

@@ -4,8 +4,6 @@ import base64
 from collections.abc import Mapping
 from pathlib import Path
 
-import jinja2
-
 from privsdk._files import atomic_write
 from privsdk_export.audit.figures import FIGURES, QUESTIONS
 from privsdk_export.audit.report import wording
@@ -13,6 +11,7 @@ from privsdk_export.audit.report.plots import summary_svg
 from privsdk_export.audit.report.table import markdown_table
 from privsdk_export.audit.result import Audit
 from privsdk_export.audit.verdicts import overall
+from privsdk_export.pages import render_report
 
 
 def write_outputs(audit: Audit, originals: Mapping[str, str], folder: Path) -> Path:
@@ -39,14 +38,8 @@ def _html(audit: Audit, plot: str, originals: Mapping[str, str]) -> str:
         judged = [each.verdict for each in found if each.name in audit.thresholds]
         verdict = overall(judged) if any(each.estimate for each in found) else "not measured"
         answers[key] = verdict, wording.meaning(found)
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("report.html.jinja").render(
+    return render_report(
+        Path(__file__).parent,
         audit=audit,
         subject=subject,
         sets=audit.feature_sets,
