@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from privsdk._model import content_hash, load_model
+from privsdk._core.model import content_hash, load_model
 from privsdk_export.nets.extractor import Extractor
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.onnx_export import to_onnx

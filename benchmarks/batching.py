@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from _common import describe_machine, sample_recordings
 
-from privsdk._audio import read_audio
-from privsdk._model import _BATCH_WINDOWS, _SAFE_MARGIN, load_model
-from privsdk._windows import cut_windows
+from privsdk._core.audio import read_audio
+from privsdk._core.model import _BATCH_WINDOWS, _SAFE_MARGIN, load_model
+from privsdk._core.windows import cut_windows
 
 
 def main() -> None:

@@ -21,9 +21,9 @@ import numpy as np
 import sqlalchemy as sa
 from _common import describe_machine
 
-from privsdk._model import Model, load_model
-from privsdk._study.levels import RecordMaker, require_sealing
-from privsdk._study.link import Link
+from privsdk._core.model import Model, load_model
+from privsdk._core.records.levels import RecordMaker, require_sealing
+from privsdk._core.records.link import Link
 from privsdk_server import _accounts, _participants, _studies
 from privsdk_server._database import open_database
 from privsdk_server._schema import records

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from privsdk._files import atomic_write
+from privsdk._core.files import atomic_write
 
 _PACKAGE = "org.privsdk.demo"
 _POLL_SECONDS = 5

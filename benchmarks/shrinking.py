@@ -14,8 +14,8 @@ from _common import describe_machine
 from _tools import example_windows
 from _unpruned import write_unpruned
 
-from privsdk._model import load_model
-from privsdk._onnx import Graph
+from privsdk._core.graph import Graph
+from privsdk._core.model import load_model
 
 
 def parameters(graph: Path) -> int:

@@ -16,9 +16,9 @@ import soundfile
 from _common import describe_machine, sample_recordings
 
 from privsdk import Extractor
-from privsdk._audio import read_audio
-from privsdk._card import Detector
-from privsdk._windows import SAMPLE_RATE, speech_starts
+from privsdk._core.audio import read_audio
+from privsdk._core.card import Detector
+from privsdk._core.windows import SAMPLE_RATE, speech_starts
 
 
 def measure(paths: list[Path], extractor: Extractor, repeats: int) -> dict[str, float]:

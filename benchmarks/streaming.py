@@ -87,7 +87,7 @@ def _ask(pipe: Connection, *request: object) -> Any:
 
 
 def _model_size(tool: str) -> str:
-    from privsdk._model import load_model
+    from privsdk._core.model import load_model
 
     if tool in _tools.SMILE_SETS:
         return ""

@@ -7,8 +7,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from privsdk._errors import PrivsdkError
-from privsdk._onnx import Graph
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.graph import Graph
 
 TOLERANCE = 1e-4
 _OPSET = 17

@@ -6,11 +6,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.text import read_text
 from privsdk_export.comparison.settings import Comparison
 from privsdk_export.sealing.settings import Sealing
 from privsdk_export.settings import Count, CriterionName, Rate, Section, Share, Weight, Width
-from privsdk_export.text import read_text
 
 Task = Literal["health", "speaker", "words", "noise"]
 

@@ -1,10 +1,10 @@
 """Turn speech into vectors on the device."""
 
-from privsdk._assessment import Assessment
-from privsdk._errors import PrivsdkError
-from privsdk._extractor import Extractor
-from privsdk._features import Features
-from privsdk._formats import read_features
-from privsdk._stream import Stream
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.features import Features
+from privsdk._extract.assessment import Assessment
+from privsdk._extract.extractor import Extractor
+from privsdk._extract.formats import read_features
+from privsdk._extract.stream import Stream
 
 __all__ = ["Assessment", "Extractor", "Features", "PrivsdkError", "Stream", "read_features"]

@@ -1,3 +1,3 @@
-from privsdk._cli import main
+from privsdk._commands.main import main
 
 main()

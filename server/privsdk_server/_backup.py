@@ -6,8 +6,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from privsdk._errors import PrivsdkError
-from privsdk._files import atomic_write, reading
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.files import atomic_write, reading
 from privsdk_server._database import Database, open_database
 from privsdk_server._schema import metadata, rates, records, researchers, sessions, studies
 from privsdk_server._withdrawals import Withdrawals

@@ -12,8 +12,8 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy.dialects import postgresql, sqlite
 
-from privsdk._errors import PrivsdkError
-from privsdk._files import writing
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.files import writing
 
 _MIGRATIONS = Path(__file__).parent / "_migrations"
 _MIGRATION_LOCK = int.from_bytes(b"privsdk")

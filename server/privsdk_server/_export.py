@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from privsdk._card import Card
-from privsdk._study.coding import coefficients, restore
-from privsdk._study.record import Record, parse_record
-from privsdk._windows import DIMENSIONS
+from privsdk._core.card import Card
+from privsdk._core.records.coding import coefficients, restore
+from privsdk._core.records.record import Record, parse_record
+from privsdk._core.windows import DIMENSIONS
 from privsdk_server._database import Database
 from privsdk_server._schema import participants, records
 from privsdk_server._studies import DAY_SECONDS, Study

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import sqlalchemy as sa
 
-from privsdk._card import Card
-from privsdk._errors import PrivsdkError
-from privsdk._model import BUNDLED, Model, load_model
-from privsdk._windows import DIMENSIONS
+from privsdk._core.card import Card
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.model import BUNDLED, Model, load_model
+from privsdk._core.windows import DIMENSIONS
 from privsdk_server._database import Database
 from privsdk_server._errors import not_found
 from privsdk_server._schema import models

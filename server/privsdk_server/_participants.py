@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from privsdk._errors import PrivsdkError
-from privsdk._study.link import Link
-from privsdk._study.record import HOUR_SECONDS
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.records.link import Link
+from privsdk._core.records.record import HOUR_SECONDS
 from privsdk_server._database import upsert
 from privsdk_server._errors import Refusal, not_found
 from privsdk_server._schema import participants, tokens

@@ -16,7 +16,7 @@ import soundfile
 import soxr
 
 from privsdk import Extractor
-from privsdk._audio import read_audio
+from privsdk._core.audio import read_audio
 
 RATE = 16_000
 HELLO = read_audio(Path(__file__).parents[2] / "examples" / "hello.wav")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
 from privsdk_export.corpora.alter import alter
 from privsdk_export.corpora.degrade import add_noise, through_codec
 from privsdk_export.nets.front_ends import FRONT_ENDS, Filterbank

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from privsdk._cli import main
+from privsdk._commands.main import main
 from privsdk_export.corpora.confounds import matched_speakers, predictive_facts
 from privsdk_export.corpora.layouts.chat import spoken_words
 from privsdk_export.corpora.layouts.found import Row

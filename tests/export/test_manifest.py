@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
 from privsdk_export.corpora.manifest import read_manifest
 
 CLEAN = """path,speaker,label,text,sex,age,matched

@@ -1,6 +1,6 @@
 import pytest
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
 from privsdk_export.recipe import read_recipe
 from privsdk_export.training.catalogue import ROLES, plan_runs, read_catalogue
 
@@ -39,7 +39,7 @@ def test_an_editors_encoding_does_not_matter(changed, encoding):
         ("[pruning]", "[pruning]\nshare = 0.9", "add up to more than 1"),
         ('"speaker", "words"', '"speaker"', "no corpus has the task words"),
         ("[0.24, 0.20]", "[0.24]", "one dropout for each width"),
-        ("clinic/manifest.csv", "clinic/gone.csv", "gone.csv: No such file"),
+        ("clinic/manifest.csv", "clinic/gone.csv", "gone.csv: cannot read .No such file"),
         ('["health"]', '["health", "words"]', "no column named text"),
         ("[health]", '[health]\npositive = "ill"', "'pathological' is neither 'ill' nor 'healthy'"),
     ],

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from privsdk._onnx import Graph
+from privsdk._core.graph import Graph
 from privsdk_export.nets.spectra import FrontEnd
 from privsdk_export.onnx_export import to_onnx
 

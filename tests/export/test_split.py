@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from privsdk._errors import PrivsdkError
-from privsdk._model import BUNDLED, load_model
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.model import BUNDLED, load_model
 from privsdk_export.corpora.manifest import Recording
 from privsdk_export.corpora.split import FOLD_SHARES, FOLDS, make_split, read_split, write_split
 

@@ -9,8 +9,8 @@ import onnx
 import pytest
 
 from privsdk import Extractor
-from privsdk._errors import PrivsdkError
-from privsdk._model import load_model
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.model import load_model
 from privsdk_export.corpora.manifest import read_manifest
 from privsdk_export.corpora.split import FOLDS, read_split
 from privsdk_export.recipe import Architecture, Pretraining, Pruning, Sealing, read_recipe

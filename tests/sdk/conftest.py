@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import pytest
 
 from privsdk import Extractor
-from privsdk._cli import main
+from privsdk._commands.main import main
 
 from .tiny_model import write_model
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from privsdk import Extractor, Features
-from privsdk._model import load_model
-from privsdk._onnx import Graph
+from privsdk._core.graph import Graph
+from privsdk._core.model import load_model
 
 from .sounds import HELLO, noise
 from .tiny_model import graph, write_model

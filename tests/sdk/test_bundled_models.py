@@ -6,7 +6,7 @@ import onnx
 import pytest
 
 from privsdk import Extractor, PrivsdkError, read_features
-from privsdk._model import BUNDLED, load_model
+from privsdk._core.model import BUNDLED, load_model
 
 from .sounds import HELLO_FILE, hello_at
 from .test_stream import assert_same, in_chunks

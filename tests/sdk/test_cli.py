@@ -6,7 +6,7 @@ from importlib.metadata import EntryPoint, version
 
 import pytest
 
-from privsdk import _cli
+from privsdk._commands import main as _cli
 
 from .sounds import HELLO_FILE
 
@@ -60,7 +60,7 @@ seen = {}
 sys.addaudithook(
     lambda event, args: event == "import" and seen.setdefault(args[0], os.getenv("ORT_DISABLE_TELEMETRY"))
 )
-from privsdk._cli import main
+from privsdk._commands.main import main
 for call in json.loads(sys.argv[1]):
     with contextlib.suppress(SystemExit):
         main(call)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import webrtcvad
 
-from privsdk._card import Detector
-from privsdk._windows import HOP_SAMPLES, cut_windows, speech_starts
+from privsdk._core.card import Detector
+from privsdk._core.windows import HOP_SAMPLES, cut_windows, speech_starts
 
 from .sounds import HELLO, RATE, noise, vowel
 

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from privsdk import Extractor, _model
-from privsdk._card import Detector
-from privsdk._model import content_hash, load_model
+from privsdk import Extractor
+from privsdk._core import model as _model
+from privsdk._core.card import Detector
+from privsdk._core.model import content_hash, load_model
 
 from .sounds import HELLO_FILE
 from .tiny_model import extractor_graph, write_model

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from privsdk._card import Card, Detector
-from privsdk._model import content_hash
+from privsdk._core.card import Card, Detector
+from privsdk._core.model import content_hash
 
 
 def graph(nodes, given, outputs, **constants) -> bytes:

@@ -20,11 +20,11 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from privsdk._cli import main as privsdk
-from privsdk._model import load_model
-from privsdk._study.device import Device
-from privsdk._study.levels import RecordMaker
-from privsdk._study.upload import upload
+from privsdk._commands.main import main as privsdk
+from privsdk._core.model import load_model
+from privsdk._core.records.levels import RecordMaker
+from privsdk._device.device import Device
+from privsdk._device.upload import upload
 from privsdk_server import _accounts, _api, _ingest, _participants, _serving, _studies  # noqa: F401
 from privsdk_server._database import open_database
 from privsdk_server._schema import records

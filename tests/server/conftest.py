@@ -9,7 +9,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from privsdk._cli import main
+from privsdk._commands.main import main
 
 from .world import Result, Site, stop, wait_until
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from privsdk._study.link import parse_link
+from privsdk._core.records.link import parse_link
 from privsdk_server import _accounts
 from privsdk_server._schema import participants, records, researchers, sessions, studies
 from privsdk_server._web import home, study

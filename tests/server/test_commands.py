@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from privsdk._study.link import parse_link
+from privsdk._core.records.link import parse_link
 
 from .world import PASSWORD, read_csv, record
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from privsdk._model import load_model
+from privsdk._core.model import load_model
 from privsdk_server._export import as_text
 
 from .world import MODEL, record, speech

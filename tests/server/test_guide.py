@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 
-from privsdk._study.link import parse_link
+from privsdk._core.records.link import parse_link
 from privsdk_server._ingest import MAX_BODY_BYTES
 
 from .world import (

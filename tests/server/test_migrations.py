@@ -11,7 +11,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
 from privsdk_server._backup import restore
 from privsdk_server._database import _MIGRATIONS, Database, open_database
 from privsdk_server._schema import metadata

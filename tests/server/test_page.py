@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from privsdk._study.link import parse_link
+from privsdk._core.records.link import parse_link
 from privsdk_server._schema import participants, studies
 
 from .world import DAY, MODEL, PASSWORD, read_csv, record, speech

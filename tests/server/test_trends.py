@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from privsdk._card import Card
-from privsdk._model import Model
+from privsdk._core.card import Card
+from privsdk._core.model import Model
 from privsdk_server._trends import Person, noisy_score, read_trend
 
 from .world import DAY, MODEL, record, speech

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 
-from privsdk._errors import PrivsdkError
-from privsdk._model import Model, load_model
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.model import Model, load_model
 from privsdk_server._ingest import MAX_BATCH_RECORDS, MAX_BODY_BYTES
 from privsdk_server._schema import participants, rates, records, tokens
 

@@ -17,10 +17,10 @@ import numpy as np
 import sqlalchemy as sa
 import uvicorn
 
-from privsdk._model import load_model
-from privsdk._study.coding import from_levels
-from privsdk._study.levels import HOP_SECONDS, RecordMaker, default_clip
-from privsdk._study.record import Noise
+from privsdk._core.model import load_model
+from privsdk._core.records.coding import from_levels
+from privsdk._core.records.levels import HOP_SECONDS, RecordMaker, default_clip
+from privsdk._core.records.record import Noise
 from privsdk_server import _accounts, _participants, _studies
 from privsdk_server._app import Options, create_app
 from privsdk_server._database import open_database

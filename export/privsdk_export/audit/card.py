@@ -2,9 +2,9 @@
 
 import json
 
-from privsdk._card import CARD_FILE, AuditFigure
-from privsdk._files import atomic_write
-from privsdk._model import Model
+from privsdk._core.card import CARD_FILE, AuditFigure
+from privsdk._core.files import atomic_write
+from privsdk._core.model import Model
 from privsdk_export.audit.report.wording import describe, headline_figures
 from privsdk_export.audit.result import Audit, FeatureSet, Measurement
 

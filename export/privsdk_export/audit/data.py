@@ -10,10 +10,10 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from privsdk._audio import read_audio
-from privsdk._card import Detector
-from privsdk._errors import PrivsdkError
-from privsdk._windows import HOP_SAMPLES, SAMPLE_RATE, speech_starts
+from privsdk._core.audio import read_audio
+from privsdk._core.card import Detector
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, speech_starts
 from privsdk_export.audit.conditions import CLEAN, DEGRADATIONS, HALVES
 from privsdk_export.audit.effort import Effort
 from privsdk_export.audit.plan import Corpus, Plan, Role

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
 from privsdk_export.audit.attacks.linkage import LENGTH
 from privsdk_export.audit.attacks.pooling import Views, pool, timing
 from privsdk_export.audit.attacks.rounds import People

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
-from privsdk._errors import PrivsdkError, describe_invalid
+from privsdk._core.errors import PrivsdkError, describe_invalid
+from privsdk._core.text import read_text
 from privsdk_export.audit.figures import FIGURES
-from privsdk_export.text import read_text
 
 Role = Literal["speakers", "voices", "clinical", "second_clinical", "digits", "transcripts", "noise"]
 _AT_MOST_ONE: tuple[Role, ...] = ("clinical", "second_clinical")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from privsdk._files import atomic_write
+from privsdk._core.files import atomic_write
 from privsdk_export.audit.data import Data, NotMeasured, speakers_of
 from privsdk_export.audit.features import Features
 from privsdk_export.audit.figures import FIGURES, QUESTIONS

@@ -15,9 +15,9 @@ import numpy as np
 from joblib import Memory
 
 from privsdk import Extractor
-from privsdk._errors import PrivsdkError
-from privsdk._model import Model, load_model
-from privsdk._windows import HOP_SAMPLES, SAMPLE_RATE, cut_windows
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.model import Model, load_model
+from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, cut_windows
 from privsdk_export.audit.attacks.spectra import BANDS, FRAME_SAMPLES, log_mel
 from privsdk_export.audit.conditions import CLEAN
 from privsdk_export.audit.data import HOP_SECONDS, Clip, Data, NotMeasured

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
 from privsdk_export.audit.features import Features
 from privsdk_export.audit.result import LOG_MEL, RANDOM
 from privsdk_export.audit.sources import LogMelSource, RandomSource

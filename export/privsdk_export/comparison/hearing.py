@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from statistics import median
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
 from privsdk_export.audit.data import Data
 from privsdk_export.audit.effort import FULL, QUICK, Effort
 from privsdk_export.audit.plan import Corpus, Plan, Role, read_plan

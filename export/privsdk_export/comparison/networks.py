@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
 from privsdk_export.baselines.minimax import oppose
 from privsdk_export.comparison.material import Material, unreported
 from privsdk_export.comparison.own_heads import measure

@@ -5,7 +5,7 @@ import csv
 import io
 from pathlib import Path
 
-from privsdk._files import atomic_write
+from privsdk._core.files import atomic_write
 from privsdk_export.audit.data import speakers_of
 from privsdk_export.comparison import plots
 from privsdk_export.comparison.claims import Finding

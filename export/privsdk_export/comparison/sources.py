@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from joblib import Memory
 
-from privsdk._windows import HOP_SAMPLES, SAMPLE_RATE, cut_windows
+from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, cut_windows
 from privsdk_export.audit.conditions import CLEAN, HALVES
 from privsdk_export.audit.data import Clip, Data, speakers_of
 from privsdk_export.audit.features import Features, refuse_trained_speakers

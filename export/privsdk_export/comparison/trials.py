@@ -10,8 +10,8 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from privsdk._errors import PrivsdkError
-from privsdk._files import atomic_write
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.files import atomic_write
 from privsdk_export.comparison.cluster import connect, gpus_for_training
 from privsdk_export.training.checkpoint import Checkpoint
 from privsdk_export.training.progress import Report

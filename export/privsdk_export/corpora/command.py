@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from privsdk._commands.terminal import count, say
-from privsdk._errors import PrivsdkError
-from privsdk._plan import is_folder
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.inputs import is_folder
+from privsdk._core.terminal import count, say
 
 if TYPE_CHECKING:
     from privsdk_export.corpora.importing import Imported

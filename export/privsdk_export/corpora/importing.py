@@ -11,10 +11,10 @@ from pathlib import Path
 import av
 import soundfile
 
-from privsdk._audio import AudioFile
-from privsdk._errors import PrivsdkError
-from privsdk._files import atomic_write
-from privsdk._signal import MAX_RATE, MIN_RATE
+from privsdk._core.audio import AudioFile
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.files import atomic_write
+from privsdk._core.signal import MAX_RATE, MIN_RATE
 from privsdk_export.corpora.confounds import Facts, predictive_facts
 from privsdk_export.corpora.layouts.found import Found, Row, Skipped
 from privsdk_export.training.progress import Report

@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from privsdk._audio import read_audio
-from privsdk._errors import PrivsdkError
-from privsdk._windows import SAMPLE_RATE
-from privsdk_export.corpora.table import read_table
+from privsdk._core.audio import read_audio
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.tables import read_table
+from privsdk._core.windows import SAMPLE_RATE
 
 _SEXES = {"female": "f", "male": "m"}
 _UNKNOWN = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"}

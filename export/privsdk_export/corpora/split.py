@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk._errors import PrivsdkError
-from privsdk._files import atomic_write
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.files import atomic_write
+from privsdk._core.tables import read_table
 from privsdk_export.corpora.manifest import Recording
-from privsdk_export.corpora.table import read_table
 
 FOLDS = tuple(f"fold{number}" for number in range(1, 6))
 PARTS = ("train", "validation", "test", *FOLDS)

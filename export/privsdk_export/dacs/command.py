@@ -7,10 +7,11 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from privsdk._commands.terminal import count, say
-from privsdk._errors import PrivsdkError
-from privsdk._formats import Format, format_of
-from privsdk._plan import Job, is_folder, plan_run
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.inputs import is_folder
+from privsdk._core.terminal import count, say
+from privsdk._extract.formats import Format, format_of
+from privsdk._extract.plan import Job, plan_run
 from privsdk_export.dacs import embeddings_file
 from privsdk_export.dacs.card import MAX_P
 

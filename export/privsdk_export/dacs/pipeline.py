@@ -7,9 +7,9 @@ from pathlib import Path
 
 import torch
 
-from privsdk._card import AuditFigure, Corpus, Training
-from privsdk._errors import PrivsdkError
-from privsdk._files import atomic_write
+from privsdk._core.card import AuditFigure, Corpus, Training
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.files import atomic_write
 from privsdk_export.corpora.split import write_split
 from privsdk_export.dacs import card as cards
 from privsdk_export.dacs import graphs, report

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.text import read_text
 from privsdk_export.dacs.card import MAX_P
 from privsdk_export.recipe import _describe
 from privsdk_export.settings import Count, Rate, Section, Share, Weight, Width
-from privsdk_export.text import read_text
 
 UNPROTECTED = "unprotected"
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
 from privsdk_export.corpora.manifest import Recording, read_manifest
 from privsdk_export.corpora.split import (
     FOLD_SHARES,

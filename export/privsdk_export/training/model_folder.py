@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from privsdk._card import (
+from privsdk._core.card import (
     CARD_FILE,
     EXTRACTOR_FILE,
     HEAD_FILE,
@@ -16,8 +16,8 @@ from privsdk._card import (
     Sealing,
     Training,
 )
-from privsdk._files import atomic_write
-from privsdk._model import content_hash
+from privsdk._core.files import atomic_write
+from privsdk._core.model import content_hash
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.nets.sealed import Sealed
 from privsdk_export.onnx_export import require_parity, to_onnx

@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from privsdk._card import CARD_FILE, Card
-from privsdk._errors import PrivsdkError
-from privsdk._windows import cut_windows
+from privsdk._core.card import CARD_FILE, Card
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.windows import cut_windows
 from privsdk_export.corpora.split import write_split
 from privsdk_export.recipe import Recipe
 from privsdk_export.training.calibration import calibrate

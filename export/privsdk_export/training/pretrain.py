@@ -7,7 +7,7 @@ from copy import deepcopy
 import torch
 from torch import Tensor
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
 from privsdk_export.recipe import Pretraining
 from privsdk_export.training.batches import Batch, Batches
 from privsdk_export.training.checkpoint import Checkpoint, optimiser_tensors, restore_optimiser

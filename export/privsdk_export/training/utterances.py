@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from privsdk._audio import read_audio
-from privsdk._card import Detector
-from privsdk._windows import HOP_SAMPLES, cut_windows, speech_starts
+from privsdk._core.audio import read_audio
+from privsdk._core.card import Detector
+from privsdk._core.windows import HOP_SAMPLES, cut_windows, speech_starts
 from privsdk_export.corpora.alter import alter
 from privsdk_export.corpora.manifest import Recording
 from privsdk_export.nets.front_ends import FRONT_ENDS

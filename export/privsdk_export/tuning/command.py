@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
 from privsdk_export.comparison.options import Address, DataFolder, Jobs, Output, RecipeFile, read_for_workers
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import tomlkit
 
-from privsdk._files import atomic_write
+from privsdk._core.files import atomic_write
+from privsdk._core.text import read_text
 from privsdk_export.recipe import Recipe
-from privsdk_export.text import read_text
 from privsdk_export.tuning.search import Candidate
 from privsdk_export.tuning.space import Point, changes_at
 

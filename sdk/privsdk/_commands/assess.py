@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from privsdk import _assessment
-from privsdk._commands.terminal import count, say
-from privsdk._formats import read_features
-from privsdk._model import former_default, load_model
+from privsdk._core.model import former_default, load_model
+from privsdk._core.terminal import count, say
+from privsdk._extract import assessment
+from privsdk._extract.formats import read_features
 
 
 def assess(
@@ -21,7 +21,7 @@ def assess(
     """Score one recording's vectors. The score is not a diagnosis."""
     features = read_features(file)
     loaded = former_default(model, features.meta.model_id) or load_model(model)
-    result = _assessment.assess(features, loaded, str(file))
+    result = assessment.assess(features, loaded, str(file))
     if as_json:
         say(json.dumps(asdict(result)))
         return

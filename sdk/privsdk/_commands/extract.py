@@ -6,16 +6,16 @@ from typing import Annotated
 
 import typer
 
-from privsdk._batch import Outcome, earlier_model_id, extract_file, refuse_foreign, run_batch
-from privsdk._card import Card
-from privsdk._commands.terminal import count, printable, say, with_progress
-from privsdk._errors import PrivsdkError
-from privsdk._features import Meta, Settings
-from privsdk._formats import Format, format_of
-from privsdk._model import Model, former_default, load_model
-from privsdk._plan import Job, Plan, is_folder, plan_run
-
-_MAX_JOBS = 61  # The most processes that Windows can wait for.
+from privsdk._core.card import Card
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.features import Meta, Settings
+from privsdk._core.inputs import is_folder
+from privsdk._core.model import Model, former_default, load_model
+from privsdk._core.terminal import count, printable, say, with_progress
+from privsdk._core.workers import MAX_PROCESSES
+from privsdk._extract.batch import Outcome, earlier_model_id, extract_file, refuse_foreign, run_batch
+from privsdk._extract.formats import Format, format_of
+from privsdk._extract.plan import Job, Plan, plan_run
 
 
 class VadChoice(StrEnum):
@@ -41,7 +41,7 @@ def extract(
     file_format: Annotated[
         Format | None, typer.Option("--format", help="By default the suffix of -o, or npz.")
     ] = None,
-    jobs: Annotated[int, typer.Option(min=1, max=_MAX_JOBS, help="Files to work on at once.")] = 1,
+    jobs: Annotated[int, typer.Option(min=1, max=MAX_PROCESSES, help="Files to work on at once.")] = 1,
 ) -> None:
     """Turn recordings into one vector for each 200 ms of speech."""
     is_batch = len(inputs) > 1 or is_folder(inputs[0])

@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from privsdk._assessment import NOTICE
-from privsdk._card import AuditFigure, Card
-from privsdk._commands.terminal import say
-from privsdk._model import load_model
+from privsdk._core.card import AuditFigure, Card
+from privsdk._core.model import load_model
+from privsdk._core.terminal import say
+from privsdk._extract.assessment import NOTICE
 
 _LABEL_WIDTH = 12
 

@@ -13,20 +13,20 @@ import typer
 
 from privsdk._commands.extract import VadChoice, choose_format, summarise, warn_if_unsealed
 from privsdk._commands.study_options import BudgetOption, EpsilonOption, FolderOption
-from privsdk._commands.terminal import count, say
-from privsdk._errors import PrivsdkError
-from privsdk._features import Meta, Settings
-from privsdk._formats import Format
-from privsdk._live.display import Display
-from privsdk._live.files import open_files
-from privsdk._live.listening import Schedule, Sink, Source, run
-from privsdk._live.microphone import Microphone, choose_input, list_inputs
-from privsdk._live.pipe import Pipe
-from privsdk._live.records import Records
-from privsdk._live.stop import Stop
-from privsdk._model import Model, load_model
-from privsdk._signal import MAX_RATE, MIN_RATE
-from privsdk._study.device import Device, validate_settings
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.features import Meta, Settings
+from privsdk._core.model import Model, load_model
+from privsdk._core.signal import MAX_RATE, MIN_RATE
+from privsdk._core.terminal import count, say
+from privsdk._device.device import Device, validate_settings
+from privsdk._device.listening.display import Display
+from privsdk._device.listening.files import open_files
+from privsdk._device.listening.loop import Schedule, Sink, Source, run
+from privsdk._device.listening.microphone import Microphone, choose_input, list_inputs
+from privsdk._device.listening.pipe import Pipe
+from privsdk._device.listening.records import Records
+from privsdk._device.listening.stop import Stop
+from privsdk._extract.formats import Format
 
 _STDIN = 0
 _MAX_SECONDS = 2**31 - 1

@@ -10,13 +10,13 @@ from typing import Annotated
 import typer
 
 from privsdk._commands.study_options import AttemptsOption, BudgetOption, EpsilonOption, FolderOption
-from privsdk._commands.terminal import count, say
-from privsdk._errors import PrivsdkError
-from privsdk._formats import read_features
-from privsdk._model import load_model
-from privsdk._study import upload
-from privsdk._study.device import Device, validate_settings
-from privsdk._study.preview import preview as make_preview
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.model import load_model
+from privsdk._core.records.preview import preview as make_preview
+from privsdk._core.terminal import count, say
+from privsdk._device import upload
+from privsdk._device.device import Device, validate_settings
+from privsdk._extract.formats import read_features
 
 app = typer.Typer(help="Join a study, see its privacy budget, or withdraw.", no_args_is_help=True)
 

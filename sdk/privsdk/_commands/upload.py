@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from privsdk._commands.study_options import AttemptsOption, FolderOption
-from privsdk._commands.terminal import count, say
-from privsdk._study import upload as client
-from privsdk._study.device import Device
+from privsdk._core.terminal import count, say
+from privsdk._device import upload as client
+from privsdk._device.device import Device
 
 _WATCH_SECONDS = 3600
 

@@ -7,9 +7,9 @@ import segno
 from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from privsdk._assessment import NOTICE
-from privsdk._errors import PrivsdkError
-from privsdk._study.link import Link
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.records.link import Link
+from privsdk._extract.assessment import NOTICE
 from privsdk_server import _participants, _studies, _trends
 from privsdk_server._context import Server, ServerParameter
 from privsdk_server._export import export_csv

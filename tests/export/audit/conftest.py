@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from privsdk._cli import main
+from privsdk._commands.main import main
 from privsdk_export.audit import effort
 
 from .world import write_fold_models, write_spectral_model, write_world

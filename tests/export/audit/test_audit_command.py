@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from privsdk._model import load_model
+from privsdk._core.model import load_model
 from privsdk_export.audit.data import Data
 from privsdk_export.audit.figures import FIGURES, QUESTIONS
 from privsdk_export.audit.plan import read_plan

@@ -19,8 +19,8 @@ import ray
 import tomlkit
 from ray.cluster_utils import Cluster
 
-from privsdk._cli import main
-from privsdk._errors import PrivsdkError
+from privsdk._commands.main import main
+from privsdk._core.errors import PrivsdkError
 from privsdk_export.comparison.cluster import connect, private_ray
 from privsdk_export.comparison.trials import Trial, run_stages
 from privsdk_export.recipe import read_recipe

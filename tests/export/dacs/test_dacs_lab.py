@@ -14,7 +14,7 @@ import pytest
 import soundfile
 import torch
 
-from privsdk._cli import main
+from privsdk._commands.main import main
 from privsdk_export.dacs import cache, graphs, nets, pipeline
 from privsdk_export.dacs.card import open_graph
 from privsdk_export.dacs.catalogue import read_catalogue
@@ -33,7 +33,7 @@ import sys
 lab = "torch transformers onnx sklearn scipy jiwer safetensors soundfile charset_normalizer jinja2"
 for name in lab.split():
     sys.modules[name] = None
-from privsdk._cli import main
+from privsdk._commands.main import main
 main()
 """
 

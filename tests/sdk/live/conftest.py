@@ -27,7 +27,7 @@ def start(tmp_path):
     processes = []
 
     def run(*arguments, prepare="", **options):
-        program = f"import sys\n{prepare}\nfrom privsdk._cli import main\nmain()"
+        program = f"import sys\n{prepare}\nfrom privsdk._commands.main import main\nmain()"
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         command = [sys.executable, "-c", program, "listen", *map(str, arguments)]
         processes.append(subprocess.Popen(command, cwd=tmp_path, **pipes | options))

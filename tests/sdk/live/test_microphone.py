@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from privsdk import PrivsdkError, read_features
-from privsdk._live.microphone import Input, choose_input
+from privsdk._device.listening.microphone import Input, choose_input
 
 from ..sounds import HELLO, HELLO_FILE
 from .signals import wait_for
@@ -102,7 +102,7 @@ def test_the_microphone_is_closed_between_stretches(room, start, tmp_path):
 
 
 def test_a_microphone_that_goes_away_leaves_what_it_heard(room, start, tiny, tmp_path):
-    impatient = "import privsdk._live.microphone as m; m._STALL_SECONDS = 4"
+    impatient = "import privsdk._device.listening.microphone as m; m._STALL_SECONDS = 4"
     process = start("-o", "a.npz", "--model", tiny, prepare=impatient, env=room.environment)
     assert any(b"Listening to default" in line for line in process.stderr)
     wait_for(room.is_heard)

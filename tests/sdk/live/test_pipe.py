@@ -38,7 +38,7 @@ def test_piped_audio_gives_what_extract_gives(listen, tiny, extractor, name, rat
 
 @pytest.mark.parametrize("read_bytes", [3, 1001])
 def test_reads_may_split_a_sample(listen, tiny, extractor, monkeypatch, read_bytes):
-    monkeypatch.setattr("privsdk._live.pipe._READ_BYTES", read_bytes)
+    monkeypatch.setattr("privsdk._device.listening.pipe._READ_BYTES", read_bytes)
     listen(SPEECH[:3300].tobytes(), "-o", "a.npz", "--model", tiny)
     assert_same(read_features("a.npz"), extractor.extract(SPEECH[:3300], 16_000))
     assert not read_features("a.npz").meta.warnings
@@ -47,7 +47,7 @@ def test_reads_may_split_a_sample(listen, tiny, extractor, monkeypatch, read_byt
 def test_a_long_run_is_split_into_files_without_losing_a_window(
     listen, tiny, extractor, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("privsdk._live.files._FILE_SECONDS", 8)
+    monkeypatch.setattr("privsdk._device.listening.files._FILE_SECONDS", 8)
     samples = np.concatenate([repeated(14), np.zeros(16 * 16_000, np.int16)])
     assert listen(samples.tobytes(), "--model", tiny).status == 0
     files = written(tmp_path)
@@ -157,7 +157,7 @@ def test_a_stop_keeps_all_that_was_sent_and_needs_no_extra(start, tmp_path, name
 
 @posix
 def test_a_terminal_shows_the_level_and_speech(listen, tiny, monkeypatch):
-    monkeypatch.setattr("privsdk._live.display._REDRAW_SECONDS", 0)
+    monkeypatch.setattr("privsdk._device.listening.display._REDRAW_SECONDS", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     samples = np.concatenate([np.zeros(32_768, np.int16), SPEECH[:32_768], SPEECH[:32_768] // 1000])
     shown = listen(samples.tobytes(), "--model", tiny, "-o", "a.npz").err

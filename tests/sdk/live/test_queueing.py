@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from privsdk import Extractor
-from privsdk._model import load_model
-from privsdk._study.coding import restore
-from privsdk._study.device import Device
+from privsdk._core.model import load_model
+from privsdk._core.records.coding import restore
+from privsdk._device.device import Device
 
 from ..study.examples import DAY, link, queued
 from .signals import repeated

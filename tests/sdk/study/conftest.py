@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from privsdk._study.device import Device
+from privsdk._device.device import Device
 
 from .examples import MODEL, Clock, link
 

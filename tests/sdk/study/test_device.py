@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from privsdk import PrivsdkError
-from privsdk._model import load_model
-from privsdk._study.coding import coefficients
-from privsdk._study.device import QueueFull
+from privsdk._core.model import load_model
+from privsdk._core.records.coding import coefficients
+from privsdk._device.device import QueueFull
 
 from .examples import CARD, DAY, FIXTURES, START, features, link, queued, speech
 
@@ -51,7 +51,7 @@ def test_missing_data_has_its_reason(enrolled):
 
 
 def test_an_endless_session_does_not_grow_without_bound(enrolled, monkeypatch):
-    monkeypatch.setattr("privsdk._study.device._MAX_SESSION_VALUES", 40)
+    monkeypatch.setattr("privsdk._device.device._MAX_SESSION_VALUES", 40)
     device = enrolled()
     for _ in range(4):
         device.add(speech(10))

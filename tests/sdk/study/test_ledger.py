@@ -7,9 +7,9 @@ from contextlib import suppress
 import pytest
 
 from privsdk import PrivsdkError
-from privsdk._study.coding import coefficients
-from privsdk._study.device import BudgetSpent, Device, QueueFull
-from privsdk._study.levels import RecordMaker
+from privsdk._core.records.coding import coefficients
+from privsdk._core.records.levels import RecordMaker
+from privsdk._device.device import BudgetSpent, Device, QueueFull
 
 from .examples import CARD, DAY, START, queued, speech
 
@@ -87,7 +87,7 @@ def test_periods_wait_undebited_while_the_queue_is_full(enrolled, clock):
 def test_a_process_that_dies_between_debit_and_queue_has_done_neither(enrolled, folder, clock):
     device = enrolled(epsilon=1, budget=9)
     script = (
-        "import os, pathlib, sys; from privsdk._study.device import Device;"
+        "import os, pathlib, sys; from privsdk._device.device import Device;"
         f"device = Device(pathlib.Path(sys.argv[1]), lambda: {START + DAY});"
         "device.queue.put = lambda record: os._exit(40 + int(device.ledger.spent)); device.flush()"
     )

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from privsdk import PrivsdkError
-from privsdk._model import load_model
-from privsdk._study.coding import check_record, coefficients, restore, score_record
-from privsdk._study.levels import RecordMaker, coarse_count
-from privsdk._study.record import MAX_RECORD_BYTES
+from privsdk._core.model import load_model
+from privsdk._core.records.coding import check_record, coefficients, restore, score_record
+from privsdk._core.records.levels import RecordMaker, coarse_count
+from privsdk._core.records.record import MAX_RECORD_BYTES
 
 from .examples import CARD, MODEL, vectors
 

@@ -4,8 +4,8 @@ from email.utils import formatdate
 import pytest
 
 from privsdk import PrivsdkError
-from privsdk._study.levels import RecordMaker
-from privsdk._study.upload import Unavailable, is_due, retry_after, upload, withdraw
+from privsdk._core.records.levels import RecordMaker
+from privsdk._device.upload import Unavailable, is_due, retry_after, upload, withdraw
 
 from .examples import CARD, DAY, MODEL, START, link, speech
 

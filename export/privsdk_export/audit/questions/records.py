@@ -7,9 +7,9 @@ from itertools import chain
 
 import numpy as np
 
-from privsdk._study.coding import coefficients
-from privsdk._study.levels import RecordMaker, coarse_count, thin
-from privsdk._study.record import Level
+from privsdk._core.records.coding import coefficients
+from privsdk._core.records.levels import RecordMaker, coarse_count, thin
+from privsdk._core.records.record import Level
 from privsdk_export.audit.attacks.linkage import LENGTH, Linker
 from privsdk_export.audit.attacks.pooling import pool
 from privsdk_export.audit.attacks.rounds import People

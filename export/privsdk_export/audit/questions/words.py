@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 from pystoi import stoi
 
-from privsdk._windows import HOP_SAMPLES, SAMPLE_RATE
+from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE
 from privsdk_export.audit.attacks.alignment import align
 from privsdk_export.audit.attacks.bootstrap import mean, ratio, speaker_weights
 from privsdk_export.audit.attacks.decoding import Language, best_letters

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from privsdk._core.tables import read_table
 from privsdk_export.corpora.layouts.chat import participant_turns
 from privsdk_export.corpora.layouts.found import (
     HEALTHY,
@@ -15,7 +16,6 @@ from privsdk_export.corpora.layouts.found import (
     read_age,
     read_sex,
 )
-from privsdk_export.corpora.table import read_table
 
 # Training speakers are labelled by their folder, and test speakers by a column.
 _LABELS = {"cc": HEALTHY, "cd": PATHOLOGICAL, "0": HEALTHY, "1": PATHOLOGICAL}

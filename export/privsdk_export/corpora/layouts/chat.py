@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pylangacq
 
-from privsdk._errors import PrivsdkError
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.text import read_text
 from privsdk_export.corpora.layouts.found import Found, Row, Skipped, read_sex
-from privsdk_export.text import read_text
 
 # Older transcripts name the media file inside the bullet.
 _BULLET = re.compile(r'\x15(?:%\w+:"[^"]*"_)?(\d+)_(\d+)-?\x15')

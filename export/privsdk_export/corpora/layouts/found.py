@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk._plan import _AUDIO_SUFFIXES, _walk
+from privsdk._core.inputs import AUDIO_SUFFIXES, walk
 
 HEALTHY, PATHOLOGICAL = "healthy", "pathological"
 _SEXES = {"f": "f", "female": "f", "w": "f", "m": "m", "male": "m"}
@@ -40,11 +40,11 @@ Found = Iterator[Row | Skipped]
 
 def find(folder: Path, *endings: str) -> list[Path]:
     """Return the files at any depth whose names end so, in any letter case. Hidden ones are ignored."""
-    return [path for path in _walk(folder, frozenset()) if path.name.lower().endswith(endings)]
+    return [path for path in walk(folder) if path.name.lower().endswith(endings)]
 
 
 def find_audio(folder: Path) -> list[Path]:
-    return find(folder, *_AUDIO_SUFFIXES)
+    return find(folder, *AUDIO_SUFFIXES)
 
 
 def folder_among(path: Path, root: Path, *names: str) -> str | None:

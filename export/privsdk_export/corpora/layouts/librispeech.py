@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from privsdk._core.text import read_text
 from privsdk_export.corpora.layouts.found import Found, Row, Skipped, find, find_audio, read_sex
-from privsdk_export.text import read_text
 
 
 def read(folder: Path) -> Found:

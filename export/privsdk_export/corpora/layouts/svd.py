@@ -8,8 +8,8 @@ from pathlib import Path
 import av
 import numpy as np
 
+from privsdk._core.tables import read_table
 from privsdk_export.corpora.layouts.found import HEALTHY, PATHOLOGICAL, Found, Row, Skipped, find, read_sex
-from privsdk_export.corpora.table import read_table
 
 _COLUMNS = ("aufnahmeid", "aufnahmetyp", "sprecherid")
 _LABELS = {"n": HEALTHY, "p": PATHOLOGICAL}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from privsdk._core.text import read_text
 from privsdk_export.corpora.layouts.found import (
     HEALTHY,
     PATHOLOGICAL,
@@ -15,7 +16,6 @@ from privsdk_export.corpora.layouts.found import (
     read_age,
     read_sex,
 )
-from privsdk_export.text import read_text
 
 _FIELD = re.compile(r"^[ \t]*(age|gender|diagnosis)[: \t]+(.*)", re.IGNORECASE | re.MULTILINE)
 _HEADER = re.compile(

@@ -1,0 +1,1 @@
+"""What every part stands on: audio, model folders, records, tables, files and errors."""

@@ -1,0 +1,154 @@
+"""Samples of any type, rate and channel count to mono float32 at 16 kHz, however they are chunked."""
+
+import math
+
+import numpy as np
+import soxr
+from numpy.typing import ArrayLike, NDArray
+
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, Samples
+
+MIN_RATE, MAX_RATE = 8_000, 192_000
+MAX_CHANNELS = 64
+# Float recordings may pass full scale, but not by 24 dB: such values are integers in disguise.
+_MAX_PEAK = 16.0
+_CLIPPING_LEVEL = 0.999
+_CLIPPING_SHARE = 0.001
+_OPPOSITE_CORRELATION = -0.5
+
+
+class Converter:
+    """Checks, mixes and resamples one recording. `source` names it in errors."""
+
+    def __init__(self, sample_rate: int, source: str) -> None:
+        if not MIN_RATE <= sample_rate <= MAX_RATE or sample_rate % 1:
+            raise PrivsdkError(
+                f"{source}: a sample rate of {sample_rate} Hz is not supported; "
+                f"give a whole number from {MIN_RATE} to {MAX_RATE}"
+            )
+        self.sample_rate = int(sample_rate)
+        self._source = source
+        self._channels = 0
+        self._mixer: _Mixer | None = None
+        self._resampler = None
+        if sample_rate != SAMPLE_RATE:
+            self._resampler = soxr.ResampleStream(sample_rate, SAMPLE_RATE, 1, dtype="float32")
+        self._frames = 0
+        self._clipped = 0
+        self._lowest = np.inf
+        self._highest = -np.inf
+
+    @property
+    def seconds(self) -> float:
+        return self._frames / self.sample_rate
+
+    @property
+    def has_signal(self) -> bool:
+        return self._highest > self._lowest
+
+    @property
+    def warnings(self) -> list[str]:
+        share = self._clipped / max(self._frames * self._channels, 1)
+        if share > _CLIPPING_SHARE:
+            return [f"{share:.1%} of the samples are clipped; lower the recording level"]
+        return []
+
+    def push(self, chunk: ArrayLike) -> Samples:
+        """Take `[frames]` or `[frames, channels]`. A refused chunk leaves the state as it was."""
+        samples = self._as_float(chunk)
+        if not len(samples):
+            return np.empty(0, np.float32)
+        self._measure(samples)
+        return self._resample(self._mixer.push(samples) if self._mixer else samples[:, 0], last=False)
+
+    def flush(self) -> Samples:
+        return self._resample(self._mixer.flush() if self._mixer else np.empty(0, np.float32), last=True)
+
+    def _resample(self, mono: Samples, *, last: bool) -> Samples:
+        if self._resampler is None:
+            return mono
+        return self._resampler.resample_chunk(np.ascontiguousarray(mono), last=last)
+
+    def _as_float(self, chunk: ArrayLike) -> Samples:
+        samples = np.asarray(chunk)
+        if samples.ndim == 1:
+            samples = samples[:, None]
+        if samples.ndim != 2:
+            raise PrivsdkError(
+                f"{self._source}: cannot use the shape {samples.shape}; give [frames] or [frames, channels]"
+            )
+        if not 1 <= samples.shape[1] <= MAX_CHANNELS:
+            raise PrivsdkError(
+                f"{self._source}: has {samples.shape[1]} channels; "
+                f"give 1 to {MAX_CHANNELS}, and arrays as [frames, channels]"
+            )
+        if samples.dtype == np.float32:
+            return samples
+        kind, size = samples.dtype.kind, samples.dtype.itemsize
+        if kind == "f":
+            with np.errstate(over="ignore"):
+                return samples.astype(np.float32)
+        if kind == "i" and size in (2, 4):
+            return np.multiply(samples, 2.0 ** (1 - 8 * size), dtype=np.float32)
+        raise PrivsdkError(
+            f"{self._source}: cannot use the type {samples.dtype}; give floats in -1..1, int16 or int32"
+        )
+
+    def _measure(self, samples: Samples) -> None:
+        lowest, highest = float(samples.min()), float(samples.max())
+        peak = max(-lowest, highest)
+        channels = samples.shape[1]
+        if not math.isfinite(peak):
+            raise PrivsdkError(f"{self._source}: holds NaN or infinite samples; repair or remove them")
+        if peak > _MAX_PEAK:
+            raise PrivsdkError(
+                f"{self._source}: samples reach {peak:g}, like integers stored as floats; scale them to -1..1"
+            )
+        if self._channels not in (0, channels):
+            raise PrivsdkError(
+                f"{self._source}: went from {self._channels} to {channels} channels; start a new stream"
+            )
+        if channels > 1 and self._mixer is None:
+            self._mixer = _Mixer(channels, self.sample_rate * HOP_SAMPLES // SAMPLE_RATE)
+        if peak >= _CLIPPING_LEVEL:
+            self._clipped += int(np.count_nonzero(np.abs(samples) >= _CLIPPING_LEVEL))
+        self._channels = channels
+        self._frames += len(samples)
+        self._lowest, self._highest = min(self._lowest, lowest), max(self._highest, highest)
+
+
+class _Mixer:
+    """Averages channels, after inverting any that has so far tended to cancel those before it."""
+
+    def __init__(self, channels: int, block_frames: int) -> None:
+        self._block_frames = block_frames
+        self._pending = np.empty((0, channels), np.float32)
+        self._covariance = np.zeros((channels, channels))
+
+    def push(self, samples: Samples) -> Samples:
+        pending = np.concatenate([self._pending, samples])
+        size = self._block_frames
+        end = len(pending) // size * size
+        self._pending = pending[end:].copy()
+        blocks = [self._mix(pending[start : start + size]) for start in range(0, end, size)]
+        return np.concatenate(blocks) if blocks else np.empty(0, np.float32)
+
+    def flush(self) -> Samples:
+        return self._mix(self._pending) if len(self._pending) else np.empty(0, np.float32)
+
+    def _mix(self, block: Samples) -> Samples:
+        channels = np.array(block.T, np.float64, order="C")
+        centred = channels - channels.mean(axis=1, keepdims=True)
+        # einsum, because BLAS would start threads.
+        self._covariance += np.einsum("af,bf->ab", centred, centred)
+        weights = _polarities(self._covariance) / len(channels)
+        return np.einsum("c,cf->f", weights, channels).astype(np.float32)
+
+
+def _polarities(covariance: NDArray[np.float64]) -> NDArray[np.float64]:
+    signs = np.zeros(len(covariance))
+    for channel, row in enumerate(covariance):
+        spread = np.sqrt(abs(signs @ covariance @ signs) * row[channel])
+        signs[channel] = -1 if row @ signs < _OPPOSITE_CORRELATION * spread else 1
+    return signs

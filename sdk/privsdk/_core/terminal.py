@@ -1,0 +1,42 @@
+"""Printing text that holds users' file names, and showing progress."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_LOG_INTERVAL_SECONDS = 10
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def say(line: str = "", *, err: bool = False) -> None:
+    """Print exactly one line. Control characters, and those that the terminal lacks, are escaped."""
+    stream = sys.stderr if err else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    print(printable(line).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def with_progress(files: Iterable[_Item], total: int, description: str = "Extracting") -> Iterator[_Item]:
+    """Show a bar on a terminal, and otherwise a line now and then, on standard error."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress
+
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        with Progress(*columns, console=Console(stderr=True, soft_wrap=True), transient=True) as progress:
+            yield from progress.track(files, total, description=description)
+        return
+    last_line = time.monotonic()
+    for done, item in enumerate(files, 1):
+        yield item
+        if time.monotonic() - last_line >= _LOG_INTERVAL_SECONDS:
+            say(f"{done} of {total} files", err=True)
+            last_line = time.monotonic()

@@ -1,0 +1,78 @@
+"""Records that wait for the server, as the very bytes that are sent, so a retry resends the same noise."""
+
+from collections.abc import Iterable, Mapping
+
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.records.record import Record
+from privsdk._device.store import Store
+
+
+class QueueFull(PrivsdkError):
+    """Nothing new is taken until there is room. Nothing old is dropped."""
+
+
+class Queue:
+    """First in, first out. A rejected record stays, and takes room, until it is retried or discarded."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @property
+    def size_bytes(self) -> int:
+        return self._store.value("SELECT bytes FROM queue_size")
+
+    @property
+    def max_bytes(self) -> int:
+        return self._store.value("SELECT max_bytes FROM queue_size")
+
+    @max_bytes.setter
+    def max_bytes(self, limit: int) -> None:
+        self._store.run("UPDATE queue_size SET max_bytes = ?", limit)
+
+    @property
+    def is_full(self) -> bool:
+        return self.size_bytes >= self.max_bytes
+
+    def require_room(self) -> None:
+        if self.is_full:
+            way_out = "privsdk upload" if self.ids() else "privsdk study rejected"
+            raise QueueFull(f"the queue is full ({self.size_bytes / 1e6:.3g} MB); run `{way_out}`")
+
+    def put(self, record: Record) -> None:
+        insert = "INSERT OR IGNORE INTO queue (id, record) VALUES (?, ?)"
+        self._store.run(insert, record.id, record.to_json().encode())
+
+    def ids(self) -> list[str]:
+        rows = self._store.run("SELECT id FROM queue WHERE rejection IS NULL ORDER BY position")
+        return [record_id for (record_id,) in rows]
+
+    def batch(self, max_records: int, max_bytes: int) -> dict[str, bytes]:
+        """Return the oldest records by id: one at least, if there is any."""
+        oldest = (
+            "SELECT position, length(record) AS size FROM queue WHERE rejection IS NULL ORDER BY 1 LIMIT ?"
+        )
+        before = f"SELECT position, sum(size) OVER (ORDER BY position) - size AS used FROM ({oldest})"
+        select = (
+            f"SELECT id, record FROM ({before}) JOIN queue USING (position) WHERE used < ? ORDER BY position"
+        )
+        return dict(self._store.run(select, max_records, max_bytes))
+
+    def remove(self, ids: Iterable[str]) -> None:
+        with self._store.transaction():
+            for record_id in ids:
+                self._store.run("DELETE FROM queue WHERE id = ?", record_id)
+
+    def set_aside(self, causes: Mapping[str, str]) -> None:
+        with self._store.transaction():
+            for record_id, cause in causes.items():
+                self._store.run("UPDATE queue SET rejection = ? WHERE id = ?", cause, record_id)
+
+    def rejected(self) -> dict[str, str]:
+        select = "SELECT id, rejection FROM queue WHERE rejection IS NOT NULL ORDER BY position"
+        return dict(self._store.run(select))
+
+    def retry_rejected(self) -> None:
+        self._store.run("UPDATE queue SET rejection = NULL WHERE rejection IS NOT NULL")
+
+    def clear(self) -> None:
+        self._store.run("DELETE FROM queue")

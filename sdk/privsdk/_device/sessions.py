@@ -1,0 +1,69 @@
+"""Speech that is on disk and not yet in a record."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privsdk._core.records.record import Missing
+from privsdk._device.store import Store
+
+_KEY = "period_start = ? AND task = ?"
+
+
+@dataclass(frozen=True)
+class Session:
+    """All that was heard for one task in one period, since its last record."""
+
+    period_start: int
+    task: str
+    """Empty if there was none."""
+    windows: int
+    total: NDArray[np.float64]
+    reason: Missing
+    """What to say if there are no windows."""
+
+
+class Sessions:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def get(self, period_start: int, task: str) -> Session | None:
+        select = f"SELECT windows, total, reason FROM sessions WHERE {_KEY}"
+        for windows, total, reason in self._store.run(select, period_start, task):
+            return Session(period_start, task, windows, np.frombuffer(total, "<f8"), reason)
+        return None
+
+    def before(self, moment: float) -> list[Session]:
+        select = "SELECT period_start, task FROM sessions WHERE period_start < ? ORDER BY 1, 2"
+        return [session for key in self._store.run(select, moment) if (session := self.get(*key))]
+
+    def add(self, period_start: int, task: str, rows: NDArray, reason: Missing) -> Session:
+        """Count and sum `rows`. A pooled record needs no more, so no more is kept for one."""
+        windows, total = len(rows), rows.sum(axis=0, dtype=np.float64)
+        if earlier := self.get(period_start, task):
+            windows, total = windows + earlier.windows, total + earlier.total
+            reason = max(reason, earlier.reason, key=get_args(Missing).index)
+        replace = "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)"
+        self._store.run(replace, period_start, task, windows, total.astype("<f8").tobytes(), reason)
+        return Session(period_start, task, windows, total, reason)
+
+    def keep_windows(self, session: Session, rows: NDArray, starts: NDArray[np.float64]) -> None:
+        blobs = rows.astype("<f4").tobytes(), starts.astype("<f8").tobytes()
+        self._store.run("INSERT INTO windows VALUES (?, ?, ?, ?)", session.period_start, session.task, *blobs)
+
+    def windows(self, session: Session) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+        select = f"SELECT rows, starts FROM windows WHERE {_KEY} ORDER BY rowid"
+        rows, starts = map(
+            b"".join, zip(*self._store.run(select, session.period_start, session.task), strict=True)
+        )
+        return np.frombuffer(rows, "<f4").reshape(session.windows, -1), np.frombuffer(starts, "<f8")
+
+    def remove(self, session: Session) -> None:
+        for table in ("sessions", "windows"):
+            self._store.run(f"DELETE FROM {table} WHERE {_KEY}", session.period_start, session.task)
+
+    def clear(self) -> None:
+        for table in ("sessions", "windows"):
+            self._store.run(f"DELETE FROM {table}")

@@ -1,0 +1,83 @@
+"""The device's one SQLite file. Sharing it lets the ledger and the queue change in one transaction."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from privsdk._core.errors import PrivsdkError, refuse_newer
+from privsdk._core.files import writing
+
+FILE = "device.db"
+_VERSION = 1
+_BUSY_SECONDS = 60
+_SCHEMA = (
+    """CREATE TABLE enrolment (
+        link TEXT NOT NULL, model TEXT NOT NULL, epsilon REAL, withdrawing INTEGER NOT NULL DEFAULT 0,
+        last_contact REAL, not_before REAL NOT NULL DEFAULT 0)""",
+    "CREATE TABLE ledger (budget INTEGER, spent INTEGER NOT NULL, closed_until INTEGER NOT NULL)",
+    "INSERT INTO ledger VALUES (NULL, 0, 0)",
+    """CREATE TABLE sessions (
+        period_start INTEGER, task TEXT, windows INTEGER NOT NULL, total BLOB NOT NULL, reason TEXT NOT NULL,
+        PRIMARY KEY (period_start, task))""",
+    "CREATE TABLE windows (period_start INTEGER, task TEXT, rows BLOB NOT NULL, starts BLOB NOT NULL)",
+    """CREATE TABLE queue (
+        position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, rejection TEXT, record BLOB NOT NULL)""",
+    "CREATE TABLE queue_size (bytes INTEGER NOT NULL, max_bytes INTEGER NOT NULL)",
+    "INSERT INTO queue_size VALUES (0, 50000000)",
+    """CREATE TRIGGER queued AFTER INSERT ON queue
+        BEGIN UPDATE queue_size SET bytes = bytes + length(new.record); END""",
+    """CREATE TRIGGER removed AFTER DELETE ON queue
+        BEGIN UPDATE queue_size SET bytes = bytes - length(old.record); END""",
+    f"PRAGMA user_version = {_VERSION}",
+)
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE
+        with writing(self.path):
+            # It holds a token and health data. SQLite gives its journal the same mode.
+            self.path.touch(0o600)
+        with self._explaining():
+            self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
+        # A debit that a power cut undid would let a period out twice, with fresh noise.
+        self.run("PRAGMA synchronous = EXTRA")
+        self.run("PRAGMA secure_delete = ON")
+        with self.transaction():
+            version = self.value("PRAGMA user_version")
+            refuse_newer({"format_version": version}, _VERSION, self.path)
+            if not version:
+                for statement in _SCHEMA:
+                    self.run(statement)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def run(self, statement: str, *values: object) -> list[Any]:
+        with self._explaining():
+            return self._connection.execute(statement, values).fetchall()
+
+    def value(self, statement: str, *values: object) -> Any:
+        rows = self.run(statement, *values)
+        return rows[0][0] if rows else None
+
+    @contextmanager
+    def transaction(self, commit: bool = True) -> Iterator[None]:
+        """All of the block is on disk when the outermost one ends, or none of it. Other processes wait."""
+        if self._connection.in_transaction:
+            yield
+            return
+        with self._explaining(), self._connection:
+            self.run("BEGIN IMMEDIATE")
+            yield
+            if not commit:
+                self._connection.rollback()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise PrivsdkError(f"{self.path}: {error}; check the disk, or give another --folder") from error

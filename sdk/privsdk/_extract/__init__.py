@@ -1,0 +1,1 @@
+"""From windows of speech to vectors, their files and their assessment."""

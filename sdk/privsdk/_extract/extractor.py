@@ -1,0 +1,62 @@
+"""The entry point for Python callers."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from numpy.typing import ArrayLike
+
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.features import Features, Settings, Vad
+from privsdk._core.model import Model, former_default, load_model
+from privsdk._core.signal import Converter
+from privsdk._extract.assessment import Assessment, assess
+from privsdk._extract.stream import Stream
+
+
+class Extractor:
+    """Turns speech into vectors with one model: a bundled name or id, or a model folder.
+
+    `vad="off"` keeps every window. Threads may share an extractor, but not a stream.
+    """
+
+    def __init__(self, model: str | os.PathLike[str] = "default", *, vad: Vad = "auto") -> None:
+        if vad not in get_args(Vad):
+            raise PrivsdkError(f'vad={vad!r} is not known; give "auto" or "off"')
+        self._name, self._model = model, load_model(model)
+        self._model.check()
+        self._settings = Settings(vad=vad)
+
+    def extract(self, audio: str | os.PathLike[str] | ArrayLike, sample_rate: int | None = None) -> Features:
+        """Return the features of an audio file, or of samples as `Stream.push` takes them."""
+        if isinstance(audio, str | os.PathLike):
+            if sample_rate is not None:
+                raise PrivsdkError(f"{audio}: a file states its own sample rate; leave sample_rate out")
+            return Features.join(list(stream_file(Path(audio), self._model, self._settings)))
+        if sample_rate is None:
+            raise PrivsdkError("samples: their rate is not known; give sample_rate")
+        stream = self.stream(sample_rate)
+        return Features.join([stream.push(audio), stream.flush()])
+
+    def stream(self, sample_rate: int) -> Stream:
+        """Start a recording that arrives in chunks."""
+        return Stream(self._model, self._settings, Converter(sample_rate, "samples"))
+
+    def assess(self, features: Features) -> Assessment:
+        """Score one recording with the model's health head. The result is not a diagnosis."""
+        model = former_default(self._name, features.meta.model_id) or self._model
+        return assess(features, model, "features")
+
+
+def stream_file(path: Path, model: Model, settings: Settings) -> Iterator[Features]:
+    """Yield a file's features in parts of a bounded size. The last part's `meta` describes the whole."""
+    from privsdk._core.audio import AudioFile
+
+    with AudioFile(path) as audio:
+        stream = Stream(model, settings, Converter(audio.sample_rate, str(path)))
+        yield from map(stream.push, audio.blocks())
+        last = stream.flush()
+        warnings = (*audio.warnings, *last.meta.warnings)
+    yield replace(last, meta=last.meta.model_copy(update={"warnings": warnings}))

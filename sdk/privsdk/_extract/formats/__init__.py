@@ -1,0 +1,117 @@
+"""Feature files. Each format is a module with the same five names."""
+
+import json
+import os
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from csv import Error as CsvError
+from enum import StrEnum
+from itertools import chain
+from pathlib import Path
+from tokenize import TokenError
+from types import ModuleType
+from typing import BinaryIO
+from zipfile import BadZipFile
+
+import numpy as np
+
+from privsdk._core.errors import PrivsdkError, refuse_newer
+from privsdk._core.features import FORMAT_VERSION, Features, Meta
+from privsdk._core.files import atomic_write, reading, writing
+from privsdk._core.windows import DIMENSIONS
+from privsdk._extract.formats import csv, jsonl, npz
+from privsdk._extract.formats.spool import Spool
+
+
+class Format(StrEnum):
+    npz = "npz"
+    csv = "csv"
+    jsonl = "jsonl"
+
+
+class DamagedError(PrivsdkError):
+    """The file is not a whole feature file."""
+
+
+_MODULES = {Format.npz: npz, Format.csv: csv, Format.jsonl: jsonl}
+_PARSE_ERRORS = (
+    *(ValueError, LookupError, TypeError, EOFError, RuntimeError, CsvError),
+    *(BadZipFile, zlib.error, SyntaxError, TokenError),  # An array's header is Python source.
+)
+
+
+def format_of(path: Path) -> Format | None:
+    return Format.__members__.get(path.suffix[1:].lower())
+
+
+def write_features(path: Path, parts: Iterable[Features], input_sha256: str | None = None) -> Meta:
+    """Write the consecutive results of one stream in flat memory, and return what was recorded about them."""
+    parts = iter(parts)
+    # An input that fails at once leaves no empty folder behind.
+    first = next(parts)
+    with spool_beside(path) as spool:
+        for part in chain([first], parts):
+            spool.append(part)
+        meta = part.meta.model_copy(update={"input_sha256": input_sha256})
+        write_spool(path, spool, meta)
+    return meta
+
+
+@contextmanager
+def spool_beside(path: Path) -> Iterator[Spool]:
+    with writing(path), tempfile.TemporaryFile(dir=path.parent) as scratch:
+        yield Spool(scratch)
+
+
+def write_spool(path: Path, spool: Spool, meta: Meta) -> None:
+    # Should the process be killed, a search for feature files must not find the remains.
+    with atomic_write(path, suffix=".tmp") as temporary, temporary.open("wb") as file:
+        _module(path).write(file, meta.model_dump_json(), spool)
+
+
+def read_features(path: str | os.PathLike[str]) -> Features:
+    """Read an `.npz`, `.csv` or `.jsonl` file that `privsdk extract` wrote."""
+    path = Path(path)
+    meta = read_meta(path)
+    with _parsing(path) as file:
+        vectors, starts = _module(path).read_arrays(file)
+        if vectors.shape != (meta.windows, DIMENSIONS) or starts.shape != (meta.windows,):
+            raise ValueError("the arrays do not match the record")
+        return Features(vectors.astype(np.float32, copy=False), starts.astype(np.float64, copy=False), meta)
+
+
+def read_meta(path: Path) -> Meta:
+    """Read what made a feature file and check that it was not cut short, in flat memory."""
+    module = _module(path)
+    with _parsing(path) as file:
+        fields = json.loads(module.read_meta(file))
+        refuse_newer(fields, FORMAT_VERSION, path)
+        meta = Meta.model_validate(fields)
+        file.seek(0)
+        if not module.is_whole(file, meta.windows):
+            raise EOFError
+        return meta
+
+
+def is_replaceable(path: Path) -> bool:
+    """Whether a file is empty or starts like a feature file, so that replacing it loses nobody's work."""
+    with reading(path) as file:
+        start = file.read(64)
+    return not start or _module(path).SIGNATURE in start
+
+
+def _module(path: Path) -> ModuleType:
+    if (file_format := format_of(path)) is None:
+        raise PrivsdkError(f"{path}: is not a feature file; give the output of `privsdk extract`")
+    return _MODULES[file_format]
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[BinaryIO]:
+    with reading(path) as file:
+        try:
+            yield file
+        except _PARSE_ERRORS as error:
+            raise DamagedError(f"{path}: is damaged or not a feature file; extract it again") from error

@@ -1,0 +1,82 @@
+"""The one path from samples to vectors, for files and live audio alike."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from privsdk._core.detector import SpeechDetector
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.features import Features, Meta, Reason, Settings
+from privsdk._core.model import Model
+from privsdk._core.signal import Converter
+from privsdk._core.windows import DIMENSIONS, HOP_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES, Samples, cut_windows
+
+
+class Stream:
+    """One recording in progress; get one from `Extractor.stream`. The chunk size never changes the result."""
+
+    def __init__(self, model: Model, settings: Settings, converter: Converter) -> None:
+        self._model = model
+        self._settings = settings
+        self._converter = converter
+        self._detector = SpeechDetector(model.card.detector) if settings.vad == "auto" else None
+        self._pending = np.empty(0, np.float32)
+        self._windows_seen = 0
+        self._windows_kept = 0
+        self._flushed = False
+
+    def push(self, chunk: ArrayLike) -> Features:
+        """Return the windows that `chunk` completed.
+
+        It is `[frames]` or `[frames, channels]`, of floats in -1..1, int16 or int32.
+        """
+        if self._flushed:
+            raise PrivsdkError("this stream was flushed; start a new one for the next recording")
+        return self._advance(self._converter.push(chunk))
+
+    def flush(self) -> Features:
+        """End the recording and return its remaining windows. A last partial window is dropped."""
+        rest = np.empty(0, np.float32) if self._flushed else self._converter.flush()
+        self._flushed = True
+        return self._advance(rest)
+
+    def _advance(self, samples: Samples) -> Features:
+        samples = np.concatenate([self._pending, samples])
+        if len(samples) < WINDOW_SAMPLES:
+            self._pending = samples
+            return Features(np.empty((0, DIMENSIONS), np.float32), np.empty(0), self._meta())
+        windows = cut_windows(samples)
+        if self._detector:
+            (chosen,) = self._detector.detect(windows).nonzero()
+            vectors, is_speech = self._model.embed(windows[chosen])
+            vectors, chosen = vectors[is_speech], chosen[is_speech]
+        else:
+            chosen = np.arange(len(windows))
+            vectors, _ = self._model.embed(windows)
+        starts = (self._windows_seen + chosen) * HOP_SAMPLES / SAMPLE_RATE
+        self._pending = samples[len(windows) * HOP_SAMPLES :].copy()
+        self._windows_seen += len(windows)
+        self._windows_kept += len(chosen)
+        return Features(vectors, starts, self._meta())
+
+    def _meta(self) -> Meta:
+        warnings = self._converter.warnings
+        if self._converter.seconds and not self._converter.has_signal:
+            warnings.append("every sample is the same; the microphone may be muted or in use")
+        return Meta(
+            model_id=self._model.card.id,
+            model_hash=self._model.card.hash,
+            settings=self._settings,
+            input_sample_rate=self._converter.sample_rate,
+            windows=self._windows_kept,
+            seconds_heard=self._converter.seconds,
+            seconds_speech=self._windows_kept * HOP_SAMPLES / SAMPLE_RATE,
+            reason=self._reason(),
+            warnings=tuple(warnings),
+        )
+
+    def _reason(self) -> Reason | None:
+        if self._windows_kept:
+            return None
+        if not self._windows_seen:
+            return "too short"
+        return "no speech" if self._converter.has_signal else "no signal"
