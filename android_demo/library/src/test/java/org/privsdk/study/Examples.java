@@ -18,7 +18,7 @@ import org.privsdk.Samples;
 
 /** A sealed model of rank 2 with five levels, and the fixtures that the Python tests read too. */
 final class Examples {
-    static final Path FIXTURES = Samples.REPOSITORY.resolve("tests/sdk/study/fixtures/version-1");
+    static final Path FIXTURES = Samples.REPOSITORY.resolve("tests/sdk/device/fixtures/version-1");
     static final Card CARD = Card.parse(Samples.text(FIXTURES.resolve("model/model.json")), "model.json");
     /** Its epsilon is 0.5 a day, of 15. */
     static final String NOISY_LINK = Samples.text(FIXTURES.resolve("link.txt")).trim();

@@ -8,7 +8,7 @@ from privsdk._core.model import load_model
 from privsdk._core.records.coding import restore
 from privsdk._device.device import Device
 
-from ..study.examples import DAY, link, queued
+from ..examples import DAY, link, queued
 from .signals import repeated
 
 CARD = load_model().card

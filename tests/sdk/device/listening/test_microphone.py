@@ -14,7 +14,7 @@ import pytest
 from privsdk import PrivsdkError, read_features
 from privsdk._device.listening.microphone import Input, choose_input
 
-from ..sounds import HELLO, HELLO_FILE
+from ...sounds import HELLO, HELLO_FILE
 from .signals import wait_for
 
 

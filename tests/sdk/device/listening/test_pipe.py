@@ -8,7 +8,7 @@ import pytest
 
 from privsdk import Extractor, Features, read_features
 
-from ..sounds import HELLO_FILE
+from ...sounds import HELLO_FILE
 from .signals import SPEECH, repeated
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and terminals")

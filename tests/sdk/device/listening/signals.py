@@ -2,7 +2,7 @@ import time
 
 import numpy as np
 
-from ..sounds import HELLO
+from ...sounds import HELLO
 
 SPEECH = (HELLO * 32767).astype("<i2")
 
