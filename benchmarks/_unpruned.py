@@ -8,9 +8,9 @@ import torch
 from privsdk._core.model import content_hash, load_model
 from privsdk_export.nets.extractor import Extractor
 from privsdk_export.nets.front_ends import FRONT_ENDS
-from privsdk_export.onnx_export import to_onnx
-from privsdk_export.pruning.nodes import Nodes
-from privsdk_export.recipe import read_recipe
+from privsdk_export.settings.recipe import read_recipe
+from privsdk_export.training.onnx_export import to_onnx
+from privsdk_export.training.pruning.nodes import Nodes
 
 
 def write_unpruned(folder: Path, *, shrink: bool = False) -> None:

@@ -6,8 +6,8 @@ Usage: python export/recipes/make_split.py DATA_FOLDER
 import sys
 from pathlib import Path
 
-from privsdk_export.corpora.manifest import read_manifest
-from privsdk_export.corpora.split import FOLD_SHARES, Split, make_split, write_split
+from privsdk_export.data.manifest import read_manifest
+from privsdk_export.data.split import FOLD_SHARES, Split, make_split, write_split
 
 SEED = 0
 SHARES: dict[str, dict[str, float]] = {

@@ -6,7 +6,7 @@ from privsdk._core.card import CARD_FILE, AuditFigure
 from privsdk._core.files import atomic_write
 from privsdk._core.model import Model
 from privsdk_export.audit.report.wording import describe, headline_figures
-from privsdk_export.audit.result import Audit, FeatureSet, Measurement
+from privsdk_export.evaluation.result import Audit, FeatureSet, Measurement
 
 
 def write_card(model: Model, audit: Audit, features: FeatureSet) -> None:

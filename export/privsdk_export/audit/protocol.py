@@ -9,21 +9,21 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from privsdk._core.files import atomic_write
-from privsdk_export.audit.data import Data, NotMeasured, speakers_of
-from privsdk_export.audit.features import Features
-from privsdk_export.audit.figures import FIGURES, QUESTIONS
-from privsdk_export.audit.questions import (
+from privsdk_export.evaluation.dataset import Data, NotMeasured, speakers_of
+from privsdk_export.evaluation.features import Features
+from privsdk_export.evaluation.figures import FIGURES, QUESTIONS
+from privsdk_export.evaluation.questions import (
     detection,
     digits,
+    generalisation,
     health,
     records,
     speakers,
-    strangers,
     traits,
     words,
 )
-from privsdk_export.audit.questions.findings import Finding, Findings
-from privsdk_export.audit.result import (
+from privsdk_export.evaluation.questions.findings import Finding, Findings
+from privsdk_export.evaluation.result import (
     Audit,
     CorpusScores,
     CorpusUsed,
@@ -32,8 +32,8 @@ from privsdk_export.audit.result import (
     Measurement,
     Reconstruction,
 )
-from privsdk_export.audit.sources import LogMelSource, ModelSource, RandomSource, Source
-from privsdk_export.audit.verdicts import overall, with_verdicts
+from privsdk_export.evaluation.sources import LogMelSource, ModelSource, RandomSource, Source
+from privsdk_export.evaluation.verdicts import overall, with_verdicts
 
 Progress = Callable[[str], None]
 
@@ -50,8 +50,8 @@ _STEPS: list[tuple[Callable[[Features], Findings], str, Sequence[str]]] = [
     (health.first_task, "health", [name for name in FIGURES if name.startswith("health_")]),
     (health.second_task, "health", ("second_health_auc", "second_health_auc_own_head")),
     (health.on_a_phone, "phone", ()),
-    (strangers.switching_off, "switching_off", ()),
-    (strangers.following_one_person, "repeatability", ()),
+    (generalisation.switching_off, "switching_off", ()),
+    (generalisation.following_one_person, "repeatability", ()),
     (detection.on_noise, "detection", ("noise_windows",)),
     (detection.on_strangers, "detection", ("speech_kept",)),
     (detection.on_patients, "detection", ("speech_kept_patients",)),

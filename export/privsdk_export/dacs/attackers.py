@@ -8,8 +8,8 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import SVC
 
-from privsdk_export.audit.attacks.pooling import Views, mean_and_deviation
-from privsdk_export.audit.attacks.whitening import _whitening_matrix, fit_scaling, standardise
+from privsdk_export.evaluation.attackers.pooling import Views, mean_and_deviation
+from privsdk_export.evaluation.attackers.whitening import _whitening_matrix, fit_scaling, standardise
 
 SVM = "SVM on means"
 MASK = "the mask"

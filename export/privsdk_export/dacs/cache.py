@@ -17,8 +17,8 @@ from privsdk._core.windows import SAMPLE_RATE
 from privsdk_export.dacs.catalogue import Utterance
 from privsdk_export.dacs.device import MIN_SECONDS
 from privsdk_export.dacs.encoder import Encoder
-from privsdk_export.training.checkpoint import Checkpoint
-from privsdk_export.training.progress import Report
+from privsdk_export.data.cache import Checkpoint
+from privsdk_export.jobs.progress import Report
 
 MAX_SECONDS = 120
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import reading
-from privsdk_export.corpora.manifest import Recording, read_manifest
-from privsdk_export.corpora.split import HOLD_OUT_SHARES, Split, make_split, read_split, require_parts
 from privsdk_export.dacs.recipe import Corpus, Recipe
+from privsdk_export.data.manifest import Recording, read_manifest
+from privsdk_export.data.split import HOLD_OUT_SHARES, Split, make_split, read_split, require_parts
 
 _SHARES_BESIDE_A_TEST_CORPUS = {"train": 0.8, "validation": 0.2}
 

@@ -14,7 +14,7 @@ from privsdk_export.dacs.catalogue import Utterance
 from privsdk_export.dacs.server import without_timing
 from privsdk_export.dacs.stages import Protected
 from privsdk_export.dacs.words import Vocabulary
-from privsdk_export.training.checkpoint import Checkpoint
+from privsdk_export.data.cache import Checkpoint
 
 _MOST_ATTACKED = 3000
 _WHITENING_UTTERANCES, _WHITENING_FRAMES = 200, 40

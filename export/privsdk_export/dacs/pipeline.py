@@ -10,7 +10,6 @@ import torch
 from privsdk._core.card import AuditFigure, Corpus, Training
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import atomic_write
-from privsdk_export.corpora.split import write_split
 from privsdk_export.dacs import card as cards
 from privsdk_export.dacs import graphs, report
 from privsdk_export.dacs.catalogue import Utterance, read_catalogue
@@ -21,7 +20,8 @@ from privsdk_export.dacs.figures import make_row
 from privsdk_export.dacs.recipe import UNPROTECTED, Protection, Recipe
 from privsdk_export.dacs.results import FIGURES, Results, Row, Scale
 from privsdk_export.dacs.stages import Trainer
-from privsdk_export.training.progress import Report, show_progress
+from privsdk_export.data.split import write_split
+from privsdk_export.jobs.progress import Report, show_progress
 
 _GRAPHS = (cards.ENCODER_FILE, cards.INT8_ENCODER_FILE, cards.GATE_FILE, cards.DECODER_FILE)
 

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from privsdk._core.files import atomic_write
-from privsdk_export.audit.result import Estimate
 from privsdk_export.dacs.results import FIGURES, Results, Row
-from privsdk_export.pages import render_report
+from privsdk_export.evaluation.report import render_report
+from privsdk_export.evaluation.result import Estimate
 
 _COLUMNS = {
     "drift": "Drift %",

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from privsdk_export.audit.result import Estimate
+from privsdk_export.evaluation.result import Estimate
 
 FIGURES = {
     "dpe": "DPE: the share of the patients detected without protection who no longer are, net",

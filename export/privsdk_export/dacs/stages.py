@@ -19,8 +19,8 @@ from privsdk_export.dacs.encoder import Encoder
 from privsdk_export.dacs.leace import fit_eraser
 from privsdk_export.dacs.recipe import Protection, Recipe
 from privsdk_export.dacs.words import Vocabulary
-from privsdk_export.training.checkpoint import Checkpoint
-from privsdk_export.training.progress import Report
+from privsdk_export.data.cache import Checkpoint
+from privsdk_export.jobs.progress import Report
 
 _CLASSIFIER_BATCH = 64
 _SCALE_FRAMES = 5000

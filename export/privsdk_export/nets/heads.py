@@ -4,7 +4,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from privsdk._core.windows import DIMENSIONS
-from privsdk_export.recipe import Head
+from privsdk_export.settings.recipe import Head
 
 _MARGIN = 0.2
 _SCALE = 20

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from privsdk._core.windows import DIMENSIONS
 from privsdk_export.nets.extractor import Extractor
 from privsdk_export.nets.front_ends import FRONT_ENDS
-from privsdk_export.sealing.settings import Sealing
+from privsdk_export.settings.sealing import Sealing
 
 
 class Sealed(nn.Module):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from privsdk_export.recipe import Recipe
+from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.tokens import Tokeniser
 from privsdk_export.training.utterances import Utterance, for_task
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from privsdk._core.errors import PrivsdkError
-from privsdk_export.corpora.manifest import Recording, read_manifest
-from privsdk_export.corpora.split import (
+from privsdk_export.data.manifest import Recording, read_manifest
+from privsdk_export.data.split import (
     FOLD_SHARES,
     FOLDS,
     HOLD_OUT_SHARES,
@@ -15,7 +15,7 @@ from privsdk_export.corpora.split import (
     read_split,
     require_parts,
 )
-from privsdk_export.recipe import Corpus, Recipe, Task
+from privsdk_export.settings.recipe import Corpus, Recipe, Task
 
 _COLUMNS: dict[Task, list[str]] = {
     "health": ["speaker", "label"],

@@ -20,10 +20,10 @@ from privsdk._core.files import atomic_write
 from privsdk._core.model import content_hash
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.nets.sealed import Sealed
-from privsdk_export.onnx_export import require_parity, to_onnx
-from privsdk_export.recipe import Recipe
-from privsdk_export.settings import CRITERION_TITLES
+from privsdk_export.settings.fields import CRITERION_TITLES
+from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.calibration import Calibration, Score
+from privsdk_export.training.onnx_export import require_parity, to_onnx
 from privsdk_export.training.run import Trained
 
 _PRUNED_PRIVACY = (

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from privsdk_export.nets.extractor import Extractor
 from privsdk_export.nets.heads import HealthHead, SpeakerHead, WordHead
-from privsdk_export.recipe import Recipe
+from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.batches import Batch
 
 

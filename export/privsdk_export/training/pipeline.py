@@ -15,13 +15,12 @@ from torch import nn
 from privsdk._core.card import CARD_FILE, Card
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.windows import cut_windows
-from privsdk_export.corpora.split import write_split
-from privsdk_export.recipe import Recipe
+from privsdk_export.data.split import write_split
+from privsdk_export.jobs.progress import Report
+from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.calibration import calibrate
 from privsdk_export.training.catalogue import Run, plan_runs, read_catalogue, require_enough_speakers
-from privsdk_export.training.evaluation import apply, scored_for_health
 from privsdk_export.training.model_folder import write_model
-from privsdk_export.training.progress import Report
 from privsdk_export.training.run import Trained, train_run
 from privsdk_export.training.utterances import (
     Utterance,
@@ -30,6 +29,7 @@ from privsdk_export.training.utterances import (
     load_utterances,
     with_labels,
 )
+from privsdk_export.training.validation import apply, scored_for_health
 
 _OWN_CHECKPOINTS = ".checkpoints"
 

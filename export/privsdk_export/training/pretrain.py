@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from privsdk._core.errors import PrivsdkError
-from privsdk_export.recipe import Pretraining
+from privsdk_export.data.cache import Checkpoint, optimiser_tensors, restore_optimiser
+from privsdk_export.jobs.progress import Report
+from privsdk_export.settings.recipe import Pretraining
 from privsdk_export.training.batches import Batch, Batches
-from privsdk_export.training.checkpoint import Checkpoint, optimiser_tensors, restore_optimiser
 from privsdk_export.training.gradnorm import gradient_norms, rebalance
 from privsdk_export.training.multitask import Multitask
-from privsdk_export.training.progress import Report
 
 
 class Diverged(PrivsdkError):

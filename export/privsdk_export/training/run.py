@@ -6,17 +6,17 @@ from typing import Any
 
 from torch import nn
 
-from privsdk_export.pruning.criteria import criterion_of
-from privsdk_export.pruning.loop import prune
-from privsdk_export.pruning.nodes import Nodes
-from privsdk_export.recipe import Recipe
-from privsdk_export.sealing.stage import SealedModel, run_sealing
+from privsdk_export.data.cache import Checkpoint
+from privsdk_export.jobs.progress import Report
+from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.catalogue import Run
-from privsdk_export.training.checkpoint import Checkpoint
-from privsdk_export.training.evaluation import evaluate
-from privsdk_export.training.lesson import Lesson
-from privsdk_export.training.progress import Report
+from privsdk_export.training.pruning.criteria import criterion_of
+from privsdk_export.training.pruning.loop import prune
+from privsdk_export.training.pruning.nodes import Nodes
+from privsdk_export.training.sealing.stage import SealedModel, run_sealing
+from privsdk_export.training.trainer import Lesson
 from privsdk_export.training.utterances import Utterance, for_task
+from privsdk_export.training.validation import evaluate
 
 
 @dataclass(frozen=True)

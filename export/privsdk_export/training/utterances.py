@@ -14,15 +14,15 @@ from torch import Tensor
 from privsdk._core.audio import read_audio
 from privsdk._core.card import Detector
 from privsdk._core.windows import HOP_SAMPLES, cut_windows, speech_starts
-from privsdk_export.corpora.alter import alter
-from privsdk_export.corpora.manifest import Recording
+from privsdk_export.data.augment import alter
+from privsdk_export.data.cache import Checkpoint
+from privsdk_export.data.manifest import Recording
+from privsdk_export.data.suppression import suppress_noise
+from privsdk_export.jobs.progress import Report
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.nets.spectra import FrontEnd
-from privsdk_export.recipe import Recipe, Task
+from privsdk_export.settings.recipe import Recipe, Task
 from privsdk_export.training.catalogue import Entry
-from privsdk_export.training.checkpoint import Checkpoint
-from privsdk_export.training.progress import Report
-from privsdk_export.training.suppression import suppress_noise
 
 _BLOCK_WINDOWS = 128
 

@@ -6,7 +6,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from privsdk._commands.main import main
-from privsdk_export.audit import effort
+from privsdk_export.evaluation import budget as effort
 
 from .world import write_fold_models, write_spectral_model, write_world
 

@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 from pystoi import stoi
 
-from privsdk_export.audit.attacks.alignment import align
-from privsdk_export.audit.attacks.classifier import fit_classifier
-from privsdk_export.audit.attacks.decoding import Language, best_letters
-from privsdk_export.audit.attacks.linkage import Linker
-from privsdk_export.audit.attacks.pooling import pool, without_length
-from privsdk_export.audit.attacks.predictors import predict
-from privsdk_export.audit.attacks.recurrent import read_words
-from privsdk_export.audit.attacks.rounds import People
-from privsdk_export.audit.attacks.spectra import griffin_lim, log_mel
-from privsdk_export.audit.attacks.tdnn import embed_speakers
-from privsdk_export.audit.attacks.trials import equal_error_rate
-from privsdk_export.audit.attacks.whitening import whiten
+from privsdk_export.evaluation.attackers.alignment import align
+from privsdk_export.evaluation.attackers.classifier import fit_classifier
+from privsdk_export.evaluation.attackers.decoding import Language, best_letters
+from privsdk_export.evaluation.attackers.linkage import Linker
+from privsdk_export.evaluation.attackers.pooling import pool, without_length
+from privsdk_export.evaluation.attackers.predictors import predict
+from privsdk_export.evaluation.attackers.recurrent import read_words
+from privsdk_export.evaluation.attackers.rounds import People
+from privsdk_export.evaluation.attackers.spectra import griffin_lim, log_mel
+from privsdk_export.evaluation.attackers.tdnn import embed_speakers
+from privsdk_export.evaluation.attackers.whitening import whiten
+from privsdk_export.evaluation.verification import equal_error_rate
 
 from .world import RATE, say
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from privsdk._core.model import load_model
-from privsdk_export.audit.data import Data
-from privsdk_export.audit.figures import FIGURES, QUESTIONS
-from privsdk_export.audit.plan import read_plan
-from privsdk_export.audit.result import Audit
+from privsdk_export.evaluation.dataset import Data
+from privsdk_export.evaluation.figures import FIGURES, QUESTIONS
+from privsdk_export.evaluation.plan import read_plan
+from privsdk_export.evaluation.result import Audit
 
 from .world import MARKUP, ROLES, read_rows, write_fold_models, write_plan, write_rows, write_spectral_model
 

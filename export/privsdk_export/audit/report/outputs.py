@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from privsdk._core.files import atomic_write
-from privsdk_export.audit.figures import FIGURES, QUESTIONS
 from privsdk_export.audit.report import wording
 from privsdk_export.audit.report.plots import summary_svg
 from privsdk_export.audit.report.table import markdown_table
-from privsdk_export.audit.result import Audit
-from privsdk_export.audit.verdicts import overall
-from privsdk_export.pages import render_report
+from privsdk_export.evaluation.figures import FIGURES, QUESTIONS
+from privsdk_export.evaluation.report import render_report
+from privsdk_export.evaluation.result import Audit
+from privsdk_export.evaluation.verdicts import overall
 
 
 def write_outputs(audit: Audit, originals: Mapping[str, str], folder: Path) -> Path:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from privsdk_export.audit.result import LOG_MEL, RANDOM, Audit, Estimate, FeatureSet
+from privsdk_export.evaluation.result import LOG_MEL, RANDOM, Audit, Estimate, FeatureSet
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _CONTROL_COLOURS = {LOG_MEL: "#333333", RANDOM: "#999999"}

@@ -6,9 +6,9 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from privsdk_export.audit.figures import FIGURES
 from privsdk_export.audit.report import wording
-from privsdk_export.audit.result import Audit, Measurement
+from privsdk_export.evaluation.figures import FIGURES
+from privsdk_export.evaluation.result import Audit, Measurement
 
 _STYLES = {"pass": "green", "miss": "red", "inconclusive": "yellow", "not measured": "dim"}
 

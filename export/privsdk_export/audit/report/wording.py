@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from privsdk_export.audit.figures import FIGURES
-from privsdk_export.audit.result import Audit, Estimate, Measurement
+from privsdk_export.evaluation.figures import FIGURES
+from privsdk_export.evaluation.result import Audit, Estimate, Measurement
 
 _HEADLINES = {
     "speaker_eer_1",

@@ -1,0 +1,1 @@
+"""The lab's subcommands: arguments in, lines out."""

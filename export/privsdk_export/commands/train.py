@@ -1,0 +1,49 @@
+"""`privsdk train`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from privsdk_export.settings.recipe import read_recipe
+
+_HEAD_FIGURES = {
+    "health_auc": "health AUC",
+    "out_of_fold_health_auc": "out-of-fold health AUC",
+    "speaker_eer": "speaker EER",
+    "word_loss": "word loss",
+    "word_loss_shuffled": "on shuffled windows",
+}
+
+
+def train(
+    recipe: Annotated[Path, typer.Argument(metavar="RECIPE.toml", help="The corpora and the settings.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FOLDER", help="The model folder to make.")
+    ],
+    data: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Find the manifests from here, not from the recipe.")
+    ] = None,
+    checkpoints: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Keep checkpoints here, for other recipes to reuse.")
+    ] = None,
+) -> None:
+    """Train, prune, seal and export a model. Run the same command again to resume."""
+    settings = read_recipe(recipe, data)
+    # Imported late, so that help and a faulty recipe do not wait for torch.
+    from privsdk_export.jobs import progress
+    from privsdk_export.training import pipeline
+
+    with progress.show_progress() as report:
+        card, without_speech = pipeline.train(settings, output, checkpoints, report)
+    if without_speech:
+        typer.echo(f"Recordings left out because they hold no speech: {without_speech}")
+    for stage in ("pretrained", "pruned"):
+        typer.echo(f"{stage}, on held-out speakers: {_describe(card.training.figures[stage])}")
+    typer.echo(f"Wrote {card.id} to {output}. Measure what it gives away with `privsdk audit`.")
+
+
+def _describe(stage: Any) -> str:
+    figures = stage | stage["test"]
+    heads = [f"{title} {figures[name]:.3f}" for name, title in _HEAD_FIGURES.items() if name in figures]
+    return ", ".join([f"{stage['parameters']:,} parameters", *heads])

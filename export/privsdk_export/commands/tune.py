@@ -1,0 +1,55 @@
+"""`privsdk tune`."""
+
+import math
+from typing import Annotated
+
+import typer
+
+from privsdk._core.errors import PrivsdkError
+from privsdk_export.commands.options import Address, DataFolder, Jobs, Output, RecipeFile, read_for_workers
+
+
+def tune(
+    recipe: RecipeFile,
+    output: Output,
+    data: DataFolder = None,
+    address: Address = None,
+    jobs: Jobs = 1,
+    trials: Annotated[
+        int, typer.Option(min=1, max=10_000, help="Candidates, the recipe itself included.")
+    ] = 32,
+) -> None:
+    """Search for networks and learning rates, and write a recipe. Run the same command again to resume."""
+    settings, tuned = read_for_workers(recipe, data), output / "recipe.toml"
+    if tuned.resolve() == recipe.resolve():
+        raise PrivsdkError(f"{recipe}: the result would replace it; choose another output folder")
+    # Imported late, so that help and a faulty recipe do not wait for Ray, nor a wrong address for torch.
+    from privsdk_export.jobs.cluster import connect, require_listener
+
+    if address:
+        require_listener(address)
+    from privsdk_export.data.split import write_split
+    from privsdk_export.jobs.progress import show_progress
+    from privsdk_export.jobs.trials import run_stages
+    from privsdk_export.training.catalogue import read_catalogue
+    from privsdk_export.training.dataset import gather
+    from privsdk_export.tune.outputs import write_candidates, write_recipe
+    from privsdk_export.tune.search import search
+
+    entries, split = read_catalogue(settings)
+    write_split(split, output / "split.csv")
+    cache = output.absolute() / "cache"
+    cache.mkdir(exist_ok=True)
+    material = gather(settings, entries, cache)
+    with connect(address, jobs), show_progress() as report:
+        run_stages({"reading audio": material.reading_trials()}, report)
+        candidates = search(material, trials, cache, report)
+    write_candidates(candidates, settings, output / "trials.csv")
+    best = min(candidates, key=lambda candidate: candidate.error)
+    if math.isinf(best.error):
+        raise PrivsdkError(f"{recipe}: every candidate diverged; lower its learning rates")
+    write_recipe(recipe, settings, best.point, tuned)
+    typer.echo(
+        f"Validation error {best.error:.3f}, against {candidates[0].error:.3f} for the recipe as it was "
+        f"and 3 for chance. Wrote {tuned}"
+    )

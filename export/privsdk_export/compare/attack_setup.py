@@ -1,0 +1,86 @@
+"""The audit that every method goes through: its plan, its effort and its recordings."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from statistics import median
+
+from privsdk._core.errors import PrivsdkError
+from privsdk_export.data.cache import Checkpoint
+from privsdk_export.data.manifest import read_manifest
+from privsdk_export.data.split import Split, write_split
+from privsdk_export.evaluation.budget import FULL, QUICK, Effort
+from privsdk_export.evaluation.dataset import Data
+from privsdk_export.evaluation.plan import Corpus, Plan, Role, read_plan
+from privsdk_export.settings.recipe import Recipe
+from privsdk_export.training.catalogue import Entry
+from privsdk_export.training.utterances import fingerprint
+
+# The audit's own quick effort would drop half of a small clinical corpus, and has no recogniser.
+_QUICK = replace(
+    QUICK,
+    speakers=40,
+    recordings=FULL.recordings,
+    background_seconds=60,
+    recogniser_steps=FULL.recogniser_steps,
+)
+_EFFORTS = {"full": FULL, "quick": _QUICK, "rehearsal": replace(_QUICK, recogniser_steps=0)}
+_SENTENCES_TO_ENROL = 10
+
+
+@dataclass(frozen=True)
+class Hearing:
+    key: Checkpoint
+    plan: Plan = field(compare=False)
+    effort: Effort = field(compare=False)
+
+    @property
+    def data(self) -> Data:
+        """Each worker keeps one, and with it the decoded audio."""
+        return _data(self)
+
+
+def prepare_hearing(
+    recipe: Recipe, entries: list[Entry], split: Split, effort: str, data: Path | None, cache: Path
+) -> Hearing:
+    """Read the recipe's audit plan, or make one from its corpora. Either way, the split is the recipe's."""
+    if (file := recipe.comparison.plan) is None:
+        plan = Plan(corpora=_roles_from_tasks(recipe, entries))
+    else:
+        plan = read_plan(file, data)
+        if not any("clinical" in corpus.roles for corpus in plan.corpora.values()):
+            raise PrivsdkError(f"{file}: no corpus has the role clinical; give it to the first health corpus")
+    corpora = {name: corpus for name, corpus in plan.corpora.items() if corpus.roles != ["second_clinical"]}
+    rows = [row for corpus in corpora.values() for row in read_manifest(plan.data / corpus.manifest, ())]
+    # Speakers whom the recipe does not know have trained nothing.
+    split = {row.group: "test" for row in rows} | split
+    split_file = Checkpoint(cache).then("split", split).path.with_suffix(".csv")
+    write_split(split, split_file)
+    plan = plan.model_copy(update={"corpora": corpora, "split": split_file})
+    clips = Data(plan, "test", _EFFORTS[effort]).clips
+    roles = {name: corpus.model_dump(exclude={"manifest", "credit"}) for name, corpus in corpora.items()}
+    return Hearing(Checkpoint(cache).then("audit", fingerprint(clips), roles, effort), plan, _EFFORTS[effort])
+
+
+def _roles_from_tasks(recipe: Recipe, entries: list[Entry]) -> dict[str, Corpus]:
+    clinical = next(corpus for corpus in recipe.corpora if "health" in corpus.tasks)
+    corpora = {
+        clinical.name: Corpus(
+            manifest=clinical.manifest, roles=["clinical"], healthy_label=recipe.health.negative
+        )
+    }
+    for corpus in recipe.corpora:
+        if "health" not in corpus.tasks:
+            sentences = Counter(entry.recording.group for entry in entries if entry.corpus == corpus)
+            voices: Role = "speakers" if median(sentences.values()) > _SENTENCES_TO_ENROL else "voices"
+            roles: dict[str, Role] = {"speaker": voices, "words": "transcripts", "noise": "noise"}
+            corpora[corpus.name] = Corpus(
+                manifest=corpus.manifest, roles=[roles[task] for task in corpus.tasks]
+            )
+    return corpora
+
+
+@lru_cache(maxsize=1)
+def _data(hearing: Hearing) -> Data:
+    return Data(hearing.plan, "test", hearing.effort)

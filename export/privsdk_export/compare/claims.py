@@ -1,0 +1,125 @@
+"""The paper's claims, each put to the rows of a comparison. A claim whose rows are missing is left out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal
+
+from privsdk_export.compare.results import MEASURES, Row
+from privsdk_export.compare.statistics import Figure, difference, over_folds
+from privsdk_export.settings.comparison import Arm
+from privsdk_export.settings.fields import CRITERION_TITLES
+
+Verdict = Literal["supported", "contradicted", "inconclusive"]
+
+_HARMLESS_SHARE = 0.05
+_NEAR_CHANCE = 0.55
+
+
+@dataclass(frozen=True)
+class Finding:
+    claim: str
+    evidence: str
+    verdict: Verdict
+
+
+def judge(rows: Sequence[Row]) -> list[Finding]:
+    tests = (_against_baselines, _criteria_in_order, _without_adaptation, _noise_suppression)
+    return [finding for test in tests for finding in test(rows)]
+
+
+def _above_zero(figure: Figure) -> Verdict:
+    return "supported" if figure.low > 0 else "contradicted" if figure.high < 0 else "inconclusive"
+
+
+def _change(name: str, first: Row, second: Row) -> tuple[Figure, str]:
+    change = difference(first.figures[name], second.figures[name])
+    return change, f"{MEASURES[name].title}: {MEASURES[name].describe(change, '+')}"
+
+
+def _side_by_side(name: str, first: Row, second: Row) -> str:
+    if name not in first.figures or name not in second.figures:
+        return ""
+    described = (MEASURES[name].describe(row.figures[name]) for row in (first, second))
+    return f" {MEASURES[name].title}: {' against '.join(described)}."
+
+
+def _most_pruned(rows: Sequence[Row], arm: Arm, *needed: str) -> Row | None:
+    own = [row for row in rows if row.point.arm == arm and row.figures.keys() >= set(needed)]
+    return own[-1] if own else None
+
+
+def _against_baselines(rows: Sequence[Row]) -> Iterator[Finding]:
+    """Set pruning beside each baseline's least private setting that is at least as private."""
+    accuracy, eer = "fresh_balanced_accuracy", "fresh_eer_1"
+    if not (pruned := _most_pruned(rows, Arm(criterion="integrated_gradients"), accuracy, eer)):
+        return
+    rivals = [
+        row for row in rows if row.point.kind in ("minimax", "baseline") and {accuracy, eer} <= {*row.figures}
+    ]
+    for method in dict.fromkeys(row.point.method for row in rivals):
+        own = sorted(
+            (row for row in rivals if row.point.method == method), key=lambda row: row.figures[eer].value
+        )
+        equal = [row for row in own if row.figures[eer].value >= pruned.figures[eer].value]
+        rival = equal[0] if equal else own[-1]
+        change, text = _change(accuracy, pruned, rival)
+        verdict, caveat = _above_zero(change), ""
+        # Winning against a rival that hides more, or losing to one that hides less, shows nothing.
+        if not equal:
+            caveat = " No setting of the baseline is as private."
+            verdict = "inconclusive" if verdict == "contradicted" else verdict
+        elif rival.figures[eer].low > pruned.figures[eer].high:
+            caveat = " The baseline is the more private."
+            verdict = "inconclusive" if verdict == "supported" else verdict
+        yield Finding(
+            f"At equal privacy, pruning is more accurate than {method}",
+            f"{pruned.point.name}, against {rival.point.name}. {text}."
+            f"{_side_by_side(eer, pruned, rival)}{caveat}",
+            verdict,
+        )
+
+
+def _criteria_in_order(rows: Sequence[Row]) -> Iterator[Finding]:
+    for better, worse in combinations(CRITERION_TITLES, 2):
+        first, second = (_most_pruned(rows, Arm(criterion=name), "d_vector_eer") for name in (better, worse))
+        if first and second:
+            change, text = _change("d_vector_eer", first, second)
+            yield Finding(
+                f"{CRITERION_TITLES[better]} protects better than {CRITERION_TITLES[worse]}",
+                f"At {first.point.level}. {text}.{_side_by_side('fresh_eer_1', first, second)}",
+                _above_zero(change),
+            )
+
+
+def _without_adaptation(rows: Sequence[Row]) -> Iterator[Finding]:
+    measure = MEASURES["balanced_accuracy"]
+    for criterion, title in CRITERION_TITLES.items():
+        arm = Arm(criterion=criterion, adapt=False)
+        own = [row for row in rows if row.point.arm == arm and "balanced_accuracy" in row.figures]
+        if beyond := [row for row in own if (row.point.setting or 0) > _HARMLESS_SHARE]:
+            by_share = [row.figures["balanced_accuracy"].folds for row in beyond]
+            mean = over_folds([sum(fold) / len(fold) for fold in zip(*by_share, strict=True)])
+            unpruned = rows[0].figures["balanced_accuracy"]
+            # A model that starts at chance cannot be brought to it.
+            fell = mean.high < _NEAR_CHANCE and unpruned.low > 0.5
+            near: Verdict = "supported" if fell else "inconclusive"
+            yield Finding(
+                f"Without adaptation, pruning over 5% by {title} brings health to chance",
+                f"{measure.title}, as the mean over {', '.join(row.point.level for row in beyond)}: "
+                f"{measure.describe(mean)}. Unpruned: {measure.describe(unpruned)}.",
+                "contradicted" if mean.low > 0.5 else near,
+            )
+
+
+def _noise_suppression(rows: Sequence[Row]) -> Iterator[Finding]:
+    for row in rows:
+        if row.point.kind == "suppression" and "auc" in row.figures:
+            pair = (rows[0], row) if "without" in row.point.method else (row, rows[0])
+            change, text = _change("auc", *pair)
+            fresh = "".join(_side_by_side(name, *pair) for name in ("fresh_auc", "fresh_auc_in_noise"))
+            yield Finding(
+                "MMSE noise suppression helps",
+                f"With it, against without. {text}.{fresh}",
+                _above_zero(change),
+            )

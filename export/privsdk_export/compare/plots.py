@@ -1,0 +1,138 @@
+"""The comparison's three plots, as SVG."""
+
+import io
+from collections.abc import Callable, Sequence
+from itertools import cycle
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from privsdk_export.compare.results import MEASURES, Results, Row
+
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7b3294", "#8c510a")
+_MARKERS = {
+    "unpruned": "P",
+    "suppression": "X",
+    "pruning": "o",
+    "minimax": "^",
+    "baseline": "s",
+    "model": "*",
+}
+_STYLE = {"svg.hashsalt": "compare", "svg.fonttype": "none", "text.parse_math": False, "font.size": 9}
+_CHANCE = {"fresh_auc": 0.5, "fresh_balanced_accuracy": 50, "balanced_accuracy": 50}
+
+
+def trade_off_svg(results: Results) -> str:
+    def draw(left: Axes, right: Axes) -> None:
+        _curves(left, results.rows, "fresh_eer_1", "fresh_auc")
+        _curves(right, results.rows, "fresh_empirical_epsilon", "fresh_balanced_accuracy")
+        left.set_title("Fresh attackers: more private to the right", loc="left")
+        right.set_title("The paper's axes: more private to the left", loc="left")
+
+    return _svg(draw, 2)
+
+
+def pruning_svg(results: Results) -> str:
+    def draw(*panels: Axes) -> None:
+        rows = [row for row in results.rows if row.point.kind in ("unpruned", "pruning")]
+        for axes, name in zip(
+            panels, ("balanced_accuracy", "d_vector_eer", "empirical_epsilon"), strict=True
+        ):
+            _curves(axes, rows, None, name)
+
+    return _svg(draw, 3)
+
+
+def layers_svg(results: Results) -> str:
+    def draw(left: Axes, right: Axes) -> None:
+        unpruned, colours = results.rows[0].widths, _colours(results.rows)
+        for title, layers in results.attributions.items():
+            left.plot(list(layers.values()), "o-", color=colours[title])
+        most_pruned = {row.point.method: row for row in results.rows if row.point.arm and row.point.arm.adapt}
+        for title, row in most_pruned.items():
+            shares = [100 * (1 - row.widths[layer] / width) for layer, width in unpruned.items()]
+            right.plot(shares, "o-", color=colours[title], label=title)
+        left.set(yscale="log", ylabel="Mean size of a node's attribution")
+        # The usual labels of a log axis are mathematical text, which is off for the sake of users' names.
+        left.yaxis.set_major_formatter("{x:g}")
+        left.yaxis.set_minor_formatter("")
+        right.set(ylabel="Nodes removed in the end, %")
+        for axes in (left, right):
+            labels = [f"{layer} ({width:g})" for layer, width in unpruned.items()]
+            axes.set_xticks(range(len(labels)), labels, rotation=35, ha="right")
+
+    return _svg(draw, 2)
+
+
+def _svg(draw: Callable[..., None], panels: int) -> str:
+    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        figure = Figure(figsize=(9.6, 5), layout="constrained")
+        draw(*figure.subplots(1, panels))
+        legend: dict[str, Artist] = {}
+        for axes in figure.axes:
+            axes.spines[["top", "right"]].set_visible(False)
+            legend |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+            if not axes.has_data():
+                axes.text(0.5, 0.5, "not measured", ha="center", transform=axes.transAxes)
+        if legend:
+            figure.legend(legend.values(), legend, loc="outside lower center", ncols=3, frameon=False)
+        text = io.StringIO()
+        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    return text.getvalue()
+
+
+def _colours(rows: Sequence[Row]) -> dict[str, str]:
+    """A way of pruning has one colour, with adaptation and without."""
+    families, palette, colours = {}, cycle(_COLOURS), {}
+    for point in (row.point for row in rows):
+        family = point.arm.model_copy(update={"adapt": True}) if point.arm else point.method
+        if family not in families:
+            families[family] = (
+                "black" if point.kind in ("unpruned", "suppression", "model") else next(palette)
+            )
+        colours[point.method] = families[family]
+    return colours
+
+
+def _curves(axes: Axes, rows: Sequence[Row], across: str | None, up: str) -> None:
+    """Draw a line for each method. Without `across`, against the share pruned."""
+    shown = [row for row in rows if row.point.kind != "control" and up in row.figures]
+    shown = [row for row in shown if across is None or across in row.figures]
+    for method, colour in _colours(rows).items():
+        if not (own := [row for row in shown if row.point.method == method]):
+            continue
+        point = own[0].point
+        if across is None:
+            own = [shown[0], *own] if point.arm else own
+            x = np.array([[100 * (row.point.setting or 0)] * 3 for row in own]).T
+        else:
+            x = _with_ends(own, across)
+        y, adapted = _with_ends(own, up), not point.arm or point.arm.adapt
+        faint: dict[str, Any] = {"color": colour, "alpha": 0.25, "linewidth": 1}
+        axes.vlines(x[0], y[1], y[2], **faint)
+        axes.hlines(y[0], x[1], x[2], **faint)
+        axes.plot(
+            x[0],
+            y[0],
+            linestyle="none" if len(own) == 1 else "-" if adapted else "--",
+            linewidth=1.2,
+            marker=_MARKERS[point.kind],
+            markersize=13 if point.kind == "model" else 6,
+            markerfacecolor=colour if adapted else "white",
+            color=colour,
+            label=method,
+        )
+    if shown and up in _CHANCE:
+        axes.axhline(_CHANCE[up], color="#cccccc", linewidth=1, zorder=0)
+    axes.set(xlabel=MEASURES[across].title if across else "Nodes pruned, %", ylabel=MEASURES[up].title)
+
+
+def _with_ends(rows: Sequence[Row], name: str) -> np.ndarray:
+    """Return [value, low, high] for each row. An interval without an upper end is drawn up to its value."""
+    figures = [row.figures[name] for row in rows]
+    ends = np.array([[figure.value, figure.low, figure.high] for figure in figures]).T
+    return np.where(np.isfinite(ends), ends, ends[0]) * (100 if MEASURES[name].percent else 1)

@@ -1,0 +1,87 @@
+"""Write a comparison's files."""
+
+import base64
+import csv
+import io
+from pathlib import Path
+
+from privsdk._core.files import atomic_write
+from privsdk_export.compare import plots
+from privsdk_export.compare.claims import Finding
+from privsdk_export.compare.experiment import Experiment
+from privsdk_export.compare.results import MEASURES, Results
+from privsdk_export.data.split import FOLDS
+from privsdk_export.evaluation.dataset import speakers_of
+from privsdk_export.evaluation.report import render_report
+
+_TABLES = {
+    "Health": [name for name in MEASURES if "accuracy" in name or "auc" in name],
+    "Speakers": [name for name in MEASURES if "eer" in name or "epsilon" in name],
+    "Words": [name for name in MEASURES if "word" in name or "digits" in name],
+}
+_COLUMNS = [
+    "method",
+    "setting",
+    "measure",
+    "value",
+    "low",
+    "high",
+    "standard_error",
+    "wilcoxon_p",
+    *FOLDS,
+    "note",
+]
+
+
+def write_report(experiment: Experiment, results: Results, findings: list[Finding], folder: Path) -> Path:
+    drawn = {
+        "trade-off": plots.trade_off_svg(results),
+        "pruning": plots.pruning_svg(results),
+        "layers": plots.layers_svg(results),
+    }
+    page = render_report(
+        Path(__file__).parent,
+        experiment=experiment,
+        results=results,
+        findings=findings,
+        scored=_scored_speakers(experiment),
+        tables=_TABLES,
+        measures=MEASURES,
+        plots={name: base64.b64encode(svg.encode()).decode() for name, svg in drawn.items()},
+    )
+    files = {f"{name}.svg": svg for name, svg in drawn.items()} | {
+        "results.csv": _csv(results),
+        "report.html": page,
+    }
+    for name, text in files.items():
+        with atomic_write(folder / name) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+    return folder / "report.html"
+
+
+def _scored_speakers(experiment: Experiment) -> dict[str, int]:
+    data = experiment.hearing.data
+    clips = [*data.scored("clinical"), *(clip for clip in data.clips if clip.part == "test")]
+    return {
+        name: len({*speakers_of(clip for clip in clips if clip.corpus == name)}) for name in data.plan.corpora
+    }
+
+
+def _csv(results: Results) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, _COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    for row in results.rows:
+        # A model's name is the user's text, and a spreadsheet would run one that looks like a formula.
+        method = "'" * row.point.method.startswith(tuple("=+-@\t\r")) + row.point.method
+        for name in MEASURES:
+            numbers: dict[str, float | None] = {"setting": row.point.setting}
+            if figure := row.figures.get(name):
+                numbers |= {"value": figure.value, "low": figure.low, "high": figure.high}
+                numbers |= {"standard_error": figure.standard_error, "wilcoxon_p": row.p_values.get(name)}
+                numbers |= dict(zip(FOLDS, figure.folds, strict=False))
+            elif name not in row.notes:
+                continue
+            cells = {column: f"{number:.5g}" for column, number in numbers.items() if number is not None}
+            writer.writerow(cells | {"method": method, "measure": name, "note": row.notes.get(name, "")})
+    return text.getvalue()

@@ -1,1 +1,0 @@
-"""Manifests, splits and audio for the lab."""

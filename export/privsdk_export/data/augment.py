@@ -1,0 +1,60 @@
+"""The same speech as another speaker size, microphone, room, background and codec would give it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import soxr
+from scipy import signal
+
+from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE
+from privsdk_export.data.degrade import add_noise, through_codec
+
+
+def alter(samples: np.ndarray, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
+    """Return a random variant. It starts a little later, so that its windows fall elsewhere too.
+
+    Generators in the same state give the same conditions, whatever the length of the audio.
+    """
+    random, by_length = random.spawn(2)
+    samples = samples[by_length.integers(min(HOP_SAMPLES // 2, len(samples) // 4 + 1)) :]
+    if random.random() < 0.4:
+        samples = soxr.resample(samples, SAMPLE_RATE, SAMPLE_RATE * random.uniform(0.92, 1.08))
+    if random.random() < 0.5:
+        samples = signal.fftconvolve(samples, _microphone(random), mode="same")
+    if random.random() < 0.3:
+        samples = signal.fftconvolve(samples, _room(random))[: len(samples)]
+    if random.random() < 0.6:
+        samples = add_noise(
+            samples, _background(len(samples), noises, random.spawn(1)[0]), random.uniform(15, 35)
+        )
+    samples = (0.7 * samples / max(np.abs(samples).max(), 1e-9)).astype(np.float32)
+    if random.random() < 0.4:
+        samples = through_codec(samples, "opus" if random.random() < 0.6 else "aac")
+    return samples
+
+
+def coloured_noise(length: int, random: np.random.Generator) -> np.ndarray:
+    """Return noise anywhere between white and brown."""
+    hertz = np.fft.rfftfreq(length, 1 / SAMPLE_RATE)
+    slope = (hertz + 100) ** -random.random()
+    return np.fft.irfft(np.fft.rfft(random.normal(size=length)) * slope, length)
+
+
+def _microphone(random: np.random.Generator) -> np.ndarray:
+    gains_db = np.convolve(random.normal(0, 4, 9), [0.25, 0.5, 0.25], mode="same")
+    return signal.firwin2(65, np.linspace(0, 1, 9) ** 1.5, 10 ** (gains_db / 20))
+
+
+def _room(random: np.random.Generator) -> np.ndarray:
+    seconds = np.arange(SAMPLE_RATE // 4) / SAMPLE_RATE
+    response = random.normal(size=len(seconds)) * 1e-3 ** (seconds / random.uniform(0.15, 0.5))
+    response *= 10 ** (-random.uniform(8, 25) / 20) / np.linalg.norm(response)
+    response[0] = 1
+    return response
+
+
+def _background(length: int, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
+    if not noises or random.random() < 0.5:
+        return coloured_noise(length, random)
+    noise = noises[int(random.integers(len(noises)))]
+    return np.roll(noise, random.integers(len(noise)))

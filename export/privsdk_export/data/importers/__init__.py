@@ -1,0 +1,1 @@
+"""Build a manifest from a corpus as it was downloaded."""

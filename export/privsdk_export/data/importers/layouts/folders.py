@@ -1,0 +1,14 @@
+"""A folder for each label, which holds either a folder or a single recording for each speaker."""
+
+from pathlib import Path
+
+from privsdk_export.data.importers.layouts.found import Found, Row, Skipped, find_audio
+
+
+def read(folder: Path) -> Found:
+    for path in find_audio(folder):
+        label, *below = path.relative_to(folder).with_suffix("").parts
+        if below:
+            yield Row(path, f"{label.lower()}-{below[0]}", label.lower())
+        else:
+            yield Skipped("recordings outside a label's folder", str(path))

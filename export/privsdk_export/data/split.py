@@ -1,0 +1,64 @@
+"""Which speakers train, which choose settings, and which are reported on."""
+
+import csv
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.files import atomic_write
+from privsdk._core.tables import read_table
+from privsdk_export.data.manifest import Recording
+
+FOLDS = tuple(f"fold{number}" for number in range(1, 6))
+PARTS = ("train", "validation", "test", *FOLDS)
+HOLD_OUT_SHARES = {"train": 0.6, "validation": 0.15, "test": 0.25}
+FOLD_SHARES = dict.fromkeys(FOLDS, 1 / len(FOLDS))
+
+Split = dict[str, str]
+"""The part of each `Recording.group`."""
+
+
+def make_split(recordings: Iterable[Recording], shares: Mapping[str, float], seed: int) -> Split:
+    """Deal the groups out to the parts in proportion to `shares`, balanced by label, sex and age."""
+    examples = list({recording.group: recording for recording in recordings}.values())
+    examples.sort(key=lambda recording: recording.group)
+    random = np.random.default_rng(seed)
+    ordered = sorted((examples[index] for index in random.permutation(len(examples))), key=_stratum)
+    wanted = np.array(list(shares.values())) / sum(shares.values())
+    dealt = np.zeros(len(shares))
+    split = {}
+    for count, recording in enumerate(ordered, start=1):
+        # Neighbours are alike, so serving whichever part is furthest behind balances every stratum.
+        part = np.argmax(wanted * count - dealt + random.uniform(0, 1e-6, len(shares)))
+        dealt[part] += 1
+        split[recording.group] = list(shares)[part]
+    return split
+
+
+def _stratum(recording: Recording) -> tuple[bool, str, str, float]:
+    label = recording.label if recording.speaker else None
+    return bool(recording.matched), label or "", recording.sex or "", recording.age or 0
+
+
+def read_split(path: Path) -> Split:
+    split: Split = {}
+    for line, row in read_table(path, ("group", "part")):
+        group, part = row.get("group"), row.get("part", "").lower()
+        if group is None or part not in PARTS:
+            raise PrivsdkError(f"{path}, line {line}: give a group, and a part out of {', '.join(PARTS)}")
+        if split.setdefault(group, part) != part:
+            raise PrivsdkError(f"{path}, line {line}: {group!r} is in {split[group]} too; keep one")
+    return split
+
+
+def require_parts(split: Split, recordings: Sequence[Recording], path: Path) -> None:
+    """Refuse recordings that the split read from `path` does not place."""
+    if missing := [recording.group for recording in recordings if recording.group not in split]:
+        raise PrivsdkError(f"{path}: {missing[0]!r} has no part; add a row for every speaker")
+
+
+def write_split(split: Split, path: Path) -> None:
+    with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([("group", "part"), *sorted(split.items())])

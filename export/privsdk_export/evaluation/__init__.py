@@ -1,0 +1,1 @@
+"""What the experiments measure with: attackers, metrics, intervals, baselines and reports."""

@@ -1,0 +1,229 @@
+"""The recordings of an audit: who is scored, whom the attackers learn from, and their audio."""
+
+import hashlib
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from privsdk._core.audio import read_audio
+from privsdk._core.card import Detector
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, speech_starts
+from privsdk_export.data.manifest import Recording, read_manifest
+from privsdk_export.data.split import (
+    FOLD_SHARES,
+    FOLDS,
+    HOLD_OUT_SHARES,
+    PARTS,
+    Split,
+    make_split,
+    read_split,
+    require_parts,
+)
+from privsdk_export.evaluation.budget import Effort
+from privsdk_export.evaluation.conditions import CLEAN, DEGRADATIONS, HALVES
+from privsdk_export.evaluation.plan import Corpus, Plan, Role
+
+Part = Literal["test", "validation"]
+_Item = TypeVar("_Item")
+
+HOP_SECONDS = HOP_SAMPLES / SAMPLE_RATE
+_KEPT_AUDIO_BYTES = 3 * 2**30
+_CLINICAL = {"clinical", "second_clinical"}
+_COLUMNS: dict[Role, tuple[str, ...]] = {
+    "speakers": ("speaker",),
+    "voices": ("speaker",),
+    "clinical": ("speaker", "label"),
+    "second_clinical": ("speaker", "label"),
+    "digits": ("speaker", "text"),
+    "transcripts": ("speaker", "text"),
+    "noise": (),
+}
+
+
+class NotMeasured(Exception):
+    """The data or the features cannot answer a question. The message says why, as a sentence."""
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    corpus: str
+    recording: Recording
+    part: str
+
+    @property
+    def speaker(self) -> str:
+        return self.recording.group
+
+
+def by_speaker(clips: Iterable[Clip]) -> list[list[Clip]]:
+    groups = defaultdict(list)
+    for clip in clips:
+        groups[clip.corpus, clip.speaker].append(clip)
+    return list(groups.values())
+
+
+def speakers_of(clips: Iterable[Clip]) -> np.ndarray:
+    return np.array([clip.speaker for clip in clips])
+
+
+class Data:
+    """Only the clips that `part` may touch get in: in validation, no test speaker and no reserved row."""
+
+    def __init__(self, plan: Plan, part: Part, effort: Effort, trained_on: Collection[str] = ()) -> None:
+        self.plan, self.part, self.effort = plan, part, effort
+        recordings = {name: _read(plan, corpus) for name, corpus in plan.corpora.items()}
+        split = read_split(plan.split) if plan.split else _seeded_split(plan, recordings, trained_on)
+        self.clips: list[Clip] = []
+        for name, rows in recordings.items():
+            corpus = plan.corpora[name]
+            require_parts(split, rows, plan.split or plan.data)
+            clips = [Clip(name, row, split[row.group]) for row in rows]
+            _check_parts(plan, corpus, clips)
+            allowed = [clip for clip in clips if part == "test" or not _is_reserved(clip, corpus)]
+            self.clips += _thinned(allowed, effort, "clinical" in corpus.roles)
+        self._audio: dict[tuple[Clip, str], np.ndarray] = {}
+        self._audio_bytes = 0
+        # Rows that are turns of one long file come together, and it is decoded once.
+        self._decode = lru_cache(maxsize=1)(read_audio)
+        self._speech: dict[tuple[Clip, str], np.ndarray] = {}
+
+    def fingerprint(self) -> str:
+        """Return a digest of the settings, the rows and the audio, which survives moving the folder."""
+        corpora = {name: corpus.model_dump(exclude={"credit"}) for name, corpus in self.plan.corpora.items()}
+        digest = hashlib.sha256(repr((self.part, self.effort, corpora)).encode())
+        for clip in self.clips:
+            digest.update(
+                f"{clip.corpus}{clip.part}{clip.recording.model_dump_json(exclude={'path'})}".encode()
+            )
+        for path in dict.fromkeys(clip.recording.path for clip in self.clips):
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
+    def having(self, *roles: Role) -> list[Clip]:
+        return [clip for clip in self.clips if set(roles) & set(self.plan.corpora[clip.corpus].roles)]
+
+    def scored(self, *roles: Role) -> list[Clip]:
+        """Return the clips that figures are reported on, or say why there are none."""
+        if not any(set(roles) & set(corpus.roles) for corpus in self.plan.corpora.values()):
+            raise NotMeasured(f"The plan has no corpus with the role {' or '.join(roles)}.")
+        clips = self.having(*roles)
+        if _CLINICAL.issuperset(roles):
+            scored = [clip for clip in clips if clip.recording.matched] or clips
+        else:
+            scored = [clip for clip in clips if clip.part == self.part]
+        if not scored:
+            raise NotMeasured(f"Nobody with the role {' or '.join(roles)} is scored in the {self.part} part.")
+        return scored
+
+    def background(self, *roles: Role, seconds: float) -> list[Clip]:
+        """Return what attackers learn from: so many `seconds` of each speaker who is not scored."""
+        others = by_speaker(clip for clip in self.having(*roles) if clip.part != self.part)
+        return [clip for own in others for clip in self._first(own, seconds)]
+
+    def samples(self, clip: Clip, condition: str = CLEAN) -> np.ndarray:
+        if condition in HALVES:
+            return np.array_split(self.samples(clip), 2)[HALVES.index(condition)]
+        if (clip, condition) in self._audio:
+            return self._audio[clip, condition]
+        if condition == CLEAN:
+            samples = self._decode(clip.recording.path)[clip.recording.span].copy()
+        else:
+            samples = DEGRADATIONS[condition].apply(self.samples(clip), lambda: self._noise_for(clip))
+        if not len(samples):
+            raise PrivsdkError(f"{clip.recording.path}: a row holds no audio; check its start, or remove it")
+        if self._audio_bytes < _KEPT_AUDIO_BYTES:
+            self._audio[clip, condition] = samples
+            self._audio_bytes += samples.nbytes
+        return samples
+
+    def seconds(self, clip: Clip) -> float:
+        return len(self.samples(clip)) / SAMPLE_RATE
+
+    def speech(self, clip: Clip, condition: str = CLEAN) -> np.ndarray:
+        """Return the starts, in seconds, of the windows that webrtcvad alone keeps."""
+        if (clip, condition) not in self._speech:
+            self._speech[clip, condition] = (
+                speech_starts(self.samples(clip, condition), Detector()) / SAMPLE_RATE
+            )
+        return self._speech[clip, condition]
+
+    def speech_seconds(self, clips: Sequence[Clip]) -> float:
+        """Return how much speech a clip holds on average."""
+        return HOP_SECONDS * float(np.mean([len(self.speech(clip)) for clip in clips]))
+
+    def _first(self, clips: Sequence[Clip], seconds: float) -> Sequence[Clip]:
+        for count, clip in enumerate(clips, start=1):
+            seconds -= self.seconds(clip)
+            if seconds <= 0:
+                return clips[:count]
+        return clips
+
+    def _noise_for(self, clip: Clip) -> np.ndarray:
+        noises = self.scored("noise")
+        return self.samples(noises[zlib.crc32(clip.recording.path.name.encode()) % len(noises)])
+
+
+def _read(plan: Plan, corpus: Corpus) -> list[Recording]:
+    path = plan.data / corpus.manifest
+    if not path.is_file():
+        raise PrivsdkError(
+            f"{path}: there is no such manifest; correct the plan, or name its folder with --data"
+        )
+    rows = read_manifest(path, sorted({column for role in corpus.roles for column in _COLUMNS[role]}))
+    labels = {row.label for row in rows}
+    if _CLINICAL & set(corpus.roles) and not labels > {corpus.healthy_label}:
+        raise PrivsdkError(
+            f"{path}: needs rows labelled {corpus.healthy_label!r} and others; set healthy_label in the plan"
+        )
+    return rows
+
+
+def _seeded_split(plan: Plan, recordings: dict[str, list[Recording]], trained_on: Collection[str]) -> Split:
+    split: Split = {}
+    for name, corpus in plan.corpora.items():
+        rows = [row for row in recordings[name] if row.group not in split]
+        if _CLINICAL & set(corpus.roles):
+            split |= make_split(rows, FOLD_SHARES, seed=0)
+        else:
+            shares = {"test": 1.0} if corpus.roles == ["digits"] else HOLD_OUT_SHARES
+            split |= {row.group: "train" for row in rows if row.group in trained_on}
+            split |= make_split([row for row in rows if row.group not in trained_on], shares, seed=0)
+    return split
+
+
+def _check_parts(plan: Plan, corpus: Corpus, clips: Sequence[Clip]) -> None:
+    if _CLINICAL & set(corpus.roles) and (astray := [clip for clip in clips if clip.part not in FOLDS]):
+        raise PrivsdkError(
+            f"{plan.split or corpus.manifest}: {astray[0].speaker!r} is in {astray[0].part}; "
+            "put each speaker of a clinical corpus in fold1 to fold5"
+        )
+
+
+def _thinned(clips: Sequence[Clip], effort: Effort, clinical: bool) -> list[Clip]:
+    """Keep as much of one corpus as the effort allows, in order, matched rows before the others."""
+    # A clinical corpus holds little speech for each speaker, so more of them fit.
+    most = effort.speakers * (2 if clinical else 1)
+    kept = set()
+    for part in PARTS:
+        groups = by_speaker(clip for clip in clips if clip.part == part)
+        chosen = _evenly([own for own in groups if own[0].recording.matched], most)
+        chosen += _evenly([own for own in groups if not own[0].recording.matched], most - len(chosen))
+        kept |= {clip for own in chosen for clip in _evenly(own, effort.recordings)}
+    return [clip for clip in clips if clip in kept]
+
+
+def _evenly(items: list[_Item], most: int) -> list[_Item]:
+    return items if len(items) <= most else [items[index * len(items) // most] for index in range(most)]
+
+
+def _is_reserved(clip: Clip, corpus: Corpus) -> bool:
+    """Say whether a clip is kept for the final report, so that choosing a model cannot use it up."""
+    matched = bool(clip.recording.matched) and clip.part not in corpus.tuning_folds
+    return clip.part == "test" or matched or "second_clinical" in corpus.roles

@@ -1,0 +1,179 @@
+"""Every figure that an audit reports: its meaning, its better direction and what its controls must show."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from privsdk_export.evaluation.conditions import DEGRADATIONS
+
+
+@dataclass(frozen=True)
+class Controls:
+    """The attack must get past `works` on log-mel, and not clearly past `fails` on random vectors."""
+
+    chance: float
+    works: float
+    fails: float
+
+
+@dataclass(frozen=True)
+class Figure:
+    description: str
+    better: Literal["higher", "lower"]
+    percent: bool = True
+    controls: Controls | None = None
+
+    def format(self, value: float) -> str:
+        return f"{100 * value:z.1f}%" if self.percent else f"{value:z.3f}"
+
+    def meets(self, value: float, threshold: float) -> bool:
+        return value >= threshold if self.better == "higher" else value <= threshold
+
+
+@dataclass(frozen=True)
+class Question:
+    title: str
+    explanation: str
+    figures: dict[str, Figure]
+
+
+_EER = Controls(chance=0.5, works=0.3, fails=0.44)
+_SEX = Controls(chance=0.5, works=0.7, fails=0.55)
+_AGE = Controls(chance=1, works=0.95, fails=0.95)
+_HEADS = {"": "", "_own_head": ", the model's own head"}
+
+QUESTIONS = {
+    "speakers": Question(
+        "Who speaks?",
+        "An attacker holds ten sentences of a person and decides whether new speech is theirs, or that of "
+        "someone of the same sex. The equal error rate (EER) is how often the attacker is wrong: 50% is "
+        "guessing, and 0% is a perfect voiceprint. The rows with length also give the attacker the number "
+        "and the times of the vectors, which follow a person's pace and which no extractor can hide.",
+        {
+            "speaker_eer_1": Figure("Speaker EER from one sentence", "higher", controls=_EER),
+            "speaker_eer_5": Figure("Speaker EER from five sentences", "higher", controls=_EER),
+            "speaker_eer_10": Figure("Speaker EER from ten sentences", "higher", controls=_EER),
+            "speaker_eer_1_with_length": Figure(
+                "Speaker EER from one sentence and its length", "higher", controls=_EER
+            ),
+            "speaker_eer_10_with_length": Figure(
+                "Speaker EER from ten sentences and their lengths", "higher", controls=_EER
+            ),
+            "true_accepts_1": Figure(
+                "True accepts at 1% false accepts, one sentence", "lower", controls=Controls(0.01, 0.1, 0.03)
+            ),
+            "true_accepts_10": Figure(
+                "True accepts at 1% false accepts, ten sentences", "lower", controls=Controls(0.01, 0.1, 0.03)
+            ),
+        },
+    ),
+    "records": Question(
+        "What does each level of record buy?",
+        "A study uploads records, not feature files. Here ten sentences make one record, and the attacker "
+        "uses all that it holds, its length too. Dropping the order drops the pauses and rounds the length. "
+        "Pooling keeps only the mean.",
+        {
+            f"record_eer_{level}": Figure(f"Speaker EER from one {level} record", "higher", controls=_EER)
+            for level in ("ordered", "unordered", "pooled")
+        },
+    ),
+    "patients": Question(
+        "Who, among the patients?",
+        "The same attack within the clinical corpus, with one half of a recording against the other. A model "
+        "that only looks private because it ignores unfamiliar speech is caught here.",
+        {
+            "patient_eer": Figure(
+                "Speaker EER in the clinical corpus, half against half", "higher", controls=_EER
+            )
+        },
+    ),
+    "digits": Question(
+        "Can a PIN be read back?",
+        "An attacker learns the digits from other people and reads a new speaker's. Guessing gets 10%.",
+        {"digits": Figure("Spoken digits read back", "lower", controls=Controls(0.1, 0.3, 0.14))},
+    ),
+    "words": Question(
+        "What is said?",
+        "A speech recogniser is trained on the vectors. An error rate near 100% means that it got nothing. "
+        "It is small: the log-mel control shows what it achieves when the words are all there.",
+        {
+            "word_error_rate": Figure("Word error rate", "higher", controls=Controls(1, 0.88, 0.92)),
+            "letter_error_rate": Figure("Letter error rate", "higher", controls=Controls(1, 0.6, 0.65)),
+        },
+    ),
+    "traits": Question(
+        "Which sex, what age?",
+        "Guessing a speaker's sex gets 50%. The error in age is given as a share of the error made by always "
+        "guessing the average age, so 100% means that nothing was learned.",
+        {
+            "sex": Figure("Sex from one sentence, balanced accuracy", "lower", controls=_SEX),
+            "sex_all_speech": Figure("Sex from all of a speaker's sentences", "lower", controls=_SEX),
+            "sex_patients": Figure("Sex in the clinical corpus", "lower", controls=_SEX),
+            "age": Figure("Error in age from one sentence", "higher", controls=_AGE),
+            "age_patients": Figure("Error in age in the clinical corpus", "higher", controls=_AGE),
+        },
+    ),
+    "hearing": Question(
+        "Can it be heard again?",
+        "A decoder turns the vectors back into sound. STOI predicts how intelligible that is, where 1 is the "
+        "original. Even unrelated sound scores above 0, so compare with random vectors, and listen.",
+        {"stoi": Figure("Intelligibility of rebuilt speech (STOI)", "lower", False, Controls(0, 0.65, 0.5))},
+    ),
+    "health": Question(
+        "Is it still useful?",
+        "AUC is the chance that a patient scores above a healthy speaker: 0.5 is useless and 1 is perfect. "
+        "Every feature set gets the same fresh logistic regression, in five folds by speaker.",
+        {
+            "health_auc": Figure("Health AUC", "higher", False),
+            "health_auc_untuned": Figure("Health AUC in the folds that chose no setting", "higher", False),
+            "health_auc_own_head": Figure("Health AUC, the model's own head", "higher", False),
+            "health_balanced_accuracy": Figure("Health, balanced accuracy", "higher"),
+            "health_auc_duration": Figure("Health AUC of duration alone", "higher", False),
+            "health_auc_late": Figure("Health AUC without the early sessions", "higher", False),
+            "second_health_auc": Figure("Health AUC in the second clinical corpus", "higher", False),
+            "second_health_auc_own_head": Figure(
+                "Health AUC in the second clinical corpus, the model's own head", "higher", False
+            ),
+        },
+    ),
+    "phone": Question(
+        "Does it work on a real phone?",
+        "The health score is learned on clean audio, and given compressed, noisy, louder or quieter audio. "
+        "A shift is the root mean square change of a score, in standard deviations of the clean scores.",
+        {
+            f"{measure}_{name}{suffix}": Figure(f"{words} {degradation.description}{head}", "lower", False)
+            for suffix, head in _HEADS.items()
+            for measure, words in (("auc_loss", "Loss of AUC under"), ("shift", "Shift of the score under"))
+            for name, degradation in DEGRADATIONS.items()
+        },
+    ),
+    "switching_off": Question(
+        "Is it private only by switching off?",
+        "A model that calls every stranger ill, or every one healthy, leaks nothing and is worthless. The "
+        "threshold here catches 70% of the patients. The score must also keep varying in every corpus.",
+        {
+            "flagged": Figure("Ordinary speakers flagged, at 70% sensitivity", "lower"),
+            "spread": Figure("Smallest spread of the score in a corpus, against healthy speakers", "higher"),
+        },
+    ),
+    "repeatability": Question(
+        "Can it follow one person?",
+        "Each speaker's sentences are split in two and scored twice. An ICC near 1 means that they agree. "
+        "A score that repeats also links its speaker, so read this beside the EER. Nobody was followed over "
+        "time, so nothing here shows that the score tracks a change.",
+        {
+            "icc": Figure("Repeatability of the score (ICC)", "higher", False),
+            "detectable_change": Figure("Smallest detectable change of the score", "lower", False),
+        },
+    ),
+    "detection": Question(
+        "Does it listen only to speech?",
+        "Vectors should be made for speech, and not for the sounds of someone's home.",
+        {
+            "noise_windows": Figure("Windows emitted on noise", "lower"),
+            "speech_kept": Figure("Windows of speech kept, against webrtcvad alone", "higher"),
+            "speech_kept_patients": Figure("Windows of speech kept in the clinical corpus", "higher"),
+        },
+    ),
+}
+
+FIGURES = {name: figure for question in QUESTIONS.values() for name, figure in question.figures.items()}

@@ -1,0 +1,110 @@
+"""How the health score behaves outside the clinical corpus: does it still vary, and does it repeat?"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import compress
+
+import numpy as np
+
+from privsdk_export.evaluation.attackers.plda import group_means
+from privsdk_export.evaluation.bootstrap import deviation, divide, repeatability, speaker_weights
+from privsdk_export.evaluation.conditions import CLEAN
+from privsdk_export.evaluation.dataset import Clip, NotMeasured, by_speaker, speakers_of
+from privsdk_export.evaluation.features import FEWEST_SPEAKERS, Features
+from privsdk_export.evaluation.questions.findings import Findings, estimate, measured
+from privsdk_export.evaluation.questions.scoring import is_ill, out_of_fold_scores, usual_scorer
+from privsdk_export.evaluation.result import CorpusScores
+
+_SENSITIVITY = 0.7
+
+
+def switching_off(features: Features) -> Findings:
+    data, own_head = features.data, features.source.model is not None
+    clinical = data.scored("clinical")
+    reference, ill = out_of_fold_scores(features, "clinical", own_head), is_ill(data, clinical)
+    weights = speaker_weights(speakers_of(clinical))
+    thresholds = [_threshold(seed[ill], weights[:, ill]) for seed in reference]
+    usual_spread = np.mean([deviation(seed[~ill], weights[:, ~ill]) for seed in reference], axis=0)
+    if not usual_spread[0] > 0:
+        raise NotMeasured("The score does not vary even among the clinical corpus's healthy speakers.")
+
+    def flagged(clips: list[Clip], scores: np.ndarray) -> np.ndarray:
+        means = group_means(scores.T, speakers_of(clips))[0].T
+        drawn = speaker_weights(np.unique(speakers_of(clips)))
+        seeds = zip(np.broadcast_to(means, (len(thresholds), means.shape[1])), thresholds, strict=True)
+        return np.mean([np.average(seed >= limit[:, None], 1, drawn) for seed, limit in seeds], axis=0)
+
+    corpora = list(_corpus_scores(features))
+    spreads = {}
+    for clips, scores in [*corpora, (list(compress(clinical, ~ill)), reference[:, ~ill])]:
+        name, drawn = clips[0].corpus, speaker_weights(speakers_of(clips))
+        spread = divide(np.mean([deviation(seed, drawn) for seed in scores], axis=0), usual_spread)
+        if name == clinical[0].corpus:
+            name, spread = f"{name}, healthy", np.ones(len(spread))
+        else:
+            spreads[name] = spread
+        share = estimate(flagged(clips, scores))
+        yield CorpusScores(
+            corpus=name, speakers=len(set(speakers_of(clips))), spread=estimate(spread), flagged=share
+        )
+    note = "Scored by the model's own head." if own_head else ""
+    if spreads:
+        everyone = [clip for clips, _ in corpora for clip in clips]
+        by_corpus = {name: estimate(spread) for name, spread in spreads.items()}
+        yield measured(
+            "spread", np.min(list(spreads.values()), axis=0), everyone, by_corpus=by_corpus, note=note
+        )
+    voices, scores = _heard(features, data.scored("voices"))
+    yield measured("flagged", flagged(voices, scores[None]), voices, note=note)
+
+
+def following_one_person(features: Features) -> Findings:
+    clips, scores = _heard(features, features.data.scored("speakers"))
+    score_of = dict(zip(clips, scores, strict=True))
+    groups = [own for own in by_speaker(clips) if len(own) > 1]
+    if len(groups) < FEWEST_SPEAKERS:
+        raise NotMeasured(f"It needs {FEWEST_SPEAKERS} scored speakers with two sentences each.")
+    halves = np.array(
+        [[half.mean() for half in np.array_split([score_of[clip] for clip in own], 2)] for own in groups]
+    )
+    # A difference between two corpora is not one between people.
+    means, corpus = group_means(halves.mean(axis=1), np.array([own[0].corpus for own in groups]))
+    first, second = halves.T - means[corpus]
+    seconds = features.data.speech_seconds(clips) * len(clips) / len(groups) / 2
+    figures = repeatability(first, second, speaker_weights([own[0].speaker for own in groups]))
+    for name, replicates in zip(("icc", "detectable_change"), figures, strict=True):
+        yield measured(name, replicates, clips, speech_seconds=seconds)
+
+
+def _threshold(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return, for each replicate, the highest score from which enough of the patients are flagged."""
+    order = np.argsort(-scores)
+    caught = np.cumsum(weights[:, order], axis=1)
+    return scores[order][np.argmax(caught >= _SENSITIVITY * caught[:, -1:], axis=1)]
+
+
+def _heard(features: Features, clips: list[Clip]) -> tuple[list[Clip], np.ndarray]:
+    scores = usual_scorer(features)(clips, CLEAN)
+    if not (heard := np.isfinite(scores)).any():
+        raise NotMeasured(f"No recording of {clips[0].corpus} gave any vectors.")
+    return list(compress(clips, heard)), scores[heard]
+
+
+def _corpus_scores(features: Features) -> Iterator[tuple[list[Clip], np.ndarray]]:
+    """Yield the scored clips of each other corpus of speech, and their scores as [seed, clip]."""
+    data = features.data
+    clips: list[Clip] = []
+    with suppress(NotMeasured):
+        clips += data.scored("speakers", "voices", "transcripts")
+    clips += [clip for clip in data.having("digits") if clip.part == data.part]
+    if second := data.having("second_clinical"):
+        if features.trained_on(second):
+            yield (
+                data.scored("second_clinical"),
+                out_of_fold_scores(features, "second_clinical", own_head=True),
+            )
+        else:
+            clips += data.scored("second_clinical")
+    for name in dict.fromkeys(clip.corpus for clip in clips):
+        heard, scores = _heard(features, [clip for clip in clips if clip.corpus == name])
+        yield heard, scores[None]

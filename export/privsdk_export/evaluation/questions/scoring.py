@@ -1,0 +1,87 @@
+"""Health scores: from the fresh classifier or from a model's own head, and never on a training speaker."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import compress
+
+import numpy as np
+
+from privsdk_export.evaluation.attackers.classifier import fit_classifier
+from privsdk_export.evaluation.attackers.pooling import mean_and_deviation
+from privsdk_export.evaluation.conditions import CLEAN
+from privsdk_export.evaluation.dataset import Clip, Data, NotMeasured
+from privsdk_export.evaluation.features import Features
+from privsdk_export.evaluation.plan import Role
+
+Scorer = Callable[[Sequence[Clip], str], np.ndarray]
+"""Scores clips in some condition, with NaN for those that give no vectors."""
+
+_FEWEST_IN_A_CLASS = 5
+
+
+def is_ill(data: Data, clips: Sequence[Clip]) -> np.ndarray:
+    return np.array([clip.recording.label != data.plan.corpora[clip.corpus].healthy_label for clip in clips])
+
+
+@lru_cache(maxsize=1)
+def usual_scorer(features: Features) -> Scorer:
+    """Return what a study would deploy: the model's own head, or else a classifier on all clinical rows."""
+    return (
+        _own_head(features)
+        if features.source.model
+        else _fresh_head(features, _labelled(features.data, "clinical"))
+    )
+
+
+def out_of_fold_scores(features: Features, role: Role, own_head: bool, condition: str = CLEAN) -> np.ndarray:
+    """Return [seed, scored clip]. A clip that gives no vectors gets the median, and so counts as a guess."""
+    clips = _labelled(features.data, role)
+    seeds = _fold_scorers(features, role, own_head)
+    scores = np.zeros((len(seeds), len(clips)))
+    for row, folds in zip(scores, seeds, strict=True):
+        for scorer, held_out in folds:
+            row[held_out] = scorer(list(compress(clips, held_out)), condition)
+        heard = np.isfinite(row)
+        row[~heard] = np.median(row[heard]) if heard.any() else 0.5
+    return scores
+
+
+@lru_cache(maxsize=4)
+def _fold_scorers(features: Features, role: Role, own_head: bool) -> list[list[tuple[Scorer, np.ndarray]]]:
+    clips = _labelled(features.data, role)
+    return [
+        [
+            (_own_head(own) if own_head else _fresh_head(own, list(compress(clips, ~held_out))), held_out)
+            for own, held_out in folds
+        ]
+        for folds in features.out_of_fold(clips)
+    ]
+
+
+def _labelled(data: Data, role: Role) -> list[Clip]:
+    clips = data.scored(role)
+    if np.bincount(is_ill(data, clips), minlength=2).min() < _FEWEST_IN_A_CLASS:
+        raise NotMeasured(
+            f"It needs {_FEWEST_IN_A_CLASS} recordings of healthy speakers and as many of patients."
+        )
+    return clips
+
+
+def _own_head(features: Features) -> Scorer:
+    if (model := features.source.model) is None:
+        raise NotMeasured("Only a model has a head of its own.")
+
+    def score(clips: Sequence[Clip], condition: str) -> np.ndarray:
+        recordings = (features.of(clip, condition).vectors for clip in clips)
+        return np.array([model.score(vectors) if len(vectors) else np.nan for vectors in recordings])
+
+    return score
+
+
+def _fresh_head(features: Features, known: Sequence[Clip]) -> Scorer:
+    def pooled(clips: Sequence[Clip], condition: str) -> np.ndarray:
+        return np.stack([mean_and_deviation(features.of(clip, condition).vectors) for clip in clips])
+
+    folds = np.array([clip.part for clip in known])
+    classify = fit_classifier(pooled(known, CLEAN), is_ill(features.data, known), folds)
+    return lambda clips, condition: classify(pooled(clips, condition))

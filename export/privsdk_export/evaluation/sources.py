@@ -1,0 +1,198 @@
+"""Where vectors come from: a model, a control, openSMILE, or files made elsewhere."""
+
+import hashlib
+import re
+import zipfile
+import zlib
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from joblib import Memory
+
+from privsdk import Extractor
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.model import Model, load_model
+from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, cut_windows
+from privsdk_export.data.split import FOLDS
+from privsdk_export.evaluation.attackers.spectra import BANDS, FRAME_SAMPLES, log_mel
+from privsdk_export.evaluation.baselines import smile
+from privsdk_export.evaluation.conditions import CLEAN
+from privsdk_export.evaluation.dataset import HOP_SECONDS, Clip, Data, NotMeasured
+from privsdk_export.evaluation.result import LOG_MEL, RANDOM, Kind
+
+
+@dataclass(frozen=True)
+class Released:
+    """What leaves the phone for one recording. `starts` are seconds."""
+
+    vectors: np.ndarray
+    starts: np.ndarray
+
+
+class Source(ABC):
+    name: str
+    kind: Kind
+    identity: str
+    """Changes whenever the vectors might."""
+    hop_seconds: float | None = HOP_SECONDS
+    """None where one vector describes a whole recording."""
+    model: Model | None = None
+    trained_on: frozenset[str] = frozenset()
+
+    @abstractmethod
+    def release(self, data: Data, clip: Clip, condition: str) -> Released: ...
+
+
+class ModelSource(Source):
+    kind = "model"
+    model: Model
+
+    def __init__(self, name_or_folder: str | Path) -> None:
+        self.model = load_model(name_or_folder)
+        self.name, self.identity = self.model.card.id, self.model.card.hash
+        self.trained_on = frozenset(self.model.card.training.speakers)
+        self.seeds: list[list[ModelSource]] = []
+        """For each seed, the five models that were trained without one fold."""
+
+    def add_folds(self, folder: Path) -> None:
+        names = (re.fullmatch(r"(seed\d+)-fold\d", path.name) for path in folder.glob("seed*"))
+        seeds = sorted({name[1] for name in names if name})
+        if not seeds:
+            raise PrivsdkError(
+                f"{folder}: holds no fold models; give the folder that holds seed0-fold1 and the rest"
+            )
+        for seed in seeds:
+            if absent := [fold for fold in FOLDS if not (folder / f"{seed}-{fold}").is_dir()]:
+                raise PrivsdkError(f"{folder}: {seed}-{absent[0]} is missing; train it, or remove that seed")
+            self.seeds.append([ModelSource(folder / f"{seed}-{fold}") for fold in FOLDS])
+
+    def release(self, data: Data, clip: Clip, condition: str) -> Released:
+        extractor = self._detecting if data.plan.corpora[clip.corpus].detect_speech else self._undetecting
+        features = extractor.extract(data.samples(clip, condition), sample_rate=SAMPLE_RATE)
+        return Released(features.vectors, features.starts)
+
+    @cached_property
+    def _detecting(self) -> Extractor:
+        return Extractor(self.model.folder)
+
+    @cached_property
+    def _undetecting(self) -> Extractor:
+        return Extractor(self.model.folder, vad="off")
+
+
+class LogMelSource(Source):
+    """Everything is there, in the same windows as a model's, so every attack must succeed."""
+
+    name = identity = LOG_MEL
+    kind = "control"
+
+    def release(self, data: Data, clip: Clip, condition: str) -> Released:
+        starts = _window_starts(data, clip, condition)
+        spectra = log_mel(data.samples(clip, condition), starts, HOP_SAMPLES // FRAME_SAMPLES)[:, ::2]
+        return Released(spectra.reshape(len(starts), spectra.shape[1] * BANDS), starts)
+
+
+class RandomSource(Source):
+    """Nothing is there but the real lengths, so no attack may do better than length alone."""
+
+    name = identity = RANDOM
+    kind = "control"
+
+    def release(self, data: Data, clip: Clip, condition: str) -> Released:
+        starts = _window_starts(data, clip, condition)
+        random = np.random.default_rng(zlib.crc32(data.samples(clip, condition).tobytes()))
+        return Released(random.standard_normal((len(starts), 16), np.float32), starts)
+
+
+class SmileSource(Source):
+    kind = "baseline"
+    hop_seconds = None
+
+    def __init__(self, name: str, cache: Path) -> None:
+        self.name, self.identity = name, f"{name} of opensmile {smile.installed_version()}"
+        self._functionals = Memory(cache / self.identity.replace(" ", "-"), verbose=0).cache(
+            smile.functionals
+        )
+
+    def release(self, data: Data, clip: Clip, condition: str) -> Released:
+        vectors = self._functionals(data.samples(clip, condition), self.name)
+        return Released(vectors, np.zeros(len(vectors)))
+
+
+class FolderSource(Source):
+    """Reads `folder/<corpus>/<path in the manifest>.npz`."""
+
+    kind = "files"
+
+    def __init__(self, name: str, folder: Path, data: Data) -> None:
+        self.name, self._folder = name, folder
+        digest, widths, steps = hashlib.sha256(), set(), []
+        for path in dict.fromkeys(self._path(data, clip) for clip in data.clips):
+            released = _read_features(path)
+            widths.add(released.vectors.shape[1])
+            if len(widths) > 1:
+                raise PrivsdkError(
+                    f"{path}: its vectors have another width than the rest; make them all alike"
+                )
+            digest.update(released.vectors.tobytes() + released.starts.tobytes())
+            steps.append(np.diff(released.starts))
+        self.identity = digest.hexdigest()
+        self.hop_seconds = float(np.median(np.concatenate(steps))) if any(map(len, steps)) else None
+
+    def release(self, data: Data, clip: Clip, condition: str) -> Released:
+        if condition != CLEAN:
+            raise NotMeasured("Features made elsewhere cannot be made again from changed audio.")
+        released, row = _read_features(self._path(data, clip)), clip.recording
+        if self.hop_seconds is None and (row.start or row.end):
+            raise NotMeasured("One vector for a whole file cannot describe a row with a start or an end.")
+        inside = (released.starts >= (row.start or 0)) & (released.starts < (row.end or np.inf))
+        return Released(released.vectors[inside], released.starts[inside] - (row.start or 0))
+
+    def _path(self, data: Data, clip: Clip) -> Path:
+        audio, home = clip.recording.path, (data.plan.data / data.plan.corpora[clip.corpus].manifest).parent
+        inside = audio.is_relative_to(home) and ".." not in audio.relative_to(home).parts
+        return (self._folder / clip.corpus / (audio.relative_to(home) if inside else audio.name)).with_suffix(
+            ".npz"
+        )
+
+
+def name_apart(sources: Sequence[Source]) -> None:
+    """Number the sources that share a name, as two runs of one recipe do."""
+    counts = Counter([LOG_MEL, RANDOM])
+    for source in sources:
+        counts[source.name] += 1
+        if counts[source.name] > 1:
+            source.name = f"{source.name} ({counts[source.name]})"
+
+
+def _window_starts(data: Data, clip: Clip, condition: str) -> np.ndarray:
+    if data.plan.corpora[clip.corpus].detect_speech:
+        return data.speech(clip, condition)
+    return HOP_SECONDS * np.arange(len(cut_windows(data.samples(clip, condition))))
+
+
+def _read_features(path: Path) -> Released:
+    way_out = "save `vectors` [n, width] with numpy.savez, and rising `starts` [n] in seconds if n > 1"
+    if not path.is_file():
+        raise PrivsdkError(f"{path}: there is no such file; each row of each manifest needs one")
+    try:
+        with np.load(path) as arrays:
+            vectors = np.atleast_2d(arrays["vectors"]).astype(np.float32)
+            starts = arrays.get("starts", np.zeros(len(vectors))).astype(np.float64)
+    except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile):
+        raise PrivsdkError(f"{path}: holds no readable vectors; {way_out}") from None
+    if (
+        vectors.ndim != 2
+        or not vectors.shape[1]
+        or starts.shape != (len(vectors),)
+        or any(np.diff(starts) <= 0)
+    ):
+        raise PrivsdkError(f"{path}: its arrays do not fit together; {way_out}")
+    if not (np.isfinite(vectors).all() and np.isfinite(starts).all()):
+        raise PrivsdkError(f"{path}: holds NaN or infinity; remove or fill those values")
+    return Released(vectors, starts)

@@ -1,0 +1,1 @@
+"""Running work: on Ray, and with its progress shown."""

@@ -1,0 +1,1 @@
+"""Recipes, and the one reader of TOML files."""

@@ -1,0 +1,94 @@
+"""Score, remove, adapt, and repeat."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from privsdk_export.data.cache import Checkpoint
+from privsdk_export.jobs.progress import Report
+from privsdk_export.settings.recipe import Pruning
+from privsdk_export.training.batches import Batch, Batches
+from privsdk_export.training.multitask import Multitask
+from privsdk_export.training.pruning.criteria import Criterion
+from privsdk_export.training.pruning.nodes import Nodes
+
+# With one channel left, torch-pruning could not tell a depthwise convolution from a plain one.
+_MIN_WIDTH = 2
+
+
+def prune(
+    net: Multitask,
+    batches: Batches,
+    criterion: Criterion,
+    settings: Pruning,
+    checkpoint: Checkpoint,
+    report: Report,
+    unpruned: Sequence[int] = (),
+) -> None:
+    """Shrink `net` by `settings.share` of its nodes, or go on to that share of the `unpruned` widths."""
+    unpruned = unpruned or Nodes(net.extractor).widths
+    floors = [max(_MIN_WIDTH, math.floor(width * settings.min_layer_share)) for width in unpruned]
+    goal = min(round(sum(unpruned) * settings.share), sum(unpruned) - sum(floors))
+    if saved := checkpoint.load():
+        net.restore(saved[0]["net"])
+    nodes = Nodes(net.extractor)
+    while (removed := sum(unpruned) - sum(nodes.widths)) < goal:
+        checkpoint.seed_randomness(removed)
+        count = min(settings.nodes_per_round, goal - removed)
+        scores = score_nodes(net, nodes, batches.draw(net.device), criterion, settings)
+        for layer, chosen in enumerate(choose_nodes(scores, floors, count)):
+            nodes.remove(layer, chosen)
+        adapt(net, batches, settings)
+        checkpoint.save({"net": net.state_dict()})
+        report("pruning", removed + count, goal)
+        nodes = Nodes(net.extractor)
+
+
+def score_nodes(
+    net: Multitask, nodes: Nodes, batch: Batch, criterion: Criterion, settings: Pruning
+) -> list[Tensor]:
+    net.eval()
+    weights = torch.tensor([0.0, settings.speaker_weight, settings.words_weight], device=net.device)
+
+    def success(layer: int, gates: Tensor) -> Tensor:
+        with nodes.gated(layer, gates):
+            return -weights @ net.losses(net.extractor(batch.features), batch)
+
+    return [
+        criterion(partial(success, layer), torch.ones(width, device=net.device))
+        for layer, width in enumerate(nodes.widths)
+    ]
+
+
+def choose_nodes(scores: Sequence[Tensor], floors: Sequence[int], count: int) -> list[list[int]]:
+    """Return, for each layer, its nodes among the `count` highest that leave it at least its floor.
+
+    Each layer's scores add up to about the same, so as they stand the narrowest layer would always go
+    first. They are compared in units of their layer's mean size.
+    """
+    candidates = []
+    for layer, (layer_scores, floor) in enumerate(zip(scores, floors, strict=True)):
+        relative = layer_scores / layer_scores.abs().mean().clamp(min=1e-30)
+        values, indices = relative.topk(max(0, len(relative) - floor))
+        candidates += [
+            (value, layer, node) for value, node in zip(values.tolist(), indices.tolist(), strict=True)
+        ]
+    highest = sorted(candidates, reverse=True)[:count]
+    return [[node for _, owner, node in highest if owner == layer] for layer in range(len(scores))]
+
+
+def adapt(net: Multitask, batches: Batches, settings: Pruning) -> None:
+    """Let the extractor follow the health loss while the adversaries catch up with what is left."""
+    net.train()
+    optimiser = net.optimiser(settings.learning_rate)
+    weights = torch.tensor([1.0, settings.speaker_weight, settings.words_weight], device=net.device)
+    for _ in range(settings.adaptation_steps):
+        batch = batches.draw(net.device)
+        detach = not settings.adversaries_train_extractor
+        loss = weights @ net.losses(net.extractor(batch.features), batch, detach_adversaries=detach)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()

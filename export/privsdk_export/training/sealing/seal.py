@@ -1,0 +1,108 @@
+"""Fit the narrow projection to follow health and little else, by penalised least squares."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+
+import torch
+from torch import Tensor
+
+from privsdk_export.nets.sealed import Sealed, SealedHealthHead
+from privsdk_export.settings.sealing import Sealing
+from privsdk_export.training.multitask import Multitask
+from privsdk_export.training.sealing.concepts import confounders, sex_traces, word_traces
+from privsdk_export.training.sealing.erasure import guarded_directions
+from privsdk_export.training.sealing.groups import Groups, Read, patient_groups, patient_windows, voice_groups
+from privsdk_export.training.utterances import Utterance, for_task
+
+# The projection always has this deviation over the patients' windows, so it cannot hide by shrinking.
+# After the tanh, it fills the levels about equally.
+_DEVIATION = 0.9
+_SMALLEST_DEVIATION = 1e-3
+_SMALLEST_RIDGE = 1e-6
+
+
+@torch.no_grad()
+def seal(
+    net: Multitask, utterances: Sequence[Utterance], settings: Sealing
+) -> tuple[Sealed, SealedHealthHead]:
+    """Only the projection learns. Given the chance, the pruned layers learn the patients by heart."""
+    sealed = Sealed(deepcopy(net.eval().extractor), settings).to(net.device).eval()
+
+    def reader(layer: Read) -> Read:
+        return lambda features: layer(features.to(net.device)).cpu().double()
+
+    read = reader(sealed.inputs)
+    windows = patient_windows(utterances, read, settings.matched_weight)
+    patients = patient_groups(utterances, read, settings.matched_weight)
+    voices = voice_groups(utterances, read)
+
+    traces = [windows.means.new_zeros(len(windows.centre), 1)]
+    if "sex" in settings.erase:
+        traces += [sex_traces(groups) for groups in (patients, *voices)]
+    if "words" in settings.erase:
+        spoken = torch.cat([utterance.features for utterance in for_task(utterances, "words")])
+        traces.append(word_traces(net, spoken, read(spoken)))
+
+    ridge = torch.full_like(windows.centre, settings.weight_penalty + settings.feature_noise**2)
+    ridge[sealed.measure_count :] += settings.node_penalty
+    variances = windows.covariance.diagonal().clamp(min=_SMALLEST_DEVIATION**2)
+    penalty = torch.diag((ridge + _SMALLEST_RIDGE) * variances) + identity_penalty(patients, voices, settings)
+    weights = fit_projection(patients, penalty, torch.cat(traces, dim=1), windows.covariance, settings.rank)
+    sealed.narrow.weight.copy_(_DEVIATION * weights.T)
+    sealed.narrow.bias.copy_(-_DEVIATION * windows.centre @ weights)
+    return sealed, _fit_head(sealed, patient_groups(utterances, reader(sealed.code), settings.matched_weight))
+
+
+def identity_penalty(patients: Groups, voices: Sequence[Groups], settings: Sealing) -> Tensor:
+    """Return the quadratic form that charges a projection for telling speakers or corpora apart."""
+    # People without a label are taken to be mostly healthy, so on average they should match controls.
+    controls = patients.where(patients.column(lambda entry: entry.positive) == 0).centre
+    shares = [corpus.entries[0].corpus.weight for corpus in voices]
+    penalty = controls.new_zeros(len(controls), len(controls))
+    for corpus, share in zip(voices, shares, strict=True):
+        offset = corpus.centre - controls
+        penalty += settings.speaker_penalty * share / sum(shares) * corpus.covariance
+        penalty += settings.corpus_penalty / len(voices) * torch.outer(offset, offset)
+    return penalty
+
+
+def fit_projection(
+    patients: Groups, penalty: Tensor, traces: Tensor, covariance: Tensor, rank: int
+) -> Tensor:
+    """Return `[width, rank]` weights that read none of the `traces`.
+
+    Under `covariance`, their outputs are uncorrelated and have unit variance. Each is the best
+    predictor of the label that those before it leave possible.
+    """
+    inputs, labels = _unexplained(patients)
+    curvature, slope = inputs.T @ inputs + penalty, inputs.T @ labels
+    found = []
+    for _ in range(rank):
+        free = guarded_directions(traces)
+        weights = free @ torch.linalg.solve(free.T @ curvature @ free, free.T @ slope)
+        found.append(weights / (weights @ covariance @ weights).sqrt().clamp(min=1e-12))
+        traces = torch.column_stack([traces, covariance @ found[-1]])
+    return torch.column_stack(found)
+
+
+def _unexplained(patients: Groups) -> tuple[Tensor, Tensor]:
+    """Return the inputs and the ±1 labels, weighted for least squares, less what the confounders explain.
+
+    With room for one signal only, age would otherwise take it wherever the patients are older.
+    """
+    labels = 2 * patients.column(lambda entry: entry.positive) - 1
+    scale = patients.weights.sqrt()[:, None]
+    both, known = scale * torch.column_stack([patients.means, labels]), scale * confounders(patients)
+    both = both - known @ (torch.linalg.pinv(known, rtol=1e-9) @ both)
+    return both[:, :-1], both[:, -1]
+
+
+def _fit_head(sealed: Sealed, codes: Groups) -> SealedHealthHead:
+    """Its output is standardised over the recordings, so that one calibration fits every fold's model."""
+    rank = len(sealed.basis)
+    ridge = torch.diag(codes.covariance.diagonal() + _SMALLEST_RIDGE)
+    weights = fit_projection(codes, ridge, ridge.new_zeros(rank, 1), codes.covariance, rank=1)
+    head = SealedHealthHead(sealed.basis).to(sealed.basis.device)
+    head.from_code.weight.copy_(weights.T)
+    head.from_code.bias.copy_(-codes.centre @ weights)
+    return head

@@ -1,0 +1,57 @@
+"""Write what a search found: the user's recipe with the best settings, and every candidate."""
+
+import csv
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from privsdk._core.files import atomic_write
+from privsdk._core.text import read_text
+from privsdk_export.settings.recipe import Recipe
+from privsdk_export.tune.search import Candidate
+from privsdk_export.tune.space import Point, changes_at
+
+
+def write_recipe(original: Path, recipe: Recipe, point: Point, path: Path) -> None:
+    """Keep the comments and all other settings. Paths are rewritten to hold from the new place."""
+
+    def moved(target: Path) -> str:
+        return Path(os.path.relpath(target.resolve(), path.parent.resolve())).as_posix()
+
+    document: Any = tomlkit.parse(read_text(original))
+    document["id"] = f"{recipe.id.removesuffix('-tuned')}-tuned"
+    # The speakers who chose these settings must stay the validation speakers.
+    document["split"] = "split.csv"
+    for table, corpus in zip(document["corpora"], recipe.corpora, strict=True):
+        table["manifest"] = moved(corpus.manifest)
+    if recipe.comparison.plan:
+        document["comparison"]["plan"] = moved(recipe.comparison.plan)
+    for table, keys in changes_at(point, recipe).items():
+        document.setdefault(table, {}).update(keys)
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(tomlkit.dumps(document).encode())
+
+
+def write_candidates(candidates: Sequence[Candidate], recipe: Recipe, path: Path) -> None:
+    rows = [
+        {"trial": number, "error": f"{candidate.error:.4f}", "epochs": candidate.epochs}
+        | _flat(changes_at(candidate.point, recipe))
+        for number, candidate in enumerate(candidates, start=1)
+    ]
+    with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    cells: dict[str, str] = {}
+    for key, value in table.items():
+        cells |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: json.dumps(value)}
+        )
+    return cells

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import multivariate_normal, norm
+from sklearn.metrics import roc_auc_score, roc_curve
+
+from privsdk_export.evaluation import bootstrap
+from privsdk_export.evaluation.attackers.extrapolation import extrapolate
+from privsdk_export.evaluation.attackers.plda import likelihood_ratios
+from privsdk_export.evaluation.attackers.rounds import People, plan_rounds
+from privsdk_export.evaluation.verification import Trials, equal_error_rate, true_accepts
+
+quick = settings(max_examples=30, derandomize=True, deadline=None)
+seeds = st.integers(0, 10_000)
+
+
+def all_against_all(rng, speakers, separation, repeats=1):
+    enrolled, probed = np.tile(np.divmod(np.arange(speakers**2), speakers), repeats)
+    return Trials(rng.normal(separation * (enrolled == probed)), enrolled, probed)
+
+
+@quick
+@given(seeds, st.integers(1, 30))
+def test_each_auc_replicate_is_a_weighted_auc(seed, levels):
+    rng = np.random.default_rng(seed)
+    positive, scores = np.arange(40) % 2 == 0, rng.integers(levels, size=40)
+    weights = bootstrap.speaker_weights(rng.integers(25, size=40))[:4]
+    expected = [roc_auc_score(positive, scores, sample_weight=row) for row in weights]
+    assert bootstrap.area_under_curve(positive, scores, weights) == pytest.approx(expected)
+
+
+@quick
+@given(seeds, st.floats(0, 4), st.integers(0, 3))
+def test_each_eer_replicate_lies_on_the_weighted_roc_curve_even_with_ties(seed, separation, decimals):
+    trials = all_against_all(np.random.default_rng(seed), 20, separation, repeats=3)
+    trials = Trials(trials.scores.round(decimals), trials.enrolled, trials.probed)
+    same, weights = trials.enrolled == trials.probed, bootstrap.speaker_weights(range(20))[:3]
+    for row, found in zip(weights, equal_error_rate(trials, weights), strict=True):
+        drawn = row[trials.enrolled] * np.where(same, 1, row[trials.probed])
+        false, true, _ = roc_curve(same, trials.scores, sample_weight=drawn)
+        assert found == pytest.approx(np.interp(1, false + true, false), abs=0.005)
+
+
+def test_error_rates_match_the_theory_of_two_gaussians(rng):
+    trials, everyone = all_against_all(rng, 30, 2, repeats=100), np.ones((1, 30))
+    assert equal_error_rate(trials, everyone) == pytest.approx(norm.cdf(-1), abs=0.01)
+    assert true_accepts(trials, everyone, 0.01) == pytest.approx(norm.sf(norm.isf(0.01) - 2), abs=0.03)
+
+
+def test_constant_scores_are_chance(rng):
+    trials = all_against_all(rng, 5, 0)
+    trials.scores[:] = 3
+    assert equal_error_rate(trials, np.ones((1, 5))) == pytest.approx(0.5)
+    assert true_accepts(trials, np.ones((1, 5)), 0.01) == pytest.approx(0.01)
+
+
+def test_intervals_cover_the_truth_although_a_speakers_recordings_are_alike(rng):
+    speakers = np.repeat(np.arange(40), 10)
+
+    def coverage(units):
+        weights = bootstrap.speaker_weights(units)
+        ends = [
+            bootstrap.interval(bootstrap.mean(rng.normal(size=40)[speakers], weights)) for _ in range(200)
+        ]
+        return np.mean([low < 0 < high for low, high in ends])
+
+    assert 0.89 < coverage(speakers) < 0.99
+    assert coverage(np.arange(400)) < 0.6
+
+
+def test_a_figure_that_is_mostly_undefined_has_no_interval():
+    assert bootstrap.interval(np.r_[1.0, 1.0, np.full(bootstrap.REPLICATES - 1, np.nan)]) is None
+
+
+def test_repeatability_recovers_the_planted_variances(rng):
+    first, second = rng.normal(0, 3**0.5, 5000) + rng.normal(size=(2, 5000))
+    icc, change = bootstrap.repeatability(first, second, np.ones((1, 5000)))
+    assert icc == pytest.approx(0.75, abs=0.02)
+    assert change == pytest.approx(2.77, abs=0.1)
+
+
+def test_plda_scores_are_the_ratio_of_two_gaussian_densities():
+    apart = np.diag([2 + 1 / 10, 2 + 1 / 3])
+    densities = [
+        multivariate_normal(cov=cov).logpdf([0.7, -0.4]) for cov in (apart + 2 * (1 - np.eye(2)), apart)
+    ]
+    found = likelihood_ratios(np.array([2.0]), np.array([[0.7]]), 10, np.array([[-0.4]]), 3)
+    assert found.item() == pytest.approx(densities[0] - densities[1])
+
+
+@quick
+@given(seeds)
+def test_no_round_learns_from_a_speaker_that_it_scores(seed):
+    speaker = np.random.default_rng(seed).permutation(np.arange(120) % 30)
+    people = People(speaker, stratum=speaker % 2, scored=speaker < 12, seen=speaker >= 20)
+    (usual,), unseen = plan_rounds(people).values()
+    for round_ in [usual, *unseen]:
+        assert set(speaker[round_.known]).isdisjoint(speaker[round_.scored])
+    assert not any((round_.known & people.seen).any() for round_ in unseen)
+    assert np.array_equal(unseen[0].scored ^ unseen[1].scored, people.scored)
+
+
+def test_extrapolation_predicts_a_simulated_hour(rng):
+    def error_rate(seconds):
+        voices = rng.normal(size=(1000, 1))
+        left, right = voices * 0.3 * seconds**0.5 + rng.normal(size=(2, 1000, 1))
+        scores = likelihood_ratios(np.array([0.3**2 * seconds]), left, 1, right, 1)
+        return equal_error_rate(
+            Trials(scores.ravel(), *np.divmod(np.arange(1000**2), 1000)), np.ones((1, 1000))
+        )[0]
+
+    seconds = np.array([10, 20, 40, 80, 160])
+    predicted = extrapolate(seconds, np.array([error_rate(each) for each in seconds]), np.array([3600]))
+    assert predicted == pytest.approx(error_rate(3600), abs=0.05)
+    assert extrapolate(seconds, np.full(5, 0.5), np.array([3600])) > 0.45

@@ -1,0 +1,185 @@
+"""`privsdk train` from end to end, on synthetic speech."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+from privsdk import Extractor
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.model import load_model
+from privsdk_export.data.manifest import read_manifest
+from privsdk_export.data.split import FOLDS, read_split
+from privsdk_export.settings.recipe import Architecture, Pretraining, Pruning, Sealing, read_recipe
+from privsdk_export.training.pipeline import train
+
+
+def ignore(*_):
+    pass
+
+
+@pytest.fixture(scope="module")
+def small(recipes, small_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("small")
+    command = ["train", recipes / "small.toml", "--data", small_data, "-o", folder]
+    result = subprocess.run([sys.executable, "-m", "privsdk", *command], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "final, pruning" in result.stderr
+    assert "speaker EER" in result.stdout
+    return folder
+
+
+@pytest.fixture(scope="module")
+def brief(recipes, small_data):
+    """A recipe that goes through every stage and learns next to nothing."""
+    return read_recipe(recipes / "small.toml", small_data).model_copy(
+        update={
+            "extractor": Architecture(front_end="voice", stem=8, blocks=[8], strides=[1], expansions=[2]),
+            "pretraining": Pretraining(max_epochs=3, steps_per_epoch=2, batch_windows=16),
+            "pruning": Pruning(nodes_per_round=140, adaptation_steps=2, integration_steps=2),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def sealed(brief, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sealed")
+    settings = Sealing(rank=2, levels=3, steps=100, learning_rate=0.03, erase=["sex", "words"])
+    train(brief.model_copy(update={"sealing": settings}), folder, None, ignore)
+    return folder
+
+
+def held_out_patients(folder, small_data):
+    split = read_split(folder / "split.csv")
+    return [one for one in read_manifest(small_data / "clinic/manifest.csv") if split[one.speaker] == "test"]
+
+
+def test_all_three_heads_learn_before_pruning(small):
+    figures = load_model(small).card.training.figures["pretrained"]["test"]
+    assert figures["health_auc"] > 0.9
+    assert figures["speaker_eer"] < 0.25
+    assert figures["token_error_rate"] < 0.5 * figures["token_error_rate_shuffled"]
+
+
+def test_three_tenths_of_the_nodes_are_really_gone(small, small_data):
+    figures = load_model(small).card.training.figures
+    before, after = figures["pretrained"], figures["pruned"]
+    assert sum(after["widths"]) == pytest.approx(0.7 * sum(before["widths"]), abs=1)
+    assert after["parameters"] < 0.8 * before["parameters"]
+    assert (small / "extractor.onnx").stat().st_size < 4 * before["parameters"]
+    vectors = Extractor(small).extract(held_out_patients(small, small_data)[0].path).vectors
+    assert vectors.shape[1] == 896
+    assert vectors.any(axis=0).sum() == after["widths"][-1] < 896
+
+
+@pytest.mark.parametrize("model", ["small", "sealed"])
+def test_the_runtime_tells_new_patients_from_controls(model, small_data, request):
+    folder = request.getfixturevalue(model)
+    extractor, scores = Extractor(folder), {"healthy": [], "pathological": []}
+    for recording in held_out_patients(folder, small_data):
+        scores[recording.label].append(load_model(folder).score(extractor.extract(recording.path).vectors))
+    assert np.greater.outer(scores["pathological"], scores["healthy"]).mean() > 0.85
+
+
+@pytest.mark.parametrize("model", ["small", "sealed"])
+def test_the_folder_holds_portable_files_and_nothing_else(model, request):
+    folder = request.getfixturevalue(model)
+    assert {path.name for path in folder.iterdir()} == {
+        "extractor.onnx",
+        "head.onnx",
+        "model.json",
+        "split.csv",
+    }
+    assert load_model(folder).card.training.figures["onnx_difference"] <= 1e-4
+    for name in ("extractor.onnx", "head.onnx"):
+        assert onnx.load(folder / name).ir_version <= 9
+        assert b"privsdk_export" not in (folder / name).read_bytes()
+
+
+def test_a_sealed_models_vectors_are_its_quantised_code_on_an_orthonormal_basis(sealed, small_data):
+    extractor, sealing = Extractor(sealed, vad="off"), load_model(sealed).card.sealing
+    vectors = np.concatenate(
+        [extractor.extract(one.path).vectors for one in held_out_patients(sealed, small_data)]
+    )
+    basis = np.array(sealing.basis)
+    np.testing.assert_allclose(basis @ basis.T, np.eye(2), atol=1e-6)
+    steps = np.round(vectors @ basis.T / sealing.step)
+    assert set(steps.ravel()) == {-1, 0, 1}
+    np.testing.assert_allclose(steps * sealing.step @ basis, vectors, atol=1e-7)
+
+
+def test_a_sealed_model_drops_noise_that_the_detector_alone_keeps(sealed, small):
+    seconds = np.arange(160_000) / 16_000
+    bursts = 0.1 * np.random.default_rng(0).normal(size=len(seconds)) * np.exp(-8 * (seconds % 0.45))
+    kept = [len(Extractor(model).extract(bursts, sample_rate=16_000).vectors) for model in (small, sealed)]
+    assert kept[0] > 20
+    assert kept[1] < 0.1 * kept[0]
+
+
+@pytest.fixture(scope="module")
+def unbroken(brief, tmp_path_factory):
+    return train(brief, tmp_path_factory.mktemp("unbroken"), None, ignore)[0]
+
+
+@pytest.mark.parametrize("stage", ["final, pretraining", "final, pruning"])
+def test_an_interrupted_run_resumes_to_the_same_model(brief, unbroken, tmp_path, stage):
+    def interrupt(name, *_):
+        if name == stage:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(brief, tmp_path, None, interrupt)
+    assert not (tmp_path / "model.json").exists()
+    reports = []
+    assert train(brief, tmp_path, None, lambda *report: reports.append(report))[0] == unbroken
+    assert reports[0][0] == stage
+    assert reports[0][1] > 1
+
+
+def test_shared_checkpoints_serve_only_the_stages_that_did_not_change(brief, unbroken, tmp_path):
+    train(brief, tmp_path / "first", tmp_path / "kept", ignore)
+    stages = set()
+    lighter = brief.model_copy(update={"pruning": brief.pruning.model_copy(update={"share": 0.1})})
+    card, _ = train(lighter, tmp_path / "second", tmp_path / "kept", lambda name, *_: stages.add(name))
+    assert stages == {"final, pruning"}
+    assert card.hash != unbroken.hash
+
+
+def test_each_fold_model_trained_on_all_patients_but_its_own(brief, tmp_path):
+    train(brief.model_copy(update={"fold_seeds": [3]}), tmp_path, None, ignore)
+    split = read_split(tmp_path / "split.csv")
+    for fold in FOLDS:
+        speakers = load_model(tmp_path / "folds" / f"seed3-{fold}").card.training.speakers
+        assert {split[speaker] for speaker in speakers} == {"train", *FOLDS} - {fold}
+
+
+def test_the_waveform_front_end_trains_prunes_and_exports(brief, small_data, tmp_path):
+    narrow = Architecture(front_end="waveform", stem=4, blocks=[4] * 5, strides=[2] * 5, expansions=[1] * 5)
+    pruning = brief.pruning.model_copy(update={"criterion": "random"})
+    card, _ = train(
+        brief.model_copy(update={"extractor": narrow, "pruning": pruning}), tmp_path, None, ignore
+    )
+    assert "random choice" in card.method
+    vectors = Extractor(tmp_path).extract(held_out_patients(tmp_path, small_data)[0].path).vectors
+    assert 600 < vectors.any(axis=0).sum() < 660
+
+
+def test_a_model_that_needs_noise_suppression_is_not_exported(brief, tmp_path):
+    corpora = [corpus.model_copy(update={"suppress_noise": True}) for corpus in brief.corpora]
+    with pytest.raises(PrivsdkError, match="cannot be exported"):
+        train(brief.model_copy(update={"corpora": corpora}), tmp_path, None, ignore)
+
+
+def test_a_finished_model_is_never_overwritten(brief, small):
+    with pytest.raises(PrivsdkError, match="already holds a model"):
+        train(brief, small, None, ignore)
+
+
+def test_a_damaged_recording_is_named(recipes, small_data, tmp_path):
+    shutil.copytree(small_data, tmp_path / "data")
+    (tmp_path / "data/clinic/audio/clinic-0-0.flac").write_text("not audio")
+    with pytest.raises(PrivsdkError, match=r"clinic-0-0\.flac"):
+        train(read_recipe(recipes / "small.toml", tmp_path / "data"), tmp_path / "model", None, ignore)
