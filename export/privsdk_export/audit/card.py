@@ -2,9 +2,7 @@
 
 import json
 
-from privsdk._core.card import CARD_FILE, AuditFigure
-from privsdk._core.files import atomic_write
-from privsdk._core.model import Model
+from privsdk._core import CARD_FILE, AuditFigure, Model, atomic_write
 from privsdk_export.audit.report.wording import describe, headline_figures
 from privsdk_export.evaluation.result import Audit, FeatureSet, Measurement
 

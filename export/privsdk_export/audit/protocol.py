@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from privsdk._core.files import atomic_write
+from privsdk._core import atomic_write
 from privsdk_export.evaluation.dataset import Data, NotMeasured, speakers_of
 from privsdk_export.evaluation.features import Features
 from privsdk_export.evaluation.figures import FIGURES, QUESTIONS

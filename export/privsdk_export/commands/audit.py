@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 
 _EXIT_STATUS = {"miss": 3, "inconclusive": 4, "not measured": 4}
 

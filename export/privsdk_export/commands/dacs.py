@@ -7,9 +7,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.inputs import is_folder
-from privsdk._core.terminal import count, say
+from privsdk._core import PrivsdkError, count, is_folder, say
 from privsdk._extract.formats import Format, format_of
 from privsdk._extract.plan import Job, plan_run
 from privsdk_export.dacs import embeddings_file

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 from privsdk_export.commands.options import Address, DataFolder, Jobs, Output, RecipeFile, read_for_workers
 
 

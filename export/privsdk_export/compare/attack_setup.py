@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from statistics import median
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.data.manifest import read_manifest
 from privsdk_export.data.split import Split, write_split

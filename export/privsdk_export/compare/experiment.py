@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 from privsdk_export.compare import attacks, networks, sources
 from privsdk_export.compare.attack_setup import prepare_hearing
 from privsdk_export.data.cache import Checkpoint

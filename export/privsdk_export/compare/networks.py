@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 from privsdk_export.compare.own_heads import measure
 from privsdk_export.data.cache import Checkpoint, Tensors
 from privsdk_export.settings.recipe import Pruning

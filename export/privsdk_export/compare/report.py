@@ -5,7 +5,7 @@ import csv
 import io
 from pathlib import Path
 
-from privsdk._core.files import atomic_write
+from privsdk._core import atomic_write
 from privsdk_export.compare import plots
 from privsdk_export.compare.claims import Finding
 from privsdk_export.compare.experiment import Experiment

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from joblib import Memory
 
-from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, cut_windows
+from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, cut_windows
 from privsdk_export.compare.networks import saved_state
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.data.split import FOLDS

@@ -10,10 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from privsdk._core.audio import read_audio
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import atomic_write
-from privsdk._core.windows import SAMPLE_RATE
+from privsdk._core import SAMPLE_RATE, PrivsdkError, atomic_write, read_audio
 from privsdk_export.dacs.catalogue import Utterance
 from privsdk_export.dacs.device import MIN_SECONDS
 from privsdk_export.dacs.encoder import Encoder

@@ -7,10 +7,7 @@ from typing import Literal, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from privsdk._core.card import AuditFigure, Training
-from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
-from privsdk._core.files import reading
-from privsdk._core.graph import Graph
+from privsdk._core import AuditFigure, Graph, PrivsdkError, Training, describe_invalid, reading, refuse_newer
 
 CARD_FILE = "dacs.json"
 ENCODER_FILE, INT8_ENCODER_FILE = "encoder.onnx", "encoder-int8.onnx"

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import reading
+from privsdk._core import PrivsdkError, reading
 from privsdk_export.dacs.recipe import Corpus, Recipe
 from privsdk_export.data.manifest import Recording, read_manifest
 from privsdk_export.data.split import HOLD_OUT_SHARES, Split, make_split, read_split, require_parts

@@ -14,8 +14,7 @@ import numpy as np
 from numpy.lib import format as npy
 from pydantic import BaseModel, ConfigDict
 
-from privsdk._core.errors import PrivsdkError, refuse_newer
-from privsdk._core.files import atomic_write, reading
+from privsdk._core import PrivsdkError, atomic_write, reading, refuse_newer
 
 _TYPE = np.dtype("<f2")
 _BLOCK_FRAMES = 1024

@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.windows import SAMPLE_RATE
+from privsdk._core import SAMPLE_RATE, PrivsdkError
 from privsdk_export.dacs import recipe
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

@@ -10,9 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import atomic_write
-from privsdk._core.windows import SAMPLE_RATE
+from privsdk._core import SAMPLE_RATE, PrivsdkError, atomic_write
 from privsdk_export.dacs.card import DECODER_FILE, ENCODER_FILE, GATE_FILE, INT8_ENCODER_FILE, open_graph
 from privsdk_export.dacs.encoder import Encoder
 from privsdk_export.dacs.nets import Shield

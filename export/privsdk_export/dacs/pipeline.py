@@ -7,9 +7,7 @@ from pathlib import Path
 
 import torch
 
-from privsdk._core.card import AuditFigure, Corpus, Training
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import atomic_write
+from privsdk._core import AuditFigure, PrivsdkError, Training, atomic_write
 from privsdk_export.dacs import card as cards
 from privsdk_export.dacs import graphs, report
 from privsdk_export.dacs.catalogue import Utterance, read_catalogue
@@ -56,10 +54,12 @@ def train(recipe: Recipe, output: Path, cache: Path | None, part: str) -> cards.
             method=f"{name}: {settings.model_dump_json(exclude={'sweep'})}",
             privacy=report.conclusion(results, row),
             licence=recipe.licence,
-            training=Training(
-                corpora=[Corpus(name=corpus.name, credit=corpus.credit) for corpus in recipe.corpora],
-                speakers=sorted({each.speaker for each in trainer.utterances if each.part == "train"}),
-                seed=recipe.seed,
+            training=Training.model_validate(
+                {
+                    "corpora": [corpus.model_dump(include={"name", "credit"}) for corpus in recipe.corpora],
+                    "speakers": sorted({each.speaker for each in trainer.utterances if each.part == "train"}),
+                    "seed": recipe.seed,
+                }
             ),
             audit=_card_figures(row),
         )

@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.text import read_text
+from privsdk._core import PrivsdkError, read_text
 from privsdk_export.dacs.card import MAX_P
 from privsdk_export.settings.fields import Count, Rate, Section, Share, Weight, Width
 from privsdk_export.settings.recipe import _describe

@@ -8,7 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from privsdk._core.files import atomic_write
+from privsdk._core import atomic_write
 from privsdk_export.dacs.results import FIGURES, Results, Row
 from privsdk_export.evaluation.report import render_report
 from privsdk_export.evaluation.result import Estimate

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from pathlib import Path
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.model import describe_model
+from privsdk._core import PrivsdkError, describe_model
 from privsdk_export.dacs import embeddings_file
 from privsdk_export.dacs.card import DECODER_FILE, load_graph, read_card
 

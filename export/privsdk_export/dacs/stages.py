@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 from privsdk_export.dacs import cache, losses, nets
 from privsdk_export.dacs.batches import Batch, draw, sample_frames
 from privsdk_export.dacs.cache import Store

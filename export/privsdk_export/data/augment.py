@@ -6,7 +6,7 @@ import numpy as np
 import soxr
 from scipy import signal
 
-from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE
+from privsdk._core import HOP_SAMPLES, SAMPLE_RATE
 from privsdk_export.data.degrade import add_noise, through_codec
 
 

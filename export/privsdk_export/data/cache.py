@@ -16,8 +16,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import atomic_write
+from privsdk._core import PrivsdkError, atomic_write
 
 _VERSION = 1
 

@@ -6,7 +6,7 @@ from typing import Literal
 import av
 import numpy as np
 
-from privsdk._core.windows import SAMPLE_RATE
+from privsdk._core import SAMPLE_RATE
 
 Codec = Literal["opus", "aac"]
 

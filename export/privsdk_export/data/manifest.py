@@ -7,10 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from privsdk._core.audio import read_audio
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.tables import read_table
-from privsdk._core.windows import SAMPLE_RATE
+from privsdk._core import SAMPLE_RATE, PrivsdkError, read_audio, read_table
 
 _SEXES = {"female": "f", "male": "m"}
 _UNKNOWN = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"}

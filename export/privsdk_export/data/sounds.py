@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import signal
 
-from privsdk._core.windows import SAMPLE_RATE
+from privsdk._core import SAMPLE_RATE
 from privsdk_export.data.augment import coloured_noise
 
 _SECONDS = np.arange(SAMPLE_RATE) / SAMPLE_RATE

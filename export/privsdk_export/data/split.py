@@ -6,9 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import atomic_write
-from privsdk._core.tables import read_table
+from privsdk._core import PrivsdkError, atomic_write, read_table
 from privsdk_export.data.manifest import Recording
 
 FOLDS = tuple(f"fold{number}" for number in range(1, 6))

@@ -10,10 +10,7 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from privsdk._core.audio import read_audio
-from privsdk._core.card import Detector
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, speech_starts
+from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, Detector, PrivsdkError, read_audio, speech_starts
 from privsdk_export.data.manifest import Recording, read_manifest
 from privsdk_export.data.split import (
     FOLD_SHARES,

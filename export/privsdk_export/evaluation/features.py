@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 from privsdk_export.data.split import FOLDS
 from privsdk_export.evaluation.attackers.linkage import LENGTH
 from privsdk_export.evaluation.attackers.pooling import Views, pool, timing

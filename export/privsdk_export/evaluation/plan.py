@@ -8,8 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
-from privsdk._core.errors import PrivsdkError, describe_invalid
-from privsdk._core.text import read_text
+from privsdk._core import PrivsdkError, describe_invalid, read_text
 from privsdk_export.evaluation.figures import FIGURES
 
 Role = Literal["speakers", "voices", "clinical", "second_clinical", "digits", "transcripts", "noise"]

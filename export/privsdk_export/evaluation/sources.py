@@ -15,9 +15,7 @@ import numpy as np
 from joblib import Memory
 
 from privsdk import Extractor
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.model import Model, load_model
-from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, cut_windows
+from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, Model, PrivsdkError, cut_windows, load_model
 from privsdk_export.data.split import FOLDS
 from privsdk_export.evaluation.attackers.spectra import BANDS, FRAME_SAMPLES, log_mel
 from privsdk_export.evaluation.baselines import smile

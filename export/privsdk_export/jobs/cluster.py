@@ -13,7 +13,7 @@ import ray
 from ray._private import ray_constants
 from ray._private.node import Node
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 
 _ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}
 _OBJECT_STORE_BYTES = 100 * 2**20

@@ -10,9 +10,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import atomic_write
-from privsdk_export.data.cache import Checkpoint
+from privsdk._core import PrivsdkError, atomic_write
 from privsdk_export.jobs.cluster import connect, gpus_for_training
 from privsdk_export.jobs.progress import Report
 
@@ -20,7 +18,7 @@ from privsdk_export.jobs.progress import Report
 @dataclass(frozen=True)
 class Trial:
     name: str
-    key: Checkpoint
+    key: Any
     work: Callable[[], Any]
     """Returns plain JSON values."""
     trains: bool = False

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from privsdk._core.windows import DIMENSIONS
+from privsdk._core import DIMENSIONS
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.settings.recipe import Architecture
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from privsdk._core.windows import WINDOW_SAMPLES
+from privsdk._core import WINDOW_SAMPLES
 from privsdk_export.nets.harmonics import Harmonics
 from privsdk_export.nets.spectra import FrontEnd
 from privsdk_export.nets.voice import Voice

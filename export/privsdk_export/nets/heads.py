@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from privsdk._core.windows import DIMENSIONS
+from privsdk._core import DIMENSIONS
 from privsdk_export.settings.recipe import Head
 
 _MARGIN = 0.2

@@ -5,7 +5,7 @@ import torch
 from scipy import fft
 from torch import Tensor, nn
 
-from privsdk._core.windows import DIMENSIONS
+from privsdk._core import DIMENSIONS
 from privsdk_export.nets.extractor import Extractor
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.settings.sealing import Sealing

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from privsdk._core.windows import SAMPLE_RATE, WINDOW_SAMPLES
+from privsdk._core import SAMPLE_RATE, WINDOW_SAMPLES
 
 # Relative to the window's mean power per bin. It hides what a codec or the 16-bit grid leaves in a gap.
 _POWER_FLOOR = 1e-4

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from privsdk._core.windows import SAMPLE_RATE
+from privsdk._core import SAMPLE_RATE
 from privsdk_export.nets.over_frames import change, mean, weighted_mean
 from privsdk_export.nets.periodicity import BINS, FRAME_SAMPLES, Periodicity, harmonic_share, voicing
 from privsdk_export.nets.spectra import FrontEnd

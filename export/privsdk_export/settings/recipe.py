@@ -6,8 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.text import read_text
+from privsdk._core import PrivsdkError, read_text
 from privsdk_export.settings.comparison import Comparison
 from privsdk_export.settings.fields import Count, CriterionName, Rate, Section, Share, Weight, Width
 from privsdk_export.settings.sealing import Sealing

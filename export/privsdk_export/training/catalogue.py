@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 from privsdk_export.data.manifest import Recording, read_manifest
 from privsdk_export.data.split import (
     FOLD_SHARES,

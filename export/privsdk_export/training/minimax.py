@@ -4,7 +4,7 @@ from functools import partial
 
 import torch
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 from privsdk_export.settings.recipe import Pruning
 from privsdk_export.training.batches import Batches
 from privsdk_export.training.multitask import Multitask

@@ -5,19 +5,15 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from privsdk._core.card import (
+from privsdk._core import (
     CARD_FILE,
     EXTRACTOR_FILE,
     HEAD_FILE,
     Card,
-    Corpus,
     Detector,
-    Health,
-    Sealing,
-    Training,
+    atomic_write,
+    content_hash,
 )
-from privsdk._core.files import atomic_write
-from privsdk._core.model import content_hash
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.nets.sealed import Sealed
 from privsdk_export.settings.fields import CRITERION_TITLES
@@ -56,26 +52,23 @@ def write_model(
     require_parity(head, vectors, "vectors", score(vectors).detach())
 
     detector = Detector(learned_threshold=float(sealed.check.threshold) if sealed else None)
-    card = Card(
-        id=recipe.id if trained.run.held_out is None else f"{recipe.id}-{trained.run.name}",
-        hash=content_hash(extractor, head, detector),
-        detector=detector,
-        method=_method(recipe),
-        privacy=_SEALED_PRIVACY if sealed else _PRUNED_PRIVACY,
-        licence=recipe.licence,
-        training=Training(
-            corpora=[Corpus(name=corpus.name, credit=corpus.credit) for corpus in recipe.corpora],
-            speakers=trained.speakers,
-            seed=trained.run.seed,
-            figures=trained.figures | {"onnx_difference": difference},
-        ),
-        health=Health(
-            condition=recipe.health.condition,
-            min_windows=recipe.health.min_windows,
-            threshold=calibration.threshold,
-        ),
-        sealing=_sealing(sealed.sealed) if sealed else None,
-    )
+    fields = {
+        "id": recipe.id if trained.run.held_out is None else f"{recipe.id}-{trained.run.name}",
+        "hash": content_hash(extractor, head, detector),
+        "detector": detector,
+        "method": _method(recipe),
+        "privacy": _SEALED_PRIVACY if sealed else _PRUNED_PRIVACY,
+        "licence": recipe.licence,
+        "training": {
+            "corpora": [corpus.model_dump(include={"name", "credit"}) for corpus in recipe.corpora],
+            "speakers": trained.speakers,
+            "seed": trained.run.seed,
+            "figures": trained.figures | {"onnx_difference": difference},
+        },
+        "health": recipe.health.model_dump() | {"threshold": calibration.threshold},
+        "sealing": _sealing(sealed.sealed) if sealed else None,
+    }
+    card = Card.model_validate(fields)
     files = {
         EXTRACTOR_FILE: extractor,
         HEAD_FILE: head,
@@ -87,10 +80,13 @@ def write_model(
     return card
 
 
-def _sealing(sealed: Sealed) -> Sealing:
-    return Sealing(
-        rank=len(sealed.basis), step=sealed.step, levels=sealed.levels, basis=sealed.basis.tolist()
-    )
+def _sealing(sealed: Sealed) -> dict[str, object]:
+    return {
+        "rank": len(sealed.basis),
+        "step": sealed.step,
+        "levels": sealed.levels,
+        "basis": sealed.basis.tolist(),
+    }
 
 
 def _method(recipe: Recipe) -> str:

@@ -7,8 +7,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.graph import Graph
+from privsdk._core import Graph, PrivsdkError
 
 TOLERANCE = 1e-4
 _OPSET = 17

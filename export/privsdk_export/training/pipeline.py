@@ -12,9 +12,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from privsdk._core.card import CARD_FILE, Card
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.windows import cut_windows
+from privsdk._core import CARD_FILE, Card, PrivsdkError, cut_windows
 from privsdk_export.data.split import write_split
 from privsdk_export.jobs.progress import Report
 from privsdk_export.settings.recipe import Recipe

@@ -7,7 +7,7 @@ from copy import deepcopy
 import torch
 from torch import Tensor
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 from privsdk_export.data.cache import Checkpoint, optimiser_tensors, restore_optimiser
 from privsdk_export.jobs.progress import Report
 from privsdk_export.settings.recipe import Pretraining

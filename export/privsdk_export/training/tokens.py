@@ -7,7 +7,7 @@ import sentencepiece
 import torch
 from torch import Tensor
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 
 
 class Tokeniser:

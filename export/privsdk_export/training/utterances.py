@@ -11,9 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from privsdk._core.audio import read_audio
-from privsdk._core.card import Detector
-from privsdk._core.windows import HOP_SAMPLES, cut_windows, speech_starts
+from privsdk._core import HOP_SAMPLES, Detector, cut_windows, read_audio, speech_starts
 from privsdk_export.data.augment import alter
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.data.manifest import Recording

@@ -9,8 +9,7 @@ from typing import Any
 
 import tomlkit
 
-from privsdk._core.files import atomic_write
-from privsdk._core.text import read_text
+from privsdk._core import atomic_write, read_text
 from privsdk_export.settings.recipe import Recipe
 from privsdk_export.tune.search import Candidate
 from privsdk_export.tune.space import Point, changes_at

@@ -14,7 +14,7 @@ from ray import tune
 from ray.tune.schedulers import AsyncHyperBandScheduler
 from ray.tune.search.basic_variant import BasicVariantGenerator
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 from privsdk_export.jobs.cluster import gpus_for_training
 from privsdk_export.jobs.progress import Report
 from privsdk_export.training.catalogue import Run

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 CARD_FILE = "model.json"
 EXTRACTOR_FILE = "extractor.onnx"
 HEAD_FILE = "head.onnx"
+NOTICE = "This is not a diagnosis. Its sensitivity to change in a person over time is unvalidated."
 
 
 class _Section(BaseModel):

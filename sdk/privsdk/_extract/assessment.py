@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from privsdk._core.card import NOTICE
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Features
 from privsdk._core.model import Model, describe_model
 from privsdk._core.windows import DIMENSIONS
-
-NOTICE = "This is not a diagnosis. Its sensitivity to change in a person over time is unvalidated."
 
 
 @dataclass(frozen=True)

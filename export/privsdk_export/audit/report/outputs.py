@@ -4,7 +4,7 @@ import base64
 from collections.abc import Mapping
 from pathlib import Path
 
-from privsdk._core.files import atomic_write
+from privsdk._core import atomic_write
 from privsdk_export.audit.report import wording
 from privsdk_export.audit.report.plots import summary_svg
 from privsdk_export.audit.report.table import markdown_table

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import torch
 
-from privsdk._core.windows import SAMPLE_RATE
+from privsdk._core import SAMPLE_RATE
 
 BANDS = 40
 FRAME_SAMPLES = 160

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from privsdk._core.windows import SAMPLE_RATE
+from privsdk._core import SAMPLE_RATE
 
 FRAME_SECONDS = 0.01
 _FORMANTS = (1, 2, 3)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import correlate1d
 
-from privsdk._core.windows import SAMPLE_RATE
+from privsdk._core import SAMPLE_RATE
 
 FEATURE_SETS = {"eGeMAPS": "eGeMAPSv02", "ComParE": "ComParE_2016"}
 

@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from privsdk._core.windows import cut_windows
+from privsdk._core import cut_windows
 from privsdk_export.evaluation.bootstrap import ratio, speaker_weights
 from privsdk_export.evaluation.dataset import Clip, NotMeasured, speakers_of
 from privsdk_export.evaluation.features import Features

@@ -7,9 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from privsdk._core.records.coding import coefficients
-from privsdk._core.records.levels import RecordMaker, coarse_count, thin
-from privsdk._core.records.record import Level
+from privsdk._core import Level, RecordMaker, coarse_count, coefficients, thin
 from privsdk_export.evaluation.attackers.linkage import LENGTH, Linker
 from privsdk_export.evaluation.attackers.pooling import pool
 from privsdk_export.evaluation.attackers.rounds import People

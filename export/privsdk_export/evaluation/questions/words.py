@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 from pystoi import stoi
 
-from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE
+from privsdk._core import HOP_SAMPLES, SAMPLE_RATE
 from privsdk_export.evaluation.attackers.alignment import align
 from privsdk_export.evaluation.attackers.decoding import Language, best_letters
 from privsdk_export.evaluation.attackers.inversion import invert
