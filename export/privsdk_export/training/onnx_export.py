@@ -33,7 +33,13 @@ def to_onnx(network: nn.Module, example: Tensor, input_name: str, outputs: dict[
             do_constant_folding=False,
             dynamo=False,
         )
-    model = onnx.load_model_from_string(file.getvalue())
+    return stripped(file.getvalue())
+
+
+def stripped(content: bytes) -> bytes:
+    """Return a graph without the exporter's names, notes and paths, in a version that old runtimes load."""
+    model = onnx.load_model_from_string(content)
+    del model.graph.value_info[:], model.graph.metadata_props[:]
     model.ir_version, model.producer_name, model.producer_version = _IR_VERSION, "privsdk", ""
     _shorten_names(model.graph)
     onnx.checker.check_model(model)
@@ -68,5 +74,6 @@ def _shorten_names(graph: onnx.GraphProto) -> None:
         weight.name = short(weight.name)
     for node in graph.node:
         node.name = node.doc_string = ""
+        del node.metadata_props[:]
         node.input[:] = map(short, list(node.input))
         node.output[:] = map(short, list(node.output))
