@@ -39,13 +39,13 @@ Progress = Callable[[str], None]
 
 # Each step, the question that it belongs to, and the figures that it owes if those are not all of them.
 _STEPS: list[tuple[Callable[[Features], Findings], str, Sequence[str]]] = [
-    (speakers.among_strangers, "speakers", ()),
+    (speakers.among_unseen_speakers, "speakers", ()),
     (records.at_each_level, "records", ()),
     (speakers.among_patients, "patients", ()),
     (digits.read_digits, "digits", ()),
     (words.transcribe, "words", ()),
     (words.rebuild, "hearing", ()),
-    (traits.among_strangers, "traits", ("sex", "sex_all_speech", "age")),
+    (traits.among_unseen_speakers, "traits", ("sex", "sex_all_speech", "age")),
     (traits.among_patients, "traits", ("sex_patients", "age_patients")),
     (health.first_task, "health", [name for name in FIGURES if name.startswith("health_")]),
     (health.second_task, "health", ("second_health_auc", "second_health_auc_own_head")),
@@ -53,7 +53,7 @@ _STEPS: list[tuple[Callable[[Features], Findings], str, Sequence[str]]] = [
     (generalisation.switching_off, "switching_off", ()),
     (generalisation.following_one_person, "repeatability", ()),
     (detection.on_noise, "detection", ("noise_windows",)),
-    (detection.on_strangers, "detection", ("speech_kept",)),
+    (detection.on_unseen_speakers, "detection", ("speech_kept",)),
     (detection.on_patients, "detection", ("speech_kept_patients",)),
 ]
 _FINDINGS = TypeAdapter(list[Finding])
@@ -78,7 +78,7 @@ def run_audit(
     return Audit(
         privsdk_version=version("privsdk"),
         part=data.part,
-        effort=data.effort.name,
+        effort=data.budget.name,
         data_fingerprint=fingerprint,
         corpora=[_corpus_used(data, name) for name in data.plan.corpora],
         thresholds=dict(thresholds),

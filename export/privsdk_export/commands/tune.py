@@ -32,7 +32,7 @@ def tune(
     from privsdk_export.jobs.progress import show_progress
     from privsdk_export.jobs.trials import run_stages
     from privsdk_export.training.catalogue import read_catalogue
-    from privsdk_export.training.dataset import gather
+    from privsdk_export.training.dataset import plan_dataset
     from privsdk_export.tune.outputs import write_candidates, write_recipe
     from privsdk_export.tune.search import search
 
@@ -40,10 +40,10 @@ def tune(
     write_split(split, output / "split.csv")
     cache = output.absolute() / "cache"
     cache.mkdir(exist_ok=True)
-    material = gather(settings, entries, cache)
+    dataset = plan_dataset(settings, entries, cache)
     with connect(address, jobs), show_progress() as report:
-        run_stages({"reading audio": material.reading_trials()}, report)
-        candidates = search(material, trials, cache, report)
+        run_stages({"reading audio": dataset.reading_trials()}, report)
+        candidates = search(dataset, trials, cache, report)
     write_candidates(candidates, settings, output / "trials.csv")
     best = min(candidates, key=lambda candidate: candidate.error)
     if math.isinf(best.error):

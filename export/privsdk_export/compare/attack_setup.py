@@ -1,4 +1,4 @@
-"""The audit that every method goes through: its plan, its effort and its recordings."""
+"""The audit that every method goes through: its plan, its budget and its recordings."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -10,14 +10,14 @@ from privsdk._core import PrivsdkError
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.data.manifest import read_manifest
 from privsdk_export.data.split import Split, write_split
-from privsdk_export.evaluation.budget import FULL, QUICK, Effort
+from privsdk_export.evaluation.budget import FULL, QUICK, AttackBudget
 from privsdk_export.evaluation.dataset import Data
 from privsdk_export.evaluation.plan import Corpus, Plan, Role, read_plan
 from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.catalogue import Entry
 from privsdk_export.training.utterances import fingerprint
 
-# The audit's own quick effort would drop half of a small clinical corpus, and has no recogniser.
+# The audit's own quick budget would drop half of a small clinical corpus, and has no recogniser.
 _QUICK = replace(
     QUICK,
     speakers=40,
@@ -25,15 +25,15 @@ _QUICK = replace(
     background_seconds=60,
     recogniser_steps=FULL.recogniser_steps,
 )
-_EFFORTS = {"full": FULL, "quick": _QUICK, "rehearsal": replace(_QUICK, recogniser_steps=0)}
+_BUDGETS = {"full": FULL, "quick": _QUICK, "rehearsal": replace(_QUICK, recogniser_steps=0)}
 _SENTENCES_TO_ENROL = 10
 
 
 @dataclass(frozen=True)
-class Hearing:
+class AttackSetup:
     key: Checkpoint
     plan: Plan = field(compare=False)
-    effort: Effort = field(compare=False)
+    budget: AttackBudget = field(compare=False)
 
     @property
     def data(self) -> Data:
@@ -41,9 +41,9 @@ class Hearing:
         return _data(self)
 
 
-def prepare_hearing(
+def prepare_attacks(
     recipe: Recipe, entries: list[Entry], split: Split, effort: str, data: Path | None, cache: Path
-) -> Hearing:
+) -> AttackSetup:
     """Read the recipe's audit plan, or make one from its corpora. Either way, the split is the recipe's."""
     if (file := recipe.comparison.plan) is None:
         plan = Plan(corpora=_roles_from_tasks(recipe, entries))
@@ -58,9 +58,11 @@ def prepare_hearing(
     split_file = Checkpoint(cache).then("split", split).path.with_suffix(".csv")
     write_split(split, split_file)
     plan = plan.model_copy(update={"corpora": corpora, "split": split_file})
-    clips = Data(plan, "test", _EFFORTS[effort]).clips
+    clips = Data(plan, "test", _BUDGETS[effort]).clips
     roles = {name: corpus.model_dump(exclude={"manifest", "credit"}) for name, corpus in corpora.items()}
-    return Hearing(Checkpoint(cache).then("audit", fingerprint(clips), roles, effort), plan, _EFFORTS[effort])
+    return AttackSetup(
+        Checkpoint(cache).then("audit", fingerprint(clips), roles, effort), plan, _BUDGETS[effort]
+    )
 
 
 def _roles_from_tasks(recipe: Recipe, entries: list[Entry]) -> dict[str, Corpus]:
@@ -82,5 +84,5 @@ def _roles_from_tasks(recipe: Recipe, entries: list[Entry]) -> dict[str, Corpus]
 
 
 @lru_cache(maxsize=1)
-def _data(hearing: Hearing) -> Data:
-    return Data(hearing.plan, "test", hearing.effort)
+def _data(setup: AttackSetup) -> Data:
+    return Data(setup.plan, "test", setup.budget)

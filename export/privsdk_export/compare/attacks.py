@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import balanced_accuracy_score
 
-from privsdk_export.compare.attack_setup import Hearing
+from privsdk_export.compare.attack_setup import AttackSetup
 from privsdk_export.compare.statistics import Figure, empirical_epsilon, over_folds
 from privsdk_export.data.split import FOLDS
 from privsdk_export.evaluation.attackers.linkage import Linker
@@ -26,21 +26,21 @@ Answers = dict[str, dict[str, Any]]
 _REFERENCES = 10
 
 
-def attack(hearing: Hearing, describe: Describe) -> Answers:
-    features = describe(hearing.data)
+def attack(setup: AttackSetup, describe: Describe) -> Answers:
+    features = describe(setup.data)
     return (
         _ask(health.first_task(features), "health_auc")
         | _try("health_balanced_accuracy", lambda: _accuracy_by_fold(features, own_head=False))
         | _try("own_balanced_accuracy", lambda: _accuracy_by_fold(features, own_head=True))
         | _ask(_in_noise(features), "health_auc_in_noise")
-        | _ask(speakers.among_strangers(features), "speaker_eer_1", "speaker_eer_10")
+        | _ask(speakers.among_unseen_speakers(features), "speaker_eer_1", "speaker_eer_10")
         | _try("empirical_epsilon", lambda: _epsilon(features))
         | _ask(digits.read_digits(features), "digits")
     )
 
 
-def transcribe(hearing: Hearing, describe: Describe) -> Answers:
-    return _ask(words.transcribe(describe(hearing.data)), "word_error_rate")
+def transcribe(setup: AttackSetup, describe: Describe) -> Answers:
+    return _ask(words.transcribe(describe(setup.data)), "word_error_rate")
 
 
 def _ask(findings: Findings, *names: str) -> Answers:
@@ -96,7 +96,7 @@ def _in_noise(features: Features) -> Iterator[Measurement]:
 
 def _epsilon(features: Features) -> Figure:
     """Link one sentence's mean. Validation speakers choose among the attackers, and so teach none."""
-    evidence = features.strangers
+    evidence = features.unseen_speakers
     validation = np.array([clip.part == "validation" for clip in evidence.clips])
     people = replace(
         evidence.people, scored=evidence.people.scored | validation, seen=np.zeros_like(validation)

@@ -11,7 +11,7 @@ from typing import Literal
 
 from privsdk._core import PrivsdkError
 from privsdk_export.compare import attacks, networks, sources
-from privsdk_export.compare.attack_setup import prepare_hearing
+from privsdk_export.compare.attack_setup import prepare_attacks
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.data.split import FOLDS
 from privsdk_export.evaluation.features import Features
@@ -21,7 +21,7 @@ from privsdk_export.jobs.trials import Stages, Trial
 from privsdk_export.settings.comparison import Arm, Baseline
 from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.catalogue import Run, read_catalogue
-from privsdk_export.training.dataset import Material, gather
+from privsdk_export.training.dataset import Dataset, plan_dataset
 from privsdk_export.training.trainer import pretraining_checkpoint
 
 Kind = Literal["unpruned", "suppression", "pruning", "minimax", "baseline", "model", "control"]
@@ -68,15 +68,15 @@ class Experiment:
         for baseline in self._settings.baselines:
             import_module(_BASELINES[baseline][1])
         entries, self.split = read_catalogue(recipe)
-        self.hearing = prepare_hearing(recipe, entries, self.split, effort, data, cache)
-        self.material = gather(recipe, entries, cache)
+        self.setup = prepare_attacks(recipe, entries, self.split, effort, data, cache)
+        self.dataset = plan_dataset(recipe, entries, cache)
         self._runs = [Run(recipe.seed, fold) for fold in FOLDS]
         self._stages: dict[str, list[Trial]] = {}
         self.folds: dict[Point, list[Trial]] = {}
         self.attacks: dict[Point, list[Trial]] = {}
         self.attributions: dict[str, list[Trial]] = {}
 
-        pretrained = self._add_pretraining(Point("unpruned", "unpruned"), self.material)
+        pretrained = self._add_pretraining(Point("unpruned", "unpruned"), self.dataset)
         if self._settings.try_noise_suppression:
             self._add_other_suppression()
         for arm in self._settings.pruning:
@@ -121,17 +121,17 @@ class Experiment:
             works["transcribing"] = attacks.transcribe
         self.attacks[point] = []
         for stage, work in works.items():
-            key = self.hearing.key.then(stage, identity, version("privsdk"))
+            key = self.setup.key.then(stage, identity, version("privsdk"))
             self.attacks[point] += self._add(
-                stage, [Trial(point.name, key, partial(work, self.hearing, describe))]
+                stage, [Trial(point.name, key, partial(work, self.setup, describe))]
             )
 
-    def _add_pretraining(self, point: Point, material: Material) -> list[Checkpoint]:
-        self._add("reading audio", material.reading_trials())
-        keys = [pretraining_checkpoint(material.start, run, material.recipe) for run in self._runs]
-        works = [partial(networks.pretrain_fold, material, run) for run in self._runs]
+    def _add_pretraining(self, point: Point, dataset: Dataset) -> list[Checkpoint]:
+        self._add("reading audio", dataset.reading_trials())
+        keys = [pretraining_checkpoint(dataset.start, run, dataset.recipe) for run in self._runs]
+        works = [partial(networks.pretrain_fold, dataset, run) for run in self._runs]
         self._add_networks("pretraining", point, keys, works)
-        self._attack_networks(point, material.recipe, point.kind == "unpruned")
+        self._attack_networks(point, dataset.recipe, point.kind == "unpruned")
         return keys
 
     def _add_other_suppression(self) -> None:
@@ -142,7 +142,7 @@ class Experiment:
         ]
         recipe = self.recipe.model_copy(update={"corpora": corpora})
         point = Point("suppression", f"unpruned, {'with' if suppress else 'without'} noise suppression")
-        self._add_pretraining(point, gather(recipe, read_catalogue(recipe)[0], self._cache))
+        self._add_pretraining(point, plan_dataset(recipe, read_catalogue(recipe)[0], self._cache))
 
     def _add_pruning(self, arm: Arm, pretrained: list[Checkpoint]) -> None:
         changes = arm.model_dump(exclude={"adapt"}) | ({} if arm.adapt else {"adaptation_steps": 0})
@@ -153,7 +153,7 @@ class Experiment:
             point = Point("pruning", arm.title, share, arm)
             keys = [earlier[-1].then("pruning", settings, True) for earlier in trajectories]
             works = [
-                partial(networks.prune_fold, self.material, run, settings, earlier, key)
+                partial(networks.prune_fold, self.dataset, run, settings, earlier, key)
                 for run, earlier, key in zip(self._runs, trajectories, keys, strict=True)
             ]
             self._add_networks(f"pruning to {point.level}", point, keys, works)
@@ -166,7 +166,7 @@ class Experiment:
                 Trial(
                     f"attribution by {arm.title}, {run.held_out}",
                     start.then("attribution", settings),
-                    partial(networks.attribute_fold, self.material, run, settings, start),
+                    partial(networks.attribute_fold, self.dataset, run, settings, start),
                     trains=True,
                 )
                 for run, start in zip(self._runs, pretrained, strict=True)
@@ -177,7 +177,7 @@ class Experiment:
         point, settings = Point("minimax", "minimax", weight), self.recipe.pruning
         keys = [start.then("minimax", weight, settings, self._settings.shares) for start in pretrained]
         works = [
-            partial(networks.oppose_fold, self.material, run, weight, settings, start, key)
+            partial(networks.minimax_fold, self.dataset, run, weight, settings, start, key)
             for run, start, key in zip(self._runs, pretrained, keys, strict=True)
         ]
         self._add_networks("minimax", point, keys, works)
@@ -191,7 +191,7 @@ class Experiment:
             self._add_attacks(point, [baseline, str(epsilon)], describe, False)
 
     def _add_model(self, name_or_folder: str) -> None:
-        source = sources.model_source(name_or_folder, self.hearing.data)
+        source = sources.model_source(name_or_folder, self.setup.data)
         identity = [each.identity for each in (source, *(fold for seed in source.seeds for fold in seed))]
         taken = Point("model", source.name) in self.attacks
         point = Point("model", name_or_folder if taken else source.name)

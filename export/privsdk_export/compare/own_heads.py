@@ -8,7 +8,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from privsdk_export.compare.statistics import empirical_epsilon
 from privsdk_export.training.batches import by_speaker
-from privsdk_export.training.trainer import Lesson
+from privsdk_export.training.trainer import Trainer
 from privsdk_export.training.utterances import Utterance, for_task
 from privsdk_export.training.validation import (
     Figures,
@@ -25,19 +25,19 @@ _TRANSCRIBED = 100
 
 
 @torch.no_grad()
-def measure(lesson: Lesson) -> Figures:
+def measure(trainer: Trainer) -> Figures:
     """Return the figures for which the test speakers have the data."""
-    net = lesson.net.eval()
+    net = trainer.net.eval()
     # As in the audit, the first health corpus is the one that is scored.
-    labelled = for_task(lesson.test, "health")
+    labelled = for_task(trainer.test, "health")
     patients = scored_for_health([one for one in labelled if one.entry.corpus == labelled[0].entry.corpus])
-    voices, validation = _voices(lesson.test), _voices(lesson.validation)
-    sentences = for_task(lesson.test, "words")
+    voices, validation = _voices(trainer.test), _voices(trainer.validation)
+    sentences = for_task(trainer.test, "words")
     sentences = sentences[:: len(sentences) // _TRANSCRIBED + 1]
     heard = list(dict.fromkeys([*patients, *voices, *validation, *sentences]))
     vectors = dict(zip(heard, apply(net.extractor, heard, net.device), strict=True))
 
-    figures = _health(lesson, vectors, patients) | _words(lesson, vectors, sentences)
+    figures = _health(trainer, vectors, patients) | _words(trainer, vectors, sentences)
     if trials := speaker_trials(net, vectors, voices):
         figures["d_vector_eer"] = equal_error_rate(*trials)
         if known := speaker_trials(net, vectors, validation):
@@ -55,22 +55,22 @@ def _voices(utterances: Sequence[Utterance]) -> list[Utterance]:
     ]
 
 
-def _health(lesson: Lesson, vectors: Vectors, patients: Sequence[Utterance]) -> Figures:
+def _health(trainer: Trainer, vectors: Vectors, patients: Sequence[Utterance]) -> Figures:
     ill = [utterance.entry.positive for utterance in patients]
-    logits = [float(lesson.net.health(vectors[utterance]).mean()) for utterance in patients]
+    logits = [float(trainer.net.health(vectors[utterance]).mean()) for utterance in patients]
     if len(set(ill)) < 2:
         return {}
     accuracy = balanced_accuracy_score(ill, [logit > 0 for logit in logits])
     return {"balanced_accuracy": float(accuracy), "auc": float(roc_auc_score(ill, logits))}
 
 
-def _words(lesson: Lesson, vectors: Vectors, sentences: Sequence[Utterance]) -> Figures:
+def _words(trainer: Trainer, vectors: Vectors, sentences: Sequence[Utterance]) -> Figures:
     if not sentences:
         return {}
-    paths = [lesson.net.words(vectors[one]).argmax(dim=1).unique_consecutive() for one in sentences]
-    guesses = [lesson.tokeniser.decode(path[path > 0]) for path in paths]
+    paths = [trainer.net.words(vectors[one]).argmax(dim=1).unique_consecutive() for one in sentences]
+    guesses = [trainer.tokeniser.decode(path[path > 0]) for path in paths]
     truth = [str(utterance.entry.recording.text).lower() for utterance in sentences]
-    losses = word_figures(lesson.net, vectors, sentences, lesson.tokeniser)
+    losses = word_figures(trainer.net, vectors, sentences, trainer.tokeniser)
     return {
         "word_error_rate": jiwer.wer(truth, guesses),
         "word_loss_against_shuffled": losses["word_loss"] / max(losses["word_loss_shuffled"], 1e-12),

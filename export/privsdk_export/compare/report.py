@@ -60,7 +60,7 @@ def write_report(experiment: Experiment, results: Results, findings: list[Findin
 
 
 def _scored_speakers(experiment: Experiment) -> dict[str, int]:
-    data = experiment.hearing.data
+    data = experiment.setup.data
     clips = [*data.scored("clinical"), *(clip for clip in data.clips if clip.part == "test")]
     return {
         name: len({*speakers_of(clip for clip in clips if clip.corpus == name)}) for name in data.plan.corpora

@@ -21,7 +21,7 @@ from privsdk_export.evaluation.baselines.laplace import fit_noisy_components
 from privsdk_export.evaluation.conditions import CLEAN, HALVES
 from privsdk_export.evaluation.dataset import Clip, Data, speakers_of
 from privsdk_export.evaluation.features import Features, refuse_trained_speakers
-from privsdk_export.evaluation.sources import ModelSource, Released, Source, _window_starts
+from privsdk_export.evaluation.sources import ModelSource, Released, Source, window_starts
 from privsdk_export.nets.extractor import Extractor
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.settings.comparison import Baseline
@@ -35,7 +35,7 @@ _FITTED_SECONDS_PER_SPEAKER = 10
 
 
 class FoldFeatures(Features):
-    """Clinical speakers are scored with the source that left out their fold, and strangers with the first."""
+    """Clinical speakers are scored with the source that left out their fold, and the others with the first."""
 
     def __init__(self, sources: Sequence[Source], data: Data) -> None:
         super().__init__(sources[0], data)
@@ -52,7 +52,7 @@ class FoldFeatures(Features):
 def network_features(recipe: Recipe, checkpoints: Sequence[Checkpoint], data: Data) -> Features:
     pairs = zip(checkpoints, FOLDS, strict=True)
     return FoldFeatures(
-        [_Network(recipe, checkpoint, _teachers(data, fold)) for checkpoint, fold in pairs], data
+        [_Network(recipe, checkpoint, _training_speakers(data, fold)) for checkpoint, fold in pairs], data
     )
 
 
@@ -74,7 +74,7 @@ def model_features(name_or_folder: str, data: Data) -> Features:
     return Features(model_source(name_or_folder, data), data)
 
 
-def _teachers(data: Data, held_out: str) -> frozenset[str]:
+def _training_speakers(data: Data, held_out: str) -> frozenset[str]:
     return frozenset(
         speakers_of(clip for clip in data.clips if clip.part not in ("validation", "test", held_out))
     )
@@ -98,13 +98,13 @@ class _Network(Source):
             data, clip, condition, self._extractor.architecture.front_end, suppress
         )
         vectors = torch.cat([self._extractor(block) for block in features.split(_BLOCK_WINDOWS)])
-        return Released(vectors.numpy(), _window_starts(data, clip, condition))
+        return Released(vectors.numpy(), window_starts(data, clip, condition))
 
 
 @lru_cache(maxsize=20_000)
 def _front_end_features(data: Data, clip: Clip, condition: str, name: str, suppress: bool) -> torch.Tensor:
     samples, front_end = data.samples(clip, condition), FRONT_ENDS[name]()
-    numbers = np.rint(_window_starts(data, clip, condition) * SAMPLE_RATE / HOP_SAMPLES).astype(int)
+    numbers = np.rint(window_starts(data, clip, condition) * SAMPLE_RATE / HOP_SAMPLES).astype(int)
     if not len(numbers):
         return torch.zeros(0, front_end.channels, 1, front_end.frames)
     windows = torch.tensor(cut_windows(suppress_noise(samples) if suppress else samples)[numbers])
@@ -121,8 +121,8 @@ class _Handcrafted(Source):
         self.hop_seconds = FRAME_SECONDS if baseline == "compare" else None
         self._cache = cache
         others = data.background("speakers", "voices", seconds=_FITTED_SECONDS_PER_SPEAKER)
-        teachers = _teachers(data, held_out)
-        clips = [clip for clip in [*data.scored("clinical"), *others] if clip.speaker in teachers]
+        trained_on = _training_speakers(data, held_out)
+        clips = [clip for clip in [*data.scored("clinical"), *others] if clip.speaker in trained_on]
         rows = np.concatenate([self._unprotected(data, clip, CLEAN).vectors for clip in clips])
         rows = rows[:: len(rows) // _FITTED_ROWS + 1]
         self._protect: Callable[[np.ndarray, np.random.Generator], np.ndarray]
@@ -160,7 +160,7 @@ def _speech_frames(
         chosen = (whole.starts > data.seconds(clip) / 2) == (condition == HALVES[1])
         return Released(whole.vectors[chosen], whole.starts[chosen])
     frames = _on_disk(analyse, cache)(data.samples(clip, condition))
-    firsts = np.rint(_window_starts(data, clip, condition) / FRAME_SECONDS).astype(int)
+    firsts = np.rint(window_starts(data, clip, condition) / FRAME_SECONDS).astype(int)
     numbers = (firsts[:, None] + np.arange(_FRAMES_PER_WINDOW)).ravel()
     numbers = numbers[numbers < len(frames)]
     return Released(frames[numbers], FRAME_SECONDS * numbers)

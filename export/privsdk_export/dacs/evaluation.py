@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from privsdk_export.dacs.attackers import Describer, People, attack
 from privsdk_export.dacs.catalogue import Utterance
 from privsdk_export.dacs.server import without_timing
 from privsdk_export.dacs.stages import Protected
 from privsdk_export.dacs.words import Vocabulary
 from privsdk_export.data.cache import Checkpoint
+from privsdk_export.evaluation.attackers.kernels import Cohort, Describer, attack
 
 _MOST_ATTACKED = 3000
 _WHITENING_UTTERANCES, _WHITENING_FRAMES = 200, 40
@@ -44,7 +44,7 @@ class Evaluation:
         ]
         self.scored = [each for each, counts in zip(self._attacked, scored, strict=True) if counts]
         speakers, positive = zip(*((each.speaker, each.positive) for each in self._attacked), strict=True)
-        self._people = People(np.array(speakers), np.array(positive), np.array(scored))
+        self._people = Cohort(np.array(speakers), np.array(positive), np.array(scored))
         self._key = [[each.key for each in (*self._attacked, *self.transcribed)], speakers, positive, scored]
 
     def of_protection(self, protected: Protected, p: int) -> Outcome:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import jiwer
 import numpy as np
 
-from privsdk_export.dacs.attackers import MASK, SVM
 from privsdk_export.dacs.catalogue import Utterance
 from privsdk_export.dacs.evaluation import Evaluation, Outcome
 from privsdk_export.dacs.results import Row, WordErrors
 from privsdk_export.dacs.words import normalise
 from privsdk_export.evaluation import bootstrap
+from privsdk_export.evaluation.attackers.kernels import MASK, SVM
 from privsdk_export.evaluation.result import Estimate
 
 

@@ -10,7 +10,7 @@ from privsdk._core import HOP_SAMPLES, SAMPLE_RATE
 from privsdk_export.data.degrade import add_noise, through_codec
 
 
-def alter(samples: np.ndarray, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
+def augment(samples: np.ndarray, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
     """Return a random variant. It starts a little later, so that its windows fall elsewhere too.
 
     Generators in the same state give the same conditions, whatever the length of the audio.

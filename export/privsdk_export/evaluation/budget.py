@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Effort:
+class AttackBudget:
     """A network with zero steps is left out."""
 
     name: str
@@ -23,7 +23,7 @@ class Effort:
     decoder_steps: int
 
 
-FULL = Effort(
+FULL = AttackBudget(
     name="full",
     speakers=400,
     recordings=200,
@@ -36,7 +36,7 @@ FULL = Effort(
     recogniser_steps=700,
     decoder_steps=300,
 )
-QUICK = Effort(
+QUICK = AttackBudget(
     name="quick",
     speakers=14,
     recordings=20,

@@ -22,7 +22,7 @@ from privsdk_export.data.split import (
     read_split,
     require_parts,
 )
-from privsdk_export.evaluation.budget import Effort
+from privsdk_export.evaluation.budget import AttackBudget
 from privsdk_export.evaluation.conditions import CLEAN, DEGRADATIONS, HALVES
 from privsdk_export.evaluation.plan import Corpus, Plan, Role
 
@@ -72,8 +72,10 @@ def speakers_of(clips: Iterable[Clip]) -> np.ndarray:
 class Data:
     """Only the clips that `part` may touch get in: in validation, no test speaker and no reserved row."""
 
-    def __init__(self, plan: Plan, part: Part, effort: Effort, trained_on: Collection[str] = ()) -> None:
-        self.plan, self.part, self.effort = plan, part, effort
+    def __init__(
+        self, plan: Plan, part: Part, budget: AttackBudget, trained_on: Collection[str] = ()
+    ) -> None:
+        self.plan, self.part, self.budget = plan, part, budget
         recordings = {name: _read(plan, corpus) for name, corpus in plan.corpora.items()}
         split = read_split(plan.split) if plan.split else _seeded_split(plan, recordings, trained_on)
         self.clips: list[Clip] = []
@@ -83,7 +85,7 @@ class Data:
             clips = [Clip(name, row, split[row.group]) for row in rows]
             _check_parts(plan, corpus, clips)
             allowed = [clip for clip in clips if part == "test" or not _is_reserved(clip, corpus)]
-            self.clips += _thinned(allowed, effort, "clinical" in corpus.roles)
+            self.clips += _thinned(allowed, budget, "clinical" in corpus.roles)
         self._audio: dict[tuple[Clip, str], np.ndarray] = {}
         self._audio_bytes = 0
         # Rows that are turns of one long file come together, and it is decoded once.
@@ -93,7 +95,7 @@ class Data:
     def fingerprint(self) -> str:
         """Return a digest of the settings, the rows and the audio, which survives moving the folder."""
         corpora = {name: corpus.model_dump(exclude={"credit"}) for name, corpus in self.plan.corpora.items()}
-        digest = hashlib.sha256(repr((self.part, self.effort, corpora)).encode())
+        digest = hashlib.sha256(repr((self.part, self.budget, corpora)).encode())
         for clip in self.clips:
             digest.update(
                 f"{clip.corpus}{clip.part}{clip.recording.model_dump_json(exclude={'path'})}".encode()
@@ -203,16 +205,16 @@ def _check_parts(plan: Plan, corpus: Corpus, clips: Sequence[Clip]) -> None:
         )
 
 
-def _thinned(clips: Sequence[Clip], effort: Effort, clinical: bool) -> list[Clip]:
-    """Keep as much of one corpus as the effort allows, in order, matched rows before the others."""
+def _thinned(clips: Sequence[Clip], budget: AttackBudget, clinical: bool) -> list[Clip]:
+    """Keep as much of one corpus as the budget allows, in order, matched rows before the others."""
     # A clinical corpus holds little speech for each speaker, so more of them fit.
-    most = effort.speakers * (2 if clinical else 1)
+    most = budget.speakers * (2 if clinical else 1)
     kept = set()
     for part in PARTS:
         groups = by_speaker(clip for clip in clips if clip.part == part)
         chosen = _evenly([own for own in groups if own[0].recording.matched], most)
         chosen += _evenly([own for own in groups if not own[0].recording.matched], most - len(chosen))
-        kept |= {clip for own in chosen for clip in _evenly(own, effort.recordings)}
+        kept |= {clip for own in chosen for clip in _evenly(own, budget.recordings)}
     return [clip for clip in clips if clip in kept]
 
 

@@ -23,7 +23,7 @@ FEWEST_SPEAKERS = 4
 
 
 @dataclass(frozen=True)
-class Evidence:
+class AttackInputs:
     """What an attacker holds. Whitening and scaling are fitted without the scored speakers."""
 
     clips: Sequence[Clip]
@@ -57,7 +57,7 @@ class Features:
             raise NotMeasured("These features are one vector for a whole recording, with no sequence.")
         return self.source.hop_seconds
 
-    def evidence(self, takes: Sequence[Take], scored: np.ndarray) -> Evidence:
+    def evidence(self, takes: Sequence[Take], scored: np.ndarray) -> AttackInputs:
         clips = [clip for clip, _ in takes]
         speakers = speakers_of(clips)
         if min(len(set(speakers[scored])), len(set(speakers[~scored]))) < FEWEST_SPEAKERS:
@@ -68,7 +68,7 @@ class Features:
             scored=scored,
             seen=np.array([speaker in self.source.trained_on for speaker in speakers]),
         )
-        return Evidence(clips, people, *self.describe(takes, ~scored))
+        return AttackInputs(clips, people, *self.describe(takes, ~scored))
 
     def describe(self, takes: Sequence[Take], known: np.ndarray) -> tuple[list[np.ndarray], Views]:
         """Return the whitened vectors and their pooled views. The length of a half is NaN: we chose it."""
@@ -82,13 +82,13 @@ class Features:
         return whitened, views
 
     @cached_property
-    def strangers(self) -> Evidence:
+    def unseen_speakers(self) -> AttackInputs:
         """The scored speakers' sentences, and other people's to learn from."""
         scored = [(clip, CLEAN) for clip in self.data.scored("speakers")]
         can_cut = self.source.hop_seconds is not None or self.source.kind != "files"
         others = []
         for own in by_speaker(
-            self.data.background("speakers", "voices", seconds=self.data.effort.background_seconds)
+            self.data.background("speakers", "voices", seconds=self.data.budget.background_seconds)
         ):
             # A single recording shows how a voice varies only when it is cut.
             conditions = HALVES if can_cut and len(own) == 1 else (CLEAN,)
@@ -123,7 +123,7 @@ class Features:
     @cached_property
     def _fold_features(self) -> list[list["Features"]]:
         seeds = self.source.seeds if isinstance(self.source, ModelSource) else []
-        return [[Features(fold, self.data) for fold in seed] for seed in seeds[: self.data.effort.seeds]]
+        return [[Features(fold, self.data) for fold in seed] for seed in seeds[: self.data.budget.seeds]]
 
 
 def refuse_trained_speakers(source: ModelSource, data: Data) -> None:

@@ -90,7 +90,7 @@ class LogMelSource(Source):
     kind = "control"
 
     def release(self, data: Data, clip: Clip, condition: str) -> Released:
-        starts = _window_starts(data, clip, condition)
+        starts = window_starts(data, clip, condition)
         spectra = log_mel(data.samples(clip, condition), starts, HOP_SAMPLES // FRAME_SAMPLES)[:, ::2]
         return Released(spectra.reshape(len(starts), spectra.shape[1] * BANDS), starts)
 
@@ -102,7 +102,7 @@ class RandomSource(Source):
     kind = "control"
 
     def release(self, data: Data, clip: Clip, condition: str) -> Released:
-        starts = _window_starts(data, clip, condition)
+        starts = window_starts(data, clip, condition)
         random = np.random.default_rng(zlib.crc32(data.samples(clip, condition).tobytes()))
         return Released(random.standard_normal((len(starts), 16), np.float32), starts)
 
@@ -168,7 +168,7 @@ def name_apart(sources: Sequence[Source]) -> None:
             source.name = f"{source.name} ({counts[source.name]})"
 
 
-def _window_starts(data: Data, clip: Clip, condition: str) -> np.ndarray:
+def window_starts(data: Data, clip: Clip, condition: str) -> np.ndarray:
     if data.plan.corpora[clip.corpus].detect_speech:
         return data.speech(clip, condition)
     return HOP_SECONDS * np.arange(len(cut_windows(data.samples(clip, condition))))

@@ -8,7 +8,7 @@ from privsdk_export.data.cache import Checkpoint
 from privsdk_export.jobs.trials import Trial
 from privsdk_export.settings.recipe import Corpus, Recipe
 from privsdk_export.training.catalogue import Entry, Run, require_enough_speakers
-from privsdk_export.training.trainer import Lesson
+from privsdk_export.training.trainer import Trainer
 from privsdk_export.training.utterances import Utterance, features_checkpoint, load_utterances, with_labels
 
 
@@ -17,8 +17,8 @@ def unreported(*_: object) -> None:
 
 
 @dataclass(frozen=True)
-class _Shelf:
-    """One corpus's features. Its entries end with the noise that its altered copies draw on."""
+class _CorpusFeatures:
+    """One corpus's features. Its entries end with the noise that its augmented copies draw on."""
 
     checkpoint: Checkpoint
     entries: list[Entry] = field(compare=False)
@@ -26,39 +26,41 @@ class _Shelf:
 
 
 @dataclass(frozen=True)
-class Material:
+class Dataset:
     recipe: Recipe
     start: Checkpoint
-    shelves: dict[str, _Shelf]
+    corpora: dict[str, _CorpusFeatures]
 
     def reading_trials(self) -> list[Trial]:
-        return [Trial(name, shelf.checkpoint, partial(_count, shelf)) for name, shelf in self.shelves.items()]
+        return [
+            Trial(name, corpus.checkpoint, partial(_count, corpus)) for name, corpus in self.corpora.items()
+        ]
 
-    def lesson(self, run: Run, recipe: Recipe | None = None) -> Lesson:
+    def trainer(self, run: Run, recipe: Recipe | None = None) -> Trainer:
         """Another `recipe` may change the networks, and must keep the corpora and the front end."""
-        utterances = [utterance for shelf in self.shelves.values() for utterance in _read(shelf)]
+        utterances = [utterance for corpus in self.corpora.values() for utterance in _read(corpus)]
         require_enough_speakers([utterance.entry for utterance in utterances], self.recipe)
-        return Lesson(run, utterances, recipe or self.recipe, self.start)
+        return Trainer(run, utterances, recipe or self.recipe, self.start)
 
 
-def gather(recipe: Recipe, entries: list[Entry], cache: Path) -> Material:
+def plan_dataset(recipe: Recipe, entries: list[Entry], cache: Path) -> Dataset:
     noise = [entry for entry in entries if "noise" in entry.corpus.tasks]
 
-    def shelve(corpus: Corpus) -> _Shelf:
+    def features_of(corpus: Corpus) -> _CorpusFeatures:
         rows = [entry for entry in entries if entry.corpus == corpus] + noise * bool(corpus.altered_copies)
         alone = recipe.model_copy(update={"corpora": [corpus]})
-        return _Shelf(features_checkpoint(cache, rows, alone), rows, alone)
+        return _CorpusFeatures(features_checkpoint(cache, rows, alone), rows, alone)
 
-    shelves = {corpus.name: shelve(corpus) for corpus in recipe.corpora if "noise" not in corpus.tasks}
-    return Material(recipe, with_labels(features_checkpoint(cache, entries, recipe), recipe), shelves)
+    corpora = {corpus.name: features_of(corpus) for corpus in recipe.corpora if "noise" not in corpus.tasks}
+    return Dataset(recipe, with_labels(features_checkpoint(cache, entries, recipe), recipe), corpora)
 
 
 @lru_cache(maxsize=16)
-def _read(shelf: _Shelf) -> list[Utterance]:
-    utterances = load_utterances(shelf.entries, shelf.recipe, shelf.checkpoint, unreported)
+def _read(corpus: _CorpusFeatures) -> list[Utterance]:
+    utterances = load_utterances(corpus.entries, corpus.recipe, corpus.checkpoint, unreported)
     return [utterance for utterance in utterances if "noise" not in utterance.entry.corpus.tasks]
 
 
-def _count(shelf: _Shelf) -> dict[str, int]:
-    utterances = _read(shelf)
+def _count(corpus: _CorpusFeatures) -> dict[str, int]:
+    utterances = _read(corpus)
     return {"recordings": len(utterances), "windows": sum(len(one.features) for one in utterances)}

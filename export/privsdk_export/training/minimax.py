@@ -10,7 +10,7 @@ from privsdk_export.training.batches import Batches
 from privsdk_export.training.multitask import Multitask
 
 
-def oppose(net: Multitask, batches: Batches, weight: float, steps: int, settings: Pruning) -> None:
+def train_minimax(net: Multitask, batches: Batches, weight: float, steps: int, settings: Pruning) -> None:
     """Reverse the adversaries' gradient on its way into the extractor, and scale it by `weight`."""
     net.train()
     optimiser = net.optimiser(settings.learning_rate)

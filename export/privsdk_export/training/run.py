@@ -14,7 +14,7 @@ from privsdk_export.training.pruning.criteria import criterion_of
 from privsdk_export.training.pruning.loop import prune
 from privsdk_export.training.pruning.nodes import Nodes
 from privsdk_export.training.sealing.stage import SealedModel, run_sealing
-from privsdk_export.training.trainer import Lesson
+from privsdk_export.training.trainer import Trainer
 from privsdk_export.training.utterances import Utterance, for_task
 from privsdk_export.training.validation import evaluate
 
@@ -36,8 +36,8 @@ class Trained:
 def train_run(
     run: Run, utterances: Sequence[Utterance], recipe: Recipe, start: Checkpoint, report: Report
 ) -> Trained:
-    lesson = Lesson(run, utterances, recipe, start)
-    net, validation, test = lesson.net, lesson.validation, lesson.test
+    trainer = Trainer(run, utterances, recipe, start)
+    net, validation, test = trainer.net, trainer.validation, trainer.test
     if run.held_out:
         test = [one for one in for_task(test, "health") if one.entry.part == run.held_out]
 
@@ -45,18 +45,18 @@ def train_run(
         return {
             "widths": Nodes(net.extractor).widths,
             "parameters": sum(weights.numel() for weights in net.extractor.parameters()),
-            "test": evaluate(net, test, lesson.tokeniser),
+            "test": evaluate(net, test, trainer.tokeniser),
         }
 
-    errors = lesson.pretrain(report)
+    errors = trainer.pretrain(report)
     figures = {"pretrained": describe() | {"epochs": len(errors)}}
 
     if recipe.fold_seeds:
-        lesson.add_stopping_fold()
-    train = lesson.train
+        trainer.add_stopping_fold()
+    train = trainer.train
 
-    checkpoint = lesson.checkpoint.then("pruning", recipe.pruning, bool(recipe.fold_seeds))
-    prune(net, lesson.batches, criterion_of(recipe.pruning), recipe.pruning, checkpoint, report)
+    checkpoint = trainer.checkpoint.then("pruning", recipe.pruning, bool(recipe.fold_seeds))
+    prune(net, trainer.batches, criterion_of(recipe.pruning), recipe.pruning, checkpoint, report)
     figures["pruned"] = describe()
 
     speakers = sorted({speaker for one in train if (speaker := one.entry.recording.speaker)})

@@ -21,7 +21,7 @@ def pretraining_checkpoint(start: Checkpoint, run: Run, recipe: Recipe) -> Check
     return start.then("pretraining", run, *settings)
 
 
-class Lesson:
+class Trainer:
     def __init__(self, run: Run, utterances: Sequence[Utterance], recipe: Recipe, start: Checkpoint) -> None:
         self._recipe = recipe
         self.train, self.validation, self.test = (

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from privsdk._core import HOP_SAMPLES, Detector, cut_windows, read_audio, speech_starts
-from privsdk_export.data.augment import alter
+from privsdk_export.data.augment import augment
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.data.manifest import Recording
 from privsdk_export.data.suppression import suppress_noise
@@ -29,7 +29,7 @@ _BLOCK_WINDOWS = 128
 class Utterance:
     entry: Entry
     copies: list[Tensor]
-    """`[windows, channels, 1, frames]` of the recording as it is, then of each altered copy."""
+    """`[windows, channels, 1, frames]` of the recording as it is, then of each augmented copy."""
 
     @property
     def features(self) -> Tensor:
@@ -123,8 +123,8 @@ def _compute(entries: Sequence[Entry], recipe: Recipe, report: Report) -> dict[s
             for number in range(0 if entry.part in ("validation", "test") else entry.corpus.altered_copies):
                 # Copy n of a speaker has the same microphone and room in all their recordings.
                 owner = entry.recording.speaker or str(index)
-                altered = alter(samples, noises, np.random.default_rng([number, *owner.encode()]))
-                copies.append(describe(altered, front_end))
+                augmented = augment(samples, noises, np.random.default_rng([number, *owner.encode()]))
+                copies.append(describe(augmented, front_end))
             parts[str(index)] = {str(number): copy for number, copy in enumerate(copies) if len(copy)}
         report("reading audio", done + 1, len(entries))
     return parts

@@ -18,7 +18,7 @@ from privsdk._core import PrivsdkError
 from privsdk_export.jobs.cluster import gpus_for_training
 from privsdk_export.jobs.progress import Report
 from privsdk_export.training.catalogue import Run
-from privsdk_export.training.dataset import Material, unreported
+from privsdk_export.training.dataset import Dataset, unreported
 from privsdk_export.training.pretrain import Diverged
 from privsdk_export.tune.space import Point, Range, ranges, recipe_at
 
@@ -35,13 +35,13 @@ class Candidate:
     epochs: int
 
 
-def search(material: Material, count: int, cache: Path, report: Report) -> list[Candidate]:
+def search(dataset: Dataset, count: int, cache: Path, report: Report) -> list[Candidate]:
     """Return the candidates in the order drawn. The first is the recipe itself.
 
     The draws are seeded and every epoch leaves a checkpoint, so a search that is run again, or a trial whose
     worker died, replays what was done without training.
     """
-    recipe, space = material.recipe, ranges(material.recipe)
+    recipe, space = dataset.recipe, ranges(dataset.recipe)
     start = {name: each.start for name, each in space.items()}
     settings = tune.TuneConfig(
         num_samples=count,
@@ -52,7 +52,7 @@ def search(material: Material, count: int, cache: Path, report: Report) -> list[
         reuse_actors=True,
     )
     trainable = tune.with_resources(
-        tune.with_parameters(_train, material=material), {"cpu": 1, "gpu": gpus_for_training()}
+        tune.with_parameters(_train, dataset=dataset), {"cpu": 1, "gpu": gpus_for_training()}
     )
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     with patch.dict(os.environ, _ENVIRONMENT), TemporaryDirectory(dir=cache) as storage:
@@ -80,12 +80,12 @@ def _domain(values: Range) -> Any:
     return (tune.uniform if values.scale == "linear" else tune.loguniform)(values.low, values.high)
 
 
-def _train(point: Point, material: Material) -> None:
-    recipe = recipe_at(point, material.recipe)
-    lesson = material.lesson(Run(recipe.seed), recipe)
+def _train(point: Point, dataset: Dataset) -> None:
+    recipe = recipe_at(point, dataset.recipe)
+    trainer = dataset.trainer(Run(recipe.seed), recipe)
     for epochs in range(1, recipe.pretraining.max_epochs + 1):
         try:
-            errors = lesson.pretrain(unreported, epochs)
+            errors = trainer.pretrain(unreported, epochs)
         except Diverged:
             tune.report({"error": math.inf, "epochs": epochs})
             return

@@ -6,7 +6,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from privsdk._commands.main import main
-from privsdk_export.evaluation import budget as effort
+from privsdk_export.evaluation import budget
 
 from .world import write_fold_models, write_spectral_model, write_world
 
@@ -60,12 +60,12 @@ def audit(tmp_path_factory, plan):
     """Run the command with attackers sized for the made-up corpora, and one cache for all runs."""
     cache = tmp_path_factory.mktemp("cache")
     steps = {"tdnn_steps": 20, "recurrent_steps": 10, "recogniser_steps": 40, "decoder_steps": 130}
-    small = replace(effort.FULL, draws=4, trees=10, **steps)
+    small = replace(budget.FULL, draws=4, trees=10, **steps)
 
     def run(*arguments):
         folder = tmp_path_factory.mktemp("report")
         with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stop:
-            patch.setattr(effort, "FULL", small)
+            patch.setattr(budget, "FULL", small)
             main(list(map(str, ["audit", "--plan", plan, "--cache", cache, "-o", folder, *arguments])))
         return Run(stop.value.code, folder)
 

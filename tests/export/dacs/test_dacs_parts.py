@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from privsdk import PrivsdkError
-from privsdk_export.dacs import attackers, losses, nets
+from privsdk_export.dacs import losses, nets
 from privsdk_export.dacs.catalogue import read_catalogue
 from privsdk_export.dacs.device import pieces
 from privsdk_export.dacs.figures import svm_figures
@@ -14,6 +14,7 @@ from privsdk_export.dacs.leace import fit_eraser
 from privsdk_export.dacs.recipe import Protection, read_recipe
 from privsdk_export.dacs.server import spell, without_timing
 from privsdk_export.dacs.words import normalise
+from privsdk_export.evaluation.attackers import kernels
 
 CORPUS = 'id = "a"\n[[corpora]]\nname = "c"\nmanifest = "m.csv"\ntasks = ["words", "condition"]\n'
 
@@ -90,11 +91,11 @@ def test_attackers_find_a_leak_in_the_mask_and_nothing_in_noise():
     positive = speakers % 2 == 1
     # A voiceprint would give the label away if a speaker stood on both sides.
     voices = random.normal(size=(100, 20))[speakers]
-    views = {"means": voices, attackers.MASK: random.normal(size=(200, 4)) + 2 * positive[:, None]}
-    scores = attackers.attack(views, attackers.People(speakers, positive, speakers < 80))
+    views = {"means": voices, kernels.MASK: random.normal(size=(200, 4)) + 2 * positive[:, None]}
+    scores = kernels.attack(views, kernels.Cohort(speakers, positive, speakers < 80))
     for name, score in scores.items():
         accuracy = np.mean((score > 0) == positive[:160])
-        assert accuracy > 0.85 if attackers.MASK in name else accuracy < 0.66, name
+        assert accuracy > 0.85 if kernels.MASK in name else accuracy < 0.66, name
 
 
 @pytest.mark.parametrize("seed", range(12))

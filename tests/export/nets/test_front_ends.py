@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from privsdk._core.errors import PrivsdkError
-from privsdk_export.data.augment import alter
+from privsdk_export.data.augment import augment
 from privsdk_export.data.degrade import add_noise, through_codec
 from privsdk_export.nets.front_ends import FRONT_ENDS, Filterbank
 from privsdk_export.nets.voice import Voice
@@ -68,7 +68,9 @@ def test_noise_is_added_at_the_stated_ratio():
 @pytest.mark.parametrize("seed", range(8))
 def test_an_altered_copy_depends_only_on_its_seed(seed):
     samples = buzz(140, length=16_000)[0].numpy()
-    first, again, other = (alter(samples, [], np.random.default_rng(key)) for key in (seed, seed, seed + 99))
+    first, again, other = (
+        augment(samples, [], np.random.default_rng(key)) for key in (seed, seed, seed + 99)
+    )
     np.testing.assert_array_equal(first, again)
     assert not np.array_equal(first, other)
     assert 0.3 < np.abs(first).max() <= 1

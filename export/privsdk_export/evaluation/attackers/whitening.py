@@ -46,7 +46,7 @@ def whiten(sequences: Sequence[np.ndarray], known: np.ndarray) -> list[np.ndarra
         return [np.zeros((len(sequence), 1), np.float32) for sequence in sequences]
     sample = sample[:: -(-len(sample) // _MOST_VECTORS)]
     scaling = fit_scaling(sample)
-    matrix = _whitening_matrix(scaling(sample))
+    matrix = whitening_matrix(scaling(sample))
     whitened = []
     for first in range(0, len(sequences), 128):
         batch = sequences[first : first + 128]
@@ -55,7 +55,7 @@ def whiten(sequences: Sequence[np.ndarray], known: np.ndarray) -> list[np.ndarra
     return whitened
 
 
-def _whitening_matrix(scaled: np.ndarray) -> np.ndarray:
+def whitening_matrix(scaled: np.ndarray) -> np.ndarray:
     count, width = scaled.shape
     most = max(count // _VECTORS_PER_DIRECTION, 1)
     if width > _WIDEST_EXACT:

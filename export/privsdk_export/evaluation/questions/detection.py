@@ -20,7 +20,7 @@ def on_noise(features: Features) -> Findings:
     yield measured("noise_windows", share, clips, note="The interval draws kinds of sound, not speakers.")
 
 
-def on_strangers(features: Features) -> Findings:
+def on_unseen_speakers(features: Features) -> Findings:
     _require_detector(features)
     clips = features.data.scored("speakers", "voices")
     yield measured("speech_kept", _kept(features, clips, _emitted(features, clips)), clips)

@@ -20,7 +20,7 @@ _ORDERED_DIRECTIONS = 48
 
 
 def read_digits(features: Features) -> Findings:
-    effort = features.data.effort
+    budget = features.data.budget
     scored, clips = features.data.scored("digits"), features.data.having("digits")
     speakers, names = speakers_of(clips), np.unique(speakers_of(scored))
     words, truth = np.unique([str(clip.recording.text).lower() for clip in clips], return_inverse=True)
@@ -41,9 +41,9 @@ def read_digits(features: Features) -> Findings:
                 views[name][own] -= views[name][own].mean(axis=0)
         if LENGTH in views:
             views["the sequence"] = standardise(np.stack([_in_order(each) for each in whitened]), known)
-        estimates = predict(views, targets, known, ~known, effort.trees)
-        if LENGTH in views and effort.recurrent_steps:
-            estimates["a recurrent network"] = read_words(whitened, targets, known, effort.recurrent_steps)
+        estimates = predict(views, targets, known, ~known, budget.trees)
+        if LENGTH in views and budget.recurrent_steps:
+            estimates["a recurrent network"] = read_words(whitened, targets, known, budget.recurrent_steps)
         for attacker, found in estimates.items():
             guesses[attacker][~known] = found.argmax(axis=1)
     rows = np.isin(speakers, names)

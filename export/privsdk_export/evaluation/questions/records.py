@@ -46,7 +46,7 @@ def at_each_level(features: Features) -> Findings:
         raise NotMeasured(f"It needs {FEWEST_SPEAKERS} scored speakers with {2 * ENROLMENT} sentences each.")
     scored = list(chain(*corpora.values()))
     others = with_enough([clip for clip in data.having("speakers") if clip.part != data.part], 2)
-    sessions = [*_sessions(others, data.effort.draws, False), *_sessions(scored, data.effort.draws, True)]
+    sessions = [*_sessions(others, data.budget.draws, False), *_sessions(scored, data.budget.draws, True)]
 
     for level in ("ordered", "unordered", "pooled"):
         name = f"record_eer_{level}"
@@ -62,8 +62,8 @@ def at_each_level(features: Features) -> Findings:
 
 def _by_sentence(features: Features, corpora: dict[str, list[Clip]]) -> dict[str, dict[str, Trials]]:
     """An ordered record shows where each sentence starts, so it hides nothing that feature files show."""
-    names = np.array([clip.corpus for clip in features.strangers.clips])
-    linker, draws = sentence_linker(features), features.data.effort.draws
+    names = np.array([clip.corpus for clip in features.unseen_speakers.clips])
+    linker, draws = sentence_linker(features), features.data.budget.draws
     return {corpus: linker.trials(names == corpus, ENROLMENT, ENROLMENT, draws) for corpus in corpora}
 
 

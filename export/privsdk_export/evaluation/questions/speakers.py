@@ -1,4 +1,4 @@
-"""Who speaks? Link sentences to their speaker, among strangers and among the patients."""
+"""Who speaks? Link sentences to their speaker, among unseen speakers and among the patients."""
 
 from collections import defaultdict
 from functools import cache, lru_cache, partial
@@ -14,7 +14,7 @@ from privsdk_export.evaluation.attackers.whitening import standardise
 from privsdk_export.evaluation.bootstrap import speaker_weights
 from privsdk_export.evaluation.conditions import HALVES
 from privsdk_export.evaluation.dataset import NotMeasured, speakers_of
-from privsdk_export.evaluation.features import FEWEST_SPEAKERS, Evidence, Features
+from privsdk_export.evaluation.features import FEWEST_SPEAKERS, AttackInputs, Features
 from privsdk_export.evaluation.questions.findings import Findings, estimate, mean_over_seeds, strongest
 from privsdk_export.evaluation.questions.linking import ENROLMENT, Rate, over_corpora, rates, with_enough
 from privsdk_export.evaluation.result import Curve, CurvePoint, Measurement
@@ -38,14 +38,14 @@ _ROWS: dict[str, tuple[int, Rate]] = {
 @lru_cache(maxsize=1)
 def sentence_linker(features: Features) -> Linker:
     """Return the attackers who see each sentence's vectors in order."""
-    evidence = features.strangers
+    evidence = features.unseen_speakers
     return Linker(
-        _with_embedding(evidence, features.data.effort.tdnn_steps), evidence.people, evidence.counts
+        _with_embedding(evidence, features.data.budget.tdnn_steps), evidence.people, evidence.counts
     )
 
 
-def among_strangers(features: Features) -> Findings:
-    evidence, data = features.strangers, features.data
+def among_unseen_speakers(features: Features) -> Findings:
+    evidence, data = features.unseen_speakers, features.data
     linker = sentence_linker(features)
     scored = list(compress(evidence.clips, evidence.people.scored))
     corpora = {name: [clip for clip in scored if clip.corpus == name] for name in data.plan.corpora}
@@ -55,7 +55,7 @@ def among_strangers(features: Features) -> Findings:
         if len(set(speakers_of(with_enough(corpora[corpus], enrol + probe)))) < FEWEST_SPEAKERS:
             return {}
         among = np.array([clip.corpus == corpus for clip in evidence.clips])
-        return linker.trials(among, enrol, probe, data.effort.draws)
+        return linker.trials(among, enrol, probe, data.budget.draws)
 
     for name, (probe, rate) in _ROWS.items():
         attacks = {
@@ -97,7 +97,7 @@ def among_patients(features: Features) -> Findings:
             # Two halves are equally long only because we cut them so, which a real attacker cannot use.
             views = {
                 name: without_length(view, evidence.counts, ~evidence.people.scored)
-                for name, view in _with_embedding(evidence, data.effort.tdnn_steps // 4).items()
+                for name, view in _with_embedding(evidence, data.budget.tdnn_steps // 4).items()
             }
             linker = Linker(views, evidence.people, evidence.counts)
             for attacker, trials in linker.trials(evidence.people.scored, 1, 1, draws=1).items():
@@ -114,7 +114,7 @@ def among_patients(features: Features) -> Findings:
     )
 
 
-def _with_embedding(evidence: Evidence, steps: int) -> Views:
+def _with_embedding(evidence: AttackInputs, steps: int) -> Views:
     if not steps or evidence.counts.max() < 2:
         return evidence.views
     known = ~evidence.people.scored

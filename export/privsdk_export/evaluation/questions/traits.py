@@ -12,7 +12,7 @@ from privsdk_export.evaluation.attackers.rounds import plan_rounds
 from privsdk_export.evaluation.bootstrap import balanced_accuracy, ratio, speaker_weights
 from privsdk_export.evaluation.conditions import CLEAN
 from privsdk_export.evaluation.dataset import Clip, speakers_of
-from privsdk_export.evaluation.features import FEWEST_SPEAKERS, Evidence, Features
+from privsdk_export.evaluation.features import FEWEST_SPEAKERS, AttackInputs, Features
 from privsdk_export.evaluation.questions.findings import Findings, mean_over_seeds, strongest
 from privsdk_export.evaluation.result import Measurement
 
@@ -26,10 +26,10 @@ _Score = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """From all targets, the guessed rows, the guesses and those rows' speakers to replicates."""
 
 
-def among_strangers(features: Features) -> Findings:
-    evidence = features.strangers
+def among_unseen_speakers(features: Features) -> Findings:
+    evidence = features.unseen_speakers
     for trait, targets in _targets(evidence.clips).items():
-        guesses = _guess([evidence], targets, evidence.people.scored, features.data.effort.trees)
+        guesses = _guess([evidence], targets, evidence.people.scored, features.data.budget.trees)
         clips = list(compress(evidence.clips, evidence.people.scored & np.isfinite(targets[:, 0])))
         for name, score in _SCORES[trait].items():
             if attacks := _score(score, guesses, targets, evidence.clips):
@@ -49,7 +49,7 @@ def among_patients(features: Features) -> Findings:
     for folds in features.out_of_fold(clips):
         evidence = [own.evidence(takes, held_out) for own, held_out in folds]
         for trait, targets in _targets(clips).items():
-            guesses = _guess(evidence, targets, wanted, data.effort.trees // 2)
+            guesses = _guess(evidence, targets, wanted, data.budget.trees // 2)
             seeds[trait].append(_score(_SCORES[trait][trait], guesses, targets, clips))
     for trait, found in seeds.items():
         name, note = f"{trait}_patients", features.provenance(clips)
@@ -70,7 +70,7 @@ def _targets(clips: Sequence[Clip]) -> dict[str, np.ndarray]:
     }
 
 
-def _guess(folds: Iterable[Evidence], targets: np.ndarray, wanted: np.ndarray, trees: int) -> _Guesses:
+def _guess(folds: Iterable[AttackInputs], targets: np.ndarray, wanted: np.ndarray, trees: int) -> _Guesses:
     found = defaultdict(list)
     stated = np.isfinite(targets[:, 0])
     for evidence in folds:

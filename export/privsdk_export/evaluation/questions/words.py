@@ -36,12 +36,12 @@ _TOO_SLOW = "A quick audit trains no networks."
 
 
 def transcribe(features: Features) -> Findings:
-    if not (steps := features.data.effort.recogniser_steps):
+    if not (steps := features.data.budget.recogniser_steps):
         raise NotMeasured(_TOO_SLOW)
     hop_seconds = features.hop_seconds
-    known, scored, whitened = _material(features)
+    known, scored, whitened = _transcribed(features)
     texts, truth = [_plain(clip) for clip in known], [_plain(clip) for clip in scored]
-    alphabet = _alphabet(_teaching(features.data))
+    alphabet = _alphabet(_training_clips(features.data))
     letters, positions = [], []
     for clip in known:
         numbers, seconds = _aligned(features.data)[clip]
@@ -75,15 +75,15 @@ def transcribe(features: Features) -> Findings:
 
 def rebuild(features: Features) -> Findings:
     data = features.data
-    if not data.effort.decoder_steps:
+    if not data.budget.decoder_steps:
         raise NotMeasured(_TOO_SLOW)
     frames = max(round(features.hop_seconds * SAMPLE_RATE / FRAME_SAMPLES), 1)
-    known, scored, whitened = _material(features)
+    known, scored, whitened = _transcribed(features)
     learned = range(0, len(known), -(-len(known) // _DECODER_RECORDINGS))
     spectra = [log_mel(data.samples(known[row]), features.of(known[row]).starts, frames) for row in learned]
     inputs = [whitened[row] for row in learned] + whitened[len(known) :][:_REBUILT]
     scored, scores = scored[:_REBUILT], []
-    for clip, guess in zip(scored, invert(inputs, spectra, data.effort.decoder_steps), strict=True):
+    for clip, guess in zip(scored, invert(inputs, spectra, data.budget.decoder_steps), strict=True):
         rebuilt, samples = griffin_lim(guess), data.samples(clip)
         offsets = np.rint(features.of(clip).starts * SAMPLE_RATE).astype(int)[:, None]
         original = np.take(samples, offsets + np.arange(frames * FRAME_SAMPLES), mode="clip").ravel()
@@ -108,11 +108,11 @@ def originals(data: Data, files: list[str]) -> dict[str, str]:
 
 
 @lru_cache(maxsize=1)
-def _material(features: Features) -> tuple[list[Clip], list[Clip], list[np.ndarray]]:
+def _transcribed(features: Features) -> tuple[list[Clip], list[Clip], list[np.ndarray]]:
     """Return the clips to learn from, those to score (speakers take turns), and their whitened vectors."""
     turns = chain.from_iterable(zip_longest(*by_speaker(features.data.scored("transcripts"))))
     scored = list(islice((clip for clip in turns if clip and _plain(clip)), _TRANSCRIBED))
-    known = [clip for clip in _teaching(features.data) if len(features.of(clip).vectors)]
+    known = [clip for clip in _training_clips(features.data) if len(features.of(clip).vectors)]
     if not known or len(set(speakers_of(scored))) < 3:
         raise NotMeasured("It needs transcribed speech to learn from, and three speakers to score.")
     clips = known + scored
@@ -124,7 +124,7 @@ def _material(features: Features) -> tuple[list[Clip], list[Clip], list[np.ndarr
 
 
 @lru_cache(maxsize=1)
-def _teaching(data: Data) -> list[Clip]:
+def _training_clips(data: Data) -> list[Clip]:
     """Return the clips to learn from: those with enough speech to hold their transcript."""
     clips = data.background("transcripts", seconds=_TRAINING_SECONDS_PER_SPEAKER)
     return [
@@ -135,7 +135,7 @@ def _teaching(data: Data) -> list[Clip]:
 @lru_cache(maxsize=1)
 def _aligned(data: Data) -> dict[Clip, tuple[np.ndarray, np.ndarray]]:
     """Return the number of each letter, and the second at which it starts."""
-    clips = _teaching(data)
+    clips = _training_clips(data)
     alphabet = _alphabet(clips)
     letters = [np.array([alphabet.index(letter) for letter in f" {_plain(clip)} "]) for clip in clips]
     spectra = [

@@ -13,8 +13,8 @@ from privsdk_export.training.utterances import Utterance, for_task
 Read = Callable[[Tensor], Tensor]
 """A front end's features to `[windows, width]` in float64."""
 
-# Of a recording's weight, however many altered copies it has.
-_ALTERED_SHARE = 0.5
+# Of a recording's weight, however many augmented copies it has.
+_AUGMENTED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ def patient_groups(utterances: Sequence[Utterance], read: Read, matched_weight: 
     for utterance, weight in zip(labelled, health_weights(labelled, matched_weight).tolist(), strict=True):
         sizes = [len(copy) for copy in utterance.copies]
         means += [copy.mean(dim=0) for copy in read(torch.cat(utterance.copies)).split(sizes)]
-        altered = [weight * _ALTERED_SHARE / (len(sizes) - 1) for _ in sizes[1:]]
-        weights += [weight - sum(altered), *altered]
+        augmented = [weight * _AUGMENTED_SHARE / (len(sizes) - 1) for _ in sizes[1:]]
+        weights += [weight - sum(augmented), *augmented]
         entries += [utterance.entry] * len(sizes)
     return _groups(means, weights, entries)
 

@@ -1,4 +1,4 @@
-"""Fresh attackers, who guess the condition from what is sent. Arrays in, arrays out."""
+"""Kernel attackers, who guess a condition from frames. The SVM on means is that of the DACS paper."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import SVC
 
 from privsdk_export.evaluation.attackers.pooling import Views, mean_and_deviation
-from privsdk_export.evaluation.attackers.whitening import _whitening_matrix, fit_scaling, standardise
+from privsdk_export.evaluation.attackers.whitening import fit_scaling, standardise, whitening_matrix
 
 SVM = "SVM on means"
 MASK = "the mask"
@@ -23,7 +23,7 @@ class Describer:
 
     def __init__(self, sample: np.ndarray) -> None:
         self._scaling = fit_scaling(sample)
-        self._whitening = _whitening_matrix(self._scaling(sample))
+        self._whitening = whitening_matrix(self._scaling(sample))
         self._widest = (self._scaling.gain[:, None] * self._whitening[:, :_FRAME_DIRECTIONS]).astype(
             np.float32
         )
@@ -49,7 +49,7 @@ class Describer:
 
 
 @dataclass(frozen=True)
-class People:
+class Cohort:
     """One value for each utterance."""
 
     speakers: np.ndarray
@@ -57,22 +57,22 @@ class People:
     scored: np.ndarray
 
 
-def attack(views: Views, people: People) -> dict[str, np.ndarray]:
+def attack(views: Views, cohort: Cohort) -> dict[str, np.ndarray]:
     """Return each attacker's score of each scored utterance. Above 0 means a patient.
 
     Scored speakers fall into folds, and attackers learn from the other folds: once from those alone, since a
     protection can mislead on the speakers whom it was fitted to, and once from everyone else as well.
     """
-    everyone = np.ones(len(people.speakers), bool)
+    everyone = np.ones(len(cohort.speakers), bool)
     scaled = {name: standardise(view, everyone) for name, view in views.items()}
     kernels = dict(_kernels(scaled))
     described = np.hstack([view for name, view in scaled.items() if "means" not in name])
     trees = f"trees on everything{' with the mask' if MASK in views else ''}"
-    folds, scores = _folds(people), dict[str, np.ndarray]()
-    for pool, usable in (("scored speakers", people.scored), ("all speakers", everyone)):
-        for fold in np.unique(folds[people.scored]):
+    folds, scores = _folds(cohort), dict[str, np.ndarray]()
+    for pool, usable in (("scored speakers", cohort.scored), ("all speakers", everyone)):
+        for fold in np.unique(folds[cohort.scored]):
             known, asked = usable & (folds != fold), folds == fold
-            labels, weights = people.positive[known], _weights(people, known)
+            labels, weights = cohort.positive[known], _weights(cohort, known)
             guesses = {}
             for name, kernel in kernels.items():
                 inner, outer = kernel[np.ix_(known, known)], kernel[np.ix_(asked, known)]
@@ -89,7 +89,7 @@ def attack(views: Views, people: People) -> dict[str, np.ndarray]:
             )
             for name, guess in guesses.items():
                 scores.setdefault(f"{name}, from {pool}", np.zeros(len(folds)))[asked] = guess
-    return {name: values[people.scored] for name, values in scores.items()}
+    return {name: values[cohort.scored] for name, values in scores.items()}
 
 
 def _kernels(scaled: Views) -> Iterator[tuple[str, np.ndarray]]:
@@ -101,18 +101,18 @@ def _kernels(scaled: Views) -> Iterator[tuple[str, np.ndarray]]:
         yield f"SVM on {name}", np.exp(2 * products - lengths[:, None] - lengths)
 
 
-def _folds(people: People) -> np.ndarray:
+def _folds(cohort: Cohort) -> np.ndarray:
     """Deal out each label's speakers in turn, so that every fold leaves both labels to learn from."""
-    folds = np.full(len(people.speakers), -1)
+    folds = np.full(len(cohort.speakers), -1)
     for label in (False, True):
-        rows = people.scored & (people.positive == label)
-        names, index = np.unique(people.speakers[rows], return_inverse=True)
+        rows = cohort.scored & (cohort.positive == label)
+        names, index = np.unique(cohort.speakers[rows], return_inverse=True)
         folds[rows] = np.random.default_rng(0).permutation(len(names))[index] % _FOLDS
     return folds
 
 
-def _weights(people: People, known: np.ndarray) -> np.ndarray:
+def _weights(cohort: Cohort, known: np.ndarray) -> np.ndarray:
     """Weigh the labels equally, and within a label the speakers."""
-    _, index, counts = np.unique(people.speakers[known], return_inverse=True, return_counts=True)
-    weights, labels = 1 / counts[index], people.positive[known].astype(int)
+    _, index, counts = np.unique(cohort.speakers[known], return_inverse=True, return_counts=True)
+    weights, labels = 1 / counts[index], cohort.positive[known].astype(int)
     return weights / np.bincount(labels, weights)[labels] * len(weights) / 2
