@@ -1,4 +1,4 @@
-"""Compare torch's two ONNX exporters on the bundled recipes' networks: size, loading and speed.
+"""Compare torch's two ONNX exporters on the bundled recipes' networks: size, speed and time to export.
 
 The newer one needs onnxscript: pip install onnxscript
 """
@@ -6,7 +6,10 @@ The newer one needs onnxscript: pip install onnxscript
 import io
 import time
 import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -39,31 +42,39 @@ def with_dynamo(network: nn.Module, example: torch.Tensor, optimize: bool) -> by
     return stripped(file.getvalue())
 
 
-def microseconds(graph: Graph, windows: np.ndarray) -> float:
+def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     began = time.process_time()
-    for _ in range(100):
-        graph.run(["vectors"], samples=windows)
-    return (time.process_time() - began) * 1e4
+    return work(), time.process_time() - began
+
+
+def load_and_run(content: bytes, window: np.ndarray) -> tuple[float, float]:
+    graph, loading = timed(partial(Graph, content, "the graph"))
+    _, running = timed(lambda: [graph.run(["vectors"], samples=window) for _ in range(100)])
+    return loading, running / 100
 
 
 def main() -> None:
-    print("| recipe | exporter | kB | ms to load | µs a window |\n|---|---|---|---|---|")
+    print("| recipe | exporter | kB | s to export | ms to load | µs a window |\n|---|---|---|---|---|---|")
     example = torch.randn(2, WINDOW_SAMPLES)
     for name in ("paper", "sealed"):
         architecture = read_recipe(RECIPES / f"{name}.toml").extractor
         network = nn.Sequential(FRONT_ENDS[architecture.front_end](), Extractor(architecture)).eval()
-        exported = {
-            "TorchScript": to_onnx(network, example, "samples", {"vectors": True}),
-            "dynamo": with_dynamo(network, example, optimize=True),
-            "dynamo, not optimised": with_dynamo(network, example, optimize=False),
+        exporters = {
+            "TorchScript": partial(to_onnx, network, example, "samples", {"vectors": True}),
+            "dynamo": partial(with_dynamo, network, example, optimize=True),
+            "dynamo, not optimised": partial(with_dynamo, network, example, optimize=False),
         }
-        Graph(exported["TorchScript"], "the first load, which imports ONNX Runtime")
-        for exporter, content in exported.items():
-            began = time.process_time()
-            graph = Graph(content, exporter)
-            loading = 1000 * (time.process_time() - began)
-            speed = min(microseconds(graph, example[:1].numpy()) for _ in range(15))
-            print(f"| {name} | {exporter} | {len(content) / 1000:.0f} | {loading:.0f} | {speed:.0f} |")
+        exported = {exporter: timed(export) for exporter, export in exporters.items()}
+        # In turns, so that a change in the machine's load meets them all.
+        rounds = [
+            [load_and_run(content, example[:1].numpy()) for content, _ in exported.values()]
+            for _ in range(20)
+        ]
+        for (exporter, (content, seconds)), (loading, running) in zip(
+            exported.items(), np.min(rounds, axis=0), strict=True
+        ):
+            figures = len(content) / 1e3, seconds, 1e3 * loading, 1e6 * running
+            print("| {} | {} | {:.0f} | {:.1f} | {:.0f} | {:.0f} |".format(name, exporter, *figures))
 
 
 if __name__ == "__main__":

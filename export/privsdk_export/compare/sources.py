@@ -35,7 +35,7 @@ _FITTED_SECONDS_PER_SPEAKER = 10
 
 
 class FoldFeatures(Features):
-    """Clinical speakers are scored with the source that left out their fold, and the others with the first."""
+    """Clinical speakers are scored with the source that left out their fold, the rest with the first."""
 
     def __init__(self, sources: Sequence[Source], data: Data) -> None:
         super().__init__(sources[0], data)
