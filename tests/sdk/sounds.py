@@ -1,5 +1,7 @@
 """Audio for tests: the example sentence, synthetic sounds, and files in any codec."""
 
+import io
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -42,3 +44,23 @@ def encode(path, samples, rate=RATE, container="wav", codec="pcm_s16le", **optio
         frame.sample_rate, frame.pts = rate, 0
         output.mux([*track.encode(frame), *track.encode(None)])
     return path
+
+
+def mux(tracks, container, codec, shift=lambda seconds: 0, default=None, delays=(0, 0), **options):
+    """Return a file of mono tracks. `shift` gives the seconds to add to a packet's timestamp."""
+    file, packets = io.BytesIO(), []
+    with av.open(file, "w", format=container, container_options=options) as output:
+        streams = [output.add_stream(codec, rate=RATE, layout="mono") for _ in tracks]
+        if default is not None:
+            streams[default].disposition = 1
+        for stream, samples, delay in zip(streams, tracks, delays, strict=False):
+            for at in range(0, len(samples), 320):
+                frame = av.AudioFrame.from_ndarray(samples[None, at : at + 320].copy(), "flt", "mono")
+                frame.sample_rate, frame.pts, frame.time_base = RATE, at + delay * RATE, Fraction(1, RATE)
+                packets += stream.encode(frame)
+            packets += stream.encode(None)
+        for packet in sorted(packets, key=lambda packet: packet.pts * packet.time_base):
+            packet.pts += int(shift(packet.pts * packet.time_base) / packet.time_base)
+            packet.dts = packet.pts
+            output.mux(packet)
+    return file.getvalue()

@@ -1,12 +1,13 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from privsdk import Extractor, PrivsdkError
 
-from .sounds import HELLO_FILE
+from .sounds import HELLO, HELLO_FILE, encode
 from .tiny_model import extractor_graph, write_model
 
 
@@ -64,3 +65,30 @@ def test_vectors_of_another_model_are_refused(extract, privsdk, tmp_path, change
 @pytest.mark.parametrize(("path", "cause"), [(HELLO_FILE, "privsdk extract"), ("gone.npz", "No such file")])
 def test_what_is_not_a_feature_file_gets_one_line(privsdk, tiny, path, cause):
     assert privsdk("assess", path, "--model", tiny).refused(cause)
+
+
+def test_a_folder_gives_one_table_and_a_bad_file_stops_no_other(extract, privsdk, tiny, tmp_path):
+    encode(tmp_path / "in/a.wav", HELLO)
+    encode(tmp_path / "in/later/quiet.wav", 0 * HELLO)
+    extract("in", "-o", "out")
+    (tmp_path / "out/manifest.csv").write_text("path,speaker\n")
+    result = privsdk("assess", "out", "--model", tiny)
+    lines = [" ".join(line.split()) for line in result.out.splitlines()]
+    assert (result.status, lines[1]) == (0, f"{Path('out/a.npz')} 0.50 no 24 tiny-1")
+    assert "quiet.npz - - 0 tiny-1 too little speech" in lines[2]
+    assert lines[3] == "2 files: 1 scored, 1 with too little speech, 0 failed"
+    assert result.out.count("not a diagnosis") == 1
+
+    (tmp_path / "out/0.npz").write_bytes((tmp_path / "out/a.npz").read_bytes()[:999])
+    result = privsdk("assess", "out", "--model", tiny)
+    assert result.refused("0.npz", "damaged") and "1 scored, 1 with too little speech, 1 failed" in result.out
+    assert privsdk("assess", "in", "--model", tiny).refused("holds no feature files")
+
+
+def test_several_files_give_a_line_of_json_each(extract, privsdk, tiny):
+    extract(HELLO_FILE)
+    alone = json.loads(privsdk("assess", "hello.npz", "--model", tiny, "--json").out)
+    result = privsdk("assess", "hello.npz", "gone.npz", "--model", tiny, "--json")
+    first, second = map(json.loads, result.out.splitlines())
+    assert "file" not in alone and first == {"file": "hello.npz", **alone}
+    assert (result.status, second["file"], "No such file" in second["error"]) == (1, "gone.npz", True)

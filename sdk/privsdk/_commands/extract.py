@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from privsdk._commands.audio_options import Channel, Track
 from privsdk._core.card import Card
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Meta, Settings
@@ -16,6 +17,8 @@ from privsdk._core.workers import MAX_PROCESSES
 from privsdk._extract.batch import Outcome, earlier_model_id, extract_file, refuse_foreign, run_batch
 from privsdk._extract.formats import Format, format_of
 from privsdk._extract.plan import Job, Plan, plan_run
+
+_MAX_EXAMPLES = 20
 
 
 class VadChoice(StrEnum):
@@ -42,6 +45,8 @@ def extract(
         Format | None, typer.Option("--format", help="By default the suffix of -o, or npz.")
     ] = None,
     jobs: Annotated[int, typer.Option(min=1, max=MAX_PROCESSES, help="Files to work on at once.")] = 1,
+    track: Track = None,
+    channel: Channel = None,
 ) -> None:
     """Turn recordings into one vector for each 200 ms of speech."""
     is_batch = len(inputs) > 1 or is_folder(inputs[0])
@@ -52,7 +57,7 @@ def extract(
         )
     file_format = choose_format(output, file_format)
 
-    loaded, settings = load_model(model), Settings(vad=vad.value)
+    loaded, settings = load_model(model), Settings(vad=vad.value, track=track, channel=channel)
     loaded.check()
     plan = plan_run(inputs, output, file_format)
     if is_batch:
@@ -100,7 +105,9 @@ def _extract_many(plan: Plan, model: Model, settings: Settings, processes: int) 
         f"{resumed} already done, {failed} failed, model {model.card.id}"
     )
     if plan.ignored:
-        say(f"Ignored {count(len(plan.ignored), 'file')} without audio, such as {plan.ignored[0]}")
+        one_of_each_kind = {path.suffix.lower(): str(path) for path in reversed(plan.ignored)}
+        examples = ", ".join(sorted(one_of_each_kind.values())[:_MAX_EXAMPLES])
+        say(f"Ignored {count(len(plan.ignored), 'file')} without readable audio, such as {examples}")
     if failed < len(outcomes):
         warn_if_unsealed(model.card)
     if failed:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
 FORMAT_VERSION = 1
 
@@ -20,6 +20,13 @@ class _Record(BaseModel):
 
 class Settings(_Record):
     vad: Vad
+    track: int | None = None
+    channel: int | None = None
+    """Like `track`, counted from 1, and stored only if it was chosen."""
+
+    @model_serializer(mode="wrap")
+    def _without_unchosen(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in serialize(self).items() if value is not None}
 
 
 class Meta(_Record):

@@ -8,7 +8,8 @@ from privsdk._core.errors import PrivsdkError
 
 # In a folder, these are inputs even if they do not decode, so that a broken recording is reported.
 AUDIO_SUFFIXES = frozenset(
-    ".wav .wave .w64 .flac .mp3 .m4a .mp4 .aac .3gp .3gpp .amr .webm .ogg .oga .opus .aif .aiff .caf".split()  # noqa: SIM905
+    """.wav .wave .w64 .flac .mp3 .m4a .m4b .mp4 .aac .3gp .3gpp .amr .webm .mka .ogg .oga .opus
+    .aif .aiff .aifc .caf .sph .wma .wv""".split()  # noqa: SIM905
 )
 
 
@@ -34,6 +35,7 @@ def walk(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Pat
 
 
 def is_audio(path: Path) -> bool:
+    """Whether a file in a folder is a recording: by its suffix, or else because it decodes."""
     from privsdk._core.audio import AudioFile
 
     if path.suffix.lower() in AUDIO_SUFFIXES or is_folder(path):

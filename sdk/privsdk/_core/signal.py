@@ -1,12 +1,14 @@
 """Samples of any type, rate and channel count to mono float32 at 16 kHz, however they are chunked."""
 
 import math
+from numbers import Integral
 
 import numpy as np
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
 from privsdk._core.errors import PrivsdkError
+from privsdk._core.terminal import count
 from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, Samples
 
 MIN_RATE, MAX_RATE = 8_000, 192_000
@@ -16,6 +18,27 @@ _MAX_PEAK = 16.0
 _CLIPPING_LEVEL = 0.999
 _CLIPPING_SHARE = 0.001
 _OPPOSITE_CORRELATION = -0.5
+
+
+def check_choice(source: str, **numbers: object) -> None:
+    """Refuse a track or a channel that is not a whole number from 1."""
+    for name, number in numbers.items():
+        if number is not None and (
+            isinstance(number, bool) or not isinstance(number, Integral) or number < 1
+        ):
+            raise PrivsdkError(
+                f"{source}: there is no {name} {number!r}; give a whole number, counting from 1"
+            )
+
+
+def take_channel(samples: NDArray, channel: int | None, source: str) -> NDArray:
+    """Return one column of `[frames, channels]`, counting from 1, or all of them for None."""
+    if channel is None:
+        return samples
+    channels = samples.shape[1] if samples.ndim > 1 else 1
+    if channel > channels:
+        raise PrivsdkError(f"{source}: has {count(channels, 'channel')}, so there is no channel {channel}")
+    return samples[:, channel - 1 : channel] if samples.ndim > 1 else samples
 
 
 class Converter:

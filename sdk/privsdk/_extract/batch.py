@@ -69,11 +69,16 @@ def _earlier_result(output: Path, model: Model, settings: Settings) -> Meta | No
     meta = _whole_output(output)
     if meta and (meta.model_id, meta.model_hash, meta.settings) != (model.card.id, model.card.hash, settings):
         raise PrivsdkError(
-            f"{output}: made by {describe_model(meta.model_id, meta.model_hash)} with --vad "
-            f"{meta.settings.vad}, but this run uses {describe_model(model.card.id, model.card.hash)} "
-            f"with --vad {settings.vad}; resume with the same ones or choose another -o"
+            f"{output}: made by {describe_model(meta.model_id, meta.model_hash)} with "
+            f"{_as_options(meta.settings)}, but this run uses "
+            f"{describe_model(model.card.id, model.card.hash)} with {_as_options(settings)}; "
+            "resume with the same ones or choose another -o"
         )
     return meta
+
+
+def _as_options(settings: Settings) -> str:
+    return " ".join(f"--{name} {value}" for name, value in settings.model_dump().items())
 
 
 def _attempt(job: Job, model: Model, settings: Settings, earlier: Meta | None) -> Outcome:

@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Features, Settings, Vad
 from privsdk._core.model import Model, former_default, load_model
-from privsdk._core.signal import Converter
+from privsdk._core.signal import Converter, check_choice, take_channel
 from privsdk._extract.assessment import Assessment, assess
 from privsdk._extract.stream import Stream
 
@@ -29,16 +30,33 @@ class Extractor:
         self._model.check()
         self._settings = Settings(vad=vad)
 
-    def extract(self, audio: str | os.PathLike[str] | ArrayLike, sample_rate: int | None = None) -> Features:
-        """Return the features of an audio file, or of samples as `Stream.push` takes them."""
+    def extract(
+        self,
+        audio: str | os.PathLike[str] | ArrayLike,
+        sample_rate: int | None = None,
+        *,
+        track: int | None = None,
+        channel: int | None = None,
+    ) -> Features:
+        """Return the features of an audio file, or of samples as `Stream.push` takes them.
+
+        `track` and `channel` count from 1. Without them, the default track's channels are mixed.
+        """
+        is_file = isinstance(audio, str | os.PathLike)
+        check_choice(str(audio) if is_file else "samples", track=track, channel=channel)
+        settings = Settings(vad=self._settings.vad, track=track, channel=channel)
         if isinstance(audio, str | os.PathLike):
             if sample_rate is not None:
                 raise PrivsdkError(f"{audio}: a file states its own sample rate; leave sample_rate out")
-            return Features.join(list(stream_file(Path(audio), self._model, self._settings)))
+            return Features.join(list(stream_file(Path(audio), self._model, settings)))
         if sample_rate is None:
             raise PrivsdkError("samples: their rate is not known; give sample_rate")
-        stream = self.stream(sample_rate)
-        return Features.join([stream.push(audio), stream.flush()])
+        if track is not None:
+            raise PrivsdkError("samples: only a file has tracks; leave track out")
+        stream = Stream(self._model, settings, Converter(sample_rate, "samples"))
+        return Features.join(
+            [stream.push(take_channel(np.asarray(audio), channel, "samples")), stream.flush()]
+        )
 
     def stream(self, sample_rate: int) -> Stream:
         """Start a recording that arrives in chunks."""
@@ -54,7 +72,7 @@ def stream_file(path: Path, model: Model, settings: Settings) -> Iterator[Featur
     """Yield a file's features in parts of a bounded size. The last part's `meta` describes the whole."""
     from privsdk._core.audio import AudioFile
 
-    with AudioFile(path) as audio:
+    with AudioFile(path, settings.track, settings.channel) as audio:
         stream = Stream(model, settings, Converter(audio.sample_rate, str(path)))
         yield from map(stream.push, audio.blocks())
         last = stream.flush()

@@ -53,7 +53,9 @@ def _refuse_collisions(jobs: list[Job]) -> None:
         # Without regard to case, as on macOS and Windows.
         other = claimed.setdefault(str(job.output).casefold(), job)
         if other is not job:
+            folders = {os.path.realpath(each.input.parent).casefold() for each in (job, other)}
+            advice = "give their parent folder" if len(folders) > 1 else "give only the files that you want"
             raise PrivsdkError(
                 f"{other.input} and {job.input} would both be written to {job.output}; "
-                "rename one, or give their parent folder"
+                f"rename one, or {advice}"
             )

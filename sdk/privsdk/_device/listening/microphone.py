@@ -122,4 +122,12 @@ def _portaudio() -> Any:
             "the PortAudio library is missing; install it (on Debian or Ubuntu: apt install libportaudio2), "
             "or pipe audio in with --stdin"
         ) from error
+    except Exception as error:
+        # The import starts PortAudio. If that fails, the class of its error cannot be imported either.
+        if type(error).__name__ != "PortAudioError":
+            raise
+        raise PrivsdkError(
+            f"PortAudio cannot start ({error.args[0]}); check that the sound system is running, "
+            "or pipe audio in with --stdin"
+        ) from error
     return sounddevice

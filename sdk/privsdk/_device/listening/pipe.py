@@ -2,12 +2,14 @@
 
 import os
 import queue
+import re
 import threading
 from collections.abc import Generator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from privsdk._core.containers import HEAD_BYTES, container_of
 from privsdk._core.errors import PrivsdkError
 from privsdk._device.listening.stop import POLL_SECONDS, Stop
 
@@ -16,7 +18,13 @@ _READS_AHEAD = 2
 # After Ctrl-C: those read ahead, what the pipe holds, and what the program before it writes as it ends.
 _LAST_READS = _READS_AHEAD + 6
 _LAST_WAIT_SECONDS = 0.25
-_HEADERS = (b"RIFF", b"RF64", b"OggS", b"fLaC", b"FORM", b"caff", b"ID3\x03", b"ID3\x04", b"\x1aE\xdf\xa3")
+# A tag, a container that privsdk does not read, or a later chunk of a browser's recording.
+_OTHER_HEADER = re.compile(
+    rb"ID3[\2-\4]|RIFF|FORM|OggS|\0\0\x01\xba[!D]|\x1fC\xb6u|....(moof|styp|moov|mdat|wide)", re.DOTALL
+)
+# MP3, AAC and MPEG-TS begin with bytes that a sample can have too, so only the decoder can tell.
+_FRAME_START = re.compile(rb"\xff[\xe2-\xe5\xf0-\xf5\xf8-\xfd]|G[@-_]|....G@", re.DOTALL)
+_PROBE_BYTES = 8192
 
 
 class Pipe:
@@ -30,26 +38,34 @@ class Pipe:
         self._incoming = self._receive()
         self._held = b""
         self._frames = 0
+        self._is_checked = False
 
     def wait_until(self, seconds: float) -> float | None:
-        for _ in self._take(round(seconds * self.sample_rate) - self._frames):
+        for _ in self.record(round(seconds * self.sample_rate) - self._frames):
             pass
         return self._frames / self.sample_rate if self._fill() and not self._stop.requested else None
 
     def record(self, frames: int) -> Generator[NDArray, None, None]:
-        if not self._frames and self._fill(4) and self._held.startswith(_HEADERS):
+        if not self._is_checked and self._starts_like_a_file():
             raise PrivsdkError(
                 f"{self.name}: starts like an audio file; send raw 16-bit samples, or use `privsdk extract`"
             )
-        yield from self._take(frames)
-
-    def _take(self, frames: int) -> Generator[NDArray, None, None]:
+        self._is_checked = True
         while frames > 0 and self._fill():
             chunk = np.frombuffer(self._held, "<i2", min(frames, len(self._held) // 2))
             self._held = self._held[chunk.nbytes :]
             self._frames += len(chunk)
             frames -= len(chunk)
             yield chunk
+
+    def _starts_like_a_file(self) -> bool:
+        self._fill(HEAD_BYTES)
+        if not _FRAME_START.match(self._held):
+            return bool(container_of(self._held) or _OTHER_HEADER.match(self._held))
+        from privsdk._core.decoding import decodes
+
+        self._fill(_PROBE_BYTES)
+        return decodes(self._held[:_PROBE_BYTES])
 
     def _fill(self, size: int = 2) -> bool:
         """Hold at least `size` bytes, unless the input has ended."""

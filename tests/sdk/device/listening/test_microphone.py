@@ -4,6 +4,7 @@ import ctypes.util
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -140,6 +141,15 @@ def test_a_missing_library_is_one_line(start, require, prepare, advice):
     process = start(prepare=prepare)
     (line,) = process.communicate(timeout=120)[1].splitlines()
     assert process.returncode == 1 and advice in line
+
+
+def test_a_portaudio_that_fails_to_start_is_one_line(privsdk, tmp_path, monkeypatch):
+    (tmp_path / "sounddevice.py").write_text(
+        "class PortAudioError(Exception): ...\nraise PortAudioError('Unanticipated host error', -9999)"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "sounddevice", raising=False)
+    assert privsdk("listen", "--list-devices").refused("PortAudio cannot start (Unanticipated host error)")
 
 
 def test_a_device_is_chosen_by_number_or_name():

@@ -8,7 +8,7 @@ import pytest
 
 from privsdk import Extractor, Features, read_features
 
-from ...sounds import HELLO_FILE
+from ...sounds import HELLO, HELLO_FILE, mux
 from .signals import SPEECH, repeated
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and terminals")
@@ -99,6 +99,27 @@ def test_missing_speech_has_its_reason(listen, pcm, reason, warning):
 def test_a_file_in_place_of_raw_samples_is_refused(listen, tmp_path):
     assert listen(HELLO_FILE.read_bytes()).refused("raw 16-bit", "privsdk extract")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("container", "codec", "options"),
+    [
+        ("mp4", "aac", {"movflags": "frag_keyframe+empty_moov"}),
+        ("adts", "aac", {}),
+        ("mpegts", "aac", {}),
+        ("mp3", "libmp3lame", {"id3v2_version": "0", "write_xing": "0"}),
+        ("webm", "libopus", {}),
+        ("au", "pcm_s16be", {}),
+        ("w64", "pcm_s16le", {}),
+    ],
+)
+def test_every_container_in_place_of_raw_samples_is_refused(listen, container, codec, options):
+    assert listen(mux([HELLO], container, codec, **options)).refused("starts like an audio file")
+
+
+@pytest.mark.parametrize("start", [b"\xff\xff", b"\xff\xf1", b"\xff\xfb", b"G@"])
+def test_samples_that_begin_like_a_frame_are_still_samples(listen, start):
+    assert listen(start + SPEECH.tobytes(), "-o", "a.npz").status == 0
 
 
 def test_an_output_that_cannot_be_written_is_refused_before_listening(listen, tmp_path):

@@ -1,0 +1,16 @@
+"""Options of the commands that read audio files."""
+
+from typing import Annotated
+
+import typer
+
+Track = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="The audio track to read, from 1. Otherwise the file's default."),
+]
+Channel = Annotated[
+    int | None,
+    typer.Option(
+        min=1, metavar="N", help="Read one channel: 1 is left, 2 is right. Otherwise all are mixed."
+    ),
+]

@@ -1,0 +1,132 @@
+"""Where recordings begin and end in a file's bytes. FFmpeg reads only the first of several joined ones."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+HEAD_BYTES = 32
+_SEARCH_BYTES = 1 << 16
+_MAX_TRAILER_BYTES = 1024
+# For each container: how it starts, and some fixed bytes of that with their offset, to search for.
+_STARTS = {
+    "wav": (rb"(RIFF|RIFX|RF64|BW64)....WAVE", b"WAVE", 8),
+    "flac": (rb"fLaC[\0\x80]\0\0\x22", b"fLaC", 0),
+    "ogg": (rb"OggS\0\x02\0{8}", b"OggS\0\x02", 0),
+    "mp4": (rb"\0\0\0.ftyp[ -~]{3}", b"ftyp", 4),
+    "matroska": (rb"\x1aE\xdf\xa3.{1,8}B[\x82\x85-\x87\xf2\xf3\xf7]", b"\x1aE\xdf\xa3", 0),
+    "aiff": (rb"FORM....AIF[FC]", b"FORM", 0),
+    "w64": (rb"riff\.\x91\xcf\x11", b"riff", 0),
+    "caf": (rb"caff\0\x01\0\0desc", b"caff", 0),
+    "au": (rb"\.snd\0\0......\0\0\0", b".snd", 0),
+    "sphere": (rb"NIST_1A\n", b"NIST_1A\n", 0),
+    "amr": (rb"#!AMR(-WB)?\n", b"#!AMR", 0),
+    "asf": (rb"0&\xb2u\x8ef\xcf\x11", b"0&\xb2u", 0),
+    "flv": (rb"FLV\x01.\0\0\0\x09", b"FLV\x01", 0),
+    "wavpack": (rb"wvpk...\0.\x04......\0{4}", b"wvpk", 0),
+}
+_START = re.compile(b"|".join(b"(?P<%b>%b)" % (name.encode(), row[0]) for name, row in _STARTS.items()), re.S)
+_TAG = re.compile(rb"ID3[\2-\4]\0(.)([\0-\x7f]{4})", re.S)
+# An Ogg file opens with one first page for each of its tracks.
+_OGG_FIRST_PAGES_BYTES = 512
+
+
+@dataclass(frozen=True)
+class Part:
+    """The bytes of one recording."""
+
+    container: str | None
+    start: int
+    end: int
+    is_whole_file: bool
+    declared_share: float | None
+    """The size in a WAV or AIFF header over the real one: above 1 if cut, below if its recorder died."""
+
+
+def container_of(head: bytes) -> str | None:
+    """Name the container that starts with `head`. MP3, AAC and MPEG streams have no header of their own."""
+    return found.lastgroup if (found := _START.match(head)) else None
+
+
+def find_parts(file: BinaryIO) -> Iterator[Part]:
+    size, position = file.seek(0, os.SEEK_END), 0
+    while position < size:
+        start, head = _behind_tags(file, position)
+        container = container_of(head)
+        declared = _declared_end(file, container, start, head)
+        if container is None or declared == size:
+            end = size
+        elif declared and declared < size and container_of(_behind_tags(file, declared)[1]):
+            end = declared
+        else:
+            end = _search(file, container, start) or size
+        share = None
+        if declared and container in ("wav", "aiff"):
+            is_tagged = (
+                0 <= end - declared <= _MAX_TRAILER_BYTES or _read(file, min(declared, end), 3) == b"ID3"
+            )
+            is_unknown = declared > end and _is_placeholder(declared - start)
+            share = 1 if is_tagged or is_unknown else (declared - start) / (end - start)
+        yield Part(container, start, end, end - start == size, share)
+        position = end
+
+
+def _read(file: BinaryIO, position: int, size: int = HEAD_BYTES) -> bytes:
+    file.seek(position)
+    return file.read(size)
+
+
+def _behind_tags(file: BinaryIO, start: int) -> tuple[int, bytes]:
+    """Return the place and the head of a container, skipping the ID3 tags that a tagger put before it."""
+    position = start
+    head = first = _read(file, position)
+    while tag := _TAG.match(head):
+        footer_bytes = 10 * bool(tag[1][0] & 0x10)
+        position += 10 + sum(byte << 7 * place for place, byte in enumerate(tag[2][::-1])) + footer_bytes
+        # Some taggers pad beyond the size that they declare.
+        following = _read(file, position, _SEARCH_BYTES)
+        if not container_of(following):
+            position += len(following) - len(following.lstrip(b"\0"))
+        head = _read(file, position)
+    return (position, head) if container_of(head) else (start, first)
+
+
+def _declared_end(file: BinaryIO, container: str | None, start: int, head: bytes) -> int | None:
+    if container == "mp4":
+        return _end_of_boxes(file, start)
+    if head.startswith((b"RF64", b"BW64")):
+        return start + 8 + int.from_bytes(head[20:28], "little")
+    if container in ("wav", "aiff"):
+        return start + 8 + int.from_bytes(head[4:8], "little" if head.startswith(b"RIFF") else "big")
+    return None
+
+
+def _end_of_boxes(file: BinaryIO, start: int) -> int:
+    position, size = start, file.seek(0, os.SEEK_END)
+    while position < size:
+        head = _read(file, position)
+        length = int.from_bytes(head[8:16] if head[:4] == b"\0\0\0\1" else head[:4], "big")
+        if length < 8 or (position > start and container_of(head)):
+            break
+        position += length
+    return position
+
+
+def _search(file: BinaryIO, container: str, start: int) -> int | None:
+    """Return where the next recording in the same container starts."""
+    _, needle, offset = _STARTS[container]
+    position = start + offset + (_OGG_FIRST_PAGES_BYTES if container == "ogg" else 1)
+    while len(block := _read(file, position, _SEARCH_BYTES)) >= len(needle):
+        index = -1
+        while (index := block.find(needle, index + 1)) >= 0:
+            if container_of(_read(file, position + index - offset)) == container:
+                return position + index - offset
+        position += len(block) - len(needle) + 1
+    return None
+
+
+def _is_placeholder(size: int) -> bool:
+    """A writer that cannot seek back declares 2 GiB or more, or some other large round number."""
+    is_round = any((size + 4096) % unit <= 8192 for unit in (10**8, 2**24))
+    return size >= 0x7FFF_0000 or (size >= 10**8 and is_round)
