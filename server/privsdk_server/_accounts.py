@@ -14,7 +14,7 @@ from privsdk_server._database import Database
 from privsdk_server._errors import Refusal
 from privsdk_server._schema import researchers, sessions
 from privsdk_server._secrets import digest, new_id, new_token
-from privsdk_server._text import clean_name
+from privsdk_server._text import clean_label
 
 SESSION_SECONDS = 12 * 3600
 SIGN_INS_PER_MINUTE = 10
@@ -92,7 +92,7 @@ def sign_out(connection: sa.Connection, token: str) -> None:
 
 
 def _account_name(name: str) -> str:
-    return clean_name(name.casefold(), "name")
+    return clean_label(name.casefold(), "name")
 
 
 def _find(connection: sa.Connection, name: str) -> sa.Row | None:

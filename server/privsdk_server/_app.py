@@ -44,6 +44,8 @@ def create_app(options: Options) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        # A crash, or a read that outlasted the last run, may have left a withdrawal's traces.
+        database.scrub()
         yield
         database.close()
 
@@ -71,7 +73,7 @@ def create_app(options: Options) -> FastAPI:
         )
     app.mount("/static", StaticFiles(packages=[("privsdk_server._web", "static")]))
     expected = PrivsdkError, HTTPException, RequestValidationError, ClientDisconnect
-    for kind in (*expected, sa.exc.OperationalError, sa.exc.TimeoutError):
+    for kind in (*expected, sa.exc.OperationalError, sa.exc.DataError, sa.exc.TimeoutError):
         app.add_exception_handler(kind, _answer)
     app.openapi()["components"]["schemas"] |= _api.batch_schemas()
     return app

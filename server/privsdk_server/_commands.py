@@ -1,8 +1,10 @@
 """`privsdk serve` and `privsdk admin`."""
 
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +19,9 @@ from privsdk_server import _accounts, _backup, _participants, _studies
 from privsdk_server._database import open_database
 from privsdk_server._export import export_csv
 from privsdk_server._models import read_model
+from privsdk_server._output import deliver
+from privsdk_server._pseudonyms import parse_pseudonyms
+from privsdk_server._withdrawals import Withdrawals, find_withdrawals, own_folder
 
 _FILE = "privsdk.db"
 _PORT = 8000
@@ -27,6 +32,11 @@ _Researcher = Annotated[str, typer.Argument(help="The name that the researcher s
 _Study = Annotated[str, typer.Argument(help="The study's id, as `admin studies` lists it.")]
 _FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from standard input.")]
 _URL_HELP = "The address at which phones and browsers reach the server."
+_Url = Annotated[str, typer.Option(envvar="PRIVSDK_URL", help=_URL_HELP)]
+_LOCAL_URL = f"http://127.0.0.1:{_PORT}"
+_Withdrawals = Annotated[
+    Path | None, typer.Option(help="The folder that remembers withdrawals through a restore.")
+]
 
 admin = typer.Typer(
     help="Look after a server's accounts and database.", no_args_is_help=True, rich_markup_mode=None
@@ -40,9 +50,7 @@ def serve(
         str, typer.Option(help="The address to listen on. Any but loopback needs --url.")
     ] = "127.0.0.1",
     url: Annotated[str | None, typer.Option(envvar="PRIVSDK_URL", help=_URL_HELP)] = None,
-    withdrawals: Annotated[
-        Path | None, typer.Option(help="The folder that remembers withdrawals through a restore.")
-    ] = None,
+    withdrawals: _Withdrawals = None,
     workers: Annotated[int, typer.Option(min=1, help="The number of processes.")] = 1,
     uploads_per_minute: Annotated[int, typer.Option(min=1, help="The limit for one participant.")] = 120,
 ) -> None:
@@ -59,6 +67,15 @@ def serve(
         workers=workers,
         rate=uploads_per_minute,
     )
+
+
+@admin.callback()
+def _clean_up_when_stopped(context: typer.Context) -> None:
+    # By default these signals end Python at once, and would leave half a backup or export in a hidden file.
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, lambda number, _frame: sys.exit(128 + number))
+            context.call_on_close(partial(signal.signal, stop, signal.SIG_DFL))
 
 
 @admin.command()
@@ -125,10 +142,10 @@ def add_study(
         study = _studies.add_study(
             connection, _accounts.find_researcher(connection, researcher), settings, pinned
         )
+        deliver([study], "the study was not created")
     if preview := settings.preview(pinned.card):
         for line in preview.lines():
             say(line, err=True)
-    say(study)
 
 
 @admin.command()
@@ -152,17 +169,37 @@ def share(study: _Study, name: _Researcher, database: _Database = _FILE) -> None
 def enrol(
     study: _Study,
     pseudonyms: Annotated[list[str], typer.Argument(help="Codes that do not identify anyone.")],
-    url: Annotated[str, typer.Option(envvar="PRIVSDK_URL", help=_URL_HELP)] = f"http://127.0.0.1:{_PORT}",
+    url: _Url = _LOCAL_URL,
     database: _Database = _FILE,
 ) -> None:
     """Enrol participants, and print a link for each, in order. A link cannot be shown again."""
-    url = _participants.check_url(url)
+    url, names = _participants.check_url(url), parse_pseudonyms(pseudonyms)
+    if not names:
+        raise PrivsdkError("the pseudonyms are empty; give one for each person")
     with _transaction(database) as connection:
-        found = _studies.find_study(connection, study, None)
-        enrolled = [_participants.enrol(connection, found, pseudonym) for pseudonym in pseudonyms]
-        links = [_participants.issue_link(connection, found, participant, url) for participant in enrolled]
-    for link in links:
-        say(link.format())
+        links = _participants.enrol_all(connection, _studies.find_study(connection, study, None), names, url)
+        deliver((link.format() for link in links.values()), "nobody was enrolled")
+
+
+@admin.command()
+def new_link(
+    study: _Study,
+    pseudonyms: Annotated[list[str], typer.Argument(help="Participants of the study.")],
+    url: _Url = _LOCAL_URL,
+    withdrawals: _Withdrawals = None,
+    database: _Database = _FILE,
+) -> None:
+    """Print a new link for each participant, in order. Their earlier links stop working."""
+    url = _participants.check_url(url)
+    with open_database(database) as opened:
+        # Until it has a folder, the first start will copy the revocations there.
+        folder = find_withdrawals(opened, withdrawals) if own_folder(opened) else None
+        with opened.write() as connection:
+            found = _studies.find_study(connection, study, None)
+            links = _participants.replace_links(connection, found, pseudonyms, url)
+            deliver((link.format() for link in links), "the earlier links still work")
+        if folder:
+            folder.complete_folder()
 
 
 @admin.command()
@@ -203,6 +240,21 @@ def restore(
     """Fill an empty database from a backup, without those who have withdrawn since."""
     restored, left_out = _backup.restore(file, database, withdrawals)
     say(f"Restored {count(restored, 'record')}, and left out {count(left_out, 'participant')} who withdrew.")
+
+
+@admin.command()
+def new_withdrawals(
+    folder: Annotated[Path, typer.Argument(help="The folder to create or complete.")],
+    database: _Database = _FILE,
+) -> None:
+    """Replace a lost folder of withdrawals. It will hold only those that this database knows of."""
+    with open_database(database) as opened:
+        withdrawals = Withdrawals(opened, folder)
+        withdrawals.complete_folder()
+        withdrawals.adopt()
+    say(
+        f"{folder} is now this database's folder. If anyone withdrew that it does not know of, withdraw them."
+    )
 
 
 @contextmanager

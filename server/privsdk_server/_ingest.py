@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 from typing import Any, get_args
 
@@ -12,7 +13,7 @@ from privsdk._core.errors import PrivsdkError
 from privsdk._core.model import Model, describe_model
 from privsdk._core.records.coding import check_record, coefficients, score_record
 from privsdk._core.records.noise import noise_deviation
-from privsdk._core.records.record import Level, Record, RecordError, parse_record
+from privsdk._core.records.record import MAX_RECORD_BYTES, Level, Record, RecordError, parse_record
 from privsdk_server._database import Database, upsert
 from privsdk_server._errors import Refusal
 from privsdk_server._participants import Bearer
@@ -23,6 +24,11 @@ MAX_BODY_BYTES = 8 * 2**20
 MAX_BATCH_RECORDS = 500
 COEFFICIENT_TYPE = "<f8"
 _MORE_PRIVATE_LAST = get_args(Level)
+# The fullest batch has 107,500 commas and opening brackets, counting any in its tasks and model ids.
+_MAX_VALUES = 2**17
+# Possessive, and content with an unclosed string, so that no body makes it search twice.
+_NEXT_BRACE = re.compile(rb'(?:[^"{}]++|"(?:[^"\\]++|\\.)*+"?)*+([{}]?)', re.DOTALL)
+_OVERSIZE = {"oversize": True}
 _log = logging.getLogger("privsdk")
 
 
@@ -72,6 +78,9 @@ def ingest(database: Database, bearer: Bearer, model: Model, body: bytes | bytea
 
 
 def _parse_batch(body: bytes | bytearray) -> list[object]:
+    body = _without_oversize_records(body)
+    # A parsed value takes thirty times the bytes that it was sent in.
+    _limit_values(body, b",[{")
     # This parser reads a bare NaN, so the record that holds one is refused by itself.
     try:
         batch = json.loads(body)
@@ -85,11 +94,37 @@ def _parse_batch(body: bytes | bytearray) -> list[object]:
     return items
 
 
+def _without_oversize_records(body: bytes | bytearray) -> bytes | bytearray:
+    """Put `_OVERSIZE` in the place of each record over the limit, which is then never parsed."""
+    if len(body) <= MAX_RECORD_BYTES:
+        return body
+    _limit_values(body, b"{}")
+    kept, kept_up_to, depth, start = bytearray(), 0, 0, 0
+    for match in _NEXT_BRACE.finditer(body):
+        if match[1] == b"{":
+            depth += 1
+            if depth == 2:
+                start = match.start(1)
+        elif match[1] == b"}":
+            if depth == 2 and match.end() - start > MAX_RECORD_BYTES:
+                kept += body[kept_up_to:start] + json.dumps(_OVERSIZE).encode()
+                kept_up_to = match.end()
+            depth -= 1
+    return kept + body[kept_up_to:] if kept_up_to else body
+
+
+def _limit_values(body: bytes | bytearray, marks: bytes) -> None:
+    if sum(map(body.count, marks)) > _MAX_VALUES:
+        raise Refusal(413, "too_large", f"a body holds at most {_MAX_VALUES} values")
+
+
 def _accept(item: object, study: Study, model: Model) -> Record:
     card = model.card
     try:
         if not isinstance(item, dict):
             raise RecordError("the record is not a JSON object")
+        if item == _OVERSIZE:
+            raise RecordError(f"the record is larger than {MAX_RECORD_BYTES} bytes")
         record = parse_record(item)
         if (record.model_id, record.model_hash) != (card.id, card.hash):
             raise Refusal(422, "unknown_model", f"the study takes only {describe_model(card.id, card.hash)}")

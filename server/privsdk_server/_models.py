@@ -15,7 +15,7 @@ from privsdk_server._database import Database
 from privsdk_server._errors import not_found
 from privsdk_server._schema import models
 from privsdk_server._secrets import is_id, new_id
-from privsdk_server._text import clean_name
+from privsdk_server._text import clean_label
 
 _CACHED_MODELS = 32
 
@@ -23,7 +23,7 @@ _CACHED_MODELS = 32
 def check_model(model: Model) -> None:
     """Raise now what would otherwise stop a phone, or the scoring of its records."""
     card = model.card
-    if clean_name(card.id, "the model's id") != card.id:
+    if clean_label(card.id, "the model's id") != card.id:
         raise PrivsdkError("the model's id has stray spaces; give it another, and export it again")
     if card.sealing and [len(row) for row in card.sealing.basis] != [DIMENSIONS] * card.sealing.rank:
         raise PrivsdkError(

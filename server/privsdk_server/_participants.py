@@ -1,6 +1,7 @@
 """Participants, their links and their tokens."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -8,12 +9,12 @@ import sqlalchemy as sa
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.records.link import Link
 from privsdk._core.records.record import HOUR_SECONDS
-from privsdk_server._database import upsert
 from privsdk_server._errors import Refusal, not_found
-from privsdk_server._schema import participants, tokens
+from privsdk_server._pseudonyms import match_pseudonym, twin_key
+from privsdk_server._schema import participants, studies, tokens
 from privsdk_server._secrets import digest, is_id, new_id, new_token
 from privsdk_server._studies import Study, find_study
-from privsdk_server._text import clean_name
+from privsdk_server._withdrawals import revoke_tokens, token_hashes
 
 
 @dataclass(frozen=True)
@@ -34,17 +35,47 @@ def check_url(url: str) -> str:
         raise PrivsdkError(f"--url {url}: {error}") from error
 
 
+def enrol_all(connection: sa.Connection, study: Study, pseudonyms: list[str], server: str) -> dict[str, Link]:
+    """Enrol what `parse_pseudonyms` returned, unless the study has any of them in any spelling."""
+    # This lock stops two researchers from enrolling `P01` and `p01` at once, and holds up no upload.
+    connection.execute(sa.select(studies.c.id).filter_by(id=study.id).with_for_update(key_share=True))
+    taken = {twin_key(pseudonym): pseudonym for pseudonym in _enrolled(connection, study)}
+    for pseudonym in pseudonyms:
+        if twin := taken.get(twin_key(pseudonym)):
+            spelling = "" if twin == pseudonym else f" as {twin!r}, which differs only in letter case or form"
+            raise PrivsdkError(
+                f"{pseudonym} is enrolled already{spelling}; take another pseudonym, "
+                "or give them a new link on the study page or with `privsdk admin new-link`"
+            )
+    return {
+        pseudonym: issue_link(connection, study, enrol(connection, study, pseudonym), server)
+        for pseudonym in pseudonyms
+    }
+
+
 def enrol(connection: sa.Connection, study: Study, pseudonym: str) -> str:
-    """Return the id of a new participant."""
-    pseudonym, participant = clean_name(pseudonym, "pseudonym"), new_id()
-    insert = upsert(connection, participants).values(
-        id=participant, study_id=study.id, pseudonym=pseudonym, enrolled_at=int(time.time())
+    """Return the id of a new participant. The pseudonym is not checked."""
+    participant, now = new_id(), int(time.time())
+    connection.execute(
+        participants.insert().values(id=participant, study_id=study.id, pseudonym=pseudonym, enrolled_at=now)
     )
-    if not connection.execute(insert.on_conflict_do_nothing().returning(participants.c.id)).first():
-        raise PrivsdkError(
-            f"{pseudonym} is enrolled already; give them a new link, or take another pseudonym"
-        )
     return participant
+
+
+def replace_links(connection: sa.Connection, study: Study, typed: Iterable[str], server: str) -> list[Link]:
+    """Return a new link for each pseudonym, and end their earlier ones."""
+    enrolled, links = _enrolled(connection, study), {}
+    for pseudonym in (match_pseudonym(text, enrolled) for text in typed):
+        if pseudonym in links:
+            raise PrivsdkError(f"{pseudonym} is in the list already; give each person once")
+        revoke_tokens(connection, token_hashes(connection, enrolled[pseudonym]))
+        links[pseudonym] = issue_link(connection, study, enrolled[pseudonym], server)
+    return list(links.values())
+
+
+def _enrolled(connection: sa.Connection, study: Study) -> dict[str, str]:
+    query = sa.select(participants).filter_by(study_id=study.id, withdrawn_at=None)
+    return {row.pseudonym: row.id for row in connection.execute(query)}
 
 
 def issue_link(connection: sa.Connection, study: Study, participant: str, server: str) -> Link:

@@ -21,8 +21,9 @@ def spend(database: Database, key: str, per_minute: int, what: str) -> None:
     }
     with database.write() as connection:
         first = upsert(connection, rates).values(key=key, since=now, events=1)
-        counted = first.on_conflict_do_update(index_elements=["key"], set_=update)
-        since, events = connection.execute(counted.returning(rates.c.since, rates.c.events)).one()
+        connection.execute(first.on_conflict_do_update(index_elements=["key"], set_=update))
+        # Not RETURNING, which SQLite lacks before 3.35.
+        since, events = connection.execute(sa.select(rates.c.since, rates.c.events).filter_by(key=key)).one()
     if events > per_minute:
         wait = since + _WINDOW_SECONDS - now
         message = f"more than {per_minute} {what} in a minute; try again in {wait} s"

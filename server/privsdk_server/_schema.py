@@ -1,4 +1,7 @@
-"""The tables as the newest migration leaves them. Times are seconds since 1970, in UTC."""
+"""The tables as the newest migration leaves them. Times are seconds since 1970, in UTC.
+
+PostgreSQL must keep no statistics of what a withdrawal deletes: give such a column SET STATISTICS 0.
+"""
 
 import sqlalchemy as sa
 
@@ -37,6 +40,15 @@ rates = sa.Table(
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("since", sa.BigInteger, nullable=False),
     sa.Column("events", sa.Integer, nullable=False),
+)
+
+# One row at most. The folder holds a file named by `id`. The others are where the two were last seen.
+withdrawal_folder = sa.Table(
+    "withdrawal_folder",
+    metadata,
+    _id(),
+    sa.Column("path", sa.Text, nullable=False),
+    sa.Column("database", sa.Text, nullable=False),
 )
 
 # A row never changes. It is not keyed by `hash`, which leaves out the card's basis and threshold:

@@ -14,7 +14,7 @@ from privsdk_server._accounts import any_researcher
 from privsdk_server._app import Options, create_app
 from privsdk_server._database import open_database
 from privsdk_server._participants import check_url
-from privsdk_server._withdrawals import Withdrawals, default_folder
+from privsdk_server._withdrawals import find_withdrawals, lacks_its_past
 
 # Workers are new processes, which inherit nothing else.
 _OPTIONS_VARIABLE = "_PRIVSDK_SERVER_OPTIONS"
@@ -33,8 +33,15 @@ def run(
     url = check_url(url or local)
     _check_port(host, port)
     with open_database(location, create=True) as database:
-        folder = folder or default_folder(database)
-        withdrawals = Withdrawals(database, folder)
+        withdrawals = find_withdrawals(database, folder)
+        folder = withdrawals.folder
+        if lacks_its_past(database, folder):
+            say(
+                f"warning: {folder} is new, and this database is not; if it is a copy, stop now, "
+                "copy the files of the original's folder into it, and start again",
+                err=True,
+            )
+        withdrawals.adopt()
         withdrawals.complete_folder()
         if revived := withdrawals.replay():
             say(f"Deleted the data of participants who had withdrawn: {revived}.")

@@ -16,7 +16,7 @@ from privsdk_server._errors import not_found
 from privsdk_server._models import check_model, store_model
 from privsdk_server._schema import members, models, studies
 from privsdk_server._secrets import is_id, new_id
-from privsdk_server._text import clean_name
+from privsdk_server._text import clean_label
 
 DAY_SECONDS = 86_400
 _Seconds = Annotated[int, Field(ge=1, le=DAY_SECONDS)]
@@ -71,7 +71,7 @@ def parse_settings(**fields: object) -> Settings:
     """Read a form or a command line. An empty field takes its default."""
     given = {key: value for key, value in fields.items() if value not in (None, "")}
     given.setdefault("level", "pooled" if "epsilon" in given else "unordered")
-    given |= {key: clean_name(str(given.get(key, "")), key) for key in ("name", "consent")}
+    given |= {key: clean_label(str(given.get(key, "")), key) for key in ("name", "consent")}
     try:
         return Settings.model_validate(given)
     except ValidationError as error:
@@ -96,7 +96,7 @@ def share(connection: sa.Connection, study: str, researcher: str) -> None:
 def set_consent(connection: sa.Connection, study: str, consent: str) -> None:
     """Only later links carry the new version. Earlier tokens keep the one that was agreed to."""
     connection.execute(
-        studies.update().where(studies.c.id == study).values(consent=clean_name(consent, "consent"))
+        studies.update().where(studies.c.id == study).values(consent=clean_label(consent, "consent"))
     )
 
 

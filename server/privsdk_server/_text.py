@@ -1,4 +1,4 @@
-"""Names that people type."""
+"""The names of accounts, studies and consent forms. Accounts are found by this form, so it cannot change."""
 
 import unicodedata
 
@@ -9,7 +9,7 @@ _CONTROL_OR_SURROGATE = ("Cc", "Cs")
 _INVISIBLE = dict.fromkeys([0x200B, 0xFEFF])
 
 
-def clean_name(text: str, what: str) -> str:
+def clean_label(text: str, what: str) -> str:
     """Return `text` composed and with single spaces, so that names which look alike are alike."""
     name = " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
     has_control = any(unicodedata.category(char) in _CONTROL_OR_SURROGATE for char in name)

@@ -77,6 +77,13 @@ def sqlite_site(new_location, tmp_path):
 
 
 @pytest.fixture
+def admin(privsdk, sqlite_site):
+    return lambda *arguments, **options: privsdk(
+        "admin", *arguments, "--database", sqlite_site.location, **options
+    )
+
+
+@pytest.fixture
 def privsdk(capfd, tmp_path, monkeypatch):
     """Run the command in an empty folder."""
     monkeypatch.chdir(tmp_path)

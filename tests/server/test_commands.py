@@ -5,20 +5,11 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-import pytest
-
 from privsdk._core.records.link import parse_link
 
 from .world import PASSWORD, read_csv, record
 
 STUDY = "add-study", "Diary", "--researcher", "alice", "--consent", "1"
-
-
-@pytest.fixture
-def admin(privsdk, sqlite_site):
-    return lambda *arguments, **options: privsdk(
-        "admin", *arguments, "--database", sqlite_site.location, **options
-    )
 
 
 def test_accounts_and_sharing(admin, sqlite_site):

@@ -1,6 +1,7 @@
 import base64
 import json
 import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -9,6 +10,7 @@ import pytest
 
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.model import Model, load_model
+from privsdk._core.records.record import MAX_RECORD_BYTES
 from privsdk_server._ingest import MAX_BATCH_RECORDS, MAX_BODY_BYTES
 from privsdk_server._schema import participants, rates, records, tokens
 
@@ -94,6 +96,48 @@ def test_the_limits_of_size_are_exact(sqlite_site):
     assert site.stored_ids() == []
     assert site.http.post("/v1/records", content=body, headers=bearer(link)).status_code == 200
     assert site.upload(link, *[one] * MAX_BATCH_RECORDS).status_code == 200
+
+
+def post(site, link, *texts):
+    body = '{"records": [' + ",".join(texts) + "]}"
+    return site.http.post("/v1/records", content=body, headers=bearer(link))
+
+
+def test_the_limit_of_one_record_is_exact(sqlite_site):
+    link, text = sqlite_site.enrol(), json.dumps(record(task='} " { \\'))
+    largest = text[:-1].ljust(MAX_RECORD_BYTES - 1) + "}"
+    answer = post(sqlite_site, link, largest, "{ " + largest[1:], text, "{ " + largest[1:])
+    assert [(entry["index"], "larger" in entry["message"]) for entry in answer.json()["rejected"]] == [
+        (1, True),
+        (3, True),
+    ]
+    assert post(sqlite_site, link, largest, largest).json() == {"stored": 1, "duplicates": 1}
+
+
+def test_a_full_batch_with_commas_in_every_task_fits(sqlite_site):
+    batch = [record(task="," * 64)] * MAX_BATCH_RECORDS
+    assert sqlite_site.upload(sqlite_site.enrol(), *batch).status_code == 200
+
+
+def test_bloated_bodies_are_refused_in_little_memory(sqlite_site):
+    def fields(count):
+        return ",".join(f'"{number:x}":0' for number in range(count))
+
+    link, start = sqlite_site.enrol(), json.dumps(record())[:-1]
+    for status, texts in [
+        (422, [f"{start},{fields(700_000)}}}"]),
+        (422, [f"{start},{fields(90_000)}}}"]),
+        (422, [f'{start},"noise":{{{fields(90_000)}}}}}']),
+        (413, [f"{start},{fields(1400)}}}"] * MAX_BATCH_RECORDS),
+        (413, ["[" + "[]," * 2_000_000 + "0]"]),
+        (413, ["[" + "{}," * 2_000_000 + "0]"]),
+        (400, ['"' + '\\"' * 1_000_000]),
+    ]:
+        tracemalloc.start()
+        answer = post(sqlite_site, link, *texts)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert (answer.status_code, peak < 6 * MAX_BODY_BYTES) == (status, True)
 
 
 def test_an_empty_batch_is_a_heartbeat(site):

@@ -1,14 +1,18 @@
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
-from privsdk_server import _ingest
+from privsdk_server import _backup, _ingest
+from privsdk_server._database import Database, open_database
 from privsdk_server._schema import metadata, participants, records
 from privsdk_server._withdrawals import Withdrawals
 
-from .world import Site, record
+from .world import Site, on_disk, record, wait_until
 
 
 def everything(site):
@@ -30,16 +34,97 @@ def test_withdrawal_deletes_the_participants_data_and_nobody_elses(site):
     assert site.upload(site.enrol(study, "P-leaver")).status_code == 200
 
 
-def test_sqlite_keeps_no_withdrawn_bytes(sqlite_site):
-    def on_disk():
-        file = sqlite_site.database.file
-        return b"".join(path.read_bytes() for path in file.parent.glob(f"{file.name}*"))
+def leaver_of(site):
+    link = site.enrol(pseudonym="P-leaver")
+    site.upload(link, *(record(task="task of the leaver") for _ in range(100)))
+    return link
 
-    link = sqlite_site.enrol(pseudonym="P-leaver")
-    sqlite_site.upload(link, *(record(task="task of the leaver") for _ in range(100)))
-    assert b"P-leaver" in on_disk() and b"of the leaver" in on_disk()
+
+def assert_no_trace(file):
+    assert b"leaver" not in on_disk(file)
+
+
+def test_sqlite_keeps_no_withdrawn_bytes(sqlite_site):
+    link, file = leaver_of(sqlite_site), sqlite_site.database.file
+    assert b"P-leaver" in on_disk(file) and b"of the leaver" in on_disk(file)
     sqlite_site.withdraw(link)
-    assert b"leaver" not in on_disk()
+    assert_no_trace(file)
+
+
+def test_sqlite_keeps_no_copy_of_a_row_that_moved(sqlite_site):
+    """`secure_delete` alone leaves such copies in the unused middle of a page. This plants one."""
+    link, file = leaver_of(sqlite_site), sqlite_site.database.file
+    with closing(sqlite3.connect(file, isolation_level=None)) as connection:
+        connection.execute("PRAGMA secure_delete=OFF")
+        connection.execute("UPDATE records SET content = content || ?", [" " * 500])
+    sqlite_site.withdraw(link)
+    assert_no_trace(file)
+
+
+def test_what_a_long_read_holds_back_goes_when_it_ends(sqlite_site):
+    link, file = leaver_of(sqlite_site), sqlite_site.database.file
+    with sqlite_site.database.read() as reader:
+        reader.execute(records.select()).all()
+        assert sqlite_site.withdraw(link).status_code == 204
+        assert b"leaver" in on_disk(file)
+        assert sqlite_site.upload(sqlite_site.enrol(), record()).status_code == 200
+    wait_until(lambda: assert_no_trace(file), AssertionError)
+
+
+def test_a_withdrawal_during_a_backup_is_gone_when_the_backup_ends(sqlite_site, admin, monkeypatch):
+    link, tally = leaver_of(sqlite_site), _backup._tally
+
+    def withdraw_meanwhile(*arguments):
+        assert sqlite_site.withdraw(link).status_code == 204
+        return tally(*arguments)
+
+    monkeypatch.setattr(_backup, "_tally", withdraw_meanwhile)
+    monkeypatch.setattr(Database, "_checkpoint_until_done", lambda _: None)
+    assert "100 records" in admin("backup", "b").out
+    assert_no_trace(sqlite_site.database.file)
+
+
+def test_a_start_finishes_what_a_crash_left(sqlite_site, monkeypatch):
+    link, file = leaver_of(sqlite_site), sqlite_site.database.file
+    with monkeypatch.context() as crash:
+        crash.setattr(Database, "scrub", lambda _: None)
+        sqlite_site.withdraw(link)
+    assert b"leaver" in on_disk(file)
+    with Site(sqlite_site.location, sqlite_site.withdrawals) as restarted:
+        restarted.http.get("/join")
+        wait_until(lambda: assert_no_trace(file), AssertionError)
+
+
+def statistics(database):
+    with database.write() as connection:
+        query = "SELECT * FROM pg_stats WHERE schemaname = current_user"
+        return str(connection.exec_driver_sql(query).all())
+
+
+def analyze(database):
+    with database.write() as connection:
+        for table in sa.inspect(connection).get_table_names():
+            connection.exec_driver_sql(f"ANALYZE {table}")
+
+
+@pytest.mark.parametrize("engine", ["postgresql"])
+def test_postgresql_gathers_no_statistics_of_people(site):
+    leaver_of(site), site.enrol()
+    analyze(site.database)
+    found = statistics(site.database)
+    assert "'studies'" in found
+    assert not any(word in found for word in ("leaver", "'records'", "'participants'", "'rates'"))
+
+
+def test_the_upgrade_drops_the_statistics_that_version_1_gathered(new_location):
+    location, dump = new_location("postgresql"), Path(__file__).parent / "fixtures/version-1/postgresql.sql"
+    with closing(Database(location)) as database:
+        with database.write() as connection:
+            connection.connection.execute(dump.read_text("utf-8"))
+        analyze(database)
+        assert "'pseudonym'" in statistics(database) and "'content'" in statistics(database)
+    with open_database(location) as database:
+        assert "'participants'" not in statistics(database) and "'records'" not in statistics(database)
 
 
 @pytest.mark.parametrize("step", ["_parse_batch", "_insert"])

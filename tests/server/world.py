@@ -84,6 +84,15 @@ def serving(folder, port, *flags):
             stop(process)
 
 
+def on_disk(file):
+    """The bytes of a SQLite database and its log.
+
+    Another process reads them, because closing the file here would drop this one's locks on it.
+    """
+    files = sorted(file.parent.glob(f"{file.name}*"))
+    return subprocess.run(["cat", *files], capture_output=True).stdout
+
+
 def speech(windows=20, seed=0, high=0.5, card=MODEL.card):
     """Vectors that the model could give. A sealed model's levels rise with `high`, from 0 to 1."""
     rng = np.random.default_rng(seed)

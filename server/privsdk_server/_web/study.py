@@ -8,11 +8,13 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from privsdk._core.errors import PrivsdkError
+from privsdk._core.names import clean_name
 from privsdk._core.records.link import Link
 from privsdk._extract.assessment import NOTICE
 from privsdk_server import _participants, _studies, _trends
 from privsdk_server._context import Server, ServerParameter
 from privsdk_server._export import export_csv
+from privsdk_server._pseudonyms import parse_pseudonyms
 from privsdk_server._studies import DAY_SECONDS, Study
 from privsdk_server._web.access import OwnStudy
 from privsdk_server._web.rendering import HEADERS, redirect, render
@@ -55,16 +57,12 @@ def set_consent(request: Request, server: ServerParameter, study: OwnStudy, cons
 
 @router.post("/participants")
 def enrol(request: Request, server: ServerParameter, study: OwnStudy, pseudonyms: _Text = "") -> Response:
-    names = [line for line in pseudonyms.splitlines() if line.strip()]
     try:
+        names = parse_pseudonyms([pseudonyms])
         if not 0 < len(names) <= _PEOPLE_ON_A_PAGE:
             raise PrivsdkError(f"give 1 to {_PEOPLE_ON_A_PAGE} pseudonyms, one a line")
         with server.database.write() as connection:
-            enrolled = {name: _participants.enrol(connection, study, name) for name in names}
-            links = {
-                name: _participants.issue_link(connection, study, participant, server.url)
-                for name, participant in enrolled.items()
-            }
+            links = _participants.enrol_all(connection, study, names, server.url)
     except PrivsdkError as error:
         return _page(request, server, study, error=str(error), pseudonyms=pseudonyms)
     return _links_page(request, study, links)
@@ -91,7 +89,7 @@ def withdraw(
     request: Request, server: ServerParameter, study: OwnStudy, participant: str, confirmation: _Text = ""
 ) -> Response:
     pseudonym = _pseudonym(server, study, participant)
-    if confirmation.strip() != pseudonym:
+    if clean_name(confirmation) != clean_name(pseudonym):
         return _page(request, server, study, error=f"nothing was deleted; to withdraw, type {pseudonym}")
     server.withdrawals.withdraw(participant)
     return redirect(request, f"/studies/{study.id}")

@@ -169,9 +169,14 @@ def parse_record(source: object) -> Record:
     version = source.get("format_version") if isinstance(source, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise RecordError(f"the record's format version is newer than {FORMAT_VERSION}; upgrade privsdk")
+    unknown_field = RecordError("the record has a field that its format version lacks")
+    # Pydantic would describe every one of them, at a kilobyte each.
+    parts = [source, *source.values()] if isinstance(source, dict) else []
+    if any(isinstance(part, dict) and len(part) > len(Record.model_fields) for part in parts):
+        raise unknown_field
     try:
         return Record.model_validate(source)
     except ValidationError as error:
         if error.errors()[0]["type"] == "extra_forbidden":
-            raise RecordError("the record has a field that its format version lacks") from error
+            raise unknown_field from error
         raise RecordError(f"the record's {describe_invalid(error)}") from error
