@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field
 
-from privsdk._core.records.record import Record
+from privsdk._core import Record
 from privsdk_server import _rates
 from privsdk_server._context import ServerParameter
 from privsdk_server._errors import Refusal

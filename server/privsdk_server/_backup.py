@@ -9,8 +9,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import atomic_write, reading, writing
+from privsdk._core import PrivsdkError, atomic_write, reading, writing
 from privsdk_server._database import Database, open_database
 from privsdk_server._schema import (
     metadata,

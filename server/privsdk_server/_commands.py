@@ -11,10 +11,7 @@ from typing import Annotated
 import sqlalchemy as sa
 import typer
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import atomic_write
-from privsdk._core.model import describe_model, load_model
-from privsdk._core.terminal import count, say
+from privsdk._core import PrivsdkError, atomic_write, count, describe_model, load_model, say
 from privsdk_server import _accounts, _backup, _participants, _studies
 from privsdk_server._database import open_database
 from privsdk_server._export import export_csv

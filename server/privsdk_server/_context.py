@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from fastapi import Depends, Request
 
-from privsdk._core.model import Model
+from privsdk._core import Model
 from privsdk_server._database import Database
 from privsdk_server._withdrawals import Withdrawals
 

@@ -14,8 +14,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy.dialects import postgresql, sqlite
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import writing
+from privsdk._core import PrivsdkError, writing
 
 _MIGRATIONS = Path(__file__).parent / "_migrations"
 _START_LOCK = int.from_bytes(b"privsdk")

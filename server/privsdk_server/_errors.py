@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 
 
 class Refusal(PrivsdkError):

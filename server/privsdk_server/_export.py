@@ -8,10 +8,7 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from privsdk._core.card import Card
-from privsdk._core.records.coding import coefficients, restore
-from privsdk._core.records.record import Record, parse_record
-from privsdk._core.windows import DIMENSIONS
+from privsdk._core import DIMENSIONS, Card, Record, coefficients, parse_record, restore
 from privsdk_server._database import Database
 from privsdk_server._schema import participants, records
 from privsdk_server._studies import DAY_SECONDS, Study

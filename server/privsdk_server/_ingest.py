@@ -9,11 +9,20 @@ from typing import Any, get_args
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.model import Model, describe_model
-from privsdk._core.records.coding import check_record, coefficients, score_record
-from privsdk._core.records.noise import noise_deviation
-from privsdk._core.records.record import MAX_RECORD_BYTES, Level, Record, RecordError, parse_record
+from privsdk._core import (
+    MAX_RECORD_BYTES,
+    Level,
+    Model,
+    PrivsdkError,
+    Record,
+    RecordError,
+    check_record,
+    coefficients,
+    describe_model,
+    noise_deviation,
+    parse_record,
+    score_record,
+)
 from privsdk_server._database import Database, upsert
 from privsdk_server._errors import Refusal
 from privsdk_server._participants import Bearer

@@ -7,10 +7,7 @@ from pathlib import Path
 import numpy as np
 import sqlalchemy as sa
 
-from privsdk._core.card import Card
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.model import BUNDLED, Model, load_model
-from privsdk._core.windows import DIMENSIONS
+from privsdk._core import BUNDLED, DIMENSIONS, Card, Model, PrivsdkError, load_model
 from privsdk_server._database import Database
 from privsdk_server._errors import not_found
 from privsdk_server._schema import models
@@ -36,7 +33,7 @@ def check_model(model: Model) -> None:
 
 def store_model(connection: sa.Connection, model: Model, registered_by: str | None = None) -> str:
     """Return the key of a new copy of `model`. A study pins a copy of its own, which nobody registered."""
-    key = new_id()
+    key, (extractor, head) = new_id(), model.graph_files
     connection.execute(
         models.insert().values(
             id=key,
@@ -44,8 +41,8 @@ def store_model(connection: sa.Connection, model: Model, registered_by: str | No
             name=model.card.id,
             hash=model.card.hash,
             card=model.card.model_dump_json(),
-            extractor=model._extractor_bytes,
-            head=model._head_bytes,
+            extractor=extractor,
+            head=head,
         )
     )
     return key

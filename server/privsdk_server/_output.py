@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from io import UnsupportedOperation
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.terminal import say
+from privsdk._core import PrivsdkError, say
 
 
 def deliver(lines: Iterable[str], otherwise: str) -> None:

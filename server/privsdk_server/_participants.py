@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.records.link import Link
-from privsdk._core.records.record import HOUR_SECONDS
+from privsdk._core import HOUR_SECONDS, Link, PrivsdkError
 from privsdk_server._errors import Refusal, not_found
 from privsdk_server._pseudonyms import match_pseudonym, twin_key
 from privsdk_server._schema import participants, studies, tokens
@@ -30,7 +28,7 @@ class Bearer:
 def check_url(url: str) -> str:
     """Return `url` as a link will carry it, or refuse one that phones would."""
     try:
-        return Link._is_secure(url)
+        return Link.check_server(url)
     except ValueError as error:
         raise PrivsdkError(f"--url {url}: {error}") from error
 

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.names import Spellings, clean_name
+from privsdk._core import PrivsdkError, Spellings, clean_name
 from privsdk_server._text import clean_label
 
 _SEPARATORS = {",": "a comma", "\u060c": "a comma", "\u3001": "a comma", ";": "a semicolon", "|": "a bar"}

@@ -7,9 +7,7 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.records.link import is_loopback
-from privsdk._core.terminal import say
+from privsdk._core import PrivsdkError, is_loopback, say
 from privsdk_server._accounts import any_researcher
 from privsdk_server._app import Options, create_app
 from privsdk_server._database import open_database

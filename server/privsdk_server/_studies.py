@@ -5,12 +5,20 @@ from typing import Annotated, Self
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from privsdk._core.card import Card
-from privsdk._core.errors import PrivsdkError, describe_invalid
-from privsdk._core.model import Model
-from privsdk._core.records.link import Budget
-from privsdk._core.records.preview import Preview, preview, records_within
-from privsdk._core.records.record import Clip, Epsilon, Level, PeriodHours
+from privsdk._core import (
+    Budget,
+    Card,
+    Clip,
+    Epsilon,
+    Level,
+    Model,
+    PeriodHours,
+    Preview,
+    PrivsdkError,
+    describe_invalid,
+    preview,
+    records_within,
+)
 from privsdk_server._database import upsert
 from privsdk_server._errors import not_found
 from privsdk_server._models import check_model, store_model

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 
 MAX_CHARACTERS = 100
 _CONTROL_OR_SURROGATE = ("Cc", "Cs")

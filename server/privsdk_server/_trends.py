@@ -9,8 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from privsdk._core.model import Model
-from privsdk._core.records.record import HOUR_SECONDS
+from privsdk._core import HOUR_SECONDS, Model
 from privsdk_server._ingest import COEFFICIENT_TYPE
 from privsdk_server._schema import participants, records, tokens
 from privsdk_server._studies import DAY_SECONDS, Study

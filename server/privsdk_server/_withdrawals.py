@@ -16,7 +16,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 from privsdk_server._database import Database
 from privsdk_server._schema import participants, rates, records, studies, tokens, withdrawal_folder
 from privsdk_server._secrets import new_id

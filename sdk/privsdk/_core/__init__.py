@@ -70,7 +70,9 @@ _OFFERED = {
     "records.link": "Budget Link is_loopback",
     "records.noise": "noise_deviation",
     "records.preview": "Preview preview records_within",
-    "records.record": "HOUR_SECONDS MAX_RECORD_BYTES Clip Epsilon Level PeriodHours Record RecordError parse_record",
+    "records.record": (
+        "HOUR_SECONDS MAX_RECORD_BYTES Clip Epsilon Level PeriodHours Record RecordError parse_record"
+    ),
     "signal": "MAX_RATE MIN_RATE Converter",
     "tables": "read_table",
     "terminal": "count say",

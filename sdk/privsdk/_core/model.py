@@ -35,6 +35,11 @@ class Model:
     _extractor_bytes: bytes = field(repr=False)
     _head_bytes: bytes = field(repr=False)
 
+    @property
+    def graph_files(self) -> tuple[bytes, bytes]:
+        """The contents of the extractor's file and the head's."""
+        return self._extractor_bytes, self._head_bytes
+
     @cached_property
     def _extractor(self) -> Graph:
         return Graph(self._extractor_bytes, str(self.folder / EXTRACTOR_FILE))

@@ -11,9 +11,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from privsdk._core.card import CARD_FILE, EXTRACTOR_FILE, HEAD_FILE
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.model import load_model
+from privsdk._core import CARD_FILE, EXTRACTOR_FILE, HEAD_FILE, PrivsdkError, load_model
 from privsdk_server import _models, _studies
 from privsdk_server._context import Server, ServerParameter
 from privsdk_server._web.access import Researcher

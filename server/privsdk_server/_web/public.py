@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from privsdk._core.errors import PrivsdkError
+from privsdk._core import PrivsdkError
 from privsdk_server import _accounts
 from privsdk_server._context import ServerParameter
 from privsdk_server._errors import Refusal

@@ -6,7 +6,7 @@ import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from privsdk._core.terminal import count
+from privsdk._core import count
 from privsdk_server._errors import Refusal
 from privsdk_server._studies import DAY_SECONDS
 from privsdk_server._web.access import SIGNED_OUT

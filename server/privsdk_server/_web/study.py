@@ -7,10 +7,7 @@ import segno
 from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.names import clean_name
-from privsdk._core.records.link import Link
-from privsdk._extract.assessment import NOTICE
+from privsdk._core import NOTICE, Link, PrivsdkError, clean_name
 from privsdk_server import _participants, _studies, _trends
 from privsdk_server._context import Server, ServerParameter
 from privsdk_server._export import export_csv

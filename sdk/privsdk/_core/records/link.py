@@ -48,7 +48,7 @@ class Link(BaseModel):
 
     @field_validator("server")
     @classmethod
-    def _is_secure(cls, server: str) -> str:
+    def check_server(cls, server: str) -> str:
         parts = urlsplit(server)
         if not parts.hostname or parts.port == 0 or not server.isprintable() or set(server) & set("@?#\\ "):
             raise ValueError("it is not a web address")
