@@ -17,7 +17,7 @@ from privsdk_export.dacs.catalogue import read_catalogue
 from privsdk_export.dacs.device import Device
 from privsdk_export.dacs.recipe import read_recipe
 from privsdk_export.dacs.server import Server
-from privsdk_export.dacs.words import normalise
+from privsdk_export.data.transcripts import normalise
 
 
 def main() -> None:

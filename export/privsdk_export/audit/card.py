@@ -2,8 +2,9 @@
 
 import json
 
-from privsdk._core import CARD_FILE, AuditFigure, Model, atomic_write
+from privsdk._core import CARD_FILE, AuditFigure, Model
 from privsdk_export.audit.report.wording import describe, headline_figures
+from privsdk_export.data.files import write_file
 from privsdk_export.evaluation.result import Audit, FeatureSet, Measurement
 
 
@@ -12,8 +13,7 @@ def write_card(model: Model, audit: Audit, features: FeatureSet) -> None:
     figures = [_figure(features.measurements[name]) for name in headline_figures(audit)]
     path = model.folder / CARD_FILE
     fields = json.loads(path.read_bytes()) | {"audit": [figure.model_dump(mode="json") for figure in figures]}
-    with atomic_write(path) as temporary:
-        temporary.write_text(json.dumps(fields, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    write_file(path, json.dumps(fields, indent=2, ensure_ascii=False) + "\n")
 
 
 def _figure(measurement: Measurement) -> AuditFigure:

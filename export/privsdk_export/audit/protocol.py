@@ -1,15 +1,14 @@
 """Ask every question of every feature set, reusing what an earlier run already measured."""
 
-import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
-
-from privsdk._core import atomic_write
-from privsdk_export.evaluation.dataset import Data, NotMeasured, speakers_of
+from privsdk_export.data.cache import Checkpoint, open_cache
+from privsdk_export.data.corpora import count_speakers
+from privsdk_export.evaluation.dataset import Data, NotMeasured
 from privsdk_export.evaluation.features import Features
 from privsdk_export.evaluation.figures import FIGURES, QUESTIONS
 from privsdk_export.evaluation.questions import (
@@ -22,7 +21,7 @@ from privsdk_export.evaluation.questions import (
     traits,
     words,
 )
-from privsdk_export.evaluation.questions.findings import Finding, Findings
+from privsdk_export.evaluation.questions.findings import Finding, Findings, answer
 from privsdk_export.evaluation.result import (
     Audit,
     CorpusScores,
@@ -32,7 +31,7 @@ from privsdk_export.evaluation.result import (
     Measurement,
     Reconstruction,
 )
-from privsdk_export.evaluation.sources import LogMelSource, ModelSource, RandomSource, Source
+from privsdk_export.evaluation.sources import LogMelSource, RandomSource, Source
 from privsdk_export.evaluation.verdicts import overall, with_verdicts
 
 Progress = Callable[[str], None]
@@ -56,8 +55,6 @@ _STEPS: list[tuple[Callable[[Features], Findings], str, Sequence[str]]] = [
     (detection.on_unseen_speakers, "detection", ("speech_kept",)),
     (detection.on_patients, "detection", ("speech_kept_patients",)),
 ]
-_FINDINGS = TypeAdapter(list[Finding])
-_PRESENTATION = {"command.py", "verdicts.py", "plan.py", "card.py", "figures.py", "report"}
 
 
 def run_audit(
@@ -70,8 +67,9 @@ def run_audit(
 ) -> Audit:
     """Audit `sources` and both controls. The first source gives the overall verdict."""
     fingerprint = data.fingerprint()
+    start = open_cache(cache, __name__, fingerprint)
     found = [
-        _measure(source, data, skipped, cache / _key(source, fingerprint), progress)
+        _measure(source, data, skipped, start.then("features", source.fingerprint), progress)
         for source in (*sources, LogMelSource(), RandomSource())
     ]
     judged = [with_verdicts(features, found[-2], found[-1], thresholds) for features in found]
@@ -88,25 +86,23 @@ def run_audit(
 
 
 def _measure(
-    source: Source, data: Data, skipped: Collection[str], cache: Path, progress: Progress
+    source: Source, data: Data, skipped: Collection[str], cache: Checkpoint, progress: Progress
 ) -> FeatureSet:
     features = Features(source, data)
     findings: list[Finding] = []
-    for number, (step, question, owed) in enumerate(_STEPS):
+
+    def ask(step: Callable[[Features], Findings], question: str, names: Sequence[str]) -> list[Finding]:
+        progress(f"{source.name}: {QUESTIONS[question].title}")
+        return answer(step(features), names)
+
+    for step, question, owed in _STEPS:
         names = owed or list(QUESTIONS[question].figures)
         if question in skipped:
             findings += [Measurement(name=name, note="This question was skipped.") for name in names]
-            continue
-        path = cache / f"{number}-{question}.json"
-        try:
-            findings += _FINDINGS.validate_json(path.read_bytes())
-        except (OSError, ValidationError):
-            progress(f"{source.name}: {QUESTIONS[question].title}")
-            # Opened first, so that a cache that cannot be written is found before the work is done.
-            with atomic_write(path) as temporary:
-                fresh = _answer(step(features), names)
-                temporary.write_bytes(_FINDINGS.dump_json(fresh))
-            findings += fresh
+        else:
+            findings += cache.then(question, names).remember(
+                list[Finding], partial(ask, step, question, names)
+            )
     found = {finding.name: finding for finding in findings if isinstance(finding, Measurement)}
     return FeatureSet(
         name=source.name,
@@ -119,35 +115,6 @@ def _measure(
     )
 
 
-def _answer(step: Findings, owed: Sequence[str]) -> list[Finding]:
-    """Run a step, and give a reason for each figure that it owes and did not measure."""
-    findings, reason = [], "The data holds nothing that answers this."
-    try:
-        for finding in step:
-            findings.append(finding)
-    except NotMeasured as cause:
-        reason = str(cause)
-    given = {finding.name for finding in findings if isinstance(finding, Measurement)}
-    return findings + [Measurement(name=name, note=reason) for name in owed if name not in given]
-
-
-def _key(source: Source, fingerprint: str) -> str:
-    """Cover all that decides a result: the data, the features, and the code that measures."""
-    parts = (
-        [source, *(fold for seed in source.seeds for fold in seed)]
-        if isinstance(source, ModelSource)
-        else [source]
-    )
-    digest = hashlib.sha256(repr([(part.identity, sorted(part.trained_on)) for part in parts]).encode())
-    directions = {name: figure.better for name, figure in FIGURES.items()}
-    digest.update(f"{fingerprint}{version('privsdk')}{directions}".encode())
-    package = Path(__file__).parent
-    for path in sorted(package.rglob("*.py")):
-        if _PRESENTATION.isdisjoint(path.relative_to(package).parts):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:32]
-
-
 def _corpus_used(data: Data, name: str) -> CorpusUsed:
     corpus, clips = data.plan.corpora[name], [clip for clip in data.clips if clip.corpus == name]
     scored = []
@@ -158,6 +125,6 @@ def _corpus_used(data: Data, name: str) -> CorpusUsed:
         roles=list(corpus.roles),
         credit=corpus.credit,
         recordings=len(clips),
-        speakers=len(set(speakers_of(clips))),
-        scored_speakers=len(set(speakers_of(scored))),
+        speakers=count_speakers(clips),
+        scored_speakers=count_speakers(scored),
     )

@@ -9,13 +9,9 @@ from rich.console import Console
 from rich.text import Text
 
 from privsdk._core import PrivsdkError
+from privsdk_export.commands.options import Part
 
 _EXIT_STATUS = {"miss": 3, "inconclusive": 4, "not measured": 4}
-
-
-class _Part(StrEnum):
-    test = "test"
-    validation = "validation"
 
 
 class _Baseline(StrEnum):
@@ -44,7 +40,7 @@ def audit(
         Path | None, typer.Option("--data", help="Where the plan's manifests are.")
     ] = None,
     folds: Annotated[Path | None, typer.Option(help="The first model's fold models.")] = None,
-    part: Annotated[_Part, typer.Option(help="Whom to score. Choose models on validation.")] = _Part.test,
+    part: Annotated[Part, typer.Option(help="Whom to score. Choose models on validation.")] = Part.test,
     quick: Annotated[
         bool, typer.Option("--quick", help="Less data and no networks: weaker attackers.")
     ] = False,
@@ -79,7 +75,7 @@ def audit(
     from privsdk_export.evaluation.plan import check_thresholds, read_plan
     from privsdk_export.evaluation.questions.words import originals
 
-    if write_card and (quick or part is _Part.validation):
+    if write_card and (quick or part is Part.validation):
         raise typer.BadParameter("a card only takes a full audit of test speakers", param_hint="--write-card")
     if not set(skip or []) <= set(QUESTIONS):
         raise typer.BadParameter(f"the questions are {', '.join(QUESTIONS)}", param_hint="--skip")
@@ -89,13 +85,12 @@ def audit(
     if output.exists() and not output.is_dir():
         raise PrivsdkError(f"{output}: is not a folder; choose another output")
 
-    audited = [sources.ModelSource(name) for name in models or ([] if baseline or folders else ["default"])]
+    names = models or ([] if baseline or folders else ["default"])
+    audited = [sources.ModelSource(name, plan.folds) for name in names]
     trained_on = {speaker for source in audited for speaker in source.trained_on}
     data = Data(plan, part.value, QUICK if quick else FULL, trained_on)
     for source in audited:
-        usual = [source.model.folder / "folds", *([plan.folds / source.name] if plan.folds else [])]
-        if found := (folds if source is audited[0] else None) or next(filter(Path.is_dir, usual), None):
-            source.add_folds(found)
+        source.add_folds(folds if source is audited[0] else None)
         refuse_trained_speakers(source, data)
     everything = [
         *audited,

@@ -28,7 +28,7 @@ def compare(
     from privsdk_export.compare import claims, report, results
     from privsdk_export.compare.experiment import Experiment
     from privsdk_export.data.split import write_split
-    from privsdk_export.jobs import trials
+    from privsdk_export.jobs import runner
     from privsdk_export.jobs.progress import show_progress
 
     effort = "rehearsal" if rehearse else settings.comparison.effort
@@ -36,7 +36,7 @@ def compare(
     experiment = Experiment(settings, data and data.absolute(), output.absolute() / "cache", effort)
     write_split(experiment.split, output / "split.csv")
     with show_progress() as progress:
-        trials.run_locally_or_on(address, jobs, experiment.stages, progress)
+        runner.run_locally_or_on(address, jobs, experiment.stages, progress)
     found = results.collect(experiment)
     findings = claims.judge(found.rows)
     page = report.write_report(experiment, found, findings, output)

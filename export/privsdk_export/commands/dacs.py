@@ -1,15 +1,13 @@
 """`privsdk dacs`. Each command imports what it needs, so that `encode` and `transcribe` run without torch."""
 
 from collections.abc import Callable, Iterable
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 import typer
 
-from privsdk._core import PrivsdkError, count, is_folder, say
-from privsdk._extract.formats import Format, format_of
-from privsdk._extract.plan import Job, plan_run
+from privsdk._core import Format, Job, PrivsdkError, count, format_of, is_folder, plan_run, say
+from privsdk_export.commands.options import DataFolder, Part, RecipeFile
 from privsdk_export.dacs import embeddings_file
 from privsdk_export.dacs.card import MAX_P
 
@@ -18,28 +16,23 @@ app = typer.Typer(
 )
 
 
-class _Part(StrEnum):
-    validation = "validation"
-    test = "test"
-
-
 _Item = TypeVar("_Item")
-_Recipe = Annotated[Path, typer.Argument(metavar="RECIPE.toml", help="The corpora and the settings.")]
 _Folder = Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="The folder to write.")]
-_Data = Annotated[
-    Path | None, typer.Option(metavar="FOLDER", help="Find the manifests from here, not from the recipe.")
-]
 _Cache = Annotated[
     Path | None,
     typer.Option(metavar="FOLDER", help="Keep embeddings and stages here, for other runs to reuse."),
 ]
-_Scored = Annotated[_Part, typer.Option(help="The speakers to score. Choose settings on validation.")]
+_Scored = Annotated[Part, typer.Option(help="The speakers to score. Choose settings on validation.")]
 _Model = Annotated[Path, typer.Option(metavar="FOLDER", help="A folder that `privsdk dacs train` wrote.")]
 
 
 @app.command()
 def train(
-    recipe: _Recipe, output: _Folder, data: _Data = None, cache: _Cache = None, part: _Scored = _Part.test
+    recipe: RecipeFile,
+    output: _Folder,
+    data: DataFolder = None,
+    cache: _Cache = None,
+    part: _Scored = Part.test,
 ) -> None:
     """Train the recipe's `deploy` protection, measure it and export it. Run it again to resume."""
     from privsdk_export.dacs.recipe import read_recipe
@@ -54,7 +47,11 @@ def train(
 
 @app.command()
 def compare(
-    recipe: _Recipe, output: _Folder, data: _Data = None, cache: _Cache = None, part: _Scored = _Part.test
+    recipe: RecipeFile,
+    output: _Folder,
+    data: DataFolder = None,
+    cache: _Cache = None,
+    part: _Scored = Part.test,
 ) -> None:
     """Train and measure every protection of a recipe. Run it again to resume."""
     from privsdk_export.dacs.recipe import read_recipe

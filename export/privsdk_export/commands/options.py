@@ -1,5 +1,6 @@
-"""What `privsdk compare` and `privsdk tune` both take."""
+"""What several commands take."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,11 @@ Address = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Run on this Ray cluster, not on this machine alone.")
 ]
 Jobs = Annotated[int, typer.Option(min=1, max=256, help="Workers on this machine. Each holds all the data.")]
+
+
+class Part(StrEnum):
+    test = "test"
+    validation = "validation"
 
 
 def read_for_workers(recipe: Path, data: Path | None) -> Recipe:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from privsdk_export.commands.options import DataFolder, RecipeFile
 from privsdk_export.settings.recipe import read_recipe
 
 _HEAD_FIGURES = {
@@ -17,13 +18,11 @@ _HEAD_FIGURES = {
 
 
 def train(
-    recipe: Annotated[Path, typer.Argument(metavar="RECIPE.toml", help="The corpora and the settings.")],
+    recipe: RecipeFile,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FOLDER", help="The model folder to make.")
     ],
-    data: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Find the manifests from here, not from the recipe.")
-    ] = None,
+    data: DataFolder = None,
     checkpoints: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Keep checkpoints here, for other recipes to reuse.")
     ] = None,

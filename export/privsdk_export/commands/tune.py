@@ -30,7 +30,7 @@ def tune(
         require_listener(address)
     from privsdk_export.data.split import write_split
     from privsdk_export.jobs.progress import show_progress
-    from privsdk_export.jobs.trials import run_stages
+    from privsdk_export.jobs.runner import run_stages
     from privsdk_export.training.catalogue import read_catalogue
     from privsdk_export.training.dataset import plan_dataset
     from privsdk_export.tune.outputs import write_candidates, write_recipe
@@ -40,7 +40,7 @@ def tune(
     write_split(split, output / "split.csv")
     cache = output.absolute() / "cache"
     cache.mkdir(exist_ok=True)
-    dataset = plan_dataset(settings, entries, cache)
+    dataset = plan_dataset(settings, entries, cache, search.__module__)
     with connect(address, jobs), show_progress() as report:
         run_stages({"reading audio": dataset.reading_trials()}, report)
         candidates = search(dataset, trials, cache, report)

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from privsdk._core import PrivsdkError
-from privsdk_export.data.cache import Checkpoint
+from privsdk_export.data.cache import Checkpoint, open_cache
 from privsdk_export.data.manifest import read_manifest
 from privsdk_export.data.split import Split, write_split
 from privsdk_export.evaluation.budget import FULL, QUICK, AttackBudget
@@ -15,7 +15,6 @@ from privsdk_export.evaluation.dataset import Data
 from privsdk_export.evaluation.plan import Corpus, Plan, Role, read_plan
 from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.catalogue import Entry
-from privsdk_export.training.utterances import fingerprint
 
 # The audit's own quick budget would drop half of a small clinical corpus, and has no recogniser.
 _QUICK = replace(
@@ -42,7 +41,13 @@ class AttackSetup:
 
 
 def prepare_attacks(
-    recipe: Recipe, entries: list[Entry], split: Split, effort: str, data: Path | None, cache: Path
+    recipe: Recipe,
+    entries: list[Entry],
+    split: Split,
+    effort: str,
+    data: Path | None,
+    cache: Path,
+    module: str,
 ) -> AttackSetup:
     """Read the recipe's audit plan, or make one from its corpora. Either way, the split is the recipe's."""
     if (file := recipe.comparison.plan) is None:
@@ -55,14 +60,12 @@ def prepare_attacks(
     rows = [row for corpus in corpora.values() for row in read_manifest(plan.data / corpus.manifest, ())]
     # Speakers whom the recipe does not know have trained nothing.
     split = {row.group: "test" for row in rows} | split
-    split_file = Checkpoint(cache).then("split", split).path.with_suffix(".csv")
+    split_file = open_cache(cache, module).then("split", split).path.with_suffix(".csv")
     write_split(split, split_file)
     plan = plan.model_copy(update={"corpora": corpora, "split": split_file})
-    clips = Data(plan, "test", _BUDGETS[effort]).clips
-    roles = {name: corpus.model_dump(exclude={"manifest", "credit"}) for name, corpus in corpora.items()}
-    return AttackSetup(
-        Checkpoint(cache).then("audit", fingerprint(clips), roles, effort), plan, _BUDGETS[effort]
-    )
+    budget = _BUDGETS[effort]
+    key = open_cache(cache, module).then("audit", Data(plan, "test", budget).fingerprint())
+    return AttackSetup(key, plan, budget)
 
 
 def _roles_from_tasks(recipe: Recipe, entries: list[Entry]) -> dict[str, Corpus]:
@@ -74,7 +77,7 @@ def _roles_from_tasks(recipe: Recipe, entries: list[Entry]) -> dict[str, Corpus]
     }
     for corpus in recipe.corpora:
         if "health" not in corpus.tasks:
-            sentences = Counter(entry.recording.group for entry in entries if entry.corpus == corpus)
+            sentences = Counter(entry.recording.group for entry in entries if entry.corpus == corpus.name)
             voices: Role = "speakers" if median(sentences.values()) > _SENTENCES_TO_ENROL else "voices"
             roles: dict[str, Role] = {"speaker": voices, "words": "transcripts", "noise": "noise"}
             corpora[corpus.name] = Corpus(

@@ -11,11 +11,10 @@ from privsdk_export.compare.attack_setup import AttackSetup
 from privsdk_export.compare.statistics import Figure, empirical_epsilon, over_folds
 from privsdk_export.data.split import FOLDS
 from privsdk_export.evaluation.attackers.linkage import Linker
-from privsdk_export.evaluation.bootstrap import area_under_curve, speaker_weights
-from privsdk_export.evaluation.dataset import Data, NotMeasured, speakers_of
+from privsdk_export.evaluation.dataset import Data, NotMeasured
 from privsdk_export.evaluation.features import Features
 from privsdk_export.evaluation.questions import digits, health, speakers, words
-from privsdk_export.evaluation.questions.findings import Findings, measured
+from privsdk_export.evaluation.questions.findings import Findings, answer, measured
 from privsdk_export.evaluation.questions.scoring import is_ill, out_of_fold_scores
 from privsdk_export.evaluation.result import Measurement
 
@@ -45,17 +44,8 @@ def transcribe(setup: AttackSetup, describe: Describe) -> Answers:
 
 def _ask(findings: Findings, *names: str) -> Answers:
     """Follow one of the audit's questions until it has given `names`."""
-    answers: Answers = {}
-    reason = "The data holds nothing that answers this."
-    try:
-        for finding in findings:
-            if isinstance(finding, Measurement) and finding.name in names:
-                answers[finding.name] = _answer(finding)
-                if len(answers) == len(names):
-                    break
-    except NotMeasured as cause:
-        reason = str(cause)
-    return {name: answers.get(name, {"note": reason}) for name in names}
+    found = (each for each in answer(findings, names, only_owed=True) if isinstance(each, Measurement))
+    return {each.name: _answer(each) for each in found if each.name in names}
 
 
 def _answer(measurement: Measurement) -> dict[str, Any]:
@@ -87,11 +77,8 @@ def _accuracy_by_fold(features: Features, own_head: bool) -> Figure:
 
 def _in_noise(features: Features) -> Iterator[Measurement]:
     clips = features.data.scored("clinical")
-    ill, weights = is_ill(features.data, clips), speaker_weights(speakers_of(clips))
-    seeds = out_of_fold_scores(features, "clinical", False, "noise")
-    yield measured(
-        "health_auc_in_noise", np.mean([area_under_curve(ill, own, weights) for own in seeds], 0), clips
-    )
+    scores = out_of_fold_scores(features, "clinical", False, "noise")
+    yield measured("health_auc_in_noise", health.health_auc(features.data, clips, scores), clips)
 
 
 def _epsilon(features: Features) -> Figure:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
@@ -17,12 +16,12 @@ from privsdk_export.data.split import FOLDS
 from privsdk_export.evaluation.features import Features
 from privsdk_export.evaluation.result import LOG_MEL, RANDOM
 from privsdk_export.evaluation.sources import LogMelSource, RandomSource
-from privsdk_export.jobs.trials import Stages, Trial
 from privsdk_export.settings.comparison import Arm, Baseline
 from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.catalogue import Run, read_catalogue
 from privsdk_export.training.dataset import Dataset, plan_dataset
 from privsdk_export.training.trainer import pretraining_checkpoint
+from privsdk_export.training.trials import Trial
 
 Kind = Literal["unpruned", "suppression", "pruning", "minimax", "baseline", "model", "control"]
 
@@ -68,8 +67,8 @@ class Experiment:
         for baseline in self._settings.baselines:
             import_module(_BASELINES[baseline][1])
         entries, self.split = read_catalogue(recipe)
-        self.setup = prepare_attacks(recipe, entries, self.split, effort, data, cache)
-        self.dataset = plan_dataset(recipe, entries, cache)
+        self.setup = prepare_attacks(recipe, entries, self.split, effort, data, cache, __name__)
+        self.dataset = plan_dataset(recipe, entries, cache, networks.__name__)
         self._runs = [Run(recipe.seed, fold) for fold in FOLDS]
         self._stages: dict[str, list[Trial]] = {}
         self.folds: dict[Point, list[Trial]] = {}
@@ -91,7 +90,7 @@ class Experiment:
         self._add_attacks(Point("control", RANDOM), RANDOM, partial(Features, RandomSource()), True)
 
     @property
-    def stages(self) -> Stages:
+    def stages(self) -> dict[str, list[Trial]]:
         last = ("attacking", "transcribing")
         names = sorted(self._stages, key=lambda name: name in last)
         return {name: list({trial.key: trial for trial in self._stages[name]}.values()) for name in names}
@@ -110,7 +109,7 @@ class Experiment:
     def _attack_networks(self, point: Point, recipe: Recipe, transcribed: bool) -> None:
         keys = [trial.key for trial in self.folds[point]]
         describe = partial(sources.network_features, recipe, keys)
-        self._add_attacks(point, [key.key for key in keys], describe, transcribed)
+        self._add_attacks(point, [key.path.name for key in keys], describe, transcribed)
 
     def _add_attacks(
         self, point: Point, identity: object, describe: attacks.Describe, transcribed: bool
@@ -121,7 +120,7 @@ class Experiment:
             works["transcribing"] = attacks.transcribe
         self.attacks[point] = []
         for stage, work in works.items():
-            key = self.setup.key.then(stage, identity, version("privsdk"))
+            key = self.setup.key.then(stage, identity)
             self.attacks[point] += self._add(
                 stage, [Trial(point.name, key, partial(work, self.setup, describe))]
             )
@@ -142,7 +141,9 @@ class Experiment:
         ]
         recipe = self.recipe.model_copy(update={"corpora": corpora})
         point = Point("suppression", f"unpruned, {'with' if suppress else 'without'} noise suppression")
-        self._add_pretraining(point, plan_dataset(recipe, read_catalogue(recipe)[0], self._cache))
+        self._add_pretraining(
+            point, plan_dataset(recipe, read_catalogue(recipe)[0], self._cache, networks.__name__)
+        )
 
     def _add_pruning(self, arm: Arm, pretrained: list[Checkpoint]) -> None:
         changes = arm.model_dump(exclude={"adapt"}) | ({} if arm.adapt else {"adaptation_steps": 0})
@@ -192,8 +193,7 @@ class Experiment:
 
     def _add_model(self, name_or_folder: str) -> None:
         source = sources.model_source(name_or_folder, self.setup.data)
-        identity = [each.identity for each in (source, *(fold for seed in source.seeds for fold in seed))]
         taken = Point("model", source.name) in self.attacks
         point = Point("model", name_or_folder if taken else source.name)
         describe = partial(sources.model_features, str(source.model.folder.resolve()))
-        self._add_attacks(point, identity, describe, True)
+        self._add_attacks(point, source.fingerprint, describe, True)

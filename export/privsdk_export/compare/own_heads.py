@@ -7,6 +7,7 @@ import torch
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from privsdk_export.compare.statistics import empirical_epsilon
+from privsdk_export.evaluation.verification import plain_equal_error_rate
 from privsdk_export.training.batches import by_speaker
 from privsdk_export.training.trainer import Trainer
 from privsdk_export.training.utterances import Utterance, for_task
@@ -14,7 +15,6 @@ from privsdk_export.training.validation import (
     Figures,
     Vectors,
     apply,
-    equal_error_rate,
     scored_for_health,
     speaker_trials,
     word_figures,
@@ -39,7 +39,7 @@ def measure(trainer: Trainer) -> Figures:
 
     figures = _health(trainer, vectors, patients) | _words(trainer, vectors, sentences)
     if trials := speaker_trials(net, vectors, voices):
-        figures["d_vector_eer"] = equal_error_rate(*trials)
+        figures["d_vector_eer"] = plain_equal_error_rate(*trials)
         if known := speaker_trials(net, vectors, validation):
             epsilon = empirical_epsilon([known], [trials])
             figures |= {"empirical_epsilon": epsilon.value, "low": epsilon.low, "high": epsilon.high}

@@ -1,19 +1,15 @@
 """The comparison's three plots, as SVG."""
 
-import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from privsdk_export.compare.results import MEASURES, Results, Row
+from privsdk_export.evaluation.report import COLOURS, mark_chance, svg
 
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7b3294", "#8c510a")
 _MARKERS = {
     "unpruned": "P",
     "suppression": "X",
@@ -22,7 +18,6 @@ _MARKERS = {
     "baseline": "s",
     "model": "*",
 }
-_STYLE = {"svg.hashsalt": "compare", "svg.fonttype": "none", "text.parse_math": False, "font.size": 9}
 _CHANCE = {"fresh_auc": 0.5, "fresh_balanced_accuracy": 50, "balanced_accuracy": 50}
 
 
@@ -33,7 +28,7 @@ def trade_off_svg(results: Results) -> str:
         left.set_title("Fresh attackers: more private to the right", loc="left")
         right.set_title("The paper's axes: more private to the left", loc="left")
 
-    return _svg(draw, 2)
+    return svg(draw, 2, 5)
 
 
 def pruning_svg(results: Results) -> str:
@@ -44,7 +39,7 @@ def pruning_svg(results: Results) -> str:
         ):
             _curves(axes, rows, None, name)
 
-    return _svg(draw, 3)
+    return svg(draw, 3, 5)
 
 
 def layers_svg(results: Results) -> str:
@@ -65,29 +60,12 @@ def layers_svg(results: Results) -> str:
             labels = [f"{layer} ({width:g})" for layer, width in unpruned.items()]
             axes.set_xticks(range(len(labels)), labels, rotation=35, ha="right")
 
-    return _svg(draw, 2)
-
-
-def _svg(draw: Callable[..., None], panels: int) -> str:
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(9.6, 5), layout="constrained")
-        draw(*figure.subplots(1, panels))
-        legend: dict[str, Artist] = {}
-        for axes in figure.axes:
-            axes.spines[["top", "right"]].set_visible(False)
-            legend |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-            if not axes.has_data():
-                axes.text(0.5, 0.5, "not measured", ha="center", transform=axes.transAxes)
-        if legend:
-            figure.legend(legend.values(), legend, loc="outside lower center", ncols=3, frameon=False)
-        text = io.StringIO()
-        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
-    return text.getvalue()
+    return svg(draw, 2, 5)
 
 
 def _colours(rows: Sequence[Row]) -> dict[str, str]:
     """A way of pruning has one colour, with adaptation and without."""
-    families, palette, colours = {}, cycle(_COLOURS), {}
+    families, palette, colours = {}, cycle(COLOURS), {}
     for point in (row.point for row in rows):
         family = point.arm.model_copy(update={"adapt": True}) if point.arm else point.method
         if family not in families:
@@ -127,7 +105,7 @@ def _curves(axes: Axes, rows: Sequence[Row], across: str | None, up: str) -> Non
             label=method,
         )
     if shown and up in _CHANCE:
-        axes.axhline(_CHANCE[up], color="#cccccc", linewidth=1, zorder=0)
+        mark_chance(axes, _CHANCE[up])
     axes.set(xlabel=MEASURES[across].title if across else "Nodes pruned, %", ylabel=MEASURES[up].title)
 
 

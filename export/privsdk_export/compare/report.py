@@ -1,17 +1,14 @@
 """Write a comparison's files."""
 
-import base64
-import csv
-import io
 from pathlib import Path
 
-from privsdk._core import atomic_write
 from privsdk_export.compare import plots
 from privsdk_export.compare.claims import Finding
 from privsdk_export.compare.experiment import Experiment
 from privsdk_export.compare.results import MEASURES, Results
+from privsdk_export.data.corpora import count_speakers
+from privsdk_export.data.files import csv_text, write_files
 from privsdk_export.data.split import FOLDS
-from privsdk_export.evaluation.dataset import speakers_of
 from privsdk_export.evaluation.report import render_report
 
 _TABLES = {
@@ -47,30 +44,21 @@ def write_report(experiment: Experiment, results: Results, findings: list[Findin
         scored=_scored_speakers(experiment),
         tables=_TABLES,
         measures=MEASURES,
-        plots={name: base64.b64encode(svg.encode()).decode() for name, svg in drawn.items()},
+        plots=drawn,
     )
-    files = {f"{name}.svg": svg for name, svg in drawn.items()} | {
-        "results.csv": _csv(results),
-        "report.html": page,
-    }
-    for name, text in files.items():
-        with atomic_write(folder / name) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+    files = {f"{name}.svg": svg for name, svg in drawn.items()}
+    write_files(folder, files | {"results.csv": _csv(results), "report.html": page})
     return folder / "report.html"
 
 
 def _scored_speakers(experiment: Experiment) -> dict[str, int]:
     data = experiment.setup.data
     clips = [*data.scored("clinical"), *(clip for clip in data.clips if clip.part == "test")]
-    return {
-        name: len({*speakers_of(clip for clip in clips if clip.corpus == name)}) for name in data.plan.corpora
-    }
+    return {name: count_speakers(clip for clip in clips if clip.corpus == name) for name in data.plan.corpora}
 
 
 def _csv(results: Results) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, _COLUMNS, lineterminator="\n")
-    writer.writeheader()
+    lines = [_COLUMNS]
     for row in results.rows:
         # A model's name is the user's text, and a spreadsheet would run one that looks like a formula.
         method = "'" * row.point.method.startswith(tuple("=+-@\t\r")) + row.point.method
@@ -83,5 +71,6 @@ def _csv(results: Results) -> str:
             elif name not in row.notes:
                 continue
             cells = {column: f"{number:.5g}" for column, number in numbers.items() if number is not None}
-            writer.writerow(cells | {"method": method, "measure": name, "note": row.notes.get(name, "")})
-    return text.getvalue()
+            cells |= {"method": method, "measure": name, "note": row.notes.get(name, "")}
+            lines.append([cells.get(column, "") for column in _COLUMNS])
+    return csv_text(lines)

@@ -8,10 +8,11 @@ from typing import Any
 from privsdk_export.compare.attacks import Answers
 from privsdk_export.compare.experiment import Experiment, Point
 from privsdk_export.compare.statistics import Figure, over_folds, wilcoxon
+from privsdk_export.evaluation.bootstrap import Estimate
 from privsdk_export.evaluation.figures import FIGURES
-from privsdk_export.evaluation.result import LOG_MEL, RANDOM, Estimate, Measurement
+from privsdk_export.evaluation.result import LOG_MEL, RANDOM, Measurement
 from privsdk_export.evaluation.verdicts import control_failure
-from privsdk_export.jobs.trials import Trial
+from privsdk_export.training.trials import Trial
 
 
 @dataclass(frozen=True)
@@ -85,12 +86,12 @@ def collect(experiment: Experiment) -> Results:
     return Results(
         [unpruned, *others],
         {title: _means(_results(trials)) for title, trials in experiment.attributions.items()},
-        sum(trial.read()["cpu_seconds"] for trials in experiment.stages.values() for trial in trials),
+        sum(trial()["cpu_seconds"] for trials in experiment.stages.values() for trial in trials),
     )
 
 
 def _results(trials: Sequence[Trial]) -> list[Any]:
-    return [trial.read()["result"] for trial in trials]
+    return [trial()["result"] for trial in trials]
 
 
 def _means(folds: Sequence[dict[str, float]]) -> dict[str, float]:

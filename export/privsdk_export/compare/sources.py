@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from joblib import Memory
 
 from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, cut_windows
 from privsdk_export.compare.networks import saved_state
-from privsdk_export.data.cache import Checkpoint
+from privsdk_export.data.cache import Checkpoint, open_cache
+from privsdk_export.data.corpora import Clip, speakers_of
 from privsdk_export.data.split import FOLDS
 from privsdk_export.data.suppression import suppress_noise
 from privsdk_export.evaluation.baselines import smile
@@ -19,7 +19,7 @@ from privsdk_export.evaluation.baselines.audio_words import fit_audio_words
 from privsdk_export.evaluation.baselines.formants import FRAME_SECONDS, coordination, formant_tracks
 from privsdk_export.evaluation.baselines.laplace import fit_noisy_components
 from privsdk_export.evaluation.conditions import CLEAN, HALVES
-from privsdk_export.evaluation.dataset import Clip, Data, speakers_of
+from privsdk_export.evaluation.dataset import Data
 from privsdk_export.evaluation.features import Features, refuse_trained_speakers
 from privsdk_export.evaluation.sources import ModelSource, Released, Source, window_starts
 from privsdk_export.nets.extractor import Extractor
@@ -62,10 +62,8 @@ def baseline_features(baseline: Baseline, epsilon: float, cache: Path, data: Dat
 
 def model_source(name_or_folder: str, data: Data) -> ModelSource:
     """Return a model with its fold models, which are found as the audit finds them."""
-    source = ModelSource(name_or_folder)
-    usual = [source.model.folder / "folds", *([data.plan.folds / source.name] if data.plan.folds else [])]
-    if found := next(filter(Path.is_dir, usual), None):
-        source.add_folds(found)
+    source = ModelSource(name_or_folder, data.plan.folds)
+    source.add_folds()
     refuse_trained_speakers(source, data)
     return source
 
@@ -159,13 +157,12 @@ def _speech_frames(
         whole = _speech_frames(data, clip, CLEAN, analyse, cache)
         chosen = (whole.starts > data.seconds(clip) / 2) == (condition == HALVES[1])
         return Released(whole.vectors[chosen], whole.starts[chosen])
-    frames = _on_disk(analyse, cache)(data.samples(clip, condition))
+    frames = (
+        open_cache(cache, analyse.__module__)
+        .then(analyse.__name__)
+        .analysed(data.samples(clip, condition), analyse)
+    )
     firsts = np.rint(window_starts(data, clip, condition) / FRAME_SECONDS).astype(int)
     numbers = (firsts[:, None] + np.arange(_FRAMES_PER_WINDOW)).ravel()
     numbers = numbers[numbers < len(frames)]
     return Released(frames[numbers], FRAME_SECONDS * numbers)
-
-
-@lru_cache
-def _on_disk(analyse: Callable[[np.ndarray], np.ndarray], cache: Path) -> Callable[[np.ndarray], np.ndarray]:
-    return Memory(cache / "descriptors", verbose=0).cache(analyse)

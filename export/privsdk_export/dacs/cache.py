@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 from torch import Tensor
 
-from privsdk._core import SAMPLE_RATE, PrivsdkError, atomic_write, read_audio
+from privsdk._core import SAMPLE_RATE, PrivsdkError
 from privsdk_export.dacs.catalogue import Utterance
 from privsdk_export.dacs.device import MIN_SECONDS
 from privsdk_export.dacs.encoder import Encoder
-from privsdk_export.data.cache import Checkpoint
+from privsdk_export.data.cache import Checkpoint, open_cache
 from privsdk_export.jobs.progress import Report
 
 MAX_SECONDS = 120
@@ -27,23 +24,17 @@ class Store:
     checkpoint: Checkpoint
     device: torch.device
 
-    def path(self, utterance: Utterance) -> Path:
-        return self.checkpoint.path.with_suffix("") / f"{utterance.key}.safetensors"
-
     def __contains__(self, utterance: Utterance) -> bool:
-        return self.path(utterance).exists()
+        return self.checkpoint.item(utterance.key).path.exists()
 
     def __getitem__(self, utterance: Utterance) -> Tensor:
-        path = self.path(utterance)
-        try:
-            return load_file(path)["frames"].to(self.device, torch.float32)
-        except SafetensorError:
-            raise PrivsdkError(f"{path}: this cached file is damaged; delete it and run again") from None
+        if (saved := self.checkpoint.item(utterance.key).load()) is None:
+            raise PrivsdkError(f"{self.checkpoint.folder}: files were removed from this cache; run again")
+        return saved[0]["activations"]["frames"].to(self.device, torch.float32)
 
     def put(self, utterance: Utterance, frames: Tensor, *, bfloat16: bool) -> None:
-        stored = frames.to("cpu", torch.bfloat16 if bfloat16 else torch.float32).contiguous()
-        with atomic_write(self.path(utterance)) as temporary:
-            temporary.write_bytes(save({"frames": stored}))
+        stored = frames.to(torch.bfloat16 if bfloat16 else torch.float32)
+        self.checkpoint.item(utterance.key).save({"activations": {"frames": stored}})
 
 
 def embed(
@@ -51,19 +42,20 @@ def embed(
 ) -> tuple[Store, Store, list[Utterance]]:
     """Run the pretrained encoder. Return its two halves' outputs, and the utterances that are long enough."""
     settings = encoder.settings
-    root = Checkpoint(folder).then("pretrained", encoder.fingerprint, settings.bfloat16)
+    root = open_cache(folder, __name__, encoder.configuration).then(
+        "pretrained", encoder.fingerprint, settings.bfloat16
+    )
     final = Store(root, encoder.device)
     lower = Store(root.then("lower", encoder.cut and settings.fine_tuned_layers), encoder.device)
     missing = [
         each for each in utterances if each not in final or (settings.fine_tuned_layers and each not in lower)
     ]
     missing.sort(key=lambda utterance: utterance.recording.path)
-    read = lru_cache(1)(read_audio)
     too_short = set()
     with encoder.inference():
         for done, utterance in enumerate(missing, 1):
             recording = utterance.recording
-            samples = read(recording.path)[recording.span]
+            samples = recording.read()
             if len(samples) > MAX_SECONDS * SAMPLE_RATE:
                 raise PrivsdkError(
                     f"{recording.path}: a row lasts more than {MAX_SECONDS} s; "

@@ -8,6 +8,7 @@ from typing import Literal, cast
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from privsdk._core import AuditFigure, Graph, PrivsdkError, Training, describe_invalid, reading, refuse_newer
+from privsdk_export.data.files import file_hash
 
 CARD_FILE = "dacs.json"
 ENCODER_FILE, INT8_ENCODER_FILE = "encoder.onnx", "encoder-int8.onnx"
@@ -59,11 +60,6 @@ def read_card(folder: Path) -> Card:
     except (ValueError, RecursionError) as error:
         cause = describe_invalid(error) if isinstance(error, ValidationError) else "is not JSON"
         raise PrivsdkError(f"{path}: {cause}; {_WAY_OUT}") from None
-
-
-def file_hash(path: Path) -> str:
-    with reading(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def open_graph(path: Path) -> Graph:

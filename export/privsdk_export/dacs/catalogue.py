@@ -1,26 +1,23 @@
 """The recordings of a recipe, each with its part and with what it teaches."""
 
-import hashlib
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
-from privsdk._core import PrivsdkError, reading
+from privsdk._core import PrivsdkError
 from privsdk_export.dacs.recipe import Corpus, Recipe
-from privsdk_export.data.manifest import Recording, read_manifest
-from privsdk_export.data.split import HOLD_OUT_SHARES, Split, make_split, read_split, require_parts
+from privsdk_export.data.corpora import Clip, Corpora, count_speakers
+from privsdk_export.data.files import file_hash
+from privsdk_export.data.manifest import Recording
+from privsdk_export.data.split import HOLD_OUT_SHARES, Split
 
 _SHARES_BESIDE_A_TEST_CORPUS = {"train": 0.8, "validation": 0.2}
 
 
-@dataclass(frozen=True)
-class Utterance:
-    recording: Recording
+@dataclass(frozen=True, eq=False)
+class Utterance(Clip):
     key: str
     """Names the audio by its content."""
-    corpus: str
-    part: str
     text: str | None
     """None unless the corpus has the task `words` and the row has a transcript."""
     positive: bool | None
@@ -28,16 +25,13 @@ class Utterance:
     group: str | None
     """The recording's value in the condition's column, whatever the corpus is for."""
 
-    @property
-    def speaker(self) -> str:
-        return self.recording.group
-
 
 def read_catalogue(recipe: Recipe, scored: str) -> tuple[list[Utterance], Split]:
     """Return the utterances and their speakers' parts. Test speakers are left out unless they are scored."""
-    manifests = [(corpus, _read_corpus(corpus, recipe)) for corpus in recipe.corpora]
-    split = _make_parts(recipe, manifests)
-    digest = cache(_digest)
+    corpora = Corpora(recipe.split, recipe.seed)
+    manifests = [(corpus, _read_corpus(corpora, corpus, recipe)) for corpus in recipe.corpora]
+    split = _make_parts(corpora, manifests)
+    digest = cache(file_hash)
     utterances = []
     for corpus, recordings in manifests:
         taken: Counter[str] = Counter()
@@ -48,19 +42,21 @@ def read_catalogue(recipe: Recipe, scored: str) -> tuple[list[Utterance], Split]
             if taken[recording.group] > limits.get(part, len(recordings)) or part == "test" != scored:
                 continue
             group = getattr(recording, recipe.condition.column)
-            key = f"{digest(recording.path)}-{recording.span.start}-{recording.span.stop}"
+            key = f"{digest(recording.path)[:32]}-{recording.span.start}-{recording.span.stop}"
+            if recording.track or recording.channel:
+                key += f"-{recording.track}-{recording.channel}"
             text = recording.text if "words" in corpus.tasks else None
             positive = group == recipe.condition.positive if "condition" in corpus.tasks else None
-            utterances.append(Utterance(recording, key, corpus.name, part, text, positive, group))
+            utterances.append(Utterance(corpus.name, recording, part, key, text, positive, group))
     _require_enough(utterances, recipe, scored)
     return utterances, split
 
 
-def _read_corpus(corpus: Corpus, recipe: Recipe) -> list[Recording]:
+def _read_corpus(corpora: Corpora, corpus: Corpus, recipe: Recipe) -> list[Recording]:
     column, values = recipe.condition.column, (recipe.condition.positive, recipe.condition.negative)
     if "condition" not in corpus.tasks:
-        return read_manifest(corpus.manifest, ("speaker", "text"))
-    recordings = read_manifest(corpus.manifest, ("speaker", column))
+        return corpora.read(corpus.manifest, ("speaker", "text"))
+    recordings = corpora.read(corpus.manifest, ("speaker", column))
     seen: dict[str, str] = {}
     for recording in recordings:
         if (value := getattr(recording, column)) not in values:
@@ -73,22 +69,19 @@ def _read_corpus(corpus: Corpus, recipe: Recipe) -> list[Recording]:
     return recordings
 
 
-def _make_parts(recipe: Recipe, manifests: list[tuple[Corpus, list[Recording]]]) -> Split:
-    given = read_split(recipe.split) if recipe.split else {}
+def _make_parts(corpora: Corpora, manifests: list[tuple[Corpus, list[Recording]]]) -> Split:
     fixed: Split = {}
     for corpus, recordings in manifests:
         for recording in recordings:
             if corpus.part and fixed.setdefault(recording.group, corpus.part) != corpus.part:
                 raise PrivsdkError(f"{corpus.manifest}: {recording.group} is in two parts; remove one")
     shares = _SHARES_BESIDE_A_TEST_CORPUS if "test" in fixed.values() else HOLD_OUT_SHARES
+    corpora.split |= fixed
     split = dict(fixed)
     for _, recordings in manifests:
         free = [recording for recording in recordings if recording.group not in split]
-        if recipe.split:
-            require_parts(given, free, recipe.split)
-            split |= _without_folds(given, free)
-        else:
-            split |= make_split(free, shares, recipe.seed)
+        corpora.place(free, shares)
+        split |= _without_folds(corpora.split, free)
     return split
 
 
@@ -113,10 +106,5 @@ def _require_enough(utterances: list[Utterance], recipe: Recipe, scored: str) ->
         if not any(utterance.text for utterance in inside):
             raise PrivsdkError(f"no {part} speaker has a transcript; add text to a corpus for `words`")
         for positive, value in ((True, recipe.condition.positive), (False, recipe.condition.negative)):
-            if len({utterance.speaker for utterance in inside if utterance.positive is positive}) < 2:
+            if count_speakers(each for each in inside if each.positive is positive) < 2:
                 raise PrivsdkError(f"fewer than two {part} speakers are {value!r}; add speakers")
-
-
-def _digest(path: Path) -> str:
-    with reading(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]

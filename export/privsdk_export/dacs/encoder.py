@@ -33,6 +33,12 @@ class Encoder(nn.Module):
         self.settings = settings
         self.model, self.features, self.tokenizer = _load(settings.model)
         self.fingerprint = _fingerprint(self.model, self.features)
+        self.configuration = [
+            {name: value for name, value in self.model.config.to_dict().items() if name != "_name_or_path"},
+            self.features.to_json_string(),
+            sorted(self.tokenizer.get_vocab().items()),
+        ]
+        """What decides its outputs, beside the weights."""
         self.pretrained_decoder = _detach_decoder(self.model, settings.model)
         self.tuned = self._tuned_layers()
         self.cut = (

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -58,7 +58,7 @@ class Evaluation:
 
         def measure() -> Outcome:
             transcripts, shares = {}, []
-            for utterance in {*self.transcribed, *self.scored}:
+            for utterance in dict.fromkeys([*self.transcribed, *self.scored]):
                 sent, mask = release(utterance)
                 transcripts[utterance.key] = self._vocabulary.transcribe(shield.server(sent))
                 shares += [] if mask is None else [mask.float().mean().item()]
@@ -99,12 +99,7 @@ class Evaluation:
         return {name: scores.tolist() for name, scores in attack(views, self._people).items()}
 
     def _cached(self, before: Checkpoint, variant: object, measure: Callable[[], Outcome]) -> Outcome:
-        stage = before.then("evaluation", variant, self._key)
-        if saved := stage.load():
-            return Outcome(**saved[1])
-        outcome = measure()
-        stage.save({}, **asdict(outcome))
-        return outcome
+        return before.made_by(__name__).then("evaluation", variant, self._key).remember(Outcome, measure)
 
 
 def _at_most(utterances: list[Utterance], most: int) -> list[Utterance]:

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-import jiwer
 import numpy as np
 
 from privsdk_export.dacs.catalogue import Utterance
 from privsdk_export.dacs.evaluation import Evaluation, Outcome
 from privsdk_export.dacs.results import Row, WordErrors
-from privsdk_export.dacs.words import normalise
+from privsdk_export.data.corpora import speakers_of
+from privsdk_export.data.transcripts import normalise
 from privsdk_export.evaluation import bootstrap
 from privsdk_export.evaluation.attackers.kernels import MASK, SVM
-from privsdk_export.evaluation.result import Estimate
+from privsdk_export.evaluation.transcription import count_edits
 
 
 def make_row(name: str, p: int | None, outcome: Outcome, unprotected: Outcome, evaluation: Evaluation) -> Row:
@@ -62,7 +62,7 @@ def make_row(name: str, p: int | None, outcome: Outcome, unprotected: Outcome, e
         is_control=not outcome.transcripts,
         nodes_on=outcome.nodes_on,
         word_errors=word_errors,
-        figures={key: _estimate(values) for key, values in found.items() if np.isfinite(values[0])},
+        figures={key: bootstrap.estimate(values) for key, values in found.items() if np.isfinite(values[0])},
         attackers={who: values[0] for who, values in auc.items()},
     )
 
@@ -82,19 +82,20 @@ def svm_figures(
 
 def _word_errors(utterances: Sequence[Utterance], outcome: Outcome, unprotected: Outcome) -> WordErrors:
     references = [normalise(each.text or "") for each in utterances]
-    words = np.array([len(reference.split()) for reference in references])
-    weights = bootstrap.speaker_weights([each.speaker for each in utterances])
+    weights = bootstrap.speaker_weights(speakers_of(utterances))
 
-    def edits(of: Outcome) -> np.ndarray:
-        heard = (of.transcripts[each.key] for each in utterances)
-        return np.array([_edits(counts) for counts in map(jiwer.process_words, references, heard)])
-
-    wrong, groups = edits(outcome), np.array([each.group or "" for each in utterances])
+    (wrong, words), (wrong_unprotected, _) = (
+        count_edits(references, [of.transcripts[each.key] for each in utterances])
+        for of in (outcome, unprotected)
+    )
+    groups = np.array([each.group or "" for each in utterances])
     return WordErrors(
-        rate=_estimate(bootstrap.ratio(wrong, words, weights)),
-        increase=_estimate(bootstrap.ratio(wrong - edits(unprotected), words, weights)),
+        rate=bootstrap.estimate(bootstrap.ratio(wrong, words, weights)),
+        increase=bootstrap.estimate(bootstrap.ratio(wrong - wrong_unprotected, words, weights)),
         by_group={
-            group: _estimate(bootstrap.ratio(wrong * (groups == group), words * (groups == group), weights))
+            group: bootstrap.estimate(
+                bootstrap.ratio(wrong * (groups == group), words * (groups == group), weights)
+            )
             for group in sorted(set(groups.tolist()) - {""})
         },
     )
@@ -103,14 +104,6 @@ def _word_errors(utterances: Sequence[Utterance], outcome: Outcome, unprotected:
 def _drift(utterances: Sequence[Utterance], outcome: Outcome, unprotected: Outcome) -> np.ndarray:
     """A protection could hide the condition by garbling only the speech that has no transcript to check."""
     before, after = ([of.transcripts[each.key] for each in utterances] for of in (unprotected, outcome))
-    changed = [_edits(counts) for counts in map(jiwer.process_characters, before, after)]
-    weights = bootstrap.speaker_weights([each.speaker for each in utterances])
-    return bootstrap.ratio(changed, list(map(len, before)), weights)
-
-
-def _edits(counts: jiwer.WordOutput | jiwer.CharacterOutput) -> int:
-    return counts.substitutions + counts.deletions + counts.insertions
-
-
-def _estimate(replicates: np.ndarray) -> Estimate:
-    return Estimate(value=replicates[0], interval=bootstrap.interval(replicates))
+    changed, letters = count_edits(before, after, letters=True)
+    weights = bootstrap.speaker_weights(speakers_of(utterances))
+    return bootstrap.ratio(changed, letters, weights)

@@ -1,7 +1,6 @@
 """Write the device's and the server's graphs, and refuse any that differs from torch."""
 
 import logging
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,8 @@ from privsdk._core import SAMPLE_RATE, PrivsdkError, atomic_write
 from privsdk_export.dacs.card import DECODER_FILE, ENCODER_FILE, GATE_FILE, INT8_ENCODER_FILE, open_graph
 from privsdk_export.dacs.encoder import Encoder
 from privsdk_export.dacs.nets import Shield
+from privsdk_export.training.onnx_export import trace
 
-_OPSET = 17
 _MAX_BYTES = 2**31
 _TOLERANCE = 1e-3
 """Of the largest value."""
@@ -103,17 +102,10 @@ def write_graphs(encoder: Encoder, shield: Shield, speech: np.ndarray, folder: P
 
 def _export(network: nn.Module, inputs: dict[str, Tensor], output: str, path: Path) -> None:
     lengths = {name: {0: f"{name}_length"} for name, value in inputs.items() if value.ndim}
-    with atomic_write(path) as temporary, warnings.catch_warnings(action="ignore"):
-        # Unlike `to_onnx`, this folds constants: the quantiser skips a weight that is behind a transpose.
-        torch.onnx.export(
-            network.eval(),
-            tuple(inputs.values()),
-            str(temporary),
-            input_names=list(inputs),
-            output_names=[output],
-            dynamic_axes=lengths | {output: {0: "frames"}},
-            opset_version=_OPSET,
-            dynamo=False,
+    with atomic_write(path) as temporary:
+        # The quantiser skips a weight that is behind a transpose.
+        trace(
+            network, inputs, [output], lengths | {output: {0: "frames"}}, str(temporary), fold_constants=True
         )
 
 

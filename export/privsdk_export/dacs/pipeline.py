@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from privsdk._core import AuditFigure, PrivsdkError, Training, atomic_write
+from privsdk._core import AuditFigure, PrivsdkError
 from privsdk_export.dacs import card as cards
 from privsdk_export.dacs import graphs, report
 from privsdk_export.dacs.catalogue import Utterance, read_catalogue
@@ -18,7 +18,10 @@ from privsdk_export.dacs.figures import make_row
 from privsdk_export.dacs.recipe import UNPROTECTED, Protection, Recipe
 from privsdk_export.dacs.results import FIGURES, Results, Row, Scale
 from privsdk_export.dacs.stages import Trainer
+from privsdk_export.data.corpora import count_speakers
+from privsdk_export.data.files import file_hash, write_file
 from privsdk_export.data.split import write_split
+from privsdk_export.data.training_speakers import describe_training, write_training_speakers
 from privsdk_export.jobs.progress import Report, show_progress
 
 _GRAPHS = (cards.ENCODER_FILE, cards.INT8_ENCODER_FILE, cards.GATE_FILE, cards.DECODER_FILE)
@@ -42,9 +45,10 @@ def train(recipe: Recipe, output: Path, cache: Path | None, part: str) -> cards.
         progress("Exporting", 0, 1)
         hop_samples = graphs.write_graphs(trainer.encoder, protected.shield, speech, output)
         row = next(row for row in results.rows if row.name == name and (row.p or 0) == settings.p)
+        speakers = sorted({each.speaker for each in trainer.utterances if each.part == "train"})
         card = cards.Card(
             id=recipe.id,
-            files={file: cards.file_hash(output / file) for file in _GRAPHS},
+            files={file: file_hash(output / file) for file in _GRAPHS},
             encoder=results.encoder,
             hop_samples=hop_samples,
             width=protected.shield.width,
@@ -54,18 +58,12 @@ def train(recipe: Recipe, output: Path, cache: Path | None, part: str) -> cards.
             method=f"{name}: {settings.model_dump_json(exclude={'sweep'})}",
             privacy=report.conclusion(results, row),
             licence=recipe.licence,
-            training=Training.model_validate(
-                {
-                    "corpora": [corpus.model_dump(include={"name", "credit"}) for corpus in recipe.corpora],
-                    "speakers": sorted({each.speaker for each in trainer.utterances if each.part == "train"}),
-                    "seed": recipe.seed,
-                }
-            ),
+            training=describe_training(recipe.corpora, speakers, recipe.seed),
             audit=_card_figures(row),
         )
+        write_training_speakers(speakers, card.hash, output)
         # Written last: a folder without a card is a run to resume.
-        with atomic_write(output / cards.CARD_FILE) as temporary:
-            temporary.write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        write_file(output / cards.CARD_FILE, card.model_dump_json(indent=1) + "\n")
     return card
 
 
@@ -133,16 +131,13 @@ def _caveats(trainer: Trainer, part: str, unprotected: Row) -> list[str]:
 def _scale(recipe: Recipe, utterances: Sequence[Utterance]) -> Iterator[Scale]:
     for corpus in recipe.corpora:
         for part in ("train", "validation", "test"):
-            if names := [
-                each.speaker for each in utterances if (each.corpus, each.part) == (corpus.name, part)
-            ]:
-                counts = len(set(names)), len(names)
+            if own := [each for each in utterances if (each.corpus, each.part) == (corpus.name, part)]:
                 yield Scale(
                     corpus=corpus.name,
                     credit=corpus.credit,
                     part=part,
-                    speakers=counts[0],
-                    recordings=counts[1],
+                    speakers=count_speakers(own),
+                    recordings=len(own),
                 )
 
 

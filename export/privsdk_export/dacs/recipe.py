@@ -1,37 +1,34 @@
 """A DACS recipe: the corpora, the encoder, and the protections to train and compare."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from privsdk._core import PrivsdkError, read_text
+from privsdk._core import PrivsdkError
 from privsdk_export.dacs.card import MAX_P
-from privsdk_export.settings.fields import Count, Rate, Section, Share, Weight, Width
-from privsdk_export.settings.recipe import _describe
+from privsdk_export.settings import fields
+from privsdk_export.settings.fields import Count, Lower, Rate, Section, Share, Weight, Width
+from privsdk_export.settings.files import read_settings, read_toml
 
 UNPROTECTED = "unprotected"
 
 Part = Literal["train", "validation", "test"]
 _Percent = Annotated[int, Field(ge=-MAX_P, le=MAX_P)]
 _Steps = Annotated[int, Field(ge=0)]
-_Value = Annotated[str, AfterValidator(str.lower)]
 
 
-class Corpus(Section):
+class Corpus(fields.Corpus):
     name: str
-    manifest: Path
     tasks: list[Literal["words", "condition"]] = Field(min_length=1)
     part: Part | None = None
     recordings_per_speaker: dict[Part, Count] = {}
-    credit: str = ""
 
 
 class Condition(Section):
     column: Literal["label", "sex"] = "label"
-    positive: _Value = "pathological"
-    negative: _Value = "healthy"
+    positive: Lower = "pathological"
+    negative: Lower = "healthy"
 
 
 class Encoder(Section):
@@ -122,30 +119,24 @@ class Recipe(Section):
 
 def read_recipe(path: Path, data: Path | None = None) -> Recipe:
     """Read a recipe. Manifests are found from `data`, and other paths from the file that names them."""
-    try:
-        recipe = Recipe.model_validate(_read_settings(path, ()))
-    except ValidationError as error:
-        raise PrivsdkError(f"{path}: {_describe(error)}; docs/dacs.md lists the settings") from None
+    recipe = read_settings(path, Recipe, "dacs", _read_extended(path, ()))
     folder = data or path.parent
-    corpora = [corpus.model_copy(update={"manifest": folder / corpus.manifest}) for corpus in recipe.corpora]
+    corpora = fields.found_from(folder, recipe.corpora)
     encoder = recipe.encoder
     if (folder / encoder.model).is_dir():
         encoder = encoder.model_copy(update={"model": str(folder / encoder.model)})
     return recipe.model_copy(update={"corpora": corpora, "encoder": encoder})
 
 
-def _read_settings(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
+def _read_extended(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
     if path.resolve() in extended_by:
         raise PrivsdkError(f"{path}: extends itself; remove one `extends`")
-    try:
-        settings = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise PrivsdkError(f"{path}: not TOML: {error}") from None
+    settings = read_toml(path)
     if isinstance(settings.get("split"), str):
         settings["split"] = path.parent / settings["split"]
     if "extends" not in settings:
         return settings
-    base = _read_settings(path.parent / str(settings.pop("extends")), (*extended_by, path.resolve()))
+    base = _read_extended(path.parent / str(settings.pop("extends")), (*extended_by, path.resolve()))
     return _merged(base, settings)
 
 

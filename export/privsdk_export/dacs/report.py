@@ -1,17 +1,15 @@
 """Present the results: a page for a privacy officer, a table for a README, and a sentence for the card."""
 
-import base64
-import io
+from itertools import cycle
 from pathlib import Path
 
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
-from privsdk._core import atomic_write
 from privsdk_export.dacs.results import FIGURES, Results, Row
-from privsdk_export.evaluation.report import render_report
-from privsdk_export.evaluation.result import Estimate
+from privsdk_export.data.files import write_files
+from privsdk_export.evaluation.bootstrap import Estimate
+from privsdk_export.evaluation.report import COLOURS, mark_chance, markdown_table, render_report, svg
 
 _COLUMNS = {
     "drift": "Drift %",
@@ -29,34 +27,25 @@ _Table = list[list[str]]
 
 
 def write_outputs(results: Results, folder: Path) -> None:
-    plot = _sweep_svg(results)
     page = render_report(
         Path(__file__).parent,
         results=results,
         attacks=_attack_table(results),
         words=_word_table(results),
         meanings={title: FIGURES[name] for name, title in _COLUMNS.items()},
-        plot_base64=plot and base64.b64encode(plot.encode()).decode(),
+        plot=_sweep_svg(results),
     )
     files = {
         "results.json": results.model_dump_json(indent=1),
         "table.md": markdown(results),
         "report.html": page,
     }
-    for name, text in files.items():
-        with atomic_write(folder / name) as temporary:
-            temporary.write_text(text + "\n", encoding="utf-8")
+    write_files(folder, {name: text + "\n" for name, text in files.items()})
 
 
 def markdown(results: Results) -> str:
-    lines = []
-    for header, *body in (_attack_table(results), _word_table(results)):
-        for cells in (header, ["---"] * len(header), *body):
-            lines.append(
-                "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in cells) + " |"
-            )
-        lines.append("")
-    return "\n".join([*lines, *results.caveats])
+    tables = (markdown_table(*rows) for rows in (_attack_table(results), _word_table(results)))
+    return "\n".join([*tables, *results.caveats])
 
 
 def conclusion(results: Results, row: Row) -> str:
@@ -111,29 +100,27 @@ def _sweep_svg(results: Results) -> str | None:
     swept = [name for name in dict.fromkeys(names) if names.count(name) > 1]
     if not swept:
         return None
-    panels = {"Increase in WER, points": 100, "DPE, %": 100, "Best attacker's AUC": 1}
-    with matplotlib.rc_context({"svg.hashsalt": "dacs", "svg.fonttype": "none", "text.parse_math": False}):
-        figure = Figure(figsize=(10, 3.4), layout="constrained")
-        for axes, (title, scale) in zip(figure.subplots(1, 3), panels.items(), strict=True):
-            curves: dict[str, list[list[float]]] = {}
-            for row in (row for row in results.rows if row.name in swept):
-                found = {f"{row.name} in {corpus}": each.increase for corpus, each in row.word_errors.items()}
-                if "WER" not in title:
-                    key = "dpe" if "DPE" in title else "auc"
-                    found = {row.name: row.figures[key]} if key in row.figures else {}
-                for label, each in found.items():
-                    ends = each.interval or (each.value, each.value)
-                    curves.setdefault(label, []).append([row.p or 0, each.value, *ends])
-            for label, points in curves.items():
+    curves: list[dict[str, list[np.ndarray]]] = [{}, {}, {}]
+    for row in (row for row in results.rows if row.name in swept):
+        increases = {f"{row.name} in {corpus}": each.increase for corpus, each in row.word_errors.items()}
+        found = [
+            increases,
+            *({row.name: row.figures[key]} if key in row.figures else {} for key in ("dpe", "auc")),
+        ]
+        for panel, estimates in zip(curves, found, strict=True):
+            for label, estimate in estimates.items():
+                panel.setdefault(label, []).append(np.r_[row.p or 0, estimate.with_ends])
+    colours = dict(zip(dict.fromkeys(label for panel in curves for label in panel), cycle(COLOURS)))
+    scales = {"Increase in WER, points": 100, "DPE, %": 100, "Best attacker's AUC": 1}
+
+    def draw(*panels: Axes) -> None:
+        for axes, panel, (title, scale) in zip(panels, curves, scales.items(), strict=True):
+            for label, points in panel.items():
                 p, value, low, high = (np.array(points) * [1, scale, scale, scale]).T
-                axes.plot(p, value, "o-", markersize=4, label=label)
-                axes.fill_between(p, low, high, alpha=0.12, linewidth=0)
-            axes.axhline(0.5 if scale == 1 else 0, color="#cccccc", linewidth=1, zorder=0)
+                axes.plot(p, value, "o-", markersize=4, color=colours[label], label=label)
+                axes.fill_between(p, low, high, color=colours[label], alpha=0.12, linewidth=0)
+            mark_chance(axes, 0.5 if scale == 1 else 0)
             axes.set_xlabel("P")
             axes.set_title(title, loc="left")
-            axes.spines[["top", "right"]].set_visible(False)
-            if curves:
-                axes.legend(frameon=False, fontsize="small")
-        text = io.StringIO()
-        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
-    return text.getvalue()
+
+    return svg(draw, 3, 3.8)

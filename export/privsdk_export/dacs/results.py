@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-
-from privsdk_export.evaluation.result import Estimate
+from privsdk_export.evaluation.bootstrap import Estimate, Record
 
 FIGURES = {
     "dpe": "DPE: the share of the patients detected without protection who no longer are, net",
@@ -19,18 +17,14 @@ FIGURES = {
 }
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
-
-
-class WordErrors(_Record):
+class WordErrors(Record):
     rate: Estimate
     increase: Estimate
     """Over the unprotected rate, on the same draws of speakers."""
     by_group: dict[str, Estimate]
 
 
-class Row(_Record):
+class Row(Record):
     name: str
     p: int | None = None
     is_control: bool = False
@@ -47,7 +41,7 @@ class Row(_Record):
         return f"{self.name}, P = {self.p}" if self.p else self.name
 
 
-class Scale(_Record):
+class Scale(Record):
     corpus: str
     credit: str
     part: str
@@ -55,7 +49,7 @@ class Scale(_Record):
     recordings: int
 
 
-class Results(_Record):
+class Results(Record):
     format_version: Literal[1] = 1
     id: str
     part: str

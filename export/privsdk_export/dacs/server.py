@@ -7,6 +7,7 @@ from pathlib import Path
 from privsdk._core import PrivsdkError, describe_model
 from privsdk_export.dacs import embeddings_file
 from privsdk_export.dacs.card import DECODER_FILE, load_graph, read_card
+from privsdk_export.data.transcripts import spell
 
 
 class Server:
@@ -34,8 +35,3 @@ def without_timing(best: Iterable[int], tokens: Sequence[str]) -> Iterator[int]:
         if tokens[index] and not tokens[index] == last == " ":
             yield from (index, blank)
             last = tokens[index]
-
-
-def spell(best: Iterable[int], tokens: Sequence[str]) -> str:
-    """Return the text of each frame's best token, as CTC reads it: repeats merge, and blanks are empty."""
-    return " ".join("".join(tokens[index] for index, _ in groupby(best)).split())

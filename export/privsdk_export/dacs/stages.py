@@ -105,7 +105,7 @@ class Trainer:
         recipe, encoder, settings = self.recipe, self.encoder, self.recipe.recognition
         tunes = bool(recipe.encoder.fine_tuned_layers and settings.steps)
         texts = [(utterance.key, utterance.text) for utterance in self._transcribed]
-        stage = self._pretrained.checkpoint.then(
+        stage = self._pretrained.checkpoint.made_by(__name__).then(
             "recogniser", recipe.seed, recipe.encoder.fine_tuned_layers, texts, settings
         )
         decoder = copy.deepcopy(encoder.pretrained_decoder).requires_grad_(True)

@@ -1,22 +1,11 @@
 """Between text and a model's tokens."""
 
-import re
-import unicodedata
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from privsdk_export.dacs.server import spell
-
-_APOSTROPHES = str.maketrans("\N{RIGHT SINGLE QUOTATION MARK}\N{MODIFIER LETTER APOSTROPHE}", "''")
-
-
-def normalise(text: str) -> str:
-    """Return lower-case words without punctuation, so that only wrong words count as errors."""
-    text = unicodedata.normalize("NFKC", text).translate(_APOSTROPHES).lower()
-    spaced = "".join(" " if unicodedata.category(char)[0] in "PS" and char != "'" else char for char in text)
-    return " ".join(re.sub(r"\B'|'\B", "", spaced).split())
+from privsdk_export.data.transcripts import normalise, spell
 
 
 class Vocabulary:

@@ -7,7 +7,7 @@ import soxr
 from scipy import signal
 
 from privsdk._core import HOP_SAMPLES, SAMPLE_RATE
-from privsdk_export.data.degrade import add_noise, through_codec
+from privsdk_export.data.degrade import add_noise, reverberate, through_codec
 
 
 def augment(samples: np.ndarray, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
@@ -22,7 +22,7 @@ def augment(samples: np.ndarray, noises: Sequence[np.ndarray], random: np.random
     if random.random() < 0.5:
         samples = signal.fftconvolve(samples, _microphone(random), mode="same")
     if random.random() < 0.3:
-        samples = signal.fftconvolve(samples, _room(random))[: len(samples)]
+        samples = reverberate(samples, random)
     if random.random() < 0.6:
         samples = add_noise(
             samples, _background(len(samples), noises, random.spawn(1)[0]), random.uniform(15, 35)
@@ -43,14 +43,6 @@ def coloured_noise(length: int, random: np.random.Generator) -> np.ndarray:
 def _microphone(random: np.random.Generator) -> np.ndarray:
     gains_db = np.convolve(random.normal(0, 4, 9), [0.25, 0.5, 0.25], mode="same")
     return signal.firwin2(65, np.linspace(0, 1, 9) ** 1.5, 10 ** (gains_db / 20))
-
-
-def _room(random: np.random.Generator) -> np.ndarray:
-    seconds = np.arange(SAMPLE_RATE // 4) / SAMPLE_RATE
-    response = random.normal(size=len(seconds)) * 1e-3 ** (seconds / random.uniform(0.15, 0.5))
-    response *= 10 ** (-random.uniform(8, 25) / 20) / np.linalg.norm(response)
-    response[0] = 1
-    return response
 
 
 def _background(length: int, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:

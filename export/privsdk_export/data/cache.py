@@ -1,43 +1,81 @@
-"""Checkpoints: tensors and plain facts, never a pickled module.
+"""The lab's one cache: tensors and plain facts, never a pickle.
 
-A checkpoint is named after all that went into it, so a changed recipe cannot resume from a stale one.
+An entry is named after all that went into it: data, settings, earlier stages and code. So nothing is ever
+invalidated, and nothing stale is ever found.
 """
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
 from privsdk._core import PrivsdkError, atomic_write
-
-_VERSION = 1
+from privsdk_export.data.code_version import code_version
+from privsdk_export.data.files import write_file
 
 Tensors = dict[str, Tensor]
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     folder: Path
+    origin: str
+    """A hash of the code. It is apart from `key`, so that a new comment trains the same model again."""
     stage: str = "start"
-    key: str = f"version {_VERSION}"
+    key: str = "version 1"
+    """A hash of the data and the settings, which also seeds training."""
 
     def then(self, stage: str, *settings: object) -> "Checkpoint":
         """Return the checkpoint of a stage that starts from this one's result."""
-        return Checkpoint(
-            self.folder, stage, hashlib.sha256(to_json([self.key, stage, settings])).hexdigest()
-        )
+        return replace(self, stage=stage, key=digest(self.key, stage, settings))
+
+    def made_by(self, module: str, *inputs: object) -> "Checkpoint":
+        """Make this and later stages depend on the code of `module`, and on `inputs` that seed nothing."""
+        return replace(self, origin=digest(self.origin, code_version(module), inputs))
+
+    def item(self, name: str) -> "Checkpoint":
+        """Return one of many entries, such as a recording's, in a folder of this stage's own."""
+        return replace(self, folder=self.path.with_suffix(""), stage="item", key=name)
 
     @property
     def path(self) -> Path:
-        return self.folder / f"{self.stage}-{self.key[:16]}.safetensors"
+        return self.folder / f"{self.stage}-{digest(self.key, self.origin)[:24]}.safetensors"
+
+    def recall(self, kind: type[_Value]) -> _Value | None:
+        """Return what `remember` stored, unless that is missing or damaged."""
+        try:
+            return TypeAdapter(kind).validate_python(json.loads(self.path.with_suffix(".json").read_bytes()))
+        except (OSError, ValueError):
+            return None
+
+    def remember(self, kind: type[_Value], make: Callable[[], _Value]) -> _Value:
+        """Return the stored value, or make it and store it as JSON."""
+        if (value := self.recall(kind)) is None:
+            # Opened first, so that a cache that cannot be written is found before the work is done.
+            with atomic_write(self.path.with_suffix(".json")) as temporary:
+                value = make()
+                temporary.write_text(json.dumps(TypeAdapter(kind).dump_python(value)), encoding="utf-8")
+        return value
+
+    def analysed(self, samples: np.ndarray, analyse: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Return `analyse(samples)`, made once for any audio. The stage must name the analysis."""
+        entry = self.item(hashlib.sha256(samples.tobytes()).hexdigest())
+        if saved := entry.load():
+            return saved[0]["array"]["values"].numpy()
+        values = np.ascontiguousarray(analyse(samples))
+        entry.save({"array": {"values": torch.tensor(values)}})
+        return values
 
     def seed_randomness(self, step: int = 0) -> None:
         """Seed torch for one step of this stage, so that a resumed run draws what an unbroken one would."""
@@ -49,8 +87,7 @@ class Checkpoint:
             for part, named in parts.items()
             for name, tensor in named.items()
         }
-        with atomic_write(self.path) as temporary:
-            temporary.write_bytes(save(tensors, {"facts": json.dumps(facts)}))
+        write_file(self.path, save(tensors, {"facts": json.dumps(facts)}))
 
     def load(self) -> tuple[dict[str, Tensors], dict[str, Any]] | None:
         """Return the parts and facts last saved, if any were."""
@@ -67,14 +104,10 @@ class Checkpoint:
             raise PrivsdkError(f"{self.path}: this checkpoint is damaged; delete it and run again") from None
 
 
-def optimiser_tensors(optimiser: torch.optim.Optimizer) -> Tensors:
-    state = optimiser.state_dict()["state"]
-    return {f"{index}.{name}": value for index, named in state.items() for name, value in named.items()}
+def open_cache(folder: Path, module: str, *inputs: object) -> Checkpoint:
+    """Return the start of a chain of stages. `module` imports, directly or not, all that computes them."""
+    return Checkpoint(folder, "").made_by(module, *inputs)
 
 
-def restore_optimiser(optimiser: torch.optim.Optimizer, tensors: Mapping[str, Tensor]) -> None:
-    state: dict[int, Tensors] = {}
-    for key, tensor in tensors.items():
-        index, name = key.split(".")
-        state.setdefault(int(index), {})[name] = tensor
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+def digest(*values: object) -> str:
+    return hashlib.sha256(to_json(values)).hexdigest()

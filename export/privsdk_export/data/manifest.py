@@ -1,17 +1,18 @@
 """The manifest: one CSV row for each recording, with whatever is known about it."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from privsdk._core import SAMPLE_RATE, PrivsdkError, read_audio, read_table
+from privsdk._core import SAMPLE_RATE, PrivsdkError, Spellings, clean_name, read_audio, read_table
 
 _SEXES = {"female": "f", "male": "m"}
 _UNKNOWN = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"}
-_MAY_BE_UNKNOWN = {"sex", "age", "session", "matched", "start", "end"}
+_MAY_BE_UNKNOWN = {"sex", "age", "session", "matched", "start", "end", "track", "channel"}
 
 
 def _with_decimal_point(value: object) -> object:
@@ -28,16 +29,17 @@ def _whole_number(value: object) -> object:
 
 
 _Number = Annotated[float, Field(ge=0), BeforeValidator(_with_decimal_point)]
+_Choice = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]
 
 
 class Recording(BaseModel):
-    """One row of a manifest. `start` and `end` are seconds into the file."""
+    """A manifest's row. `start` and `end` are seconds into the file. Tracks and channels count from 1."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     path: Path
     speaker: str | None = None
-    label: Annotated[str, BeforeValidator(str.lower)] | None = None
+    label: Annotated[str, BeforeValidator(lambda label: clean_name(label).lower())] | None = None
     text: str | None = None
     sex: Annotated[Literal["f", "m"] | None, BeforeValidator(_sex_letter)] = None
     age: _Number | None = None
@@ -45,6 +47,8 @@ class Recording(BaseModel):
     matched: Annotated[bool | None, BeforeValidator(_whole_number)] = None
     start: _Number | None = None
     end: _Number | None = None
+    track: _Choice | None = None
+    channel: _Choice | None = None
 
     @model_validator(mode="after")
     def _ends_after_it_starts(self) -> Self:
@@ -55,7 +59,11 @@ class Recording(BaseModel):
     @property
     def group(self) -> str:
         """What a split keeps together: the speaker, or for a sound without one, its class."""
-        return self.speaker or self.label or self.path.name
+        return self.speaker or self.label or clean_name(self.path.name)
+
+    @property
+    def source(self) -> tuple[Path, int | None, int | None]:
+        return self.path, self.track, self.channel
 
     @property
     def span(self) -> slice:
@@ -65,12 +73,24 @@ class Recording(BaseModel):
 
     def read(self) -> np.ndarray:
         """Return mono float32 samples at 16 kHz, exactly as the runtime hears them."""
-        return read_audio(self.path)[self.span]
+        state = self.path.stat() if self.path.exists() else None
+        return _decode(self.source, state and (state.st_ctime_ns, state.st_size))[self.span].copy()
 
 
-def read_manifest(path: Path, required: Collection[str] = ("speaker",)) -> list[Recording]:
-    """Return the rows, having checked that each has the `required` cells and that its audio exists."""
-    columns = ["path", *required]
+@lru_cache(maxsize=1)
+def _decode(source: tuple[Path, int | None, int | None], _changed_at: object) -> np.ndarray:
+    """Rows that are turns of one long file come together, and it is decoded once."""
+    return read_audio(*source)
+
+
+def read_manifest(
+    path: Path, required: Collection[str] = ("speaker",), spellings: Spellings | None = None
+) -> list[Recording]:
+    """Return the rows, having checked that each has the `required` cells and that its audio exists.
+
+    Manifests that are used together share `spellings`, so that one person cannot have two.
+    """
+    columns, spellings = ["path", *required], spellings or Spellings()
     recordings = []
     for line, row in read_table(path, columns):
         where = f"{path}, line {line}"
@@ -79,6 +99,8 @@ def read_manifest(path: Path, required: Collection[str] = ("speaker",)) -> list[
             for name, cell in row.items()
             if not (name in _MAY_BE_UNKNOWN and cell.lower() in _UNKNOWN)
         }
+        if speaker := spellings.clean(known.pop("speaker", ""), where):
+            known["speaker"] = speaker
         if empty := [name for name in columns if name not in known]:
             raise PrivsdkError(f"{where}: {empty[0]} is empty; fill it in or remove the row")
         audio = path.parent / known["path"].replace("\\", "/")

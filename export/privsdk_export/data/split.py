@@ -1,12 +1,12 @@
 """Which speakers train, which choose settings, and which are reported on."""
 
-import csv
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 
-from privsdk._core import PrivsdkError, atomic_write, read_table
+from privsdk._core import PrivsdkError, Spellings, read_table
+from privsdk_export.data.files import csv_text, write_file
 from privsdk_export.data.manifest import Recording
 
 FOLDS = tuple(f"fold{number}" for number in range(1, 6))
@@ -40,23 +40,18 @@ def _stratum(recording: Recording) -> tuple[bool, str, str, float]:
     return bool(recording.matched), label or "", recording.sex or "", recording.age or 0
 
 
-def read_split(path: Path) -> Split:
+def read_split(path: Path, spellings: Spellings | None = None) -> Split:
     split: Split = {}
+    spellings = spellings or Spellings()
     for line, row in read_table(path, ("group", "part")):
-        group, part = row.get("group"), row.get("part", "").lower()
-        if group is None or part not in PARTS:
+        group = spellings.clean(row.get("group", ""), f"{path}, line {line}")
+        part = row.get("part", "").lower()
+        if not group or part not in PARTS:
             raise PrivsdkError(f"{path}, line {line}: give a group, and a part out of {', '.join(PARTS)}")
         if split.setdefault(group, part) != part:
             raise PrivsdkError(f"{path}, line {line}: {group!r} is in {split[group]} too; keep one")
     return split
 
 
-def require_parts(split: Split, recordings: Sequence[Recording], path: Path) -> None:
-    """Refuse recordings that the split read from `path` does not place."""
-    if missing := [recording.group for recording in recordings if recording.group not in split]:
-        raise PrivsdkError(f"{path}: {missing[0]!r} has no part; add a row for every speaker")
-
-
 def write_split(split: Split, path: Path) -> None:
-    with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([("group", "part"), *sorted(split.items())])
+    write_file(path, csv_text([("group", "part"), *sorted(split.items())]))

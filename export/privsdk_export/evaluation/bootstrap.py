@@ -6,8 +6,31 @@ lists of speakers get equal draws, so replicates can be averaged over seeds or s
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import BaseModel, ConfigDict
 
 REPLICATES = 500
+
+
+class Record(BaseModel):
+    """A part of a stored result."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
+
+
+class Estimate(Record):
+    value: float
+    interval: tuple[float, float] | None
+    """95%, from a bootstrap over speakers."""
+
+    @property
+    def with_ends(self) -> np.ndarray:
+        """The value and its interval, to be drawn."""
+        return np.array([self.value, *(self.interval or (self.value, self.value))])
+
+
+def estimate(replicates: np.ndarray) -> Estimate:
+    ends = interval(replicates)
+    return Estimate(value=round(replicates[0], 6), interval=ends and (round(ends[0], 6), round(ends[1], 6)))
 
 
 def speaker_weights(speakers: ArrayLike) -> np.ndarray:

@@ -1,26 +1,20 @@
 """The recordings of an audit: who is scored, whom the attackers learn from, and their audio."""
 
-import hashlib
 import zlib
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Collection, Sequence
 from typing import Literal, TypeVar
 
 import numpy as np
 
-from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, Detector, PrivsdkError, read_audio, speech_starts
-from privsdk_export.data.manifest import Recording, read_manifest
+from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, Detector, PrivsdkError, speech_starts
+from privsdk_export.data.cache import digest
+from privsdk_export.data.corpora import Clip, Corpora, by_speaker, fingerprint
+from privsdk_export.data.manifest import Recording
 from privsdk_export.data.split import (
     FOLD_SHARES,
     FOLDS,
     HOLD_OUT_SHARES,
     PARTS,
-    Split,
-    make_split,
-    read_split,
-    require_parts,
 )
 from privsdk_export.evaluation.budget import AttackBudget
 from privsdk_export.evaluation.conditions import CLEAN, DEGRADATIONS, HALVES
@@ -47,28 +41,6 @@ class NotMeasured(Exception):
     """The data or the features cannot answer a question. The message says why, as a sentence."""
 
 
-@dataclass(frozen=True, eq=False)
-class Clip:
-    corpus: str
-    recording: Recording
-    part: str
-
-    @property
-    def speaker(self) -> str:
-        return self.recording.group
-
-
-def by_speaker(clips: Iterable[Clip]) -> list[list[Clip]]:
-    groups = defaultdict(list)
-    for clip in clips:
-        groups[clip.corpus, clip.speaker].append(clip)
-    return list(groups.values())
-
-
-def speakers_of(clips: Iterable[Clip]) -> np.ndarray:
-    return np.array([clip.speaker for clip in clips])
-
-
 class Data:
     """Only the clips that `part` may touch get in: in validation, no test speaker and no reserved row."""
 
@@ -76,34 +48,36 @@ class Data:
         self, plan: Plan, part: Part, budget: AttackBudget, trained_on: Collection[str] = ()
     ) -> None:
         self.plan, self.part, self.budget = plan, part, budget
-        recordings = {name: _read(plan, corpus) for name, corpus in plan.corpora.items()}
-        split = read_split(plan.split) if plan.split else _seeded_split(plan, recordings, trained_on)
+        corpora = Corpora(plan.split, seed=0)
+        self.spellings = corpora.spellings
         self.clips: list[Clip] = []
-        for name, rows in recordings.items():
-            corpus = plan.corpora[name]
-            require_parts(split, rows, plan.split or plan.data)
-            clips = [Clip(name, row, split[row.group]) for row in rows]
+        for name, corpus in plan.corpora.items():
+            rows = _read(corpora, plan, corpus)
+            shares = {"test": 1.0} if corpus.roles == ["digits"] else HOLD_OUT_SHARES
+            if _CLINICAL & set(corpus.roles):
+                shares = FOLD_SHARES
+            elif not plan.split:
+                corpora.split = {
+                    row.group: "train" for row in rows if row.group in trained_on
+                } | corpora.split
+            corpora.place(rows, shares)
+            clips = [Clip(name, row, corpora.split[row.group]) for row in rows]
             _check_parts(plan, corpus, clips)
             allowed = [clip for clip in clips if part == "test" or not _is_reserved(clip, corpus)]
             self.clips += _thinned(allowed, budget, "clinical" in corpus.roles)
         self._audio: dict[tuple[Clip, str], np.ndarray] = {}
         self._audio_bytes = 0
-        # Rows that are turns of one long file come together, and it is decoded once.
-        self._decode = lru_cache(maxsize=1)(read_audio)
         self._speech: dict[tuple[Clip, str], np.ndarray] = {}
 
     def fingerprint(self) -> str:
         """Return a digest of the settings, the rows and the audio, which survives moving the folder."""
-        corpora = {name: corpus.model_dump(exclude={"credit"}) for name, corpus in self.plan.corpora.items()}
-        digest = hashlib.sha256(repr((self.part, self.budget, corpora)).encode())
-        for clip in self.clips:
-            digest.update(
-                f"{clip.corpus}{clip.part}{clip.recording.model_dump_json(exclude={'path'})}".encode()
-            )
-        for path in dict.fromkeys(clip.recording.path for clip in self.clips):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()
+        corpora = {
+            name: corpus.model_dump(exclude={"credit", "manifest"})
+            for name, corpus in self.plan.corpora.items()
+        }
+        # A file's name chooses the noise that is added to it.
+        names = [(clip.corpus, clip.recording.path.name) for clip in self.clips]
+        return digest(self.part, self.budget, corpora, names, fingerprint(self.clips))
 
     def having(self, *roles: Role) -> list[Clip]:
         return [clip for clip in self.clips if set(roles) & set(self.plan.corpora[clip.corpus].roles)]
@@ -132,7 +106,7 @@ class Data:
         if (clip, condition) in self._audio:
             return self._audio[clip, condition]
         if condition == CLEAN:
-            samples = self._decode(clip.recording.path)[clip.recording.span].copy()
+            samples = clip.recording.read()
         else:
             samples = DEGRADATIONS[condition].apply(self.samples(clip), lambda: self._noise_for(clip))
         if not len(samples):
@@ -169,32 +143,19 @@ class Data:
         return self.samples(noises[zlib.crc32(clip.recording.path.name.encode()) % len(noises)])
 
 
-def _read(plan: Plan, corpus: Corpus) -> list[Recording]:
+def _read(corpora: Corpora, plan: Plan, corpus: Corpus) -> list[Recording]:
     path = plan.data / corpus.manifest
     if not path.is_file():
         raise PrivsdkError(
             f"{path}: there is no such manifest; correct the plan, or name its folder with --data"
         )
-    rows = read_manifest(path, sorted({column for role in corpus.roles for column in _COLUMNS[role]}))
+    rows = corpora.read(path, sorted({column for role in corpus.roles for column in _COLUMNS[role]}))
     labels = {row.label for row in rows}
     if _CLINICAL & set(corpus.roles) and not labels > {corpus.healthy_label}:
         raise PrivsdkError(
             f"{path}: needs rows labelled {corpus.healthy_label!r} and others; set healthy_label in the plan"
         )
     return rows
-
-
-def _seeded_split(plan: Plan, recordings: dict[str, list[Recording]], trained_on: Collection[str]) -> Split:
-    split: Split = {}
-    for name, corpus in plan.corpora.items():
-        rows = [row for row in recordings[name] if row.group not in split]
-        if _CLINICAL & set(corpus.roles):
-            split |= make_split(rows, FOLD_SHARES, seed=0)
-        else:
-            shares = {"test": 1.0} if corpus.roles == ["digits"] else HOLD_OUT_SHARES
-            split |= {row.group: "train" for row in rows if row.group in trained_on}
-            split |= make_split([row for row in rows if row.group not in trained_on], shares, seed=0)
-    return split
 
 
 def _check_parts(plan: Plan, corpus: Corpus, clips: Sequence[Clip]) -> None:

@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from privsdk._core import PrivsdkError
+from privsdk_export.data.corpora import Clip, by_speaker, speakers_of
 from privsdk_export.data.split import FOLDS
 from privsdk_export.evaluation.attackers.linkage import LENGTH
 from privsdk_export.evaluation.attackers.pooling import Views, pool, timing
 from privsdk_export.evaluation.attackers.rounds import People
 from privsdk_export.evaluation.attackers.whitening import standardise, whiten
 from privsdk_export.evaluation.conditions import CLEAN, HALVES
-from privsdk_export.evaluation.dataset import Clip, Data, NotMeasured, by_speaker, speakers_of
+from privsdk_export.evaluation.dataset import Data, NotMeasured
 from privsdk_export.evaluation.sources import ModelSource, Released, Source
 
 Take = tuple[Clip, str]
@@ -131,9 +132,8 @@ def refuse_trained_speakers(source: ModelSource, data: Data) -> None:
     checks: list[tuple[ModelSource, str]] = [(source, data.part)]
     checks += [pair for seed in source.seeds for pair in zip(seed, FOLDS, strict=True)]
     for each, part in checks:
-        if used := [
-            clip.speaker for clip in data.clips if clip.part == part and clip.speaker in each.trained_on
-        ]:
+        trained_on = {data.spellings.clean(name, str(each.model.folder)) for name in each.trained_on}
+        if used := [clip.speaker for clip in data.clips if clip.part == part and clip.speaker in trained_on]:
             raise PrivsdkError(
                 f"{each.model.folder}: was trained on {used[0]!r}, whom the split puts in {part}; "
                 "give the plan the split that the model was trained with"

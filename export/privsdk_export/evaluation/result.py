@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from privsdk_export.evaluation.bootstrap import Estimate, Record
 
 LOG_MEL = "log-mel"
 RANDOM = "random"
@@ -11,17 +13,7 @@ Kind = Literal["model", "baseline", "files", "control"]
 Verdict = Literal["pass", "miss", "inconclusive", "not measured", "no threshold"]
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
-
-
-class Estimate(_Record):
-    value: float
-    interval: tuple[float, float] | None
-    """95%, from a bootstrap over speakers."""
-
-
-class Measurement(_Record):
+class Measurement(Record):
     """Without an `estimate` the figure was not measured, and `note` says why."""
 
     name: str
@@ -39,14 +31,14 @@ class Measurement(_Record):
     by_corpus: dict[str, Estimate] = {}
 
 
-class CurvePoint(_Record):
+class CurvePoint(Record):
     sentences: int
     speech_seconds: float
     speakers: int
     eer: Estimate
 
 
-class Curve(_Record):
+class Curve(Record):
     """Linkability in one corpus, with the same amount of speech on both sides."""
 
     corpus: str
@@ -55,21 +47,21 @@ class Curve(_Record):
     """Seconds and EER, up to an hour. Simulated, not measured."""
 
 
-class CorpusScores(_Record):
+class CorpusScores(Record):
     corpus: str
     speakers: int
     spread: Estimate
     flagged: Estimate
 
 
-class Reconstruction(_Record):
+class Reconstruction(Record):
     text: str
     file: str
     """The name of the recording that was rebuilt."""
     wav_base64: str = Field(repr=False)
 
 
-class FeatureSet(_Record):
+class FeatureSet(Record):
     name: str
     kind: Kind
     identity: str
@@ -79,7 +71,7 @@ class FeatureSet(_Record):
     reconstructions: list[Reconstruction] = []
 
 
-class CorpusUsed(_Record):
+class CorpusUsed(Record):
     name: str
     roles: list[str]
     credit: str
@@ -88,7 +80,7 @@ class CorpusUsed(_Record):
     scored_speakers: int
 
 
-class Audit(_Record):
+class Audit(Record):
     format_version: Literal[1] = 1
     privsdk_version: str
     part: Literal["test", "validation"]

@@ -8,19 +8,21 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
-from joblib import Memory
 
 from privsdk import Extractor
 from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, Model, PrivsdkError, cut_windows, load_model
+from privsdk_export.data.cache import open_cache
+from privsdk_export.data.corpora import Clip
 from privsdk_export.data.split import FOLDS
+from privsdk_export.data.training_speakers import read_training_speakers
 from privsdk_export.evaluation.attackers.spectra import BANDS, FRAME_SAMPLES, log_mel
 from privsdk_export.evaluation.baselines import smile
 from privsdk_export.evaluation.conditions import CLEAN
-from privsdk_export.evaluation.dataset import HOP_SECONDS, Clip, Data, NotMeasured
+from privsdk_export.evaluation.dataset import HOP_SECONDS, Data, NotMeasured
 from privsdk_export.evaluation.result import LOG_MEL, RANDOM, Kind
 
 
@@ -42,6 +44,11 @@ class Source(ABC):
     model: Model | None = None
     trained_on: frozenset[str] = frozenset()
 
+    @property
+    def fingerprint(self) -> object:
+        """All that its results depend on, but for the data and the code."""
+        return self.identity, sorted(self.trained_on)
+
     @abstractmethod
     def release(self, data: Data, clip: Clip, condition: str) -> Released: ...
 
@@ -50,14 +57,25 @@ class ModelSource(Source):
     kind = "model"
     model: Model
 
-    def __init__(self, name_or_folder: str | Path) -> None:
+    def __init__(self, name_or_folder: str | Path, lab_folder: Path | None = None) -> None:
+        """`lab_folder` holds, under each model's id, the files that were not shipped with it."""
         self.model = load_model(name_or_folder)
         self.name, self.identity = self.model.card.id, self.model.card.hash
-        self.trained_on = frozenset(self.model.card.training.speakers)
+        self._kept = [lab_folder / self.name] if lab_folder else []
+        self.trained_on = read_training_speakers(self.model.card, self.model.folder, *self._kept)
         self.seeds: list[list[ModelSource]] = []
         """For each seed, the five models that were trained without one fold."""
 
-    def add_folds(self, folder: Path) -> None:
+    @property
+    def fingerprint(self) -> object:
+        folds = [fold.fingerprint for seed in self.seeds for fold in seed]
+        return super().fingerprint, self.model.card.model_dump(include={"health", "sealing"}), folds
+
+    def add_folds(self, folder: Path | None = None) -> None:
+        """Take the fold models in `folder`, or else any that are in the usual places."""
+        usual = (each for each in (self.model.folder / "folds", *self._kept) if any(each.glob("seed*")))
+        if not (folder := folder or next(usual, None)):
+            return
         names = (re.fullmatch(r"(seed\d+)-fold\d", path.name) for path in folder.glob("seed*"))
         seeds = sorted({name[1] for name in names if name})
         if not seeds:
@@ -113,12 +131,12 @@ class SmileSource(Source):
 
     def __init__(self, name: str, cache: Path) -> None:
         self.name, self.identity = name, f"{name} of opensmile {smile.installed_version()}"
-        self._functionals = Memory(cache / self.identity.replace(" ", "-"), verbose=0).cache(
-            smile.functionals
-        )
+        self._cache = open_cache(cache, smile.__name__).then("functionals", name)
 
     def release(self, data: Data, clip: Clip, condition: str) -> Released:
-        vectors = self._functionals(data.samples(clip, condition), self.name)
+        vectors = self._cache.analysed(
+            data.samples(clip, condition), partial(smile.functionals, name=self.name)
+        )
         return Released(vectors, np.zeros(len(vectors)))
 
 

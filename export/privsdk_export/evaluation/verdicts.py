@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
+from privsdk_export.evaluation.bootstrap import Estimate
 from privsdk_export.evaluation.figures import FIGURES, Figure
-from privsdk_export.evaluation.result import Estimate, FeatureSet, Measurement, Verdict
+from privsdk_export.evaluation.result import FeatureSet, Measurement, Verdict
 
 
 def judge(figure: Figure, estimate: Estimate | None, threshold: float | None) -> Verdict:

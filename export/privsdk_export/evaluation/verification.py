@@ -34,6 +34,12 @@ def equal_error_rate(trials: Trials, weights: np.ndarray) -> np.ndarray:
     return np.array([np.interp(1, false + true, false) for false, true in curves])
 
 
+def plain_equal_error_rate(scores: np.ndarray, same_speaker: np.ndarray) -> float:
+    """Return the figure alone, where no interval is needed and so the speakers do not matter."""
+    trials = Trials(scores, np.zeros(len(scores), int), np.where(same_speaker, 0, 1))
+    return float(equal_error_rate(trials, np.ones((1, 2)))[0])
+
+
 def true_accepts(trials: Trials, weights: np.ndarray, false_accepts: float) -> np.ndarray:
     curves = zip(*_accept_rates(trials, weights), strict=True)
     return np.array([np.interp(false_accepts, false, true) for false, true in curves])

@@ -6,35 +6,42 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 from urllib.parse import urlsplit
+
+from privsdk._core import PrivsdkError
+
+# Ray reads these as it is imported, and its nodes inherit them. Unless it is told that it cannot form
+# clusters, it finds its own address with a socket towards a public resolver, and listens there.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ["TUNE_DISABLE_AUTO_CALLBACK_LOGGERS"] = "1"
+os.environ["TUNE_DISABLE_SIGINT_HANDLER"] = "1"
 
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
 
-from privsdk._core import PrivsdkError
-
-_ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}
 _OBJECT_STORE_BYTES = 100 * 2**20
 _CONNECT_SECONDS = 5
 
 
 @contextmanager
 def private_ray() -> Iterator[None]:
-    """Keep the nodes that this process starts on loopback, and silent.
+    """Keep the nodes that this process starts on loopback and silent, or else start none.
 
-    Ray has no public switch for either. Unless it is told that it cannot form clusters, it finds its own
-    address with a socket towards a public resolver, and listens there. And even with the dashboard and
-    usage statistics off, its API server asks cloud metadata addresses where it runs. If a later Ray renames
-    what is patched here, nothing starts.
+    Even with the dashboard and usage statistics off, Ray's API server asks cloud metadata addresses where it
+    runs. No setting stops that, so the server is never started. If Ray renames the method, this fails.
     """
-    with (
-        patch.dict(os.environ, _ENVIRONMENT),
-        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        patch.object(Node, "start_api_server"),
-    ):
+    if ray_constants.ENABLE_RAY_CLUSTER:
+        raise PrivsdkError(
+            "Ray was imported too early to be kept on loopback; run the command in a new process"
+        )
+    start_api_server = Node.start_api_server
+    Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    try:
         yield
+    finally:
+        Node.start_api_server = start_api_server  # type: ignore[method-assign]
 
 
 @contextmanager

@@ -1,9 +1,18 @@
 """What the sections of a recipe are made of."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 
+Lower = Annotated[str, AfterValidator(str.lower)]
 Count = Annotated[int, Field(ge=1)]
 Width = Annotated[int, Field(ge=2, le=4096)]
 Rate = Annotated[float, Field(gt=0)]
@@ -29,3 +38,17 @@ class Section(BaseModel):
         fields = type(self).model_fields
         unused = {key for key in self.later_keys if getattr(self, key) == fields[key].default}
         return {key: value for key, value in dump(self).items() if key not in unused}
+
+
+class Corpus(Section):
+    """A manifest in a recipe or a plan. Each experiment adds what the corpus is for."""
+
+    manifest: Path
+    credit: str = ""
+
+
+_Corpus = TypeVar("_Corpus", bound=Corpus)
+
+
+def found_from(folder: Path, corpora: list[_Corpus]) -> list[_Corpus]:
+    return [corpus.model_copy(update={"manifest": folder / corpus.manifest}) for corpus in corpora]

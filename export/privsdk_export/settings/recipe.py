@@ -1,24 +1,22 @@
 """The recipe: every setting of a training run. Defaults are the paper's, where it gives one."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from privsdk._core import PrivsdkError, read_text
+from privsdk_export.settings import fields
 from privsdk_export.settings.comparison import Comparison
 from privsdk_export.settings.fields import Count, CriterionName, Rate, Section, Share, Weight, Width
+from privsdk_export.settings.files import read_settings
 from privsdk_export.settings.sealing import Sealing
 
 Task = Literal["health", "speaker", "words", "noise"]
 
 
-class Corpus(Section):
+class Corpus(fields.Corpus):
     name: str
-    manifest: Path
     tasks: list[Task] = Field(min_length=1)
-    credit: str = ""
     weight: Rate = 1
     """How often this corpus is drawn against the others, for the health task and for the speaker penalty."""
     altered_copies: int = Field(default=0, ge=0, le=64)
@@ -145,27 +143,8 @@ class Recipe(Section):
 
 def read_recipe(path: Path, data: Path | None = None) -> Recipe:
     """Read a recipe. Manifests are found from `data`, or like the split, from the recipe's folder."""
-    try:
-        recipe = Recipe.model_validate(tomllib.loads(read_text(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise PrivsdkError(f"{path}: not TOML: {error}") from None
-    except ValidationError as error:
-        cause = _describe(error)
-        page = "comparison" if cause.startswith("comparison") else "training"
-        raise PrivsdkError(f"{path}: {cause}; docs/{page}.md lists the settings") from None
-    corpora = [
-        corpus.model_copy(update={"manifest": (data or path.parent) / corpus.manifest})
-        for corpus in recipe.corpora
-    ]
+    recipe = read_settings(path, Recipe, "training")
+    corpora = fields.found_from(data or path.parent, recipe.corpora)
     split, plan = (name and path.parent / name for name in (recipe.split, recipe.comparison.plan))
     comparison = recipe.comparison.model_copy(update={"plan": plan})
     return recipe.model_copy(update={"corpora": corpora, "split": split, "comparison": comparison})
-
-
-def _describe(error: ValidationError) -> str:
-    # A misspelt key also leaves the right one missing, and the misspelling is the cause.
-    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    key = ".".join(map(str, problem["loc"])) or "recipe"
-    if problem["type"] == "extra_forbidden":
-        return f"{key} is not a setting"
-    return f"{key}: {problem['msg'].removeprefix('Value error, ').lower()}"

@@ -1,12 +1,13 @@
 """Random batches for the three tasks. All draws come from torch's global generator."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from privsdk_export.data.corpora import grouped
 from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.tokens import Tokeniser
 from privsdk_export.training.utterances import Utterance, for_task
@@ -44,21 +45,18 @@ def draw_windows(utterance: Utterance, count: int) -> Tensor:
 
 
 def by_speaker(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
-    groups = defaultdict(list)
-    for utterance in utterances:
-        groups[utterance.speaker].append(utterance)
-    return list(groups.values())
+    return grouped(utterances, lambda utterance: utterance.speaker)
 
 
 def health_weights(utterances: Sequence[Utterance], matched_weight: float) -> Tensor:
     """Return odds of drawing each utterance, under which neither corpus nor sex predicts the label."""
     entries = [utterance.entry for utterance in utterances]
-    cells = [(entry.corpus.name, entry.recording.sex, bool(entry.recording.matched)) for entry in entries]
+    cells = [(entry.corpus, entry.recording.sex, bool(entry.recording.matched)) for entry in entries]
     cell_sizes = Counter(cells)
     label_sizes = Counter((cell, entry.positive) for cell, entry in zip(cells, entries, strict=True))
     return torch.tensor(
         [
-            entry.corpus.weight
+            entry.settings.weight
             * (matched_weight if entry.recording.matched else 1)
             * cell_sizes[cell]
             / label_sizes[cell, entry.positive]

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from privsdk._core import PrivsdkError
-from privsdk_export.data.manifest import Recording, read_manifest
+from privsdk_export.data.corpora import Clip, Corpora
+from privsdk_export.data.manifest import Recording
 from privsdk_export.data.split import (
     FOLD_SHARES,
     FOLDS,
     HOLD_OUT_SHARES,
     Split,
-    make_split,
-    read_split,
-    require_parts,
 )
 from privsdk_export.settings.recipe import Corpus, Recipe, Task
 
@@ -28,11 +26,9 @@ Role = Literal["train", "validation", "test"]
 ROLES: tuple[Role, ...] = ("train", "validation", "test")
 
 
-@dataclass(frozen=True)
-class Entry:
-    recording: Recording
-    corpus: Corpus
-    part: str
+@dataclass(frozen=True, eq=False)
+class Entry(Clip):
+    settings: Corpus
     positive: bool
     """Whether the recording's label is the condition."""
 
@@ -62,14 +58,16 @@ def plan_runs(recipe: Recipe) -> list[Run]:
 
 def read_catalogue(recipe: Recipe) -> tuple[list[Entry], Split]:
     """Read and check every manifest and the split, so that a fault shows before training starts."""
-    manifests = [(corpus, _read_corpus(corpus, recipe)) for corpus in recipe.corpora]
-    if recipe.split is None:
-        split = _make_split(manifests, recipe)
-    else:
-        split = read_split(recipe.split)
-        require_parts(split, [recording for _, rows in manifests for recording in rows], recipe.split)
+    corpora = Corpora(recipe.split, recipe.seed)
+    manifests = [(corpus, _read_corpus(corpora, corpus, recipe)) for corpus in recipe.corpora]
+    # Health corpora choose first, as a speaker who is in two corpora has one part.
+    for corpus, recordings in sorted(manifests, key=lambda pair: "health" not in pair[0].tasks):
+        corpora.place(
+            recordings, FOLD_SHARES if recipe.fold_seeds and "health" in corpus.tasks else HOLD_OUT_SHARES
+        )
+    split, positive = corpora.split, recipe.health.positive.lower()
     entries = [
-        Entry(recording, corpus, split[recording.group], recording.label == recipe.health.positive.lower())
+        Entry(corpus.name, recording, split[recording.group], corpus, recording.label == positive)
         for corpus, recordings in manifests
         for recording in recordings
     ]
@@ -77,9 +75,9 @@ def read_catalogue(recipe: Recipe) -> tuple[list[Entry], Split]:
     return entries, split
 
 
-def _read_corpus(corpus: Corpus, recipe: Recipe) -> list[Recording]:
+def _read_corpus(corpora: Corpora, corpus: Corpus, recipe: Recipe) -> list[Recording]:
     columns = dict.fromkeys(column for task in corpus.tasks for column in _COLUMNS[task])
-    recordings = read_manifest(corpus.manifest, list(columns))
+    recordings = corpora.read(corpus.manifest, list(columns))
     labels = (recipe.health.positive.lower(), recipe.health.negative.lower())
     others = [recording.label for recording in recordings if recording.label not in labels]
     if "health" in corpus.tasks and others:
@@ -88,15 +86,6 @@ def _read_corpus(corpus: Corpus, recipe: Recipe) -> list[Recording]:
             "correct it, or set health.positive and health.negative in the recipe"
         )
     return recordings
-
-
-def _make_split(manifests: Sequence[tuple[Corpus, list[Recording]]], recipe: Recipe) -> Split:
-    split: Split = {}
-    # Health corpora choose first, as a speaker who is in two corpora has one part.
-    for corpus, recordings in sorted(manifests, key=lambda pair: "health" not in pair[0].tasks):
-        shares = FOLD_SHARES if recipe.fold_seeds and "health" in corpus.tasks else HOLD_OUT_SHARES
-        split |= make_split([row for row in recordings if row.group not in split], shares, recipe.seed)
-    return split
 
 
 def require_enough_speakers(entries: Sequence[Entry], recipe: Recipe) -> None:
@@ -116,10 +105,10 @@ def require_enough_speakers(entries: Sequence[Entry], recipe: Recipe) -> None:
 
 
 def _lack(entries: Sequence[Entry], health_only: bool) -> str | None:
-    if len({entry.positive for entry in entries if "health" in entry.corpus.tasks}) < 2:
+    if len({entry.positive for entry in entries if "health" in entry.settings.tasks}) < 2:
         return "one of the two health labels"
     if health_only:
         return None
-    if len({entry.recording.speaker for entry in entries if "speaker" in entry.corpus.tasks}) < 2:
+    if len({entry.recording.speaker for entry in entries if "speaker" in entry.settings.tasks}) < 2:
         return "two speakers for the speaker task"
-    return None if any("words" in entry.corpus.tasks for entry in entries) else "a transcript"
+    return None if any("words" in entry.settings.tasks for entry in entries) else "a transcript"

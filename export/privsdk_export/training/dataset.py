@@ -5,10 +5,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from privsdk_export.data.cache import Checkpoint
-from privsdk_export.jobs.trials import Trial
 from privsdk_export.settings.recipe import Corpus, Recipe
 from privsdk_export.training.catalogue import Entry, Run, require_enough_speakers
 from privsdk_export.training.trainer import Trainer
+from privsdk_export.training.trials import Trial
 from privsdk_export.training.utterances import Utterance, features_checkpoint, load_utterances, with_labels
 
 
@@ -43,22 +43,25 @@ class Dataset:
         return Trainer(run, utterances, recipe or self.recipe, self.start)
 
 
-def plan_dataset(recipe: Recipe, entries: list[Entry], cache: Path) -> Dataset:
-    noise = [entry for entry in entries if "noise" in entry.corpus.tasks]
+def plan_dataset(recipe: Recipe, entries: list[Entry], cache: Path, module: str) -> Dataset:
+    """`module` is the one that trains on it."""
+    noise = [entry for entry in entries if "noise" in entry.settings.tasks]
 
     def features_of(corpus: Corpus) -> _CorpusFeatures:
-        rows = [entry for entry in entries if entry.corpus == corpus] + noise * bool(corpus.altered_copies)
+        rows = [entry for entry in entries if entry.corpus == corpus.name] + noise * bool(
+            corpus.altered_copies
+        )
         alone = recipe.model_copy(update={"corpora": [corpus]})
         return _CorpusFeatures(features_checkpoint(cache, rows, alone), rows, alone)
 
     corpora = {corpus.name: features_of(corpus) for corpus in recipe.corpora if "noise" not in corpus.tasks}
-    return Dataset(recipe, with_labels(features_checkpoint(cache, entries, recipe), recipe), corpora)
+    return Dataset(recipe, with_labels(features_checkpoint(cache, entries, recipe), recipe, module), corpora)
 
 
 @lru_cache(maxsize=16)
 def _read(corpus: _CorpusFeatures) -> list[Utterance]:
     utterances = load_utterances(corpus.entries, corpus.recipe, corpus.checkpoint, unreported)
-    return [utterance for utterance in utterances if "noise" not in utterance.entry.corpus.tasks]
+    return [utterance for utterance in utterances if "noise" not in utterance.entry.settings.tasks]
 
 
 def _count(corpus: _CorpusFeatures) -> dict[str, int]:

@@ -11,9 +11,10 @@ from privsdk._core import (
     HEAD_FILE,
     Card,
     Detector,
-    atomic_write,
     content_hash,
 )
+from privsdk_export.data.files import write_files
+from privsdk_export.data.training_speakers import describe_training, write_training_speakers
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.nets.sealed import Sealed
 from privsdk_export.settings.fields import CRITERION_TITLES
@@ -52,6 +53,7 @@ def write_model(
     require_parity(head, vectors, "vectors", score(vectors).detach())
 
     detector = Detector(learned_threshold=float(sealed.check.threshold) if sealed else None)
+    figures = trained.figures | {"onnx_difference": difference}
     fields = {
         "id": recipe.id if trained.run.held_out is None else f"{recipe.id}-{trained.run.name}",
         "hash": content_hash(extractor, head, detector),
@@ -59,24 +61,15 @@ def write_model(
         "method": _method(recipe),
         "privacy": _SEALED_PRIVACY if sealed else _PRUNED_PRIVACY,
         "licence": recipe.licence,
-        "training": {
-            "corpora": [corpus.model_dump(include={"name", "credit"}) for corpus in recipe.corpora],
-            "speakers": trained.speakers,
-            "seed": trained.run.seed,
-            "figures": trained.figures | {"onnx_difference": difference},
-        },
+        "training": describe_training(recipe.corpora, trained.speakers, trained.run.seed, figures=figures),
         "health": recipe.health.model_dump() | {"threshold": calibration.threshold},
         "sealing": _sealing(sealed.sealed) if sealed else None,
     }
     card = Card.model_validate(fields)
-    files = {
-        EXTRACTOR_FILE: extractor,
-        HEAD_FILE: head,
-        CARD_FILE: f"{card.model_dump_json(indent=1)}\n".encode(),
-    }
-    for name, content in files.items():
-        with atomic_write(folder / name) as temporary:
-            temporary.write_bytes(content)
+    write_training_speakers(trained.speakers, card.hash, folder)
+    write_files(
+        folder, {EXTRACTOR_FILE: extractor, HEAD_FILE: head, CARD_FILE: card.model_dump_json(indent=1) + "\n"}
+    )
     return card
 
 

@@ -18,22 +18,34 @@ def to_onnx(network: nn.Module, example: Tensor, input_name: str, outputs: dict[
     """Return the graph. `outputs` says for each name whether it has a row for each row of the input."""
     batched = [input_name, *(name for name, has_rows in outputs.items() if has_rows)]
     file = io.BytesIO()
-    with warnings.catch_warnings():
-        # The newer exporter folds the front end's matrices into the file and records the author's paths.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+    axes = {name: {0: "batch"} for name in batched}
+    # Folding would store the front end's matrices, and not their formulas.
+    trace(network, {input_name: example}, list(outputs), axes, file, fold_constants=False)
+    return stripped(file.getvalue())
+
+
+def trace(
+    network: nn.Module,
+    inputs: dict[str, Tensor],
+    outputs: list[str],
+    axes: dict[str, dict[int, str]],
+    file: str | io.BytesIO,
+    *,
+    fold_constants: bool,
+) -> None:
+    """Use TorchScript. The newer exporter's graphs are larger or slower: `benchmarks/exporters.py`."""
+    with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network.eval(),
-            (example,),
+            tuple(inputs.values()),
             file,  # type: ignore[arg-type]
-            input_names=[input_name],
-            output_names=list(outputs),
-            dynamic_axes={name: {0: "batch"} for name in batched},
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_axes=axes,
             opset_version=_OPSET,
-            do_constant_folding=False,
+            do_constant_folding=fold_constants,
             dynamo=False,
         )
-    return stripped(file.getvalue())
 
 
 def stripped(content: bytes) -> bytes:

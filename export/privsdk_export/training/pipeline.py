@@ -47,7 +47,7 @@ def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report
     start = features_checkpoint(checkpoints or folder / _OWN_CHECKPOINTS, entries, recipe)
     utterances = load_utterances(entries, recipe, start, report)
     require_enough_speakers([utterance.entry for utterance in utterances], recipe)
-    start = with_labels(start, recipe)
+    start = with_labels(start, recipe, train_run.__module__)
     final, *folds = (
         train_run(run, utterances, recipe, start, _named(run, report)) for run in plan_runs(recipe)
     )

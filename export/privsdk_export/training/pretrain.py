@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from privsdk._core import PrivsdkError
-from privsdk_export.data.cache import Checkpoint, optimiser_tensors, restore_optimiser
+from privsdk_export.data.cache import Checkpoint, Tensors
 from privsdk_export.jobs.progress import Report
 from privsdk_export.settings.recipe import Pretraining
 from privsdk_export.training.batches import Batch, Batches
@@ -36,7 +36,7 @@ def pretrain(
     if saved := checkpoint.load():
         parts, facts = saved
         net.load_state_dict(parts["net"])
-        restore_optimiser(optimiser, parts["optimiser"])
+        _restore_optimiser(optimiser, parts["optimiser"])
         weights, best, errors = parts["gradnorm"]["weights"].to(net.device), parts["best"], facts["errors"]
     while not has_converged(errors, settings):
         checkpoint.seed_randomness(len(errors))
@@ -47,7 +47,7 @@ def pretrain(
         errors.append(validation_error(net))
         if errors[-1] == min(errors):
             best = deepcopy(net.state_dict())
-        parts = {"net": net.state_dict(), "best": best, "optimiser": optimiser_tensors(optimiser)}
+        parts = {"net": net.state_dict(), "best": best, "optimiser": _optimiser_tensors(optimiser)}
         checkpoint.save(parts | {"gradnorm": {"weights": weights}}, errors=errors)
         report("pretraining", len(errors), settings.max_epochs)
     net.load_state_dict(best)
@@ -71,3 +71,16 @@ def _step(net: Multitask, batch: Batch, weights: Tensor, optimiser: torch.optim.
     loss.backward()
     optimiser.step()
     return gradient_norms(summary, outputs.grad, batch.sizes)
+
+
+def _optimiser_tensors(optimiser: torch.optim.Optimizer) -> Tensors:
+    state = optimiser.state_dict()["state"]
+    return {f"{index}.{name}": value for index, named in state.items() for name, value in named.items()}
+
+
+def _restore_optimiser(optimiser: torch.optim.Optimizer, tensors: Tensors) -> None:
+    state: dict[int, Tensors] = {}
+    for key, tensor in tensors.items():
+        index, name = key.split(".")
+        state.setdefault(int(index), {})[name] = tensor
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})

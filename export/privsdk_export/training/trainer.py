@@ -52,6 +52,6 @@ class Trainer:
         self.train += [
             one
             for one in self.validation
-            if one.entry.part != "validation" and one.entry.corpus.tasks == ["health"]
+            if one.entry.part != "validation" and one.entry.settings.tasks == ["health"]
         ]
         self.batches = Batches(self.train, self._recipe, self.tokeniser)

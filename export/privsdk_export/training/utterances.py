@@ -1,20 +1,18 @@
 """The front end's features of every recording's speech windows, computed once and held in memory."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from privsdk._core import HOP_SAMPLES, Detector, cut_windows, read_audio, speech_starts
+from privsdk._core import HOP_SAMPLES, Detector, cut_windows, speech_starts
 from privsdk_export.data.augment import augment
-from privsdk_export.data.cache import Checkpoint
-from privsdk_export.data.manifest import Recording
+from privsdk_export.data.cache import Checkpoint, open_cache
+from privsdk_export.data.corpora import fingerprint
 from privsdk_export.data.suppression import suppress_noise
 from privsdk_export.jobs.progress import Report
 from privsdk_export.nets.front_ends import FRONT_ENDS
@@ -37,41 +35,24 @@ class Utterance:
 
     @property
     def speaker(self) -> str:
-        return self.entry.recording.group
+        return self.entry.speaker
 
 
 def for_task(utterances: Iterable[Utterance], task: Task) -> list[Utterance]:
-    return [utterance for utterance in utterances if task in utterance.entry.corpus.tasks]
-
-
-class _Placed(Protocol):
-    @property
-    def recording(self) -> Recording: ...
-    @property
-    def part(self) -> str: ...
-
-
-def fingerprint(entries: Sequence[_Placed]) -> list[object]:
-    """Return what identifies the data wherever it is stored: rows, parts and the content of the files."""
-    digests = {}
-    for path in {entry.recording.path for entry in entries}:
-        with path.open("rb") as file:
-            digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
-    return [
-        (digests[entry.recording.path], entry.recording.model_dump(exclude={"path"}), entry.part)
-        for entry in entries
-    ]
+    return [utterance for utterance in utterances if task in utterance.entry.settings.tasks]
 
 
 def features_checkpoint(folder: Path, entries: Sequence[Entry], recipe: Recipe) -> Checkpoint:
     keys = {"name", "tasks", "altered_copies", "suppress_noise"}
     corpora = [corpus.model_dump(include=keys) for corpus in recipe.corpora]
-    return Checkpoint(folder).then("features", fingerprint(entries), corpora, recipe.extractor.front_end)
+    cache = open_cache(folder, __name__, [entry.corpus for entry in entries])
+    return cache.then("features", fingerprint(entries), corpora, recipe.extractor.front_end)
 
 
-def with_labels(features: Checkpoint, recipe: Recipe) -> Checkpoint:
-    """Return the checkpoint from which every run starts."""
-    return features.then("labels", recipe.health.positive, [corpus.weight for corpus in recipe.corpora])
+def with_labels(features: Checkpoint, recipe: Recipe, module: str) -> Checkpoint:
+    """Return the checkpoint from which every run starts. `module` runs them."""
+    weights = [corpus.weight for corpus in recipe.corpora]
+    return features.made_by(module).then("labels", recipe.health.positive, weights)
 
 
 def window_features(
@@ -109,18 +90,18 @@ def _compute(entries: Sequence[Entry], recipe: Recipe, report: Report) -> dict[s
     noises = [
         samples
         for entry in entries
-        if "noise" in entry.corpus.tasks and entry.part == "train" and len(samples := entry.recording.read())
+        if "noise" in entry.settings.tasks
+        and entry.part == "train"
+        and len(samples := entry.recording.read())
     ]
-    # Rows that are turns of one long file come together, and it is decoded once.
-    decode = lru_cache(maxsize=1)(read_audio)
     parts = {}
     for done, (index, entry) in enumerate(sorted(enumerate(entries), key=lambda row: row[1].recording.path)):
-        samples = decode(entry.recording.path)[entry.recording.span]
-        only_speech = "noise" not in entry.corpus.tasks
-        describe = partial(window_features, only_speech=only_speech, suppress=entry.corpus.suppress_noise)
+        samples = entry.recording.read()
+        only_speech = "noise" not in entry.settings.tasks
+        describe = partial(window_features, only_speech=only_speech, suppress=entry.settings.suppress_noise)
         copies = [describe(samples, front_end)]
         if len(copies[0]):
-            for number in range(0 if entry.part in ("validation", "test") else entry.corpus.altered_copies):
+            for number in range(0 if entry.part in ("validation", "test") else entry.settings.altered_copies):
                 # Copy n of a speaker has the same microphone and room in all their recordings.
                 owner = entry.recording.speaker or str(index)
                 augmented = augment(samples, noises, np.random.default_rng([number, *owner.encode()]))

@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 import jiwer
 import numpy as np
 import torch
-from sklearn.metrics import roc_auc_score, roc_curve
+from sklearn.metrics import roc_auc_score
 from torch import Tensor
 from torch.nn import functional
 
+from privsdk_export.evaluation.verification import plain_equal_error_rate
 from privsdk_export.training.batches import by_speaker
 from privsdk_export.training.multitask import Multitask
 from privsdk_export.training.tokens import Tokeniser
@@ -86,14 +87,9 @@ def speaker_trials(
     return cosines.ravel(), np.equal.outer(owners, np.arange(len(references))).ravel()
 
 
-def equal_error_rate(scores: np.ndarray, same_speaker: np.ndarray) -> float:
-    false_accepts, true_accepts, _ = roc_curve(same_speaker, scores)
-    return float(np.interp(1, false_accepts + true_accepts, false_accepts))
-
-
 def _speaker(net: Multitask, vectors: Vectors, utterances: Sequence[Utterance]) -> Figures:
     trials = speaker_trials(net, vectors, utterances)
-    return {"speaker_eer": equal_error_rate(*trials)} if trials else {}
+    return {"speaker_eer": plain_equal_error_rate(*trials)} if trials else {}
 
 
 def word_figures(

@@ -1,6 +1,5 @@
 """Write what a search found: the user's recipe with the best settings, and every candidate."""
 
-import csv
 import json
 import os
 from collections.abc import Sequence
@@ -9,7 +8,8 @@ from typing import Any
 
 import tomlkit
 
-from privsdk._core import atomic_write, read_text
+from privsdk._core import read_utf8
+from privsdk_export.data.files import csv_text, write_file
 from privsdk_export.settings.recipe import Recipe
 from privsdk_export.tune.search import Candidate
 from privsdk_export.tune.space import Point, changes_at
@@ -21,7 +21,7 @@ def write_recipe(original: Path, recipe: Recipe, point: Point, path: Path) -> No
     def moved(target: Path) -> str:
         return Path(os.path.relpath(target.resolve(), path.parent.resolve())).as_posix()
 
-    document: Any = tomlkit.parse(read_text(original))
+    document: Any = tomlkit.parse(read_utf8(original))
     document["id"] = f"{recipe.id.removesuffix('-tuned')}-tuned"
     # The speakers who chose these settings must stay the validation speakers.
     document["split"] = "split.csv"
@@ -31,8 +31,7 @@ def write_recipe(original: Path, recipe: Recipe, point: Point, path: Path) -> No
         document["comparison"]["plan"] = moved(recipe.comparison.plan)
     for table, keys in changes_at(point, recipe).items():
         document.setdefault(table, {}).update(keys)
-    with atomic_write(path) as temporary:
-        temporary.write_bytes(tomlkit.dumps(document).encode())
+    write_file(path, tomlkit.dumps(document))
 
 
 def write_candidates(candidates: Sequence[Candidate], recipe: Recipe, path: Path) -> None:
@@ -41,10 +40,7 @@ def write_candidates(candidates: Sequence[Candidate], recipe: Recipe, path: Path
         | _flat(changes_at(candidate.point, recipe))
         for number, candidate in enumerate(candidates, start=1)
     ]
-    with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+    write_file(path, csv_text([list(rows[0]), *([row[name] for name in rows[0]] for row in rows)]))
 
 
 def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, str]:

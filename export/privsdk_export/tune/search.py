@@ -2,13 +2,11 @@
 
 import logging
 import math
-import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest.mock import patch
 
 from ray import tune
 from ray.tune.schedulers import AsyncHyperBandScheduler
@@ -24,7 +22,6 @@ from privsdk_export.tune.space import Point, Range, ranges, recipe_at
 
 _REDUCTION = 3
 _RETRIES = 3
-_ENVIRONMENT = {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1", "TUNE_DISABLE_SIGINT_HANDLER": "1"}
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ def search(dataset: Dataset, count: int, cache: Path, report: Report) -> list[Ca
         tune.with_parameters(_train, dataset=dataset), {"cpu": 1, "gpu": gpus_for_training()}
     )
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    with patch.dict(os.environ, _ENVIRONMENT), TemporaryDirectory(dir=cache) as storage:
+    with TemporaryDirectory(dir=cache) as storage:
         run = tune.RunConfig(
             storage_path=storage,
             verbose=0,

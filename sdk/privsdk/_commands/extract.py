@@ -12,11 +12,11 @@ from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Meta, Settings
 from privsdk._core.inputs import is_folder
 from privsdk._core.model import Model, former_default, load_model
+from privsdk._core.plan import Job, Plan, plan_run
 from privsdk._core.terminal import count, printable, say, with_progress
 from privsdk._core.workers import MAX_PROCESSES
 from privsdk._extract.batch import Outcome, earlier_model_id, extract_file, refuse_foreign, run_batch
 from privsdk._extract.formats import Format, format_of
-from privsdk._extract.plan import Job, Plan, plan_run
 
 _MAX_EXAMPLES = 20
 

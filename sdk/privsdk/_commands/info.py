@@ -46,7 +46,7 @@ def _sections(card: Card) -> Iterator[tuple[str, list[str]]]:
     scoring = f"{health.condition}: flagged from {health.threshold:.2f}, given {health.min_windows} windows"
     yield "Health", [scoring, NOTICE]
     credit_lines = [f"{corpus.name}: {corpus.credit}" for corpus in training.corpora]
-    yield "Training", [f"{len(training.speakers)} speakers, seed {training.seed}", *credit_lines]
+    yield "Training", [f"{training.speaker_count} speakers, seed {training.seed}", *credit_lines]
     yield "Licence", [card.licence]
     yield "Audit", [_describe(figure) for figure in card.audit] or ["None recorded; run `privsdk audit`"]
 

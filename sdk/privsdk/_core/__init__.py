@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from privsdk._core.inputs import is_audio, is_folder, walk
     from privsdk._core.model import BUNDLED, Model, content_hash, describe_model, load_model
     from privsdk._core.names import Spellings, clean_name
+    from privsdk._core.plan import Format, Job, format_of, plan_run
     from privsdk._core.records.coding import check_record, coefficients, restore, score_record
     from privsdk._core.records.levels import RecordMaker, coarse_count, thin
     from privsdk._core.records.link import Budget, Link, is_loopback
@@ -65,6 +66,7 @@ _OFFERED = {
     "inputs": "is_audio is_folder walk",
     "model": "BUNDLED Model content_hash describe_model load_model",
     "names": "Spellings clean_name",
+    "plan": "Format Job format_of plan_run",
     "records.coding": "check_record coefficients restore score_record",
     "records.levels": "RecordMaker coarse_count thin",
     "records.link": "Budget Link is_loopback",

@@ -1,8 +1,11 @@
-"""The model card, `model.json`: what a model is, how it was made and what it leaks."""
+"""The model card, `model.json`: what a model is, how it was made and what it leaks.
+
+It goes to every phone, so it says nothing about any one person.
+"""
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 CARD_FILE = "model.json"
 EXTRACTOR_FILE = "extractor.onnx"
@@ -30,10 +33,18 @@ class Corpus(_Section):
 
 class Training(_Section):
     corpora: list[Corpus]
-    speakers: list[str]
-    """Everyone whose speech moved the weights. The audit refuses them as test speakers."""
+    speakers: list[str] = []
+    """Only cards of the first release name anyone. It stays as an empty list, which that release needs."""
+    speaker_count: int = Field(ge=0)
     seed: int
     figures: dict[str, JsonValue] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _count_named_speakers(cls, fields: object) -> object:
+        if isinstance(fields, dict) and isinstance(speakers := fields.get("speakers"), list):
+            return {"speaker_count": len(speakers)} | fields
+        return fields
 
 
 class Health(_Section):

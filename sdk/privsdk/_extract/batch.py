@@ -11,10 +11,10 @@ from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Meta, Settings
 from privsdk._core.files import reading
 from privsdk._core.model import Model, describe_model, load_model
+from privsdk._core.plan import Job
 from privsdk._core.workers import in_processes
 from privsdk._extract.extractor import stream_file
 from privsdk._extract.formats import DamagedError, is_replaceable, read_meta, write_features
-from privsdk._extract.plan import Job
 
 
 @dataclass(frozen=True)

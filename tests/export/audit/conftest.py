@@ -1,7 +1,6 @@
 import json
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -29,11 +28,6 @@ class Run:
         return {
             name: each["estimate"] and each["estimate"]["value"] for name, each in self.figures(index).items()
         }
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(1)
 
 
 @pytest.fixture(scope="module", autouse=True)

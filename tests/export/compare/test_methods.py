@@ -54,7 +54,7 @@ def test_the_empirical_epsilon_finds_a_known_ratio_and_none_in_noise(random):
         return random.laplace(size=len(same)) + shift * same, same
 
     found = empirical_epsilon([trials(0), trials(1)], [trials(0), trials(1)])
-    assert found.low < found.value < found.high
+    assert found.low < 1 < found.high < found.low + 0.5
     assert found.value == pytest.approx(1, abs=0.15)
     assert empirical_epsilon([trials(0)], [trials(0)]).low == 0
 

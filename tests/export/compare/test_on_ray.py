@@ -17,14 +17,17 @@ import numpy as np
 import pytest
 import ray
 import tomlkit
+from ray._private import ray_constants
 from ray.cluster_utils import Cluster
+from scipy import stats
 
 from privsdk._commands.main import main
 from privsdk._core.errors import PrivsdkError
-from privsdk_export.data.cache import Checkpoint
+from privsdk_export.data.cache import open_cache
 from privsdk_export.jobs.cluster import connect, private_ray
-from privsdk_export.jobs.trials import Trial, run_stages
+from privsdk_export.jobs.runner import run_stages
 from privsdk_export.settings.recipe import read_recipe
+from privsdk_export.training.trials import Trial
 
 HAS_BASELINES = bool(find_spec("opensmile") and find_spec("parselmouth"))
 NODE = {"resources": {"TPU": 0}, "include_dashboard": False, "include_log_monitor": False}
@@ -78,8 +81,12 @@ def own_token():
 def test_a_local_ray_listens_on_loopback_alone_and_passes_on_a_bad_input(tmp_path):
     import psutil  # Ray brings it.
 
-    good = Trial("good", Checkpoint(tmp_path).then("good"), partial(dict, answer=42))
-    bad = Trial("bad", Checkpoint(tmp_path).then("bad"), partial(read_recipe, tmp_path / "absent.toml"))
+    good = Trial("good", open_cache(tmp_path, Trial.__module__).then("good"), partial(dict, answer=42))
+    bad = Trial(
+        "bad",
+        open_cache(tmp_path, Trial.__module__).then("bad"),
+        partial(read_recipe, tmp_path / "absent.toml"),
+    )
     before = set(psutil.Process().children(recursive=True))
     with connect(None, jobs=1):
         with pytest.raises(PrivsdkError, match=r"^\S*absent\.toml: [^\n]*$"):
@@ -87,12 +94,21 @@ def test_a_local_ray_listens_on_loopback_alone_and_passes_on_a_bad_input(tmp_pat
         started = set(psutil.Process().children(recursive=True)) - before
         sockets = [one for one in psutil.net_connections("tcp") if one.pid in {each.pid for each in started}]
         # The API server is the process that would ask metadata addresses.
-        assert "dashboard" not in ray._private.worker._global_node.all_processes
+        processes = ray._private.worker._global_node.all_processes
+        assert ray_constants.PROCESS_TYPE_GCS_SERVER in processes
+        assert ray_constants.PROCESS_TYPE_DASHBOARD not in processes
     hosts = {one.laddr.ip.removeprefix("::ffff:") for one in sockets if one.status == "LISTEN"}
     assert hosts
     assert all(ipaddress.ip_address(host).is_loopback for host in hosts)
-    assert good.read()["result"] == {"answer": 42}
+    assert good()["result"] == {"answer": 42}
     assert not bad.is_finished
+
+
+def test_nothing_starts_if_ray_would_leave_loopback(monkeypatch):
+    monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", True)
+    monkeypatch.setattr(ray, "init", lambda *_, **__: pytest.fail("Ray was started"))
+    with pytest.raises(PrivsdkError, match="loopback"), connect(None, jobs=1):
+        pass
 
 
 @pytest.fixture(scope="module")
@@ -160,7 +176,13 @@ def test_every_method_is_measured_and_the_controls_hold(compared):
             folds = [float(row[f"fold{number}"]) for number in range(1, 6)]
             assert float(row["value"]) == pytest.approx(np.mean(folds), abs=1e-3)
         assert rows[method, "fresh_eer_1"]["value"]
-    assert 0.0625 <= float(rows["SHAP", "balanced_accuracy"]["wilcoxon_p"]) <= 1
+    pruned, unpruned = (
+        np.array([rows[method, "balanced_accuracy"][f"fold{number}"] for number in range(1, 6)], float)
+        for method in ("SHAP", "unpruned")
+    )
+    changes = (pruned - unpruned).round(3)
+    expected = stats.wilcoxon(changes).pvalue if changes.any() else 1
+    assert float(rows["SHAP", "balanced_accuracy"]["wilcoxon_p"]) == pytest.approx(expected, abs=1e-3)
     assert "no corpus with the role digits" in rows["SHAP", "fresh_digits"]["note"]
 
 

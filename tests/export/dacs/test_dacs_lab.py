@@ -89,10 +89,11 @@ def test_the_comparison_has_every_row_of_the_paper(lab):
     assert "The sweep of P" in (lab / "compare/report.html").read_text()
 
 
-def test_the_card_lists_only_training_speakers_and_no_path(lab):
+def test_the_card_names_no_speaker_and_no_path(lab):
     text = (lab / "train/dacs.json").read_text()
-    speakers = json.loads(text)["training"]["speakers"]
-    assert speakers
+    speakers = json.loads((lab / "train/training-speakers.json").read_text())["speakers"]
+    assert len(speakers) == json.loads(text)["training"]["speaker_count"] > 0
+    assert "adress-S" not in text
     assert max(speakers) <= "adress-S008"
     assert str(lab) not in text
     assert all(str(lab.parent).encode() not in path.read_bytes() for path in (lab / "train").glob("*.onnx"))

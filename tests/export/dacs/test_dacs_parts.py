@@ -12,8 +12,8 @@ from privsdk_export.dacs.device import pieces
 from privsdk_export.dacs.figures import svm_figures
 from privsdk_export.dacs.leace import fit_eraser
 from privsdk_export.dacs.recipe import Protection, read_recipe
-from privsdk_export.dacs.server import spell, without_timing
-from privsdk_export.dacs.words import normalise
+from privsdk_export.dacs.server import without_timing
+from privsdk_export.data.transcripts import normalise, spell
 from privsdk_export.evaluation.attackers import kernels
 
 CORPUS = 'id = "a"\n[[corpora]]\nname = "c"\nmanifest = "m.csv"\ntasks = ["words", "condition"]\n'
@@ -136,7 +136,7 @@ def test_every_shipped_recipe_reads_and_has_the_papers_rows(recipes):
     ("text", "message"),
     [
         ('extends = "recipe.toml"', "extends itself"),
-        ('extends = "other.toml"', "other.toml: No such file"),
+        ('extends = "other.toml"', "other.toml: cannot read"),
         (CORPUS + "[gate]\nstep = 3", "gate.step is not a setting"),
         (CORPUS + '[protections.dacs]\nmethod = "none"\np = 20', "need the method toggling or align"),
         (CORPUS + '[protections.dacs]\nmethod = "reversal"', "needs encoder.fine_tuned_layers"),

@@ -3,6 +3,7 @@ import pytest
 import soundfile
 
 from privsdk._core.errors import PrivsdkError
+from privsdk_export.data.corpora import Clip, fingerprint
 from privsdk_export.data.manifest import read_manifest
 
 CLEAN = """path,speaker,label,text,sex,age,matched
@@ -83,3 +84,19 @@ def test_a_fault_is_named_in_one_line(read, content, cause):
 def test_start_and_end_cut_a_turn_out_of_a_file(read):
     whole, turn = read("path,speaker,start,end\naudio/a.wav,a,,\naudio/a.wav,a,0.5,1.25\n")
     np.testing.assert_array_equal(turn.read(), whole.read()[8_000:20_000])
+
+
+def test_a_file_that_is_replaced_is_decoded_again(read):
+    (recording,) = read("path,speaker\naudio/a.wav,a\n")
+    assert len(recording.read()) == 32_000
+    soundfile.write(recording.path, np.zeros(8000), 16_000)
+    assert len(recording.read()) == 8000
+
+
+def test_each_row_hears_its_own_channel_and_is_cached_apart(read, tmp_path):
+    sides = np.random.default_rng(0).uniform(-0.5, 0.5, (8000, 2)).astype(np.float32)
+    soundfile.write(tmp_path / "audio" / "a.wav", sides, 16_000, "FLOAT")
+    rows = read("path,speaker,channel\naudio/a.wav,a,1\naudio/a.wav,a,2.0\n")
+    np.testing.assert_allclose(np.column_stack([row.read() for row in rows]), sides, atol=1e-6)
+    first, second = fingerprint([Clip("interviews", row, "train") for row in rows])
+    assert first != second

@@ -1,7 +1,8 @@
 import pytest
 
+from privsdk_export.evaluation.bootstrap import Estimate
 from privsdk_export.evaluation.figures import FIGURES
-from privsdk_export.evaluation.result import Estimate, FeatureSet, Measurement
+from privsdk_export.evaluation.result import FeatureSet, Measurement
 from privsdk_export.evaluation.verdicts import judge, overall, with_verdicts
 
 

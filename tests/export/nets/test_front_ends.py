@@ -47,7 +47,7 @@ def test_the_exported_graph_is_small_and_a_mismatch_is_refused(name):
     front_end, windows = FRONT_ENDS[name](), torch.cat([buzz(pitch, 0.2) for pitch in (100, 170, 230)])
     graph = to_onnx(front_end, windows[:2], "samples", {"features": True})
     assert len(graph) < 30_000
-    assert require_parity(graph, windows, "samples", front_end(windows)) <= 1e-4
+    require_parity(graph, windows, "samples", front_end(windows))
     with pytest.raises(PrivsdkError, match="differ by"):
         require_parity(graph, windows, "samples", front_end(windows) + 2e-4)
 

@@ -1,6 +1,8 @@
 import pytest
 
 from privsdk._core.errors import PrivsdkError
+from privsdk_export.dacs import recipe as dacs_recipe
+from privsdk_export.evaluation.plan import read_plan
 from privsdk_export.settings.recipe import read_recipe
 from privsdk_export.training.catalogue import ROLES, plan_runs, read_catalogue
 
@@ -24,9 +26,18 @@ def test_the_shipped_recipes_are_valid(recipes, name, is_sealed):
     assert all(corpus.credit for corpus in recipe.corpora)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_an_editors_encoding_does_not_matter(changed, encoding):
-    assert changed("synthetic breathiness", "Ödem", encoding).health.condition == "Ödem"
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("condition", ["Ödem", "帕金森病", "болезнь"])
+def test_a_recipe_is_read_as_utf8(changed, condition, encoding):
+    assert changed("synthetic breathiness", condition, encoding).health.condition == condition
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+@pytest.mark.parametrize("read", [read_recipe, read_plan, dacs_recipe.read_recipe])
+def test_toml_in_another_encoding_is_refused_and_never_misread(tmp_path, read, encoding):
+    (tmp_path / "settings.toml").write_text('id = "Ödem"', encoding=encoding)
+    with pytest.raises(PrivsdkError, match="line 1: is not UTF-8"):
+        read(tmp_path / "settings.toml")
 
 
 @pytest.mark.parametrize(
@@ -66,5 +77,5 @@ def test_each_patient_is_tested_once_for_each_seed_and_never_has_two_roles(chang
             {entry.recording.speaker for entry in entries if run.role(entry) == role} for role in ROLES
         ]
         assert sum(map(len, by_role)) == len(set.union(*by_role))
-    patients = [entry for entry in entries if entry.corpus.name == "clinic"]
+    patients = [entry for entry in entries if entry.corpus == "clinic"]
     assert {sum(run.role(entry) == "test" for run in runs) for entry in patients} == {2}

@@ -23,7 +23,7 @@ def people(means, ill=None, **columns):
     ill = torch.zeros(COUNT) if ill is None else ill
     rows = [{name: values[index] for name, values in columns.items()} for index in range(COUNT)]
     entries = [
-        Entry(Recording(path=Path("a.wav"), **row), CORPUS, "train", bool(label))
+        Entry("clinic", Recording(path=Path("a.wav"), **row), "train", CORPUS, bool(label))
         for row, label in zip(rows, ill, strict=True)
     ]
     return Groups(means.double(), torch.full((COUNT,), 1 / COUNT, dtype=torch.float64), entries)

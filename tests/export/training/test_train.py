@@ -13,6 +13,7 @@ from privsdk._core.errors import PrivsdkError
 from privsdk._core.model import load_model
 from privsdk_export.data.manifest import read_manifest
 from privsdk_export.data.split import FOLDS, read_split
+from privsdk_export.data.training_speakers import read_training_speakers
 from privsdk_export.settings.recipe import Architecture, Pretraining, Pruning, Sealing, read_recipe
 from privsdk_export.training.pipeline import train
 
@@ -92,11 +93,22 @@ def test_the_folder_holds_portable_files_and_nothing_else(model, request):
         "head.onnx",
         "model.json",
         "split.csv",
+        "training-speakers.json",
     }
-    assert load_model(folder).card.training.figures["onnx_difference"] <= 1e-4
     for name in ("extractor.onnx", "head.onnx"):
         assert onnx.load(folder / name).ir_version <= 9
         assert b"privsdk_export" not in (folder / name).read_bytes()
+
+
+@pytest.mark.parametrize("model", ["small", "sealed"])
+def test_what_goes_to_phones_names_nobody(model, request):
+    folder = request.getfixturevalue(model)
+    card, split = load_model(folder).card, read_split(folder / "split.csv")
+    shipped = b"".join((folder / name).read_bytes() for name in ("model.json", "extractor.onnx", "head.onnx"))
+    assert [speaker for speaker in split if speaker.encode() in shipped] == []
+    trained_on = {speaker for speaker, part in split.items() if part == "train"}
+    assert read_training_speakers(card, folder) == trained_on
+    assert card.training.speaker_count == len(trained_on) > 0
 
 
 def test_a_sealed_models_vectors_are_its_quantised_code_on_an_orthonormal_basis(sealed, small_data):
@@ -152,7 +164,8 @@ def test_each_fold_model_trained_on_all_patients_but_its_own(brief, tmp_path):
     train(brief.model_copy(update={"fold_seeds": [3]}), tmp_path, None, ignore)
     split = read_split(tmp_path / "split.csv")
     for fold in FOLDS:
-        speakers = load_model(tmp_path / "folds" / f"seed3-{fold}").card.training.speakers
+        model = load_model(tmp_path / "folds" / f"seed3-{fold}")
+        speakers = read_training_speakers(model.card, model.folder)
         assert {split[speaker] for speaker in speakers} == {"train", *FOLDS} - {fold}
 
 

@@ -1,13 +1,12 @@
 """Write an audit's files."""
 
-import base64
 from collections.abc import Mapping
 from pathlib import Path
 
-from privsdk._core import atomic_write
 from privsdk_export.audit.report import wording
 from privsdk_export.audit.report.plots import summary_svg
-from privsdk_export.audit.report.table import markdown_table
+from privsdk_export.audit.report.table import markdown
+from privsdk_export.data.files import write_files
 from privsdk_export.evaluation.figures import FIGURES, QUESTIONS
 from privsdk_export.evaluation.report import render_report
 from privsdk_export.evaluation.result import Audit
@@ -20,13 +19,11 @@ def write_outputs(audit: Audit, originals: Mapping[str, str], folder: Path) -> P
     without_audio = {"feature_sets": {"__all__": {"reconstructions"}}}
     files = {
         "audit.json": audit.model_dump_json(indent=1, exclude=without_audio) + "\n",
-        "table.md": markdown_table(audit),
+        "table.md": markdown(audit),
         "plot.svg": plot,
         "report.html": _html(audit, plot, originals),
     }
-    for name, text in files.items():
-        with atomic_write(folder / name) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+    write_files(folder, files)
     return folder / "report.html"
 
 
@@ -47,6 +44,6 @@ def _html(audit: Audit, plot: str, originals: Mapping[str, str]) -> str:
         questions=QUESTIONS,
         figures=FIGURES,
         wording=wording,
-        plot_base64=base64.b64encode(plot.encode()).decode(),
+        plot=plot,
         originals=originals,
     )

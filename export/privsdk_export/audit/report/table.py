@@ -1,32 +1,24 @@
 """The headline figures of all feature sets in one table."""
 
-import re
-
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from privsdk_export.audit.report import wording
 from privsdk_export.evaluation.figures import FIGURES
+from privsdk_export.evaluation.report import markdown_table
 from privsdk_export.evaluation.result import Audit, Measurement
 
 _STYLES = {"pass": "green", "miss": "red", "inconclusive": "yellow", "not measured": "dim"}
 
 
-def markdown_table(audit: Audit) -> str:
-    rows = [["", "threshold", *(_escaped(each.name) for each in audit.feature_sets)]]
-    rows.append(["---"] * len(rows[0]))
+def markdown(audit: Audit) -> str:
+    rows = [["", "threshold", *(each.name for each in audit.feature_sets)]]
     for name in wording.headline_figures(audit):
-        cells = [_cell(each.measurements[name]) for each in audit.feature_sets]
-        rows.append(
-            [
-                wording.describe(audit.feature_sets[0].measurements[name]),
-                wording.threshold(audit, name),
-                *cells,
-            ]
-        )
+        found = [each.measurements[name] for each in audit.feature_sets]
+        rows.append([wording.describe(found[0]), wording.threshold(audit, name), *map(_cell, found)])
     legend = "In brackets: 95% intervals from a bootstrap over speakers. log-mel and random are controls."
-    return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), "", legend, *wording.caveats(audit), ""])
+    return "\n".join([markdown_table(*rows), legend, *wording.caveats(audit), ""])
 
 
 def terminal_table(audit: Audit) -> Table:
@@ -53,7 +45,3 @@ def _cell(measurement: Measurement) -> str:
         return "not measured"
     ends = wording.interval(measurement.name, estimate).replace("%", "")
     return f"{FIGURES[measurement.name].format(estimate.value)} ({ends})"
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\|*_`<\[])", r"\\\1", " ".join(text.split()))

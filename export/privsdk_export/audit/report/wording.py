@@ -2,8 +2,9 @@
 
 from collections import Counter
 
+from privsdk_export.evaluation.bootstrap import Estimate
 from privsdk_export.evaluation.figures import FIGURES
-from privsdk_export.evaluation.result import Audit, Estimate, Measurement
+from privsdk_export.evaluation.result import Audit, Measurement
 
 _HEADLINES = {
     "speaker_eer_1",

@@ -4,9 +4,11 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Iterable
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 import numpy as np
+
+from privsdk_export.data.transcripts import spell
 
 _BEAM = 24
 _LETTERS_PER_FRAME = 8
@@ -19,8 +21,7 @@ _Path = tuple[str, str, str]
 
 def best_letters(log_probabilities: np.ndarray, alphabet: str) -> str:
     """Take the likeliest letter in each frame."""
-    letters = (alphabet[index - 1] for index, _ in groupby(log_probabilities.argmax(axis=1)) if index)
-    return " ".join("".join(letters).split())
+    return spell(log_probabilities.argmax(axis=1).tolist(), ["", *alphabet])
 
 
 class Language:

@@ -6,8 +6,9 @@ from itertools import compress
 import numpy as np
 
 from privsdk._core import cut_windows
+from privsdk_export.data.corpora import Clip, speakers_of
 from privsdk_export.evaluation.bootstrap import ratio, speaker_weights
-from privsdk_export.evaluation.dataset import Clip, NotMeasured, speakers_of
+from privsdk_export.evaluation.dataset import NotMeasured
 from privsdk_export.evaluation.features import Features
 from privsdk_export.evaluation.questions.findings import Findings, measured
 

@@ -5,13 +5,14 @@ from itertools import compress
 
 import numpy as np
 
+from privsdk_export.data.corpora import speakers_of
 from privsdk_export.evaluation.attackers.linkage import LENGTH
 from privsdk_export.evaluation.attackers.predictors import predict
 from privsdk_export.evaluation.attackers.recurrent import read_words
 from privsdk_export.evaluation.attackers.whitening import standardise
 from privsdk_export.evaluation.bootstrap import balanced_accuracy, speaker_weights
 from privsdk_export.evaluation.conditions import CLEAN
-from privsdk_export.evaluation.dataset import NotMeasured, speakers_of
+from privsdk_export.evaluation.dataset import NotMeasured
 from privsdk_export.evaluation.features import Features
 from privsdk_export.evaluation.questions.findings import Findings, strongest
 

@@ -5,27 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from privsdk_export.data.corpora import Clip, count_speakers
 from privsdk_export.evaluation.attackers.linkage import LENGTH_ALONE
-from privsdk_export.evaluation.bootstrap import interval
-from privsdk_export.evaluation.dataset import Clip, speakers_of
+from privsdk_export.evaluation.bootstrap import estimate
+from privsdk_export.evaluation.dataset import NotMeasured
 from privsdk_export.evaluation.figures import FIGURES
-from privsdk_export.evaluation.result import CorpusScores, Curve, Estimate, Measurement, Reconstruction
+from privsdk_export.evaluation.result import CorpusScores, Curve, Measurement, Reconstruction
 
 Finding = Measurement | Curve | CorpusScores | Reconstruction
 Findings = Iterator[Finding]
 
 
-def estimate(replicates: np.ndarray) -> Estimate:
-    ends = interval(replicates)
-    return Estimate(value=round(replicates[0], 6), interval=ends and (round(ends[0], 6), round(ends[1], 6)))
-
-
 def measured(name: str, replicates: np.ndarray, clips: Sequence[Clip], **details: Any) -> Measurement:
     if not np.isfinite(replicates[0]):
         return Measurement(name=name, note="The data holds too few cases for this figure.")
-    return Measurement(
-        name=name, estimate=estimate(replicates), speakers=len(set(speakers_of(clips))), **details
-    )
+    return Measurement(name=name, estimate=estimate(replicates), speakers=count_speakers(clips), **details)
 
 
 def most_revealing(name: str, values: Mapping[str, float]) -> str:
@@ -54,3 +48,17 @@ def strongest(
 def mean_over_seeds(seeds: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
     shared = [name for name in seeds[0] if all(name in seed for seed in seeds)]
     return {name: np.mean([seed[name] for seed in seeds], axis=0) for name in shared}
+
+
+def answer(question: Findings, owed: Sequence[str], *, only_owed: bool = False) -> list[Finding]:
+    """Follow a question, and give a reason for each figure that it owes and did not measure."""
+    findings, missing, reason = [], list(owed), "The data holds nothing that answers this."
+    try:
+        for finding in question:
+            findings.append(finding)
+            missing = [name for name in missing if name != getattr(finding, "name", None)]
+            if only_owed and not missing:
+                break
+    except NotMeasured as cause:
+        reason = str(cause)
+    return findings + [Measurement(name=name, note=reason) for name in missing]

@@ -6,12 +6,13 @@ from itertools import compress
 
 import numpy as np
 
+from privsdk_export.data.corpora import Clip, by_speaker, count_speakers, speakers_of
 from privsdk_export.evaluation.attackers.plda import group_means
-from privsdk_export.evaluation.bootstrap import deviation, divide, repeatability, speaker_weights
+from privsdk_export.evaluation.bootstrap import deviation, divide, estimate, repeatability, speaker_weights
 from privsdk_export.evaluation.conditions import CLEAN
-from privsdk_export.evaluation.dataset import Clip, NotMeasured, by_speaker, speakers_of
+from privsdk_export.evaluation.dataset import NotMeasured
 from privsdk_export.evaluation.features import FEWEST_SPEAKERS, Features
-from privsdk_export.evaluation.questions.findings import Findings, estimate, measured
+from privsdk_export.evaluation.questions.findings import Findings, measured
 from privsdk_export.evaluation.questions.scoring import is_ill, out_of_fold_scores, usual_scorer
 from privsdk_export.evaluation.result import CorpusScores
 
@@ -45,7 +46,7 @@ def switching_off(features: Features) -> Findings:
             spreads[name] = spread
         share = estimate(flagged(clips, scores))
         yield CorpusScores(
-            corpus=name, speakers=len(set(speakers_of(clips))), spread=estimate(spread), flagged=share
+            corpus=name, speakers=count_speakers(clips), spread=estimate(spread), flagged=share
         )
     note = "Scored by the model's own head." if own_head else ""
     if spreads:

@@ -4,6 +4,7 @@ from itertools import compress
 
 import numpy as np
 
+from privsdk_export.data.corpora import Clip, speakers_of
 from privsdk_export.evaluation.bootstrap import (
     area_under_curve,
     balanced_accuracy,
@@ -13,7 +14,7 @@ from privsdk_export.evaluation.bootstrap import (
     speaker_weights,
 )
 from privsdk_export.evaluation.conditions import DEGRADATIONS
-from privsdk_export.evaluation.dataset import Clip, Data, NotMeasured, speakers_of
+from privsdk_export.evaluation.dataset import Data, NotMeasured
 from privsdk_export.evaluation.features import Features
 from privsdk_export.evaluation.questions.findings import Findings, measured
 from privsdk_export.evaluation.questions.scoring import is_ill, out_of_fold_scores
@@ -27,10 +28,10 @@ def first_task(features: Features) -> Findings:
     clips = data.scored("clinical")
     scores, ill = out_of_fold_scores(features, "clinical", own_head=False), is_ill(data, clips)
     weights, note = speaker_weights(speakers_of(clips)), _note(features, clips)
-    yield measured("health_auc", _auc(data, clips, scores), clips, note=note)
+    yield measured("health_auc", health_auc(data, clips, scores), clips, note=note)
     accuracy = np.mean([balanced_accuracy(ill, seed > 0.5, weights) for seed in scores], axis=0)
     yield measured("health_balanced_accuracy", accuracy, clips, note=note)
-    by_duration = _auc(data, clips, np.array([[data.seconds(clip) for clip in clips]]))
+    by_duration = health_auc(data, clips, np.array([[data.seconds(clip) for clip in clips]]))
     yield measured("health_auc_duration", by_duration if by_duration[0] >= 0.5 else 1 - by_duration, clips)
     first = data.plan.corpora[clips[0].corpus].late_sessions_from
     sessions = [clip.recording.session or "" for clip in clips]
@@ -38,7 +39,7 @@ def first_task(features: Features) -> Findings:
         [first is not None and session.isdecimal() and int(session) >= first for session in sessions]
     )
     if late_clips := list(compress(clips, late)):
-        auc = _auc(data, late_clips, scores[:, late])
+        auc = health_auc(data, late_clips, scores[:, late])
         yield measured("health_auc_late", auc, late_clips, note=f"From session {first} on. {note}".strip())
     else:
         yield Measurement(name="health_auc_late", note="It needs numbered sessions and late_sessions_from.")
@@ -46,19 +47,22 @@ def first_task(features: Features) -> Findings:
     untuned = np.array([clip.part not in tuning for clip in clips])
     if untuned_clips := list(compress(clips, untuned)):
         yield measured(
-            "health_auc_untuned", _auc(data, untuned_clips, scores[:, untuned]), untuned_clips, note=note
+            "health_auc_untuned",
+            health_auc(data, untuned_clips, scores[:, untuned]),
+            untuned_clips,
+            note=note,
         )
     else:
         yield Measurement(name="health_auc_untuned", note="Every scored row is in a tuning fold.")
     own = out_of_fold_scores(features, "clinical", own_head=True)
-    yield measured("health_auc_own_head", _auc(data, clips, own), clips, note=note)
+    yield measured("health_auc_own_head", health_auc(data, clips, own), clips, note=note)
 
 
 def second_task(features: Features) -> Findings:
     clips = features.data.scored("second_clinical")
     for name, own_head in (("second_health_auc", False), ("second_health_auc_own_head", True)):
         scores = out_of_fold_scores(features, "second_clinical", own_head)
-        yield measured(name, _auc(features.data, clips, scores), clips, note=_note(features, clips))
+        yield measured(name, health_auc(features.data, clips, scores), clips, note=_note(features, clips))
 
 
 def on_a_phone(features: Features) -> Findings:
@@ -74,7 +78,9 @@ def on_a_phone(features: Features) -> Findings:
             except NotMeasured as reason:
                 yield from (Measurement(name=name, note=str(reason)) for name in (loss, shift))
                 continue
-            yield measured(loss, _auc(data, clips, clean) - _auc(data, clips, scores), clips, note=note)
+            yield measured(
+                loss, health_auc(data, clips, clean) - health_auc(data, clips, scores), clips, note=note
+            )
             shifts = [
                 divide(np.sqrt(mean((after - before) ** 2, weights)), deviation(before, weights))
                 for before, after in zip(clean, scores, strict=True)
@@ -82,7 +88,7 @@ def on_a_phone(features: Features) -> Findings:
             yield measured(shift, np.mean(shifts, axis=0), clips, note=note)
 
 
-def _auc(data: Data, clips: list[Clip], scores: np.ndarray) -> np.ndarray:
+def health_auc(data: Data, clips: list[Clip], scores: np.ndarray) -> np.ndarray:
     ill, weights = is_ill(data, clips), speaker_weights(speakers_of(clips))
     return np.mean([area_under_curve(ill, seed, weights) for seed in scores], axis=0)
 

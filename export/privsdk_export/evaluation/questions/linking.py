@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from privsdk_export.data.corpora import Clip, count_speakers
 from privsdk_export.evaluation.attackers.linkage import LENGTH, LENGTH_ALONE
-from privsdk_export.evaluation.bootstrap import speaker_weights
-from privsdk_export.evaluation.dataset import Clip, speakers_of
-from privsdk_export.evaluation.questions.findings import estimate, measured, most_revealing
+from privsdk_export.evaluation.bootstrap import estimate, speaker_weights
+from privsdk_export.evaluation.questions.findings import measured, most_revealing
 from privsdk_export.evaluation.result import Measurement
 from privsdk_export.evaluation.verification import Trials
 
@@ -46,7 +46,7 @@ def over_corpora(
     speech_seconds: float,
 ) -> Measurement:
     """Average each corpus's strongest attack, so that every speaker counts the same."""
-    sizes = [len(set(speakers_of(clips[corpus]))) for corpus in attacks]
+    sizes = [count_speakers(clips[corpus]) for corpus in attacks]
     values, replicates = zip(*attacks.values(), strict=True)
     shared = [attacker for attacker in values[0] if all(attacker in each for each in values)]
     averages = {

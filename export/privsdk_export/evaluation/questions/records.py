@@ -8,11 +8,12 @@ from itertools import chain
 import numpy as np
 
 from privsdk._core import Level, RecordMaker, coarse_count, coefficients, thin
+from privsdk_export.data.corpora import Clip, by_speaker, count_speakers
 from privsdk_export.evaluation.attackers.linkage import LENGTH, Linker
 from privsdk_export.evaluation.attackers.pooling import pool
 from privsdk_export.evaluation.attackers.rounds import People
 from privsdk_export.evaluation.attackers.whitening import standardise, whiten
-from privsdk_export.evaluation.dataset import Clip, NotMeasured, by_speaker, speakers_of
+from privsdk_export.evaluation.dataset import NotMeasured
 from privsdk_export.evaluation.features import FEWEST_SPEAKERS, Features
 from privsdk_export.evaluation.questions.findings import Findings
 from privsdk_export.evaluation.questions.linking import ENROLMENT, over_corpora, rates, with_enough
@@ -41,7 +42,7 @@ def at_each_level(features: Features) -> Findings:
         raise NotMeasured("A record is made of windows, and these features have none.")
     scored = with_enough(data.scored("speakers"), 2 * ENROLMENT)
     corpora = {name: [clip for clip in scored if clip.corpus == name] for name in data.plan.corpora}
-    corpora = {name: own for name, own in corpora.items() if len(set(speakers_of(own))) >= FEWEST_SPEAKERS}
+    corpora = {name: own for name, own in corpora.items() if count_speakers(own) >= FEWEST_SPEAKERS}
     if not corpora:
         raise NotMeasured(f"It needs {FEWEST_SPEAKERS} scored speakers with {2 * ENROLMENT} sentences each.")
     scored = list(chain(*corpora.values()))

@@ -6,10 +6,11 @@ from itertools import compress
 
 import numpy as np
 
+from privsdk_export.data.corpora import Clip
 from privsdk_export.evaluation.attackers.classifier import fit_classifier
 from privsdk_export.evaluation.attackers.pooling import mean_and_deviation
 from privsdk_export.evaluation.conditions import CLEAN
-from privsdk_export.evaluation.dataset import Clip, Data, NotMeasured
+from privsdk_export.evaluation.dataset import Data, NotMeasured
 from privsdk_export.evaluation.features import Features
 from privsdk_export.evaluation.plan import Role
 

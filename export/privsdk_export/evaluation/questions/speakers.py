@@ -6,16 +6,17 @@ from itertools import chain, compress
 
 import numpy as np
 
+from privsdk_export.data.corpora import count_speakers, speakers_of
 from privsdk_export.evaluation.attackers.extrapolation import extrapolate
 from privsdk_export.evaluation.attackers.linkage import NETWORK, Linker
 from privsdk_export.evaluation.attackers.pooling import Views, without_length
 from privsdk_export.evaluation.attackers.tdnn import embed_speakers
 from privsdk_export.evaluation.attackers.whitening import standardise
-from privsdk_export.evaluation.bootstrap import speaker_weights
+from privsdk_export.evaluation.bootstrap import estimate, speaker_weights
 from privsdk_export.evaluation.conditions import HALVES
-from privsdk_export.evaluation.dataset import NotMeasured, speakers_of
+from privsdk_export.evaluation.dataset import NotMeasured
 from privsdk_export.evaluation.features import FEWEST_SPEAKERS, AttackInputs, Features
-from privsdk_export.evaluation.questions.findings import Findings, estimate, mean_over_seeds, strongest
+from privsdk_export.evaluation.questions.findings import Findings, mean_over_seeds, strongest
 from privsdk_export.evaluation.questions.linking import ENROLMENT, Rate, over_corpora, rates, with_enough
 from privsdk_export.evaluation.result import Curve, CurvePoint, Measurement
 from privsdk_export.evaluation.verification import Trials, equal_error_rate, join, true_accepts
@@ -52,7 +53,7 @@ def among_unseen_speakers(features: Features) -> Findings:
 
     @cache
     def trials(corpus: str, enrol: int, probe: int) -> dict[str, Trials]:
-        if len(set(speakers_of(with_enough(corpora[corpus], enrol + probe)))) < FEWEST_SPEAKERS:
+        if count_speakers(with_enough(corpora[corpus], enrol + probe)) < FEWEST_SPEAKERS:
             return {}
         among = np.array([clip.corpus == corpus for clip in evidence.clips])
         return linker.trials(among, enrol, probe, data.budget.draws)
@@ -73,9 +74,9 @@ def among_unseen_speakers(features: Features) -> Findings:
         points = []
         for size in _CURVE_SENTENCES:
             used_clips = with_enough(clips, 2 * size)
-            speakers = len(set(speakers_of(used_clips)))
+            speakers = count_speakers(used_clips)
             # Few of the speakers would be a different population, not more speech.
-            if 4 * speakers >= 3 * len(set(speakers_of(clips))) and (found := trials(corpus, size, size)):
+            if 4 * speakers >= 3 * count_speakers(clips) and (found := trials(corpus, size, size)):
                 eer = estimate(rates("speaker_eer_1", equal_error_rate, found)[1])
                 seconds = size * data.speech_seconds(used_clips)
                 points.append(CurvePoint(sentences=size, speech_seconds=seconds, speakers=speakers, eer=eer))

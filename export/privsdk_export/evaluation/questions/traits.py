@@ -6,12 +6,12 @@ from itertools import compress
 
 import numpy as np
 
+from privsdk_export.data.corpora import Clip, count_speakers, speakers_of
 from privsdk_export.evaluation.attackers.plda import group_means
 from privsdk_export.evaluation.attackers.predictors import predict
 from privsdk_export.evaluation.attackers.rounds import plan_rounds
 from privsdk_export.evaluation.bootstrap import balanced_accuracy, ratio, speaker_weights
 from privsdk_export.evaluation.conditions import CLEAN
-from privsdk_export.evaluation.dataset import Clip, speakers_of
 from privsdk_export.evaluation.features import FEWEST_SPEAKERS, AttackInputs, Features
 from privsdk_export.evaluation.questions.findings import Findings, mean_over_seeds, strongest
 from privsdk_export.evaluation.result import Measurement
@@ -33,7 +33,7 @@ def among_unseen_speakers(features: Features) -> Findings:
         clips = list(compress(evidence.clips, evidence.people.scored & np.isfinite(targets[:, 0])))
         for name, score in _SCORES[trait].items():
             if attacks := _score(score, guesses, targets, evidence.clips):
-                sentences = len(clips) / len(set(speakers_of(clips))) if score is _sex_of_speakers else 1
+                sentences = len(clips) / count_speakers(clips) if score is _sex_of_speakers else 1
                 yield strongest(
                     name, attacks, clips, speech_seconds=sentences * features.data.speech_seconds(clips)
                 )

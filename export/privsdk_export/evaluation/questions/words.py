@@ -2,17 +2,17 @@
 
 import base64
 import io
-import re
 import warnings
 from functools import lru_cache
 from itertools import chain, islice, zip_longest
 
-import jiwer
 import numpy as np
 import soundfile
 from pystoi import stoi
 
 from privsdk._core import HOP_SAMPLES, SAMPLE_RATE
+from privsdk_export.data.corpora import Clip, by_speaker, count_speakers, speakers_of
+from privsdk_export.data.transcripts import normalise
 from privsdk_export.evaluation.attackers.alignment import align
 from privsdk_export.evaluation.attackers.decoding import Language, best_letters
 from privsdk_export.evaluation.attackers.inversion import invert
@@ -20,10 +20,11 @@ from privsdk_export.evaluation.attackers.recogniser import spell
 from privsdk_export.evaluation.attackers.spectra import FRAME_SAMPLES, griffin_lim, log_mel
 from privsdk_export.evaluation.attackers.whitening import whiten
 from privsdk_export.evaluation.bootstrap import mean, ratio, speaker_weights
-from privsdk_export.evaluation.dataset import Clip, Data, NotMeasured, by_speaker, speakers_of
+from privsdk_export.evaluation.dataset import Data, NotMeasured
 from privsdk_export.evaluation.features import Features
 from privsdk_export.evaluation.questions.findings import Findings, measured, strongest
 from privsdk_export.evaluation.result import Reconstruction
+from privsdk_export.evaluation.transcription import count_edits
 
 _TRAINING_SECONDS_PER_SPEAKER = 1800
 _TRANSCRIBED = 100
@@ -57,19 +58,11 @@ def transcribe(features: Features) -> Findings:
         "CTC with a word model": [language.best_words(each, alphabet) for each in spelled],
     }
     weights = speaker_weights(speakers_of(scored))
-    for name, compare in (
-        ("word_error_rate", jiwer.process_words),
-        ("letter_error_rate", jiwer.process_characters),
-    ):
-        attacks = {}
-        for attacker, guesses in heard.items():
-            counts = [compare(said, guess) for said, guess in zip(truth, guesses, strict=True)]
-            wrong = np.array([each.substitutions + each.deletions for each in counts])
-            errors, lengths = (
-                wrong + [each.insertions for each in counts],
-                wrong + [each.hits for each in counts],
-            )
-            attacks[attacker] = ratio(errors, lengths, weights)
+    for name, by_letter in (("word_error_rate", False), ("letter_error_rate", True)):
+        edits = {
+            attacker: count_edits(truth, guesses, letters=by_letter) for attacker, guesses in heard.items()
+        }
+        attacks = {attacker: ratio(wrong, said, weights) for attacker, (wrong, said) in edits.items()}
         yield strongest(name, attacks, scored)
 
 
@@ -113,7 +106,7 @@ def _transcribed(features: Features) -> tuple[list[Clip], list[Clip], list[np.nd
     turns = chain.from_iterable(zip_longest(*by_speaker(features.data.scored("transcripts"))))
     scored = list(islice((clip for clip in turns if clip and _plain(clip)), _TRANSCRIBED))
     known = [clip for clip in _training_clips(features.data) if len(features.of(clip).vectors)]
-    if not known or len(set(speakers_of(scored))) < 3:
+    if not known or count_speakers(scored) < 3:
         raise NotMeasured("It needs transcribed speech to learn from, and three speakers to score.")
     clips = known + scored
     return (
@@ -156,7 +149,7 @@ def _alphabet(clips: list[Clip]) -> str:
 
 
 def _plain(clip: Clip) -> str:
-    return " ".join(re.findall(r"[\w']+", str(clip.recording.text).lower()))
+    return normalise(clip.recording.text or "")
 
 
 def _wav(samples: np.ndarray) -> str:

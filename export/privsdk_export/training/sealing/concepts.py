@@ -27,7 +27,7 @@ def sex_traces(groups: Groups) -> Tensor:
 
     Each corpus has its own, as sex shows differently in a vowel and in a sentence.
     """
-    sexes = _centred(groups, groups.column(_sex), lambda entry: (entry.corpus.name, entry.positive))
+    sexes = _centred(groups, groups.column(_sex), lambda entry: (entry.corpus, entry.positive))
     return groups.means.T @ (_indicators(groups, _corpus) * (groups.weights * sexes)[:, None])
 
 
@@ -42,7 +42,7 @@ def word_traces(net: Multitask, features: Tensor, inputs: Tensor) -> Tensor:
 
 
 def _corpus(entry: Entry) -> str:
-    return entry.corpus.name
+    return entry.corpus
 
 
 def _sex(entry: Entry) -> float | None:

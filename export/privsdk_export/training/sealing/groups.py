@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from privsdk_export.data.corpora import grouped
 from privsdk_export.training.batches import by_speaker, health_weights
 from privsdk_export.training.catalogue import Entry
 from privsdk_export.training.utterances import Utterance, for_task
@@ -72,16 +73,14 @@ def patient_windows(utterances: Sequence[Utterance], read: Read, matched_weight:
 
 def voice_groups(utterances: Sequence[Utterance], read: Read) -> list[Groups]:
     """Return, for each corpus of the speaker task, a group for each speaker."""
-    corpora: dict[str, list[Utterance]] = {}
-    for utterance in for_task(utterances, "speaker"):
-        corpora.setdefault(utterance.entry.corpus.name, []).append(utterance)
+    corpora = grouped(for_task(utterances, "speaker"), lambda utterance: utterance.entry.corpus)
     return [
         _groups(
             [read(torch.cat([one.features for one in own])).mean(dim=0) for own in speakers],
             [1.0] * len(speakers),
             [own[0].entry for own in speakers],
         )
-        for speakers in map(by_speaker, corpora.values())
+        for speakers in map(by_speaker, corpora)
     ]
 
 

@@ -57,7 +57,7 @@ def identity_penalty(patients: Groups, voices: Sequence[Groups], settings: Seali
     """Return the quadratic form that charges a projection for telling speakers or corpora apart."""
     # People without a label are taken to be mostly healthy, so on average they should match controls.
     controls = patients.where(patients.column(lambda entry: entry.positive) == 0).centre
-    shares = [corpus.entries[0].corpus.weight for corpus in voices]
+    shares = [corpus.entries[0].settings.weight for corpus in voices]
     penalty = controls.new_zeros(len(controls), len(controls))
     for corpus, share in zip(voices, shares, strict=True):
         offset = corpus.centre - controls

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from privsdk_export.data.corpora import grouped
 from privsdk_export.data.sounds import make_sound
 from privsdk_export.nets.spectra import FrontEnd
 from privsdk_export.training.batches import draw
@@ -81,11 +82,9 @@ def train_speech_check(
 
 
 def _windows_by_corpus(utterances: Sequence[Utterance], *, noise: bool) -> list[Tensor]:
-    copies: dict[str, list[Tensor]] = {}
-    for utterance in utterances:
-        if ("noise" in utterance.entry.corpus.tasks) == noise:
-            copies.setdefault(utterance.entry.corpus.name, []).extend(utterance.copies)
-    return [torch.cat(windows) for windows in copies.values()]
+    chosen = [one for one in utterances if ("noise" in one.entry.settings.tasks) == noise]
+    corpora = grouped(chosen, lambda utterance: utterance.entry.corpus)
+    return [torch.cat([copy for utterance in own for copy in utterance.copies]) for own in corpora]
 
 
 def _draw_evenly(sources: Sequence[Tensor], count: int) -> Tensor:

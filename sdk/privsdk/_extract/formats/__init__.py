@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from csv import Error as CsvError
-from enum import StrEnum
 from itertools import chain
 from pathlib import Path
 from tokenize import TokenError
@@ -20,15 +19,10 @@ import numpy as np
 from privsdk._core.errors import PrivsdkError, refuse_newer
 from privsdk._core.features import FORMAT_VERSION, Features, Meta
 from privsdk._core.files import atomic_write, reading, writing
+from privsdk._core.plan import Format, format_of
 from privsdk._core.windows import DIMENSIONS
 from privsdk._extract.formats import csv, jsonl, npz
 from privsdk._extract.formats.spool import Spool
-
-
-class Format(StrEnum):
-    npz = "npz"
-    csv = "csv"
-    jsonl = "jsonl"
 
 
 class DamagedError(PrivsdkError):
@@ -40,10 +34,6 @@ _PARSE_ERRORS = (
     *(ValueError, LookupError, TypeError, EOFError, RuntimeError, CsvError),
     *(BadZipFile, zlib.error, SyntaxError, TokenError),  # An array's header is Python source.
 )
-
-
-def format_of(path: Path) -> Format | None:
-    return Format.__members__.get(path.suffix[1:].lower())
 
 
 def write_features(path: Path, parts: Iterable[Features], input_sha256: str | None = None) -> Meta:

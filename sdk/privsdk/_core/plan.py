@@ -1,12 +1,22 @@
-"""Which inputs an `extract` run reads, and where each result goes."""
+"""Which inputs a run reads, and where each result goes."""
 
 import os
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.inputs import is_audio, is_folder, walk
-from privsdk._extract.formats import Format, format_of
+
+
+class Format(StrEnum):
+    npz = "npz"
+    csv = "csv"
+    jsonl = "jsonl"
+
+
+def format_of(path: Path) -> Format | None:
+    return Format.__members__.get(path.suffix[1:].lower())
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from privsdk_export.evaluation.attackers.tdnn import embed_speakers
 from privsdk_export.evaluation.attackers.whitening import whiten
 from privsdk_export.evaluation.verification import equal_error_rate
 
-from .world import RATE, say
+from ..audit.world import RATE, say
 
 SPEAKER = np.repeat(np.arange(70), 8)
 SCORED = SPEAKER >= 40
