@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from privsdk._commands.extract import VadChoice, choose_format, summarise, warn_if_unsealed
-from privsdk._commands.study_options import BudgetOption, EpsilonOption, FolderOption
+from privsdk._commands.study_options import BudgetOption, EpsilonOption, FolderOption, warn_of_clock
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Meta, Settings
 from privsdk._core.model import Model, load_model
@@ -21,7 +21,7 @@ from privsdk._core.terminal import count, say
 from privsdk._device.device import Device, validate_settings
 from privsdk._device.listening.display import Display
 from privsdk._device.listening.files import open_files
-from privsdk._device.listening.loop import Schedule, Sink, Source, run
+from privsdk._device.listening.loop import Calendar, Schedule, Sink, Source, run
 from privsdk._device.listening.microphone import Microphone, choose_input, list_inputs
 from privsdk._device.listening.pipe import Pipe
 from privsdk._device.listening.records import Records
@@ -31,7 +31,7 @@ from privsdk._extract.formats import Format
 _STDIN = 0
 _MAX_SECONDS = 2**31 - 1
 
-_Listen = Callable[[Model, Schedule, Sink], None]
+_Listen = Callable[[Model, Schedule, Sink, Calendar | None], None]
 
 
 def listen(
@@ -97,14 +97,14 @@ def listen(
 
     with Stop() as stop:
 
-        def hear(loaded: Model, planned: Schedule, sink: Sink) -> None:
+        def hear(loaded: Model, planned: Schedule, sink: Sink, calendar: Calendar | None) -> None:
             loaded.check()
             warn_if_unsealed(loaded.card)
             source: Source = Microphone(chosen, rate, stop) if chosen else Pipe(_STDIN, rate or 0, stop)
             if chosen:
                 say(f"Listening to {source.name}{_describe(planned)}. Press Ctrl-C to stop.", err=True)
             try:
-                run(source, planned, loaded, settings, [sink, display])
+                run(source, planned, loaded, settings, [sink, display], calendar)
             finally:
                 display.clear()
 
@@ -128,7 +128,7 @@ def _into_files(
         _warn(meta)
 
     with open_files(output, file_format, announce) as files:
-        hear(model, schedule, files)
+        hear(model, schedule, files, None)
 
 
 def _into_queue(hear: _Listen, display: Display, study: Device, schedule: Schedule, task: str | None) -> None:
@@ -136,8 +136,14 @@ def _into_queue(hear: _Listen, display: Display, study: Device, schedule: Schedu
         # If it is missing, say so now and not when the period ends.
         import_module("opendp")
     study.check()
+    warn_of_clock(study)
     try:
-        hear(study.model, schedule, Records(study, task))
+        hear(
+            study.model,
+            schedule,
+            Records(study, task),
+            Calendar(study.clock, study.period_seconds, study.check),
+        )
     finally:
         study.flush()
     status, meta = study.status(), display.total.meta()

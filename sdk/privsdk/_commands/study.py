@@ -1,5 +1,6 @@
 """`privsdk study`."""
 
+import hashlib
 import json
 import sys
 from dataclasses import asdict
@@ -9,14 +10,21 @@ from typing import Annotated
 
 import typer
 
-from privsdk._commands.study_options import AttemptsOption, BudgetOption, EpsilonOption, FolderOption
+from privsdk._commands.study_options import (
+    AttemptsOption,
+    BudgetOption,
+    EpsilonOption,
+    FolderOption,
+    warn_of_clock,
+)
 from privsdk._core.errors import PrivsdkError
+from privsdk._core.files import reading
 from privsdk._core.model import load_model
 from privsdk._core.records.preview import preview as make_preview
 from privsdk._core.terminal import count, say
 from privsdk._device import upload
 from privsdk._device.device import Device, validate_settings
-from privsdk._extract.formats import read_features
+from privsdk._extract.formats import read_blocks, read_meta
 
 app = typer.Typer(help="Join a study, see its privacy budget, or withdraw.", no_args_is_help=True)
 
@@ -48,6 +56,9 @@ def enrol(
             if max_queue_mb:
                 device.queue.max_bytes = max_queue_mb * 1_000_000
 
+        if device.is_withdrawing:
+            # It refuses, but keeps a new token for the withdrawal, which the trial below would undo.
+            device.enrol(text)
         with device.transaction(commit=False):
             join()
             terms = _terms(device) + _budget_lines(device)
@@ -56,6 +67,7 @@ def enrol(
         _confirm("Join this study?", yes)
         with device.transaction():
             join()
+        warn_of_clock(device)
     say("Enrolled.")
 
 
@@ -78,6 +90,7 @@ def status(
             f"Last upload: {_when(state.last_contact) if state.last_contact else 'never'}.",
             *_budget_lines(device),
         ]
+        warn_of_clock(device)
     if state.withdrawing:
         lines.append("Withdrawing: the server has not been told yet. Run `privsdk study withdraw`.")
     for line in lines:
@@ -127,18 +140,23 @@ def queue(
             raise PrivsdkError("with noise, speech joins the open period; leave --date out")
         if at is not None and not 0 <= at < device.clock() + 24 * 3600:
             raise PrivsdkError(f"--date {date:%Y-%m-%d} is not between 1970 and today")
+        at = device.clock() if at is None else at
         with device.transaction():
-            before = len(device.queue.ids())
+            before, added, repeated = len(device.queue.ids()), 0, []
             for file in dict.fromkeys(files):
-                features = read_features(file)
-                try:
-                    device.add(features, task, at)
-                except PrivsdkError as error:
-                    raise PrivsdkError(f"{file}: {error}") from error
-            device.flush()
+                if _add_file(device, file, task, at):
+                    added += 1
+                else:
+                    repeated.append(file)
+            if added:
+                device.flush()
             state = device.status()
-    if state.period_end:
-        say(f"Added to the period that ends at {_when(state.period_end)}.")
+        warn_of_clock(device)
+        period_end = (at // device.period_seconds + 1) * device.period_seconds
+    for file in repeated:
+        say(f"warning: {file}: this recording was already queued, and is skipped", err=True)
+    if state.epsilon:
+        say(f"Added to the period that ends at {_when(period_end)}." if added else "Nothing was added.")
     else:
         say(f"Queued {count(state.queued - before, 'record')}.")
 
@@ -172,9 +190,12 @@ def withdraw(folder: FolderOption = None, attempts: AttemptsOption = 3, yes: _Ye
         _confirm(f"Delete all your data from {name}?", yes)
         try:
             upload.withdraw(device, attempts)
-        except upload.Unavailable as error:
+        except PrivsdkError as error:
+            if not device.is_withdrawing:
+                raise
+            cause = error.cause if isinstance(error, upload.Unavailable) else error
             raise PrivsdkError(
-                f"{error.cause}; recording has stopped, and the next `privsdk upload` finishes the withdrawal"
+                f"{cause}; recording has stopped, and the next `privsdk upload` finishes the withdrawal"
             ) from error
     say(f"Withdrawn from {name}, and your data deleted.")
 
@@ -188,6 +209,18 @@ def leave(folder: FolderOption = None, yes: _Yes = False) -> None:
         _confirm(f"Forget {name}, delete {unsent}, and give up withdrawing from this device?", yes)
         device.forget()
     say(f"Left {name}.")
+
+
+def _add_file(device: Device, file: Path, task: str | None, at: float) -> bool:
+    meta = read_meta(file)
+    # Under any name and in any format, `extract` states the same hash of its input. `listen` has no input.
+    if not (name := meta.input_sha256):
+        with reading(file) as content:
+            name = hashlib.file_digest(content, "sha256").hexdigest()
+    try:
+        return device.add_recording(meta, read_blocks(file), name, task, at)
+    except PrivsdkError as error:
+        raise PrivsdkError(f"{file}: {str(error).removeprefix(f'{file}: ')}") from error
 
 
 def _confirm(question: str, yes: bool) -> None:

@@ -1,9 +1,12 @@
-"""Options that the commands of a study share."""
+"""Options and warnings that the commands of a study share."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from privsdk._core.terminal import say
+from privsdk._device.device import Device
 
 FolderOption = Annotated[
     Path | None,
@@ -25,3 +28,8 @@ BudgetOption = Annotated[
 AttemptsOption = Annotated[
     int, typer.Option("--attempts", min=1, help="Give up after this many failures in a row.")
 ]
+
+
+def warn_of_clock(device: Device) -> None:
+    if warning := device.clock_warning:
+        say(f"warning: {warning}", err=True)

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from privsdk._commands.study_options import AttemptsOption, FolderOption
+from privsdk._commands.study_options import AttemptsOption, FolderOption, warn_of_clock
 from privsdk._core.terminal import count, say
 from privsdk._device import upload as client
 from privsdk._device.device import Device
+from privsdk._device.transport import Blocked
 
 _WATCH_SECONDS = 3600
 
@@ -29,7 +30,7 @@ def upload(
             try:
                 if client.is_due(device):
                     _send(device, batch, attempts)
-            except client.Unavailable as error:
+            except Blocked as error:
                 say(f"warning: {error}", err=True)
             time.sleep(_WATCH_SECONDS)
 
@@ -37,6 +38,13 @@ def upload(
 def _send(device: Device, batch: int, attempts: int) -> client.Uploaded:
     result = client.upload(device, batch, attempts)
     say(f"Sent {count(result.sent, 'record') if result.sent else 'a heartbeat'} to {device.link.name}.")
+    warn_of_clock(device)
+    if result.corrected:
+        say(
+            "warning: periods that a wrong clock had counted now follow the server's time. Only records that "
+            "may already have been sent cost budget; see `privsdk study budget`",
+            err=True,
+        )
     if result.rejected:
         rejected = count(result.rejected, "record")
         say(f"error: the server rejected {rejected}, now set aside; see `privsdk study rejected`", err=True)

@@ -1,8 +1,10 @@
 """One participant's device: it takes features, and queues what the study may have of them."""
 
+import hashlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -10,16 +12,18 @@ from typing import Any, Self
 
 import numpy as np
 import typer
-from pydantic import TypeAdapter, ValidationError
 
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.features import Features
-from privsdk._core.model import Model, describe_model, load_model
+from privsdk._core.features import Features, Meta
+from privsdk._core.model import Model, describe_model
 from privsdk._core.records import coding
 from privsdk._core.records.levels import RecordMaker, default_clip, require_sealing
-from privsdk._core.records.link import Budget, Link, parse_link
-from privsdk._core.records.record import HOUR_SECONDS, Epsilon, Noise, Record, Task
+from privsdk._core.records.link import Link, parse_link
+from privsdk._core.records.record import HOUR_SECONDS, Noise, Record
+from privsdk._device.clock import TOLERANCE_SECONDS, ClockCheck
+from privsdk._device.enrolment import ModelMissing, is_renewal, pinned_model, validate_settings
 from privsdk._device.ledger import BudgetSpent, Ledger
+from privsdk._device.periods import Periods
 from privsdk._device.queue import Queue, QueueFull
 from privsdk._device.sessions import Session, Sessions
 from privsdk._device.store import Store
@@ -28,16 +32,9 @@ __all__ = ["BudgetSpent", "Device", "ModelMissing", "QueueFull", "Status", "vali
 
 # A session that holds this many values becomes a record early. At rank 1 that is more than a day of speech.
 _MAX_SESSION_VALUES = 600_000
-_RENEWABLE = {"server", "token", "name", "consent", "listen", "every", "budget"}
-_ADAPTERS: dict[str, TypeAdapter[Any]] = {
-    "task": TypeAdapter(Task | None),
-    "epsilon": TypeAdapter(Epsilon | None),
-    "budget": TypeAdapter(Budget | None),
-}
-
-
-class ModelMissing(PrivsdkError):
-    """The model that the study pins is not where it was."""
+# Of a longer file, an unordered record is drawn from evenly spaced windows.
+_MAX_FILE_VALUES = 6_000_000
+_LAST_SECOND = 2**32 - 1
 
 
 @dataclass(frozen=True)
@@ -53,19 +50,21 @@ class Status:
     """When the next record with noise is due, in seconds since 1970."""
     last_contact: float | None
     withdrawing: bool
+    clock_warning: str | None
 
 
 class Device:
     """Each change is on disk when its call returns. Processes may share a folder; threads need one each."""
 
     def __init__(self, folder: Path | None = None, clock: Callable[[], float] = time.time) -> None:
-        self.clock = clock
+        # A record cannot state a time outside this range.
+        self.clock: Callable[[], float] = lambda: min(max(clock(), 0), _LAST_SECOND)
         self._store = Store(folder or Path(typer.get_app_dir("privsdk", roaming=False)))
         self.queue = Queue(self._store)
         self.ledger = Ledger(self._store)
         self.transaction = self._store.transaction
         self._sessions = Sessions(self._store)
-        self._load_model = lru_cache(1)(_pinned_model)
+        self._load_model = lru_cache(1)(pinned_model)
 
     def __enter__(self) -> Self:
         return self
@@ -104,8 +103,35 @@ class Device:
         """Until when the server has asked to be left alone."""
         return self._enrolment("not_before")
 
-    def note_contact(self) -> None:
-        self._store.run("UPDATE enrolment SET last_contact = ?, not_before = 0", self.clock())
+    @property
+    def period_seconds(self) -> int:
+        return self.link.period_hours * HOUR_SECONDS
+
+    @property
+    def clock_warning(self) -> str | None:
+        now = self.clock()
+        if problem := self._clock_check.problem(now):
+            outcome = "is not sent if its day is wrong" if self.epsilon else "may get the wrong date"
+            return f"{problem}; set it right, as what is heard meanwhile {outcome}"
+        if self.epsilon and self.ledger.closed_until > now + self.period_seconds:
+            return "this device's clock once said a later date; set it right, and then run `privsdk upload`"
+        return None
+
+    def note_contact(self, server_time: float | None) -> None:
+        now = self.clock()
+        error = 0 if server_time is None else now - server_time
+        self._store.run("UPDATE enrolment SET last_contact = ?, clock_error = ?, not_before = 0", now, error)
+
+    def confirm_periods(self, server_time: float | None) -> bool:
+        """Leave queued only such noise as may be sent at `server_time`. Return whether a date was undone."""
+        with self.transaction():
+            now = self.clock()
+            corrected = server_time is not None and self._periods.correct(now, server_time)
+            # Without its model a device can close no period, but it can still send what is queued.
+            with suppress(ModelMissing):
+                self.close_periods(min(now, (server_time or now) + TOLERANCE_SECONDS))
+            self._periods.commit()
+            return corrected
 
     def hold_off(self, seconds: float) -> None:
         self._store.run("UPDATE enrolment SET not_before = ?", self.clock() + seconds)
@@ -120,18 +146,27 @@ class Device:
                 epsilon=self.epsilon,
                 spent=self.ledger.spent,
                 budget=self.ledger.budget,
-                period_end=self.ledger.closed_until + self._period_seconds if self.epsilon else None,
+                period_end=self.ledger.closed_until + self.period_seconds if self.epsilon else None,
                 last_contact=self.last_contact,
                 withdrawing=self.is_withdrawing,
+                clock_warning=self.clock_warning,
             )
 
     def enrol(self, link_text: str, model: str | None = None) -> None:
         """Join a study, or renew the token. `model` is needed only if the study's is not bundled."""
         link = parse_link(link_text)
+        if self.is_withdrawing:
+            if is_renewal(link, self.link):
+                # The old token may be revoked, and then only this one can finish the withdrawal.
+                self._store.run("UPDATE enrolment SET link = ?", link.format())
+            raise PrivsdkError(
+                f"not enrolled, as the withdrawal from {self.link.name} is unfinished; "
+                "run `privsdk study withdraw`, and then ask for a new link"
+            )
         source = str(Path(model).resolve()) if model and Path(model).is_dir() else link.model
         with self.transaction():
             if self.is_enrolled:
-                if link.model_dump(exclude=_RENEWABLE) != self.link.model_dump(exclude=_RENEWABLE):
+                if not is_renewal(link, self.link):
                     raise PrivsdkError(
                         f"already enrolled in {self.link.name}; "
                         "first run `privsdk study leave` or `privsdk study withdraw`"
@@ -166,13 +201,14 @@ class Device:
                 )
             if self.epsilon is None:
                 self.flush()
-                self.ledger.skip_to(self.clock(), self._period_seconds)
+                self.ledger.begin(self.clock(), self.period_seconds)
             self._store.run("UPDATE enrolment SET epsilon = ?", epsilon)
 
     def begin_withdrawal(self) -> None:
         """Stop at once and delete what is unsent. The token stays until the server has been told."""
         with self.transaction():
             self._store.run("UPDATE enrolment SET withdrawing = 1")
+            self.ledger.commit()
             self.queue.clear()
             self._sessions.clear()
 
@@ -188,31 +224,41 @@ class Device:
         self._require_open()
 
     def add(self, features: Features, task: str | None = None, at: float | None = None) -> None:
-        """Keep `features`, heard now or else `at` a time in seconds since 1970, for the period's record."""
-        validate_settings(task=task)
-        # Committed by itself, so that a refusal below does not undo it.
-        self.close_periods(None if self.epsilon else at)
+        """Keep `features` for the record of the period that holds `at`, in seconds since 1970, or now."""
+        at = self._prepare(task, at)
         with self.transaction():
-            self._require_open()
-            link, card, meta = self.link, self.model.card, features.meta
-            if (meta.model_id, meta.model_hash) != (card.id, card.hash):
-                raise PrivsdkError(
-                    f"made by the model {describe_model(meta.model_id, meta.model_hash)}, and the study uses "
-                    f"{describe_model(card.id, card.hash)}; extract with that one"
-                )
-            if meta.settings.vad != "auto":
-                raise PrivsdkError("speech detection was off, and a record holds speech only; use --vad auto")
-            rows = coding.to_rows(features.vectors, card)
-            if self.epsilon:
-                # Whatever the clock says, audio goes into the one period that is open.
-                self._sessions.add(self.ledger.closed_until, "", rows, "no speech")
-                return
-            period_start = self._period_start(self.clock() if at is None else at)
-            session = self._sessions.add(period_start, task or "", rows, meta.reason or "no speech")
-            if link.level != "pooled" and len(rows):
-                self._sessions.keep_windows(session, rows, features.starts)
-                if session.windows * coding.width(card) >= _MAX_SESSION_VALUES:
-                    self._release(session)
+            self._admit(features.meta)
+            self._release_if_large(self._keep(features, task, at))
+
+    def add_recording(
+        self, meta: Meta, blocks: Iterable[Features], name: str, task: str | None, at: float | None
+    ) -> bool:
+        """Like `add`, in flat memory. Return False, and keep nothing, if it was added before.
+
+        Two recordings are the same if their windows and `name` are.
+        """
+        at = self._prepare(task, at)
+        with self._store.savepoint() as undo:
+            self._admit(meta)
+            start, step = self._period_start(at), 1
+            if self.link.level == "unordered" and not self.epsilon:
+                step = math.ceil(meta.windows * coding.width(self.model.card) / _MAX_FILE_VALUES) or 1
+            if step > 1 and (earlier := self._sessions.get(start, task or "")):
+                # Its windows were all kept, and would outweigh these.
+                self._release(earlier)
+            # Silence on another day, or in another task, is news.
+            digest = hashlib.sha256(f"{name} {meta.windows or (start, task)}".encode())
+            session = None
+            for block in blocks:
+                digest.update(block.vectors.tobytes() + block.starts.tobytes())
+                if session and self.link.level == "ordered":
+                    self._release_if_large(session)
+                session = self._keep(block, task, at, step)
+            if session:
+                self._release_if_large(session)
+            if not (is_new := self._sessions.note_recording(digest.digest(), start)):
+                undo()
+            return is_new
 
     def flush(self) -> int:
         """End the listening session, and return how many records that queued. Noise waits for its period."""
@@ -227,8 +273,10 @@ class Device:
             if not self.is_enrolled or self.is_withdrawing:
                 return 0
             now = self.clock() if now is None else now
-            if epsilon := self.epsilon:
-                return self._release_with_noise(epsilon, now)
+            if self.epsilon:
+                if (lead := self._clock_check.lead(self.clock())) > 0:
+                    now = min(now, self.clock() - lead)
+                return self._periods.close(now, self._noisy)
             return sum(map(self._release, self._sessions.before(self._period_start(now))))
 
     def enqueue(self, *records: Record) -> None:
@@ -243,6 +291,38 @@ class Device:
 
     def queued_ids(self) -> list[str]:
         return self.queue.ids()
+
+    def _prepare(self, task: str | None, at: float | None) -> float:
+        validate_settings(task=task)
+        at = self.clock() if at is None else at
+        # Committed by itself, so that a later refusal does not undo it.
+        self.close_periods(at)
+        return at
+
+    def _admit(self, meta: Meta) -> None:
+        self._require_open()
+        card = self.model.card
+        if (meta.model_id, meta.model_hash) != (card.id, card.hash):
+            raise PrivsdkError(
+                f"made by the model {describe_model(meta.model_id, meta.model_hash)}, and the study uses "
+                f"{describe_model(card.id, card.hash)}; extract with that one"
+            )
+        if meta.settings.vad != "auto":
+            raise PrivsdkError("speech detection was off, and a record holds speech only; use --vad auto")
+
+    def _keep(self, features: Features, task: str | None, at: float, step: int = 1) -> Session:
+        rows, start = coding.to_rows(features.vectors, self.model.card), self._period_start(at)
+        if self.epsilon:
+            return self._sessions.add(start, "", rows, "no speech")
+        session = self._sessions.add(start, task or "", rows, features.meta.reason or "no speech")
+        if self.link.level != "pooled" and len(rows):
+            self._sessions.keep_windows(session, rows[::step], features.starts[::step])
+        return session
+
+    def _release_if_large(self, session: Session) -> None:
+        keeps_windows = not self.epsilon and self.link.level != "pooled"
+        if keeps_windows and session.windows * len(session.total) >= _MAX_SESSION_VALUES:
+            self._release(session)
 
     def _require_open(self) -> None:
         name = self.link.name
@@ -260,61 +340,36 @@ class Device:
             records = [maker.pooled(session.total, session.windows)]
         else:
             rows, starts = self._sessions.windows(session)
-            records = maker.ordered(rows, starts) if level == "ordered" else [maker.unordered(rows)]
+            records = (
+                maker.ordered(rows, starts)
+                if level == "ordered"
+                else [maker.unordered(rows, session.windows)]
+            )
         for record in records:
             self.queue.put(record)
         self._sessions.remove(session)
         return len(records)
 
-    def _release_with_noise(self, epsilon: float, now: float) -> int:
-        """Whether a period goes out depends on the clock, the budget and the queue, and never on audio."""
-        released, length = 0, self._period_seconds
-        while (start := self.ledger.closed_until) + length <= now:
-            if not self.ledger.records_left(epsilon):
-                self._sessions.clear()
-                self.ledger.skip_to(now, length)
-                break
-            if self.queue.is_full:
-                break
-            sealing = require_sealing(self.model.card)
-            noise = Noise(epsilon=epsilon, clip=self.link.clip or default_clip(sealing))
-            session = self._sessions.get(start, "") or Session(start, "", 0, np.zeros(0), "no speech")
-            self.ledger.debit(epsilon, start + length)
-            self.queue.put(self._maker(start, "").noisy(session.total, session.windows, noise))
-            self._sessions.remove(session)
-            released += 1
-        return released
+    def _noisy(self, start: int) -> Record:
+        sealing = require_sealing(self.model.card)
+        noise = Noise(epsilon=self._enrolment("epsilon"), clip=self.link.clip or default_clip(sealing))
+        session = self._sessions.get(start, "") or Session(start, "", 0, np.zeros(0), "no speech")
+        return self._maker(start, "").noisy(session.total, session.windows, noise)
 
     def _maker(self, period_start: int, task: str) -> RecordMaker:
         return RecordMaker(self.model.card, period_start, self.link.period_hours, task or None)
 
     @property
-    def _period_seconds(self) -> int:
-        return self.link.period_hours * HOUR_SECONDS
+    def _periods(self) -> Periods:
+        epsilon = self._enrolment("epsilon")
+        return Periods(self.ledger, self.queue, self._sessions, epsilon, self.period_seconds)
+
+    @property
+    def _clock_check(self) -> ClockCheck:
+        return ClockCheck(self.last_contact or 0, self._enrolment("clock_error") or 0)
 
     def _period_start(self, moment: float) -> int:
-        return int(moment - moment % self._period_seconds)
+        return int(moment - moment % self.period_seconds)
 
     def _enrolment(self, column: str) -> Any:
         return self._store.value(f"SELECT {column} FROM enrolment")
-
-
-def _pinned_model(link: Link, source: str) -> Model:
-    wanted = f"the study uses the model {describe_model(link.model, link.hash)}"
-    way_out = "enrol with --model and the folder that the study gave you"
-    try:
-        model = load_model(source)
-    except PrivsdkError as error:
-        raise ModelMissing(f"{wanted}, which is missing or damaged; {way_out}") from error
-    if (model.card.id, model.card.hash) != (link.model, link.hash):
-        raise ModelMissing(f"{wanted}, not {describe_model(model.card.id, model.card.hash)}; {way_out}")
-    return model
-
-
-def validate_settings(**settings: object) -> None:
-    for name, value in settings.items():
-        try:
-            _ADAPTERS[name].validate_python(value)
-        except ValidationError as error:
-            rule = "give 1 to 64 printable characters" if name == "task" else error.errors()[0]["msg"]
-            raise PrivsdkError(f"--{name} {value} is invalid ({rule})") from error

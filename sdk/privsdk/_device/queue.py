@@ -48,14 +48,15 @@ class Queue:
 
     def batch(self, max_records: int, max_bytes: int) -> dict[str, bytes]:
         """Return the oldest records by id: one at least, if there is any."""
-        oldest = (
-            "SELECT position, length(record) AS size FROM queue WHERE rejection IS NULL ORDER BY 1 LIMIT ?"
-        )
-        before = f"SELECT position, sum(size) OVER (ORDER BY position) - size AS used FROM ({oldest})"
-        select = (
-            f"SELECT id, record FROM ({before}) JOIN queue USING (position) WHERE used < ? ORDER BY position"
-        )
-        return dict(self._store.run(select, max_records, max_bytes))
+        select = "SELECT id, length(record) FROM queue WHERE rejection IS NULL ORDER BY position LIMIT ?"
+        records, used = {}, 0
+        with self._store.transaction():
+            for record_id, size in self._store.run(select, max_records):
+                if used >= max_bytes:
+                    break
+                records[record_id] = self._store.value("SELECT record FROM queue WHERE id = ?", record_id)
+                used += size
+        return records
 
     def remove(self, ids: Iterable[str]) -> None:
         with self._store.transaction():

@@ -1,4 +1,4 @@
-"""Speech that is on disk and not yet in a record."""
+"""Speech that is on disk and not yet in a record, or in one with noise that may have to be made again."""
 
 from dataclasses import dataclass
 from typing import get_args
@@ -58,12 +58,23 @@ class Sessions:
         rows, starts = map(
             b"".join, zip(*self._store.run(select, session.period_start, session.task), strict=True)
         )
-        return np.frombuffer(rows, "<f4").reshape(session.windows, -1), np.frombuffer(starts, "<f8")
+        return np.frombuffer(rows, "<f4").reshape(-1, len(session.total)), np.frombuffer(starts, "<f8")
 
     def remove(self, session: Session) -> None:
         for table in ("sessions", "windows"):
             self._store.run(f"DELETE FROM {table} WHERE {_KEY}", session.period_start, session.task)
 
+    def note_recording(self, digest: bytes, period_start: int) -> bool:
+        """Return whether the recording is new."""
+        self._store.run("INSERT OR IGNORE INTO recordings VALUES (?, ?)", digest, period_start)
+        return bool(self._store.value("SELECT changes()"))
+
+    def discard_after(self, moment: float) -> None:
+        """Delete what was filed under later periods. Its files can be queued again."""
+        later = "SELECT period_start FROM sessions WHERE period_start > ?"
+        for table in ("recordings", "windows", "sessions"):
+            self._store.run(f"DELETE FROM {table} WHERE period_start IN ({later})", moment)
+
     def clear(self) -> None:
-        for table in ("sessions", "windows"):
+        for table in ("sessions", "windows", "recordings"):
             self._store.run(f"DELETE FROM {table}")

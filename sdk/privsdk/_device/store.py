@@ -1,7 +1,7 @@
 """The device's one SQLite file. Sharing it lets the ledger and the queue change in one transaction."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,9 @@ from privsdk._core.errors import PrivsdkError, refuse_newer
 from privsdk._core.files import writing
 
 FILE = "device.db"
-_VERSION = 1
 _BUSY_SECONDS = 60
-_SCHEMA = (
+# No statement on the device needs more than SQLite 3.12, as Python uses whichever the system has.
+_VERSION_1 = (
     """CREATE TABLE enrolment (
         link TEXT NOT NULL, model TEXT NOT NULL, epsilon REAL, withdrawing INTEGER NOT NULL DEFAULT 0,
         last_contact REAL, not_before REAL NOT NULL DEFAULT 0)""",
@@ -30,8 +30,20 @@ _SCHEMA = (
         BEGIN UPDATE queue_size SET bytes = bytes + length(new.record); END""",
     """CREATE TRIGGER removed AFTER DELETE ON queue
         BEGIN UPDATE queue_size SET bytes = bytes - length(old.record); END""",
-    f"PRAGMA user_version = {_VERSION}",
 )
+_VERSION_2 = (
+    "ALTER TABLE enrolment ADD COLUMN clock_error REAL NOT NULL DEFAULT 0",
+    "ALTER TABLE ledger ADD COLUMN sent_until INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE ledger ADD COLUMN confirmed INTEGER NOT NULL DEFAULT 0",
+    # Version 1 did not note which of its queued records had been tried, so all count as sent.
+    "UPDATE ledger SET sent_until = closed_until WHERE spent > 0",
+    "UPDATE ledger SET confirmed = (SELECT count(last_contact) FROM enrolment)",
+    """CREATE TABLE unsent (
+        id TEXT NOT NULL, cost INTEGER NOT NULL,
+        period_start INTEGER NOT NULL, period_end INTEGER NOT NULL)""",
+    "CREATE TABLE recordings (digest BLOB PRIMARY KEY, period_start INTEGER NOT NULL)",
+)
+_MIGRATIONS = (_VERSION_1, _VERSION_2)
 
 
 class Store:
@@ -47,9 +59,9 @@ class Store:
         self.run("PRAGMA secure_delete = ON")
         with self.transaction():
             version = self.value("PRAGMA user_version")
-            refuse_newer({"format_version": version}, _VERSION, self.path)
-            if not version:
-                for statement in _SCHEMA:
+            refuse_newer({"format_version": version}, len(_MIGRATIONS), self.path)
+            for number, statements in enumerate(_MIGRATIONS[version:], version + 1):
+                for statement in (*statements, f"PRAGMA user_version = {number}"):
                     self.run(statement)
 
     def close(self) -> None:
@@ -74,6 +86,14 @@ class Store:
             yield
             if not commit:
                 self._connection.rollback()
+
+    @contextmanager
+    def savepoint(self) -> Iterator[Callable[[], object]]:
+        """A transaction that yields a function to undo its block so far, and nothing before it."""
+        with self.transaction():
+            self.run("SAVEPOINT part")
+            yield lambda: self.run("ROLLBACK TO part")
+            self.run("RELEASE part")
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

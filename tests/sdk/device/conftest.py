@@ -54,15 +54,19 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content if isinstance(content, bytes) else json.dumps(content).encode())
 
+    def date_time_string(self, timestamp=None):
+        return super().date_time_string(self.server.clock())
+
     def log_message(self, *_):
         pass
 
 
 @pytest.fixture
-def server():
-    """Gives the answers in its `script`, and then accepts everything."""
+def server(clock):
+    """Gives the answers in its `script`, and then accepts everything. It shares the device's clock."""
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url, server.script, server.requests = f"http://127.0.0.1:{server.server_port}", [], []
+        server.clock = clock
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

@@ -149,10 +149,22 @@ def test_version_1_of_the_store_opens_whole(folder, restart, clock):
     assert coefficients(queued(device)[-1], CARD).tolist() == [pytest.approx([-1, -1], abs=0.7)]
 
 
+def test_version_2_of_the_store_opens_whole(folder, restart, clock):
+    shutil.copytree(FIXTURES.with_name("version-2") / "python", folder)
+    device = restart()
+    device.enrol(link(epsilon=100, budget=300), str(FIXTURES / "model"))
+    assert (device.status().queued, device.ledger.spent) == (2, 200)
+    assert not device.add_recording(speech().meta, [speech()], "first", None, None)
+    assert device.confirm_periods(clock.now) and device.ledger.spent == 0
+    clock.now += DAY
+    assert device.flush() == 1
+    assert coefficients(queued(device)[0], CARD).tolist() == [pytest.approx([1, 1], abs=0.7)]
+
+
 def test_a_newer_or_damaged_store_is_left_alone(enrolled, restart, folder):
     enrolled()
     with closing(sqlite3.connect(folder / "device.db")) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 3")
     with pytest.raises(PrivsdkError, match="upgrade"):
         restart()
     (folder / "device.db").write_bytes(b"damaged" * 999)

@@ -1,5 +1,6 @@
 import io
 import json
+import time
 from unittest.mock import Mock
 
 import pytest
@@ -13,6 +14,8 @@ pytestmark = pytest.mark.usefixtures("folder")
 
 @pytest.fixture
 def enrol(privsdk, server):
+    server.clock = time.time
+
     def run(*options, **fields):
         return privsdk("study", "enrol", link(server=server.url, **fields), "--model", MODEL.folder, *options)
 
@@ -87,9 +90,12 @@ def test_rejected_records_are_listed_retried_and_discarded(privsdk, enrol, files
     assert len(server.requests) == 4
 
 
-def test_watching_outlasts_an_outage_and_then_keeps_quiet(privsdk, enrol, server, monkeypatch):
+@pytest.mark.parametrize(
+    "outage", ["hang up", *((status, b"<html>") for status in (302, 401, 403, 404, 407))]
+)
+def test_watching_outlasts_an_outage_and_then_keeps_quiet(privsdk, enrol, server, monkeypatch, outage):
     enrol("--yes")
-    server.script = ["hang up"]
+    server.script = [outage]
     hours = [None, None, KeyboardInterrupt]
     monkeypatch.setattr("privsdk._commands.upload.time", Mock(sleep=Mock(side_effect=hours)))
     result = privsdk("upload", "--watch", "--attempts", 1)

@@ -1,11 +1,13 @@
 import shutil
 from email.utils import formatdate
 
+import httpx
 import pytest
 
 from privsdk import PrivsdkError
 from privsdk._core.records.levels import RecordMaker
-from privsdk._device.upload import Unavailable, is_due, retry_after, upload, withdraw
+from privsdk._device.transport import Answer
+from privsdk._device.upload import Unavailable, is_due, upload, withdraw
 
 from .examples import CARD, DAY, MODEL, START, link, speech
 
@@ -53,11 +55,11 @@ def test_failures_back_off_and_lose_nothing(device, server, clock):
 def test_a_retry_resends_the_same_noise_and_debits_once(enrolled, restart, server, clock):
     device = enrolled(epsilon=1, budget=9, server=server.url)
     clock.now += DAY
-    server.script = ["hang up"]
+    server.script = [None, "hang up"]
     with pytest.raises(Unavailable):
         upload(device, attempts=1)
     assert upload(restart()).sent == 1
-    assert server.requests[0] == server.requests[1] and device.ledger.spent == 1
+    assert server.requests[1] == server.requests[3] and device.ledger.spent == 1
 
 
 def test_retry_after_is_honoured_even_across_restarts(device, restart, server, clock):
@@ -83,7 +85,7 @@ def test_retry_after_is_honoured_even_across_restarts(device, restart, server, c
     ids=range(5),
 )
 def test_retry_after_may_be_a_date(header, seconds):
-    assert retry_after(header, START) == seconds
+    assert Answer(429, {}, httpx.Headers({"Retry-After": header})).retry_after(START) == seconds
 
 
 def test_a_rejected_record_does_not_block_the_rest(device, server):
@@ -145,6 +147,17 @@ def test_withdrawing_offline_stops_at_once_and_finishes_later(device, server):
         upload(device)
     assert [path for path, _, _ in server.requests] == ["/v1/withdrawal"] * 2
     assert not device.is_enrolled
+
+
+@pytest.mark.parametrize("study", [{}, {"study": "0" * 32}])
+def test_nobody_enrols_during_a_withdrawal_but_a_new_token_can_finish_it(device, server, privsdk, study):
+    server.script = [(401, {"error": "invalid_token"})]
+    assert privsdk("study", "withdraw", "--yes").refused("revoked", "recording has stopped")
+    new = link(server=server.url, token="n" * 43, **study)
+    result = privsdk("study", "enrol", new, "--yes")
+    assert result.refused("withdrawal", "unfinished") and not result.out
+    assert privsdk("study", "withdraw", "--yes").status == 0
+    assert server.requests[-1][1].endswith("n" * 43) == (not study)
 
 
 def test_a_study_joined_during_an_upload_is_not_sent_to_the_old_one(device, enrolled, restart, server):

@@ -69,10 +69,11 @@ class RecordMaker:
             for part, skips in zip(np.array_split(rows, parts), np.array_split(gaps, parts), strict=True)
         ]
 
-    def unordered(self, rows: NDArray) -> Record:
-        if not (count := self._coarse(len(rows))):
+    def unordered(self, rows: NDArray, windows: int | None = None) -> Record:
+        """`windows` is how many were heard, if `rows` is only a sample of them."""
+        if not (count := self._coarse(windows or len(rows))):
             return self.missing("unordered", "too little speech")
-        kept = thin(rows, min(count, self._max_rows), self.rng.random())
+        kept = thin(rows, min(count, self._max_rows, len(rows)), self.rng.random())
         return self._record("unordered", count, vectors=self._pack(kept))
 
     def pooled(self, total: NDArray[np.float64], windows: int) -> Record:

@@ -2,7 +2,8 @@
 
 import math
 import sys
-from collections.abc import Generator, Sequence
+import time
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -14,6 +15,9 @@ from privsdk._core.features import Features, Settings
 from privsdk._core.model import Model
 from privsdk._core.signal import Converter
 from privsdk._extract.stream import Stream
+
+# What a driver or a program before a pipe may hold back, unseen.
+_LATENCY_SECONDS = 0.5
 
 
 class Source(Protocol):
@@ -36,6 +40,8 @@ class Heard:
     seconds: float
     level: float
     """The RMS of the chunk's loudest channel, without its offset; 1 is full scale."""
+    at: float | None = None
+    """With a calendar, a time in the one period that the whole stream lies in."""
 
 
 class Sink(Protocol):
@@ -61,44 +67,103 @@ class Schedule:
         return min(self.listen if self.listen < self.every else math.inf, self.seconds - start)
 
 
-def run(source: Source, schedule: Schedule, model: Model, settings: Settings, sinks: Sequence[Sink]) -> None:
+@dataclass(frozen=True)
+class Calendar:
+    """A study's periods. No stream spans two, as its buffers and its detector remember earlier audio."""
+
+    clock: Callable[[], float]
+    period_seconds: int
+    check: Callable[[], None]
+    """Raises if the study takes no more. It is asked before the microphone opens."""
+
+
+def run(
+    source: Source,
+    schedule: Schedule,
+    model: Model,
+    settings: Settings,
+    sinks: Sequence[Sink],
+    calendar: Calendar | None = None,
+) -> None:
     start: float | None = 0.0
     due = 0.0
     while start is not None and start < schedule.seconds:
-        stream = Stream(model, settings, Converter(source.sample_rate, source.name))
-        _listen(source, stream, start, schedule.length(start), sinks)
+        if calendar:
+            calendar.check()
+        _Stretch(source, model, settings, sinks, calendar, start).listen(schedule.length(start))
         # A count of samples may fall a hair short of the time that was due.
         if (due := schedule.next_start(max(start, due))) >= schedule.seconds:
             return
         start = source.wait_until(due)
 
 
-def _listen(source: Source, stream: Stream, start: float, seconds: float, sinks: Sequence[Sink]) -> None:
-    def deliver(features: Features, frames: int, level: float) -> None:
+@dataclass
+class _Stretch:
+    source: Source
+    model: Model
+    settings: Settings
+    sinks: Sequence[Sink]
+    calendar: Calendar | None
+    start: float
+    """Of the current stream, in the run."""
+
+    def __post_init__(self) -> None:
+        self._open(self.calendar.clock() if self.calendar else None)
+
+    def listen(self, seconds: float) -> None:
+        rate = self.source.sample_rate
+        first, frames, to_skip, backlog_seconds = self.start, 0, 0, 0.0
+        try:
+            with closing(self.source.record(round(min(seconds * rate, sys.maxsize)))) as chunks:
+                for chunk in chunks:
+                    arrived, length = time.monotonic(), len(chunk) / rate
+                    if (age := self._turn_period()) is not None:
+                        # What may have been spoken before the new period began belongs to neither.
+                        to_skip = max(
+                            0, math.ceil((length + backlog_seconds + _LATENCY_SECONDS - age) * rate)
+                        )
+                        self.start = first + (frames + to_skip) / rate
+                    frames += len(chunk)
+                    if len(kept := chunk[to_skip:]):
+                        self._deliver(self._stream.push(kept), len(kept), _level(kept))
+                    to_skip = max(0, to_skip - len(chunk))
+                    backlog_seconds = max(0, backlog_seconds - length) + time.monotonic() - arrived
+        except Exception:
+            # A microphone that is unplugged must not take with it what it had heard.
+            if self._has_heard:
+                self._finish()
+            raise
+        self._finish()
+
+    def _open(self, at: float | None) -> None:
+        self._stream = Stream(self.model, self.settings, Converter(self.source.sample_rate, self.source.name))
+        self._at, self._has_heard = at, False
+
+    def _turn_period(self) -> float | None:
+        """If the clock is in another period, start a new stream and return that period's age in seconds."""
+        if not self.calendar or self._at is None:
+            return None
+        now, length = self.calendar.clock(), self.calendar.period_seconds
+        if now // length == self._at // length:
+            return None
+        if self._has_heard:
+            self._finish()
+        self._open(now)
+        return now % length
+
+    def _deliver(self, features: Features, frames: int, level: float) -> None:
+        self._has_heard = True
         meta = features.meta
-        if source.warnings:
-            meta = meta.model_copy(update={"warnings": (*source.warnings, *meta.warnings)})
-        features = replace(features, starts=features.starts + start, meta=meta)
-        for sink in sinks:
-            sink.hear(Heard(features, frames / source.sample_rate, level))
+        if self.source.warnings:
+            meta = meta.model_copy(update={"warnings": (*self.source.warnings, *meta.warnings)})
+        features = replace(features, starts=features.starts + self.start, meta=meta)
+        for sink in self.sinks:
+            sink.hear(Heard(features, frames / self.source.sample_rate, level, self._at))
 
-    def finish() -> None:
-        deliver(stream.flush(), 0, 0)
-        for sink in sinks:
+    def _finish(self) -> None:
+        self._deliver(self._stream.flush(), 0, 0)
+        for sink in self.sinks:
             sink.pause()
-
-    began = False
-    try:
-        with closing(source.record(round(min(seconds * source.sample_rate, sys.maxsize)))) as chunks:
-            for chunk in chunks:
-                features, began = stream.push(chunk), True
-                deliver(features, len(chunk), _level(chunk))
-    except Exception:
-        # A microphone that is unplugged must not take with it what it had heard.
-        if began:
-            finish()
-        raise
-    finish()
 
 
 def _level(chunk: NDArray) -> float:

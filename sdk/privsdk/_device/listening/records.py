@@ -18,8 +18,10 @@ class Records:
         self._device, self._task = device, task
         self._parts: list[Features] = []
         self._tally = Tally()
+        self._at: float | None = None
 
     def hear(self, heard: Heard) -> None:
+        self._at = heard.at
         self._parts.append(heard.features)
         self._tally.hear(heard)
         if self._tally.seconds >= _SAVE_SECONDS:
@@ -29,4 +31,4 @@ class Records:
         if self._parts:
             features = replace(Features.join(self._parts), meta=self._tally.meta())
             self._parts, self._tally = [], Tally()
-            self._device.add(features, self._task)
+            self._device.add(features, self._task, self._at)

@@ -1,4 +1,4 @@
-"""Feature files. Each format is a module with the same five names."""
+"""Feature files. Each format is a module with the same six names."""
 
 import json
 import os
@@ -70,6 +70,21 @@ def read_features(path: str | os.PathLike[str]) -> Features:
         if vectors.shape != (meta.windows, DIMENSIONS) or starts.shape != (meta.windows,):
             raise ValueError("the arrays do not match the record")
         return Features(vectors.astype(np.float32, copy=False), starts.astype(np.float64, copy=False), meta)
+
+
+def read_blocks(path: Path) -> Iterator[Features]:
+    """Read a feature file in flat memory. Even one without windows gives a block."""
+    meta, windows = read_meta(path), 0
+    with _parsing(path) as file:
+        for vectors, starts in _module(path).read_blocks(file):
+            if vectors.shape != (len(starts), DIMENSIONS) or starts.ndim != 1:
+                raise ValueError("the arrays do not match")
+            windows += len(starts)
+            yield Features(vectors.astype(np.float32), starts.astype(np.float64), meta)
+        if windows != meta.windows:
+            raise ValueError("the arrays do not match the record")
+    if not windows:
+        yield Features(np.empty((0, DIMENSIONS), np.float32), np.empty(0), meta)
 
 
 def read_meta(path: Path) -> Meta:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privsdk._core.windows import DIMENSIONS
-from privsdk._extract.formats.spool import ROW, Spool
+from privsdk._extract.formats.spool import ROW, Spool, in_blocks
 
 SIGNATURE = b"start,v0,v1,"
 _HEADER = ["start", *(f"v{index}" for index in range(DIMENSIONS)), "meta"]
@@ -35,8 +35,16 @@ def is_whole(file: BinaryIO, windows: int) -> bool:
 
 
 def read_arrays(file: BinaryIO) -> tuple[NDArray, NDArray]:
-    rows = np.fromiter(((row[0], row[1:-1]) for row in _rows(file) if row[0]), ROW)
+    rows = np.fromiter(_windows(file), ROW)
     return rows["vectors"].copy(), rows["starts"].copy()
+
+
+def read_blocks(file: BinaryIO) -> Iterator[tuple[NDArray, NDArray]]:
+    return in_blocks(_windows(file))
+
+
+def _windows(file: BinaryIO) -> Iterator[tuple[object, object]]:
+    return ((row[0], row[1:-1]) for row in _rows(file) if row[0])
 
 
 def _rows(file: BinaryIO) -> Iterator[list[str]]:

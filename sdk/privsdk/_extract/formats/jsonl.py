@@ -1,13 +1,14 @@
 """JSON Lines: `{"meta": ...}`, then `{"start": ..., "vector": [...]}` for each window."""
 
 import json
+from collections.abc import Iterator
 from itertools import islice
 from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from privsdk._extract.formats.spool import ROW, Spool
+from privsdk._extract.formats.spool import ROW, Spool, in_blocks
 
 SIGNATURE = b'{"meta":'
 
@@ -27,6 +28,13 @@ def is_whole(file: BinaryIO, windows: int) -> bool:
 
 
 def read_arrays(file: BinaryIO) -> tuple[NDArray, NDArray]:
-    records = map(json.loads, islice(file, 1, None))
-    rows = np.fromiter(((record["start"], record["vector"]) for record in records), ROW)
+    rows = np.fromiter(_windows(file), ROW)
     return rows["vectors"].copy(), rows["starts"].copy()
+
+
+def read_blocks(file: BinaryIO) -> Iterator[tuple[NDArray, NDArray]]:
+    return in_blocks(_windows(file))
+
+
+def _windows(file: BinaryIO) -> Iterator[tuple[object, object]]:
+    return ((record["start"], record["vector"]) for record in map(json.loads, islice(file, 1, None)))

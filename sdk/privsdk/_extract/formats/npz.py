@@ -1,5 +1,6 @@
 """NumPy's archive, without pickle: `meta`, `vectors` and `starts`."""
 
+from collections.abc import Iterator
 from typing import BinaryIO
 from zipfile import ZipFile
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from privsdk._extract.formats.spool import ROW, Spool
+from privsdk._extract.formats.spool import BLOCK_ROWS, ROW, Spool
 
 SIGNATURE = b"meta.npy"
 
@@ -36,6 +37,18 @@ def is_whole(file: BinaryIO, windows: int) -> bool:
 
 def read_arrays(file: BinaryIO) -> tuple[NDArray, NDArray]:
     return _read(file, "vectors"), _read(file, "starts")
+
+
+def read_blocks(file: BinaryIO) -> Iterator[tuple[NDArray, NDArray]]:
+    starts = _read(file, "starts")
+    with ZipFile(file) as archive, archive.open("vectors.npy") as member:
+        npy.read_magic(member)
+        (windows, width), by_column, dtype = npy.read_array_header_1_0(member)
+        if by_column or windows != len(starts):
+            raise ValueError("the arrays are not as they were written")
+        for first in range(0, windows, BLOCK_ROWS):
+            block = member.read(BLOCK_ROWS * width * dtype.itemsize)
+            yield np.frombuffer(block, dtype).reshape(-1, width), starts[first : first + BLOCK_ROWS]
 
 
 def _read(file: BinaryIO, name: str) -> NDArray:

@@ -1,6 +1,7 @@
 """Windows kept on disk until the recording ends, as every format starts with its totals."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO
 
 import numpy as np
@@ -10,9 +11,15 @@ from privsdk._core.features import Features
 from privsdk._core.windows import DIMENSIONS
 
 ROW = np.dtype([("starts", "<f8"), ("vectors", "<f4", (DIMENSIONS,))])
-_BLOCK_ROWS = 256
+BLOCK_ROWS = 256
 # Nine digits identify a float32.
 _VECTOR_TEXT = ",".join(["%.9g"] * DIMENSIONS)
+
+
+def in_blocks(rows: Iterator[tuple[object, object]]) -> Iterator[tuple[NDArray, NDArray]]:
+    """Group pairs of a start and a vector into `vectors` and `starts`."""
+    while len(block := np.fromiter(islice(rows, BLOCK_ROWS), ROW)):
+        yield block["vectors"], block["starts"]
 
 
 class Spool:
@@ -33,7 +40,7 @@ class Spool:
 
     def blocks(self) -> Iterator[NDArray[np.void]]:
         self._file.seek(0)
-        while block := self._file.read(_BLOCK_ROWS * ROW.itemsize):
+        while block := self._file.read(BLOCK_ROWS * ROW.itemsize):
             yield np.frombuffer(block, ROW)
 
     def text_rows(self) -> Iterator[tuple[float, str]]:

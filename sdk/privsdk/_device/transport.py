@@ -1,0 +1,171 @@
+"""One request to the study's server: the proxy, the certificates, and a limit on its time and size."""
+
+import asyncio
+import json
+import os
+import ssl
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import httpx
+from socksio import ProtocolError as SocksError
+
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.records.link import Link, is_loopback
+
+LONGEST_RETRY_AFTER_SECONDS = 24 * 3600
+_MAX_ANSWER_BYTES = 1_000_000
+# A request has this long from first byte to last, and the time that its body takes on a slow link.
+_DEADLINE_SECONDS = 60
+_SLOWEST_BYTES_PER_SECOND = 4000
+_TRUST_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
+# OpenSSL's codes for a certificate that is not yet valid, and for one that has expired.
+_DATE_CODES = (9, 10)
+
+
+class Blocked(PrivsdkError):
+    """Something between the device and the server is in the way. Nothing is lost, and it may pass."""
+
+
+class NoAnswer(Exception):
+    """Worth trying again at once."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    fields: dict[str, Any]
+    headers: httpx.Headers
+
+    @property
+    def date(self) -> float | None:
+        """The sender's time, in seconds since 1970."""
+        return _http_date(self.headers.get("Date", ""))
+
+    def says(self, status: int, error: str) -> bool:
+        """Whether this is the server's own error, and not a proxy's with the same status."""
+        return self.status == status and self.fields.get("error") == error
+
+    def retry_after(self, now: float) -> float | None:
+        """Return the wait in seconds, up to a day, from a number or an HTTP date."""
+        header = self.headers.get("Retry-After", "")
+        if header.isdecimal():
+            seconds = float(header)
+        elif (until := _http_date(header)) is not None:
+            seconds = until - (self.date or now)
+        else:
+            return None
+        return min(max(seconds, 0), LONGEST_RETRY_AFTER_SECONDS)
+
+    def describe(self) -> str:
+        message = self.fields.get("message")
+        return f"status {self.status}" + (f", {one_line(message)}" if message else "")
+
+
+class Transport:
+    """It is asynchronous inside, because only a task can be stopped wherever in a request it waits."""
+
+    def __init__(self, link: Link) -> None:
+        self._server = link.server
+        headers = {
+            "Authorization": f"Bearer {link.token}",
+            "Content-Type": "application/json",
+            "Accept-Encoding": "identity",
+            "User-Agent": "privsdk",
+        }
+        proxy, trust = _proxy(link.server), _trust(link.server)
+        self._client = httpx.AsyncClient(
+            headers=headers, timeout=None, proxy=proxy, verify=trust, trust_env=False
+        )
+        self._route = f" through the proxy {proxy.url.host}" if proxy else ""
+        self._runner = asyncio.Runner()
+
+    def close(self) -> None:
+        with self._runner:
+            self._runner.run(self._client.aclose())
+
+    def post(self, route: str, body: bytes) -> Answer:
+        seconds = _DEADLINE_SECONDS + len(body) / _SLOWEST_BYTES_PER_SECOND
+        try:
+            return self._runner.run(asyncio.wait_for(self._post(route, body), seconds))
+        except TimeoutError as error:
+            raise NoAnswer(f"not finished in {seconds:.0f} s{self._route}") from error
+        except (httpx.RequestError, SocksError, OSError) as error:
+            if untrusted := _certificate_error(error):
+                raise Blocked(f"{self._server}: {_explain(untrusted)}") from error
+            raise NoAnswer(f"{one_line(error) or type(error).__name__}{self._route}") from error
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise PrivsdkError(f"{self._server}: is not a web address; ask for a new link") from error
+
+    async def _post(self, route: str, body: bytes) -> Answer:
+        content = b""
+        async with self._client.stream("POST", f"{self._server}/v1/{route}", content=body) as response:
+            async for part in response.aiter_raw():
+                content += part
+                if len(content) > _MAX_ANSWER_BYTES:
+                    break
+        fields = None
+        with suppress(ValueError, RecursionError):
+            fields = json.loads(content)
+        return Answer(response.status_code, fields if isinstance(fields, dict) else {}, response.headers)
+
+
+def one_line(message: object) -> str:
+    return " ".join(str(message)[:200].encode(errors="replace").decode().split())
+
+
+def _proxy(server: str) -> httpx.Proxy | None:
+    """Only the one proxy that this server needs is read, so a fault in another setting stops nothing."""
+    parts, proxies = urlsplit(server), getproxies()
+    kind = "https" if "https" in proxies else "all"
+    # Plain HTTP, which only loopback may use, would show a proxy the token.
+    if is_loopback(parts.hostname or "") or kind not in proxies or proxy_bypass(parts.netloc):
+        return None
+    address = proxies[kind].strip()
+    address = address if "://" in address else f"http://{address}"
+    with suppress(ValueError, httpx.InvalidURL):
+        if (proxy := urlsplit(address)).hostname and proxy.port != 0:
+            return httpx.Proxy(address)
+    # The address may hold a password.
+    raise Blocked(f"{kind.upper()}_PROXY is not an http, https or socks5 address; correct it or unset it")
+
+
+def _trust(server: str) -> ssl.SSLContext:
+    if not server.lower().startswith("https:"):
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        return httpx.create_ssl_context()
+    except OSError as error:
+        names = " or ".join(name for name in (*_TRUST_VARIABLES, "SSLKEYLOGFILE") if os.environ.get(name))
+        raise Blocked(
+            f"{names or 'the list of certificates'} cannot be used ({error.strerror}); correct it or unset it"
+        ) from error
+
+
+def _certificate_error(error: BaseException | None) -> ssl.SSLCertVerificationError | None:
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error
+
+
+def _explain(error: ssl.SSLCertVerificationError) -> str:
+    if error.verify_code in _DATE_CODES:
+        way_out = "check this device's clock, or tell the study"
+    elif name := next(filter(os.environ.get, _TRUST_VARIABLES), None):
+        way_out = f"check {name}, or tell the study"
+    else:
+        way_out = "if your network has its own certificate authority, set SSL_CERT_FILE; else tell the study"
+    return f"its certificate is not trusted ({error.verify_message}); {way_out}"
+
+
+def _http_date(header: str) -> float | None:
+    try:
+        date = parsedate_to_datetime(header)
+        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None
