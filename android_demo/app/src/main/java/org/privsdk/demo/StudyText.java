@@ -53,6 +53,9 @@ final class StudyText {
                             .format(status.lastContact().toEpochMilli());
             lines.add(app.getString(R.string.study_status, oneLine(link.studyName()), status.queued(),
                     status.rejections().size(), contact));
+            if (status.clockWarning() != null) {
+                lines.add(status.clockWarning());
+            }
             if (status.isFull()) {
                 lines.add(app.getString(R.string.study_full));
             }

@@ -66,8 +66,11 @@ public final class SyncJob extends JobService {
                 });
                 return null;
             }
+            String clockWarning = app.device(null).status().clockWarning();
             if (sync.outcome() == Sync.Outcome.REFUSED) {
                 Notices.problem(app, sync.message());
+            } else if (clockWarning != null) {
+                Notices.problem(app, clockWarning);
             }
             app.choices.setSyncMessage(sync.outcome() == Sync.Outcome.DONE ? "" : sync.message());
             return sync.next();

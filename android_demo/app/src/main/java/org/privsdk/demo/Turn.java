@@ -1,5 +1,6 @@
 package org.privsdk.demo;
 
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import org.privsdk.Extractor;
@@ -70,8 +71,9 @@ final class Turn {
             Notices.cancel(app, Notices.PROBLEM);
         }
         try (Extractor extractor = BundledModels.load(app, DemoApp.model(link))) {
-            for (int left = seconds; left > 0; left -= PART_SECONDS) {
-                int part = Math.min(left, PART_SECONDS);
+            for (int left = seconds, part; left > 0; left -= part) {
+                Instant began = Instant.now();
+                part = inStudy ? partSeconds(left, began, link.periodHours()) : Math.min(left, PART_SECONDS);
                 Features features = listen(extractor, device, part);
                 if (!app.choices.hasConsented()) {
                     return;
@@ -79,7 +81,7 @@ final class Turn {
                 app.live.missing = features.reason() == null ? null : features.reason().text();
                 app.live.showRecord(device.describe(features, taskName()));
                 if (inStudy) {
-                    device.add(features, taskName());
+                    device.add(features, taskName(), began);
                 }
                 if (features.secondsHeard() < part) {
                     everySeconds = Math.max(everySeconds, RETRY_SECONDS);
@@ -93,6 +95,12 @@ final class Turn {
         if (task != null) {
             endSession(app);
         }
+    }
+
+    /** A part ends with the study's period, so that the next period starts with a stream of its own. */
+    static int partSeconds(int left, Instant began, int periodHours) {
+        long length = periodHours * 3600L;
+        return (int) Math.min(Math.min(left, PART_SECONDS), length - Math.floorMod(began.getEpochSecond(), length));
     }
 
     private Features listen(Extractor extractor, Device device, int seconds) {

@@ -12,6 +12,7 @@ import android.app.AlarmManager;
 import android.content.Intent;
 import android.os.Looper;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.concurrent.Semaphore;
 import org.junit.Test;
 import org.junit.runner.RunWith;
@@ -77,6 +78,13 @@ public class RecordingServiceTest {
         press("Resume");
         awaitRest();
         assertEquals(2, phone.opened.get());
+    }
+
+    @Test
+    public void noPartOfATurnRunsIntoTheNextPeriod() {
+        assertEquals(30, Turn.partSeconds(600, Instant.parse("2026-01-01T23:59:30Z"), 24));
+        assertEquals(120, Turn.partSeconds(570, Instant.parse("2026-01-02T00:00:00Z"), 24));
+        assertEquals(12, Turn.partSeconds(12, Instant.parse("2026-01-02T00:59:30Z"), 1));
     }
 
     @Test

@@ -3,10 +3,13 @@ package org.privsdk.study;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Clock;
+import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import org.privsdk.Card;
+import org.privsdk.Extractor;
 import org.privsdk.Features;
 import org.privsdk.PrivsdkException;
 import org.privsdk.Reason;
@@ -18,6 +21,12 @@ import org.privsdk.Reason;
 public final class Device {
     /** A session that holds this many values becomes a record early. At rank 1 that is over a day of speech. */
     private static final int MAX_SESSION_VALUES = 600_000;
+    /** The most that a {@code Microphone} records at once. */
+    private static final int LONGEST_RECORDING_SECONDS = 600;
+    /** Audio this close to the end of a period may lie on either side of it. */
+    private static final double MARGIN_SECONDS = 1;
+
+    private static final double WINDOW_SECONDS = (double) Extractor.WINDOW_SAMPLES / Extractor.SAMPLE_RATE;
 
     private final Store store;
     private final Card card;
@@ -40,7 +49,7 @@ public final class Device {
     }
 
     public Status status() {
-        return store.transact(state -> new Status(state, store.queue));
+        return store.transact(state -> new Status(state, store.queue, now()));
     }
 
     /** Returns what joining would cost, given what this device has spent, or null if the study adds no noise. */
@@ -56,7 +65,12 @@ public final class Device {
     /** Joins a study, or renews the token. Nothing is sent. */
     public void enrol(Link link) {
         requireModel(link);
-        store.change(state -> {
+        boolean withdrawing = store.transact(state -> {
+            if (state.withdrawing) {
+                // The old token may be revoked, and then only this one can finish the withdrawal.
+                state.link = isRenewal(state, link) ? link : state.link;
+                return true;
+            }
             if (state.link != null && !isRenewal(state, link)) {
                 throw new PrivsdkException("already enrolled in " + state.link.studyName() + "; leave or withdraw");
             }
@@ -64,10 +78,15 @@ public final class Device {
                 Coding.requireSealing(card);
                 state.epsilon = link.epsilon;
                 state.ledger.budget = state.ledger.budgetUnder(link);
-                state.ledger.skipTo(now(), link.periodSeconds());
+                state.ledger.begin(now(), link.periodSeconds());
             }
             state.link = link;
+            return false;
         });
+        if (withdrawing) {
+            throw new PrivsdkException("not enrolled, as a withdrawal is unfinished; connect to the internet, and "
+                    + "then ask for a new link");
+        }
     }
 
     /** Adds noise, or more noise than the study asks for, and sets the most epsilon to spend in all. */
@@ -89,7 +108,7 @@ public final class Device {
             closePeriods(state);
             if (state.epsilon == 0) {
                 releaseBefore(state, Long.MAX_VALUE);
-                state.ledger.skipTo(now(), link.periodSeconds());
+                state.ledger.begin(now(), link.periodSeconds());
             }
             state.epsilon = perRecord;
             state.ledger.budget = total;
@@ -111,14 +130,24 @@ public final class Device {
     }
 
     /**
-     * Keeps features for the record of this period and task, which may be null. Give it empty ones too.
+     * Keeps the features of a recording that has just ended, for a task that may be null. Give it empty ones too.
      *
      * @throws QueueFullException if there is no room
      * @throws BudgetSpentException if no more records with noise may be made
      */
     public void add(Features features, String task) {
+        add(features, task, clock.instant().minusMillis(Math.round(features.secondsHeard() * 1000)));
+    }
+
+    /**
+     * Keeps each window for the period in which it was heard, counting from when its stream {@code began}. With noise,
+     * a recording of up to ten minutes counts only until its first period ends, because the detector remembers
+     * earlier audio. A longer stream is only split, so start a new one for each period.
+     */
+    public void add(Features features, String task, Instant began) {
         requireModel(features);
-        add(features.vectors(), features.starts(), features.reason(), task);
+        double seconds = Math.max(0, Math.min(began.toEpochMilli() / 1000.0, Record.LAST_SECOND));
+        add(features.vectors(), features.starts(), features.reason(), task, seconds, features.secondsHeard());
     }
 
     /** Ends the listening session, and returns how many records that queued. Noise waits for its period to end. */
@@ -155,7 +184,7 @@ public final class Device {
         });
     }
 
-    /** Queues ended periods, then sends the queue, a due heartbeat or a withdrawal. It blocks, and never sleeps. */
+    /** Sends ended periods and the queue, a due heartbeat or a withdrawal. It blocks, and never sleeps. */
     public Sync sync() {
         return new Upload(store, this::now, this::closePeriods).run();
     }
@@ -186,21 +215,52 @@ public final class Device {
         });
     }
 
-    void add(float[][] vectors, double[] starts, Reason reason, String task) {
+    void add(float[][] vectors, double[] starts, Reason reason, String task, double began, double seconds) {
         requireTask(task);
         double[][] rows = Coding.toRows(vectors, card);
+        long firstHeard = (long) (began + (starts.length > 0 ? starts[0] : 0));
         // Committed by itself, so that a refusal below does not undo it.
-        store.change(this::closePeriods);
+        store.change(state -> closePeriods(state, firstHeard));
         store.change(state -> {
             requireOpen(state);
             boolean noisy = state.epsilon > 0;
-            // With noise, whatever the clock says, audio goes into the one period that is open.
-            Session session = open(state, noisy ? state.ledger.closedUntil : periodStart(state), noisy ? null : task);
-            fill(session, rows, starts, reason, !noisy && state.link.level() != Level.POOLED);
-            if ((long) session.rows.size() * Coding.width(card) >= MAX_SESSION_VALUES) {
-                release(state, session);
+            boolean isLong = seconds > LONGEST_RECORDING_SECONDS;
+            long length = state.link.periodSeconds();
+            long first = (long) (began + (isLong && starts.length == 0 ? seconds : 0)) / length * length;
+            if (starts.length == 0) {
+                keep(state, first, task, rows, starts, reason);
+            }
+            for (int from = 0, to; from < starts.length; from = to) {
+                long period = (long) (began + starts[from]) / length * length;
+                for (to = from; to < starts.length && began + starts[to] < period + length; ) {
+                    to++;
+                }
+                int head = from;
+                int tail = to;
+                while (period != first && head < tail && began + starts[head] < period + MARGIN_SECONDS) {
+                    head++;
+                }
+                while (head < tail && began + starts[tail - 1] + WINDOW_SECONDS > period + length - MARGIN_SECONDS) {
+                    tail--;
+                }
+                if (period == first || !noisy || isLong) {
+                    double[][] kept = Arrays.copyOfRange(rows, head, tail);
+                    keep(state, period, task, kept, Arrays.copyOfRange(starts, head, tail), reason);
+                }
             }
         });
+    }
+
+    private void keep(State state, long period, String task, double[][] rows, double[] starts, Reason reason) {
+        boolean noisy = state.epsilon > 0;
+        Session session = find(state, period, noisy ? null : task);
+        if (!state.sessions.contains(session)) {
+            state.sessions.add(session);
+        }
+        fill(session, rows, starts, reason, !noisy && state.link.level() != Level.POOLED);
+        if ((long) session.rows.size() * Coding.width(card) >= MAX_SESSION_VALUES) {
+            release(state, session);
+        }
     }
 
     private void fill(Session session, double[][] rows, double[] starts, Reason reason, boolean keepsWindows) {
@@ -210,41 +270,31 @@ public final class Device {
         }
     }
 
-    private Session open(State state, long periodStart, String task) {
+    /** Returns an empty session, which the state does not hold, if there is none. */
+    private Session find(State state, long periodStart, String task) {
         for (Session session : state.sessions) {
             if (session.periodStart == periodStart && Objects.equals(session.task, task)) {
                 return session;
             }
         }
-        Session session = new Session(periodStart, task, Coding.width(card));
-        state.sessions.add(session);
-        return session;
+        return new Session(periodStart, task, Coding.width(card));
     }
 
-    /** Whether a period with noise goes out depends on the clock, the budget and the queue, and never on audio. */
     private void closePeriods(State state) throws IOException {
+        closePeriods(state, now());
+    }
+
+    private void closePeriods(State state, long notAfter) throws IOException {
         // With another model in the app, what is queued can still be sent, and the participant can withdraw.
         if (state.link == null || state.withdrawing || !state.link.pins(card)) {
             return;
         }
         if (state.epsilon == 0) {
-            releaseBefore(state, periodStart(state));
-            return;
-        }
-        Ledger ledger = state.ledger;
-        long now = now();
-        long length = state.link.periodSeconds();
-        long room = state.maxBytes - store.queue.sizeBytes();
-        while (ledger.closedUntil + length <= now && room > 0 && ledger.covers(state.epsilon)) {
-            room -= Queue.BLOCK_BYTES;
-            Session session = open(state, ledger.closedUntil, null);
-            ledger.debit(state.epsilon, ledger.closedUntil + length);
-            state.outbox.add(noisy(state, session));
-            state.sessions.remove(session);
-        }
-        if (ledger.closedUntil + length <= now && !ledger.covers(state.epsilon)) {
-            state.sessions.clear();
-            ledger.skipTo(now, length);
+            long until = Math.min(notAfter, now());
+            releaseBefore(state, until - until % state.link.periodSeconds());
+        } else {
+            long until = Math.min(notAfter, ClockCheck.closingTime(state, now()));
+            new Periods(state, store.queue).close(until, start -> noisy(state, find(state, start, null)));
         }
     }
 
@@ -307,12 +357,7 @@ public final class Device {
         }
     }
 
-    private long periodStart(State state) {
-        long now = now();
-        return now - now % state.link.periodSeconds();
-    }
-
     private long now() {
-        return clock.instant().getEpochSecond();
+        return Math.max(0, Math.min(clock.instant().getEpochSecond(), Record.LAST_SECOND));
     }
 }

@@ -27,7 +27,11 @@ final class Queue {
     }
 
     void put(long position, Record record) throws IOException {
-        Disk.write(folder.resolve(String.format(Locale.ROOT, "%012d.json", position)), record.toJson().toString());
+        Disk.write(file(position), record.toJson().toString());
+    }
+
+    Path file(long position) {
+        return folder.resolve(String.format(Locale.ROOT, "%012d.json", position));
     }
 
     long sizeBytes() throws IOException {
@@ -87,6 +91,10 @@ final class Queue {
         for (Path file : list(pattern)) {
             Files.delete(file);
         }
+        sync();
+    }
+
+    void sync() throws IOException {
         Disk.sync(folder);
     }
 

@@ -12,6 +12,7 @@ import org.privsdk.PrivsdkException;
 final class Record {
     static final int FORMAT_VERSION = 1;
     static final int HOUR_SECONDS = 3600;
+    static final long LAST_SECOND = 0xffffffffL;
     static final int MAX_PERIOD_HOURS = 744;
     /** Where a period has several reasons, the last of them here is given. */
     static final List<String> REASONS = Arrays.asList(
@@ -33,7 +34,7 @@ final class Record {
         require(isName(Json.text(fields, "model_id"), 128), "model_id is malformed");
         require(Json.text(fields, "model_hash").matches("[0-9a-f]{64}"), "model_hash is malformed");
         long period = Json.whole(fields, "period_hours", 1, MAX_PERIOD_HOURS) * HOUR_SECONDS;
-        require(Json.whole(fields, "period_start", 0, 0xffffffffL) % period == 0, "period_start is within a period");
+        require(Json.whole(fields, "period_start", 0, LAST_SECOND) % period == 0, "period_start is within a period");
         require(!has(fields, "task") || isTask(Json.text(fields, "task")), "task is malformed");
         Level level = Level.of(Json.text(fields, "level"));
         vectors = has(fields, "vectors") ? Matrix.fromJson(Json.object(fields.get("vectors"))) : null;

@@ -9,7 +9,7 @@ import java.util.Collections;
 import java.util.List;
 import org.privsdk.Extractor;
 
-/** All that was heard for one task in one period, since its last record. */
+/** All heard for one task in one period, since its last record. With noise, it stays until that is sent. */
 final class Session {
     static final double HOP_SECONDS = (double) Extractor.HOP_SAMPLES / Extractor.SAMPLE_RATE;
     private static final int LONGEST_GAP = 255;

@@ -8,7 +8,7 @@ import java.util.List;
 
 /** All that must change together, and so shares one file. Times are in seconds since 1970. */
 final class State {
-    private static final int FORMAT_VERSION = 1;
+    private static final int FORMAT_VERSION = 2;
 
     final Ledger ledger = new Ledger();
     final List<Session> sessions = new ArrayList<>();
@@ -27,11 +27,15 @@ final class State {
 
     boolean withdrawing;
     long lastContact;
+    /** How far the clock was ahead of the server's at the last contact. */
+    long clockError;
+
     long notBefore;
     long failures;
 
     /** Stops at once and deletes what is unsent. The token stays until the server has been told. */
     void beginWithdrawal() {
+        ledger.commit();
         sessions.clear();
         outbox.clear();
         purging = true;
@@ -44,11 +48,12 @@ final class State {
         beginWithdrawal();
         link = null;
         withdrawing = false;
-        epsilon = lastContact = failures = 0;
+        epsilon = lastContact = clockError = failures = 0;
     }
 
     static State fromJson(JsonObject fields) {
-        Json.require(Json.whole(fields, "format_version") == FORMAT_VERSION, "its format is newer; upgrade privsdk");
+        long version = Json.whole(fields, "format_version", 1, Long.MAX_VALUE);
+        Json.require(version <= FORMAT_VERSION, "its format is newer; upgrade privsdk");
         State state = new State();
         state.ledger.budget = Json.whole(fields, "budget");
         state.ledger.spent = Json.whole(fields, "spent");
@@ -68,6 +73,20 @@ final class State {
         state.lastContact = Json.whole(fields, "last_contact");
         state.notBefore = Json.whole(fields, "not_before");
         state.failures = Json.whole(fields, "failures");
+        if (version == 1) {
+            // It did not note which of its queued records had been tried, so all count as sent.
+            state.ledger.sentUntil = state.ledger.spent > 0 ? state.ledger.closedUntil : 0;
+            state.ledger.confirmed = state.lastContact > 0;
+            return state;
+        }
+        state.clockError = Json.whole(fields, "clock_error", Long.MIN_VALUE, Long.MAX_VALUE);
+        state.ledger.sentUntil = Json.whole(fields, "sent_until");
+        state.ledger.confirmed = Json.flag(fields, "confirmed");
+        for (JsonElement element : Json.array(fields, "unsent")) {
+            JsonObject debit = Json.object(element);
+            state.ledger.unsent.add(new Ledger.Debit(Json.whole(debit, "position"), Json.whole(debit, "cost"),
+                    Json.whole(debit, "start"), Json.whole(debit, "end")));
+        }
         return state;
     }
 
@@ -76,11 +95,23 @@ final class State {
         sessions.forEach(session -> open.add(session.toJson()));
         JsonArray records = new JsonArray();
         outbox.forEach(record -> records.add(record.toJson()));
+        JsonArray unsent = new JsonArray();
+        for (Ledger.Debit debit : ledger.unsent) {
+            JsonObject entry = new JsonObject();
+            entry.addProperty("position", debit.position);
+            entry.addProperty("cost", debit.cost);
+            entry.addProperty("start", debit.start);
+            entry.addProperty("end", debit.end);
+            unsent.add(entry);
+        }
         JsonObject fields = new JsonObject();
         fields.addProperty("format_version", FORMAT_VERSION);
         fields.addProperty("budget", ledger.budget);
         fields.addProperty("spent", ledger.spent);
         fields.addProperty("closed_until", ledger.closedUntil);
+        fields.addProperty("sent_until", ledger.sentUntil);
+        fields.addProperty("confirmed", ledger.confirmed);
+        fields.add("unsent", unsent);
         fields.add("sessions", open);
         fields.add("outbox", records);
         fields.addProperty("position", position);
@@ -90,6 +121,7 @@ final class State {
         fields.addProperty("epsilon", epsilon);
         fields.addProperty("withdrawing", withdrawing);
         fields.addProperty("last_contact", lastContact);
+        fields.addProperty("clock_error", clockError);
         fields.addProperty("not_before", notBefore);
         fields.addProperty("failures", failures);
         return fields;

@@ -12,12 +12,14 @@ public final class Status {
     private final int queued;
     private final List<String> rejections;
     private final long queuedBytes;
+    private final String clockWarning;
 
-    Status(State state, Queue queue) throws IOException {
+    Status(State state, Queue queue, long now) throws IOException {
         this.state = state;
         queued = queue.waiting().size();
         rejections = Collections.unmodifiableList(new ArrayList<>(queue.rejected().values()));
         queuedBytes = queue.sizeBytes();
+        clockWarning = ClockCheck.warning(state, now);
     }
 
     public int queued() {
@@ -55,6 +57,11 @@ public final class Status {
     /** Returns when the server last accepted an upload, or null. */
     public Instant lastContact() {
         return state.lastContact == 0 ? null : Instant.ofEpochSecond(state.lastContact);
+    }
+
+    /** Returns one line for the participant if this device's clock is wrong, or null. */
+    public String clockWarning() {
+        return clockWarning;
     }
 
     /** Returns whether the server has yet to be told of a withdrawal. */

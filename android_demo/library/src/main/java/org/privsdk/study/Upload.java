@@ -2,11 +2,15 @@ package org.privsdk.study;
 
 import java.io.IOException;
 import java.nio.file.Path;
+import java.security.cert.CertificateException;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.LongSupplier;
+import javax.net.ssl.SSLException;
+import javax.net.ssl.SSLPeerUnverifiedException;
 import org.privsdk.study.Sync.Outcome;
 
 /** One run of the client of {@code docs/protocol.md}. It never sleeps, and holds no lock while it talks. */
@@ -19,30 +23,54 @@ final class Upload {
 
     private final Store store;
     private final LongSupplier clock;
-    private final Store.Change closePeriods;
+    private final Closing closing;
     private int batchRecords = 100;
     private int sent;
     private Link link;
     private boolean withdrawing;
     private Map<Path, String> batch;
+    /** Whether the server has acknowledged anything in this run, and its time then, if it gave one. */
+    private boolean answered;
 
-    Upload(Store store, LongSupplier clock, Store.Change closePeriods) {
+    private Long serverTime;
+
+    interface Closing {
+        void closePeriods(State state, long notAfter) throws IOException;
+    }
+
+    Upload(Store store, LongSupplier clock, Closing closing) {
         this.store = store;
         this.clock = clock;
-        this.closePeriods = closePeriods;
+        this.closing = closing;
     }
 
     Sync run() {
         Sync result = null;
         while (result == null) {
             // Each time round, because ended periods wait while the queue is full.
-            store.change(closePeriods);
+            store.change(this::closePeriods);
             result = store.transact(this::prepare);
             if (result == null) {
                 result = send();
             }
         }
         return result;
+    }
+
+    private void closePeriods(State state) throws IOException {
+        long now = clock.getAsLong();
+        if (state.epsilon == 0 || state.withdrawing) {
+            closing.closePeriods(state, now);
+        } else if (answered && state.link.text.equals(link.text)) {
+            Periods periods = new Periods(state, store.queue);
+            if (serverTime != null) {
+                periods.correct(now, serverTime);
+            }
+            closing.closePeriods(state, serverTime == null ? now : serverTime + ClockCheck.TOLERANCE_SECONDS);
+            periods.commit();
+        } else {
+            answered = false;
+        }
     }
 
     /** Returns null if there is something to send. */
@@ -60,12 +88,19 @@ final class Upload {
         }
         batch = store.queue.batch(batchRecords, BATCH_BYTES);
         long wait = state.lastContact + HEARTBEAT_SECONDS - now;
-        if (withdrawing || !batch.isEmpty() || wait <= 0 || wait > HEARTBEAT_SECONDS) {
+        long periodLeft = state.ledger.closedUntil + link.periodSeconds() - ClockCheck.closingTime(state, now);
+        boolean isDue = withdrawing || !batch.isEmpty() || wait <= 0 || wait > HEARTBEAT_SECONDS;
+        if (state.epsilon > 0 && (!answered || !state.ledger.unsent.isEmpty())) {
+            // Noise waits for a heartbeat, whose answer tells the server's time.
+            batch = Collections.emptyMap();
+            isDue |= periodLeft <= 0 || periodLeft > link.periodSeconds();
+        }
+        if (isDue) {
             return null;
         }
-        long periodLeft = state.ledger.closedUntil + link.periodSeconds() - now;
         wait = state.epsilon > 0 && periodLeft > 0 ? Math.min(wait, periodLeft) : wait;
-        return new Sync(Outcome.DONE, sent, wait, "Nothing waits to be sent.");
+        String warning = ClockCheck.warning(state, now);
+        return new Sync(Outcome.DONE, sent, wait, warning == null ? "Nothing waits to be sent." : warning);
     }
 
     private Sync send() {
@@ -75,6 +110,11 @@ final class Upload {
                     ? Answer.post(link, "withdrawal", "")
                     : Answer.post(link, "records", "{\"records\":[" + String.join(",", batch.values()) + "]}");
         } catch (IOException error) {
+            if (isUntrusted(error)) {
+                String message = link.server() + ": its certificate is not trusted; nothing is lost, check this "
+                        + "device's clock, try another network, or tell the study";
+                return new Sync(Outcome.REFUSED, sent, Record.HOUR_SECONDS, message);
+            }
             return store.transact(state -> backOff(state, "no answer (" + error + ")", 0));
         }
         // The participant may have left, or joined another study, while the request was under way.
@@ -82,11 +122,20 @@ final class Upload {
                 state -> state.link != null && state.link.text.equals(link.text) ? take(answer, state) : null);
     }
 
+    private static boolean isUntrusted(IOException error) {
+        for (Throwable cause = error; error instanceof SSLException && cause != null; cause = cause.getCause()) {
+            if (cause instanceof CertificateException || cause instanceof SSLPeerUnverifiedException) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     /** Returns null if the upload goes on. */
     private Sync take(Answer answer, State state) throws IOException {
         List<Path> files = new ArrayList<>(batch.keySet());
         Map<Integer, String> rejections = answer.rejections(files.size());
-        if (withdrawing && answer.status == 204 || answer.saysWithdrawn()) {
+        if (withdrawing && answer.status == 204 || answer.says(410, "withdrawn")) {
             state.forget();
             return new Sync(Outcome.NOT_ENROLLED, sent, HEARTBEAT_SECONDS, "Withdrawn, and the data deleted.");
         } else if (!withdrawing && answer.acknowledges(files.size())) {
@@ -95,7 +144,13 @@ final class Upload {
             }
             sent += files.size();
             state.lastContact = clock.getAsLong();
-            state.failures = 0;
+            answered = true;
+            serverTime = answer.date;
+            state.clockError = serverTime == null ? 0 : state.lastContact - serverTime;
+            // The heartbeat before a batch that keeps failing must not shorten the backoff.
+            if (!files.isEmpty() || state.epsilon == 0 || store.queue.waiting().isEmpty()) {
+                state.failures = 0;
+            }
         } else if (answer.status == 413 && files.size() > 1) {
             batchRecords = files.size() / 2;
         } else if (!rejections.isEmpty()) {
@@ -114,6 +169,10 @@ final class Upload {
         }
         if (answer.status == 408 || answer.status == 429 || answer.status >= 500) {
             return backOff(state, answer.describe(), answer.retryAfter(clock.getAsLong()));
+        }
+        if (!answer.isTheServers()) {
+            String problem = answer.describe() + "; nothing is lost, try another network, or tell the study";
+            return new Sync(Outcome.REFUSED, sent, Record.HOUR_SECONDS, link.server() + ": " + problem);
         }
         String problem = answer.status == 401
                 ? "the token is unknown or revoked; ask the study for a new link"

@@ -15,7 +15,6 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.stream.Stream;
 import org.junit.Rule;
 import org.junit.Test;
 import org.junit.rules.TemporaryFolder;
@@ -38,8 +37,8 @@ public class DeviceTest {
     @Test
     public void aSessionSurvivesARestartAndBecomesOneRecord() throws IOException {
         restart().enrol(Link.parse(PLAIN_LINK));
-        speak(restart(), "read", 6);
-        speak(restart(), "read", 6);
+        speak(restart(), "read", 6, time.now);
+        speak(restart(), "read", 6, time.now);
         assertEquals(1, restart().flush());
         assertEquals(10, Record.parse(queued(folder()).get(0)).vectors.rows.length);
     }
@@ -47,7 +46,7 @@ public class DeviceTest {
     @Test
     public void everyPeriodGivesOneRecordSilentOrNotAndOnlyOnceItHasEnded() throws IOException {
         restart().enrol(Link.parse(NOISY_LINK));
-        speak(restart(), "read", 500);
+        speak(restart(), "read", 500, time.now);
         assertEquals(0, restart().flush());
         time.now += 2 * DAY;
         assertEquals(2, restart().flush());
@@ -67,7 +66,7 @@ public class DeviceTest {
         Link richer = Link.parse(NOISY_LINK.replace("budget=15", "budget=99").replace("5f5f", "6e6e"));
         assertEquals(0, restart().preview(richer).records());
         restart().enrol(richer);
-        assertThrows(BudgetSpentException.class, () -> speak(restart(), null, 10));
+        assertThrows(BudgetSpentException.class, () -> speak(restart(), null, 10, time.now));
         time.now += DAY;
         assertEquals(0, restart().flush());
     }
@@ -78,7 +77,7 @@ public class DeviceTest {
         time.now += DAY;
         assertEquals(1, restart().flush());
         time.now -= DAY;
-        speak(restart(), null, 10);
+        speak(restart(), null, 10, time.now);
         time.now += DAY;
         assertEquals(0, restart().flush());
     }
@@ -111,12 +110,47 @@ public class DeviceTest {
         device.setMaxQueueBytes(2 * Queue.BLOCK_BYTES);
         for (int record = 0; record < 2; record++) {
             assertFalse(device.status().isFull());
-            speak(device, null, 10);
+            speak(device, null, 10, time.now);
             device.flush();
         }
-        assertThrows(QueueFullException.class, () -> speak(device, null, 10));
+        assertThrows(QueueFullException.class, () -> speak(device, null, 10, time.now));
         assertTrue(device.status().isFull());
         assertEquals(2, device.status().queued());
+    }
+
+    @Test
+    public void aRecordingAcrossMidnightIsSplit() throws IOException {
+        restart().enrol(Link.parse(PLAIN_LINK.replace("unordered", "ordered")));
+        time.now = Examples.START + DAY + 15;
+        speak(restart(), null, 100, time.now - 19);
+        assertEquals(2, restart().flush());
+        List<String> records = queued(folder());
+        assertTrue(records.get(0).contains("\"period_start\":" + Examples.START));
+        // Those that end by 3 s, and those that start from 5 s.
+        assertEquals(15, Record.parse(records.get(0)).vectors.rows.length);
+        assertEquals(73, Record.parse(records.get(1)).vectors.rows.length);
+    }
+
+    @Test
+    public void withNoiseARecordingAcrossMidnightCountsForItsFirstDayAlone() throws IOException {
+        restart().enrol(Link.parse(Examples.SLIGHT_NOISE_LINK));
+        time.now = Examples.START + DAY + 15;
+        speak(restart(), null, 100, time.now - 19);
+        time.now += DAY;
+        assertEquals(2, restart().flush());
+        assertTrue(Examples.holdsSpeech(queued(folder()).get(0)));
+        assertFalse(Examples.holdsSpeech(queued(folder()).get(1)));
+    }
+
+    @Test
+    public void nobodyEnrolsDuringAWithdrawalButANewTokenCanFinishIt() {
+        restart().enrol(Link.parse(PLAIN_LINK));
+        restart().withdraw();
+        Link renewed = Link.parse(PLAIN_LINK.replace("_abc", "_new"));
+        assertThrows(PrivsdkException.class, () -> restart().enrol(renewed));
+        assertThrows(PrivsdkException.class, () -> restart().enrol(Link.parse(PLAIN_LINK.replace("5f5f", "6e6e"))));
+        assertTrue(restart().status().isWithdrawing());
+        assertEquals(renewed.token, restart().link().token);
     }
 
     @Test
@@ -126,13 +160,7 @@ public class DeviceTest {
 
     @Test
     public void aFolderOfVersionOneOpens() throws IOException {
-        Path fixture = Examples.FIXTURES.resolve("java");
-        Files.createDirectories(folder().resolve("queue"));
-        try (Stream<Path> files = Files.walk(fixture)) {
-            for (Path file : files.filter(Files::isRegularFile).toArray(Path[]::new)) {
-                Files.copy(file, folder().resolve(fixture.relativize(file)));
-            }
-        }
+        Examples.copy(Examples.FIXTURES.resolve("java"), folder());
         Status status = restart().status();
         assertEquals(2, status.queued());
         assertEquals("refused", String.join("", status.rejections()));

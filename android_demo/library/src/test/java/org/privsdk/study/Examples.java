@@ -5,6 +5,7 @@ import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Clock;
 import java.time.Instant;
@@ -12,6 +13,7 @@ import java.time.ZoneId;
 import java.time.ZoneOffset;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
 import org.privsdk.Card;
 import org.privsdk.Extractor;
 import org.privsdk.Samples;
@@ -24,6 +26,8 @@ final class Examples {
     static final String NOISY_LINK = Samples.text(FIXTURES.resolve("link.txt")).trim();
 
     static final String PLAIN_LINK = NOISY_LINK.replace("pooled", "unordered").replaceAll("&epsilon.*&budget=15.0", "");
+    static final String SLIGHT_NOISE_LINK =
+            NOISY_LINK.replace("epsilon=0.5", "epsilon=100").replace("budget=15.0", "budget=9000");
     static final long START = 1_767_225_600;
     static final long DAY = 86_400;
 
@@ -60,8 +64,8 @@ final class Examples {
         return new Gson().fromJson(rows, double[][].class);
     }
 
-    /** Adds windows at the highest level. */
-    static void speak(Device device, String task, int windows) {
+    /** Adds windows at the highest level, from a recording that begins at {@code began}. */
+    static void speak(Device device, String task, int windows, long began) {
         float[][] vectors = new float[windows][Extractor.DIMENSIONS];
         double[] starts = new double[windows];
         double[][] basis = CARD.sealing().basis();
@@ -71,7 +75,22 @@ final class Examples {
                 vectors[index][column] = (float) (basis[0][column] + basis[1][column]);
             }
         }
-        device.add(vectors, starts, null, task);
+        device.add(vectors, starts, null, task, began, windows * Session.HOP_SECONDS);
+    }
+
+    /** Of a record with slight noise, from {@link #speak} or from silence. */
+    static boolean holdsSpeech(String record) {
+        double[] values = Record.parse(record).vectors.rows[0];
+        return values[0] + values[1] > Noise.GRID / 2;
+    }
+
+    static void copy(Path fixture, Path folder) throws IOException {
+        Files.createDirectories(folder.resolve("queue"));
+        try (Stream<Path> files = Files.walk(fixture)) {
+            for (Path file : files.filter(Files::isRegularFile).toArray(Path[]::new)) {
+                Files.copy(file, folder.resolve(fixture.relativize(file)));
+            }
+        }
     }
 
     static List<String> queued(Path folder) throws IOException {

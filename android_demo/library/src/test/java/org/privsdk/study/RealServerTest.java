@@ -21,6 +21,7 @@ public class RealServerTest {
     @Test
     public void speechReachesTheExportAndWithdrawalDeletesIt() throws Exception {
         Examples.Time time = new Examples.Time();
+        time.now = System.currentTimeMillis() / 1000 / Examples.DAY * Examples.DAY - Examples.DAY / 2;
         try (StudyServer server = new StudyServer(folder.newFolder().toPath());
                 Extractor extractor = Extractor.load(Samples.model("default"))) {
             Device device = new Device(folder.newFolder().toPath(), extractor.card(), time);
@@ -31,7 +32,7 @@ public class RealServerTest {
             // The server accepts a record that is more private than it asks for.
             device.setPrivacy(1, 10);
             device.add(speech, null);
-            time.now += Examples.DAY;
+            time.now = System.currentTimeMillis() / 1000;
             assertEquals(3, device.sync().sent());
 
             Map<String, Map<String, String>> byTask = new HashMap<>();

@@ -2,21 +2,19 @@ package org.privsdk.study;
 
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertNull;
+import static org.junit.Assert.assertThrows;
 import static org.junit.Assert.assertTrue;
 import static org.privsdk.study.Examples.speak;
 
 import com.google.gson.JsonArray;
-import com.google.gson.JsonParser;
-import com.sun.net.httpserver.HttpExchange;
-import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
-import java.io.InputStreamReader;
 import java.net.InetAddress;
-import java.net.InetSocketAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.net.SocketTimeoutException;
 import java.nio.charset.StandardCharsets;
 import java.util.Collections;
 import java.util.List;
-import java.util.concurrent.CopyOnWriteArrayList;
 import org.junit.After;
 import org.junit.Before;
 import org.junit.Rule;
@@ -24,46 +22,59 @@ import org.junit.Test;
 import org.junit.rules.TemporaryFolder;
 import org.privsdk.study.Sync.Outcome;
 
-/** Against a mock on loopback, which gives the answers in its script and then accepts everything. */
 public class UploadTest {
     @Rule
     public final TemporaryFolder folder = new TemporaryFolder();
 
     private final Examples.Time time = new Examples.Time();
-    private final List<String> script = new CopyOnWriteArrayList<>();
-    private final List<JsonArray> batches = new CopyOnWriteArrayList<>();
-    private HttpServer server;
+    private MockServer server;
+    private List<String> script;
+    private List<JsonArray> batches;
     private Device device;
 
     @Before
     public void start() throws IOException {
-        server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
-        server.createContext("/voice/v1/records", this::answer);
-        server.start();
+        server = new MockServer(() -> time.now);
+        script = server.script;
+        batches = server.batches;
         device = new Device(folder.getRoot().toPath(), Examples.CARD, time);
-        String address = "http://127.0.0.1:" + server.getAddress().getPort();
-        device.enrol(Link.parse(Examples.NOISY_LINK.replace("https://study.example.org:8443", address)));
-        speak(device, null, 10);
+        device.enrol(MockServer.link(Examples.NOISY_LINK, server.port()));
+        speak(device, null, 10, time.now);
         time.now += 4 * Examples.DAY;
     }
 
     @After
-    public void stop() {
-        server.stop(0);
+    public void stop() throws IOException {
+        server.close();
     }
 
-    private void answer(HttpExchange exchange) throws IOException {
-        JsonArray records = JsonParser.parseReader(new InputStreamReader(exchange.getRequestBody(), "UTF-8"))
-                .getAsJsonObject()
-                .getAsJsonArray("records");
-        batches.add(records);
-        String answer = script.isEmpty() ? "200 {\"duplicates\":0,\"stored\":" + records.size() + "}" : script.remove(0);
-        if (answer.startsWith("429")) {
-            exchange.getResponseHeaders().add("Retry-After", "500");
+    @Test
+    public void aProxysRefusalIsTriedAgainWithinTheHour() {
+        script.add("403 <html>");
+        assertEquals(3600, device.sync().next().getSeconds());
+        assertEquals(4, device.sync().sent());
+    }
+
+    @Test
+    public void anAnswerThatDripsIsGivenUp() throws IOException {
+        for (String start : new String[] {"HTTP/1.1 200 OK\r\nSlow: ", "HTTP/1.1 200 OK\r\n\r\n"}) {
+            try (ServerSocket slow = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+                Thread drip = new Thread(() -> {
+                    try (Socket socket = slow.accept()) {
+                        socket.getOutputStream().write(start.getBytes(StandardCharsets.UTF_8));
+                        while (!slow.isClosed()) {
+                            socket.getOutputStream().write('x');
+                            Thread.sleep(20);
+                        }
+                    } catch (IOException | InterruptedException hungUp) {
+                        return;
+                    }
+                });
+                drip.start();
+                Link link = MockServer.link(Examples.PLAIN_LINK, slow.getLocalPort());
+                assertThrows(SocketTimeoutException.class, () -> Answer.post(link, "records", "", 300));
+            }
         }
-        exchange.sendResponseHeaders(Integer.parseInt(answer.substring(0, 3)), 0);
-        exchange.getResponseBody().write(answer.substring(3).getBytes(StandardCharsets.UTF_8));
-        exchange.close();
     }
 
     @Test

@@ -1,0 +1,78 @@
+package org.privsdk.study;
+
+import com.google.gson.JsonArray;
+import com.google.gson.JsonParser;
+import java.io.BufferedReader;
+import java.io.Closeable;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.nio.charset.StandardCharsets;
+import java.time.Instant;
+import java.time.ZoneOffset;
+import java.time.format.DateTimeFormatter;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.LongSupplier;
+
+/**
+ * On loopback. It accepts every heartbeat, and gives batches the answers in its script and then accepts them too.
+ * It speaks HTTP itself, because the JDK's server cannot be given a clock.
+ */
+final class MockServer implements Closeable {
+    final List<String> script = new CopyOnWriteArrayList<>();
+    final List<JsonArray> batches = new CopyOnWriteArrayList<>();
+    private final ServerSocket listener = new ServerSocket(0, 9, InetAddress.getLoopbackAddress());
+    private final LongSupplier clock;
+
+    MockServer(LongSupplier clock) throws IOException {
+        this.clock = clock;
+        new Thread(() -> {
+            while (!listener.isClosed()) {
+                try (Socket socket = listener.accept()) {
+                    answer(socket);
+                } catch (IOException closed) {
+                    continue;
+                }
+            }
+        }).start();
+    }
+
+    static Link link(String text, int port) {
+        return Link.parse(text.replace("https://study.example.org:8443", "http://127.0.0.1:" + port));
+    }
+
+    int port() {
+        return listener.getLocalPort();
+    }
+
+    @Override
+    public void close() throws IOException {
+        listener.close();
+    }
+
+    private void answer(Socket socket) throws IOException {
+        BufferedReader input = new BufferedReader(new InputStreamReader(socket.getInputStream(), "UTF-8"));
+        int length = 0;
+        for (String line; !(line = input.readLine()).isEmpty(); ) {
+            length = line.startsWith("Content-Length: ") ? Integer.parseInt(line.substring(16)) : length;
+        }
+        StringBuilder body = new StringBuilder();
+        while (body.length() < length) {
+            body.append((char) input.read());
+        }
+        JsonArray records = JsonParser.parseString(body.toString()).getAsJsonObject().getAsJsonArray("records");
+        String answer = "200 {\"duplicates\":0,\"stored\":" + records.size() + "}";
+        if (!records.isEmpty()) {
+            batches.add(records);
+            answer = script.isEmpty() ? answer : script.remove(0);
+        }
+        String date = DateTimeFormatter.RFC_1123_DATE_TIME.format(
+                Instant.ofEpochSecond(clock.getAsLong()).atZone(ZoneOffset.UTC));
+        String head = "HTTP/1.1 " + answer.substring(0, 3) + " Mock\r\nConnection: close\r\nDate: " + date
+                + (answer.startsWith("429") ? "\r\nRetry-After: 500" : "");
+        socket.getOutputStream().write((head + "\r\n\r\n" + answer.substring(3)).getBytes(StandardCharsets.UTF_8));
+    }
+}
