@@ -66,7 +66,8 @@ def test_epsilon_holds_speech_back_until_the_period_ends(privsdk, enrol, files):
 
 def test_a_study_is_previewed_for_its_cohort(privsdk):
     options = ("study", "preview", "--epsilon", 2, "--records", 100, "--participants", 4, "--model")
-    assert "0.141 for the mean of 4 people over the study" in privsdk(*options, MODEL.folder).out
+    out = privsdk(*options, MODEL.folder).out
+    assert "0.141 for the mean of 4 people over the study" in out and "3.9: 196% of the whole scale" in out
     assert privsdk(*options, "paper").refused("not sealed")
 
 

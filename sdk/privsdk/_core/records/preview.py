@@ -41,6 +41,13 @@ class Preview:
             f"Expected error from noise, on a scale from -{self.largest:g} to {self.largest:g}:",
             *(f"  {error:.3g} for {what}" for what, error in errors.items()),
         ]
+        if self.participants > 1:
+            # Half of the 95% interval of a difference between two independent means.
+            hidden = 1.96 * math.sqrt(2) * self.cohort_period_error
+            lines.append(
+                f"Between two periods, noise alone can move that mean by {hidden:.2g}: "
+                f"{hidden / (2 * self.largest):.0%} of the whole scale."
+            )
         if self.total_epsilon > 10:
             lines.append("A total above 10 promises little about the whole study; each period keeps its own.")
         return lines
