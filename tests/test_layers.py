@@ -26,7 +26,7 @@ def names_taken(path):
 def test_only_offered_names_are_taken(package):
     taken = {(name, path.name) for path in (ROOT / package).rglob("*.py") for name in names_taken(path)}
     assert taken
-    offered = {*privsdk.__all__, *_core.__all__, "AUDIO_SUFFIXES"}
+    offered = {*privsdk.__all__, *_core.__all__}
     assert {(name, file) for name, file in taken if name not in offered} == set()
 
 

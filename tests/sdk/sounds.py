@@ -46,11 +46,14 @@ def encode(path, samples, rate=RATE, container="wav", codec="pcm_s16le", **optio
     return path
 
 
-def mux(tracks, container, codec, shift=lambda seconds: 0, default=None, delays=(0, 0), **options):
+def mux(
+    tracks, container, codec, shift=lambda seconds: 0, default=None, delays=(0, 0), bit_rate=0, **options
+):
     """Return a file of mono tracks. `shift` gives the seconds to add to a packet's timestamp."""
     file, packets = io.BytesIO(), []
     with av.open(file, "w", format=container, container_options=options) as output:
-        streams = [output.add_stream(codec, rate=RATE, layout="mono") for _ in tracks]
+        more = {"bit_rate": bit_rate} if bit_rate else {}
+        streams = [output.add_stream(codec, rate=RATE, layout="mono", **more) for _ in tracks]
         if default is not None:
             streams[default].disposition = 1
         for stream, samples, delay in zip(streams, tracks, delays, strict=False):

@@ -114,6 +114,12 @@ def test_joined_files_are_read_whole(hear, tmp_path, container, codec, options, 
     assert (len(heard), warnings) == (seconds(4, within=0.45), [])
 
 
+def test_joined_mp3s_of_other_bit_rates_are_not_called_truncated(hear):
+    low, high = (mux([HELLO], "mp3", "libmp3lame", bit_rate=bits) for bits in (16_000, 128_000))
+    heard, warnings = hear(low + high)
+    assert (len(heard), warnings) == (seconds(2 * len(HELLO) / RATE, within=0.3), [])
+
+
 def with_sizes(content, size):
     return (
         b"RIFF"
@@ -140,7 +146,8 @@ def test_a_long_wav_that_was_cut_is_still_called_truncated(hear):
 def test_a_joined_recording_that_is_cut_or_of_another_kind_is_not_lost_silently(hear, container, codec):
     first = mux([HELLO], container, codec)
     assert "damaged" in hear(first + first[: len(first) // 2])[1][0]
-    assert len(hear(first + mux([HELLO], "ogg", "libopus"))[0]) == seconds(2 * len(HELLO) / RATE)
+    for other in (("ogg", "libopus"), ("mp3", "libmp3lame"), ("adts", "aac"), ("mpegts", "aac")):
+        assert len(hear(first + mux([HELLO], *other))[0]) == seconds(2 * len(HELLO) / RATE)
 
 
 @pytest.mark.parametrize("tags", [TAG, TAG * 2, TAG + bytes(300)], ids=["one", "two", "padded"])

@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.inputs import is_folder
-from privsdk._core.terminal import count, say
+from privsdk._core import PrivsdkError, count, is_folder, say
 
 if TYPE_CHECKING:
     from privsdk_export.data.importers.importing import Imported
@@ -25,6 +23,8 @@ _EXPECTED = {
     "svd": "overview.csv and SESSION/sentences/SESSION-phrase.nsp",
     "voiced": "voice001-info.txt, voice001.hea and voice001.dat",
 }
+_WITH_CHAT = ("adress", "coelho")
+_MAX_FILE_WARNINGS = 10
 _Layout = StrEnum("_Layout", list(_EXPECTED))  # type: ignore[misc]
 
 
@@ -45,18 +45,35 @@ def import_corpus(
     match: Annotated[
         bool, typer.Option("--match", help="Pair patients with controls by sex and age, in `matched`.")
     ] = False,
+    participant: Annotated[
+        str | None,
+        typer.Option(metavar="CODE", help="Whose turns to take from CHAT transcripts, as in PAR1."),
+    ] = None,
+    track: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The audio track to use, from 1.")
+    ] = None,
+    channel: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Use one channel: 1 is left, 2 is right.")
+    ] = None,
 ) -> None:
     """Build a manifest from a corpus as it was downloaded, and warn of what else predicts its labels."""
     if not is_folder(folder):
         raise PrivsdkError(f"{folder}: is not a folder; give the corpus, unpacked")
     if output.exists():
         raise PrivsdkError(f"{output}: exists, and may hold your edits; remove it or choose another output")
+    if participant and layout not in _WITH_CHAT:
+        raise typer.BadParameter(f"{layout} has no CHAT transcripts", param_hint="--participant")
     # Imported late, so that help does not wait for scipy.
     from privsdk_export.data.importers import confounds, importing
+    from privsdk_export.data.importers.layouts.found import Row
     from privsdk_export.data.split import read_split
     from privsdk_export.jobs.progress import show_progress
 
-    found = import_module(f"privsdk_export.data.importers.layouts.{layout}").read(folder)
+    read = import_module(f"privsdk_export.data.importers.layouts.{layout}").read
+    found = (
+        replace(item, track=track, channel=channel) if isinstance(item, Row) else item
+        for item in (read(folder, participant) if participant else read(folder))
+    )
     with show_progress() as report:
         imported = importing.gather(found, output, read_split(split) if split else None, per_speaker, report)
     reasons = Counter(each.reason for each in imported.skipped)
@@ -93,7 +110,11 @@ def _summary(imported: "Imported") -> str:
 def _warnings(imported: "Imported", layout: str) -> list[str]:
     from privsdk_export.data.importers.importing import confounds
 
-    rows, warnings = imported.rows, []
+    rows = imported.rows
+    warnings = [f"{path}: {each}" for path, sound in imported.sounds.items() for each in sound.warnings]
+    if len(warnings) > _MAX_FILE_WARNINGS:
+        more = len(warnings) - _MAX_FILE_WARNINGS
+        warnings[_MAX_FILE_WARNINGS:] = [f"and {more} more about files; `privsdk extract` lists them all"]
     matched = [row for row in rows if row.matched]
     remaining = confounds(imported, matched)
     for fact, auc in (remaining | confounds(imported, rows)).items():

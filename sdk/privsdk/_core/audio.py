@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +20,7 @@ from privsdk._core.windows import Samples
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 # Over all channels. Enough for a batch of windows at 48 kHz, and still within a processor's cache.
 _BLOCK_SAMPLES = 1 << 18
+_MAX_PARTS = 50_000
 
 
 def read_audio(path: Path, track: int | None = None, channel: int | None = None) -> Samples:
@@ -38,7 +40,9 @@ class AudioFile:
         check_choice(str(path), track=track, channel=channel)
         self._path, self._channel = path, channel
         with reading(path) as file:
-            parts = list(find_parts(file))
+            parts = list(islice(find_parts(file), _MAX_PARTS + 1))
+        if len(parts) > _MAX_PARTS:
+            raise PrivsdkError(f"{path}: holds over {_MAX_PARTS} joined recordings; split it")
         if not parts:
             raise PrivsdkError(f"{path}: is empty; check the recorder or the copy")
         self._timeline = Timeline()

@@ -1,5 +1,6 @@
 """Where recordings begin and end in a file's bytes. FFmpeg reads only the first of several joined ones."""
 
+import io
 import os
 import re
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 HEAD_BYTES = 32
+PROBE_BYTES = 8192
 _SEARCH_BYTES = 1 << 16
 _MAX_TRAILER_BYTES = 1024
 # For each container: how it starts, and some fixed bytes of that with their offset, to search for.
@@ -28,6 +30,10 @@ _STARTS = {
 }
 _START = re.compile(b"|".join(b"(?P<%b>%b)" % (name.encode(), row[0]) for name, row in _STARTS.items()), re.S)
 _TAG = re.compile(rb"ID3[\2-\4]\0(.)([\0-\x7f]{4})", re.S)
+_MP3_COUNTS = re.compile(rb"\xff.{12,37}(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f]....(....)", re.S)
+_BOX_NAME = re.compile(rb"[\w \xa9]{4}")
+# MP3, AAC and MPEG-TS have no header, and their frames begin with bytes that a sample can have too.
+FRAME_START = re.compile(rb"\xff[\xe2-\xe5\xf0-\xf5\xf8-\xfd]|G[@-_]|....G@", re.S)
 # An Ogg file opens with one first page for each of its tracks.
 _OGG_FIRST_PAGES_BYTES = 512
 
@@ -41,23 +47,43 @@ class Part:
     end: int
     is_whole_file: bool
     declared_share: float | None
-    """The size in a WAV or AIFF header over the real one: above 1 if cut, below if its recorder died."""
+    """The size in a header over the real one: above 1 if cut, below if its recorder died."""
 
 
 def container_of(head: bytes) -> str | None:
-    """Name the container that starts with `head`. MP3, AAC and MPEG streams have no header of their own."""
+    """Name the container that starts with `head`, if it is one with a header."""
     return found.lastgroup if (found := _START.match(head)) else None
+
+
+def is_frame_stream(head: bytes) -> bool:
+    """Whether `PROBE_BYTES` bytes are the start of MP3, AAC or MPEG-TS."""
+    if not FRAME_START.match(head):
+        return False
+    import av
+
+    options = {"format_whitelist": "mp3,aac,mpegts"}
+    try:
+        with av.open(io.BytesIO(head), "r", container_options=options, metadata_errors="ignore") as stream:
+            return stream.format.name == "mpegts" or next(stream.decode(audio=0), None) is not None
+    except (av.FFmpegError, IndexError):
+        return False
 
 
 def find_parts(file: BinaryIO) -> Iterator[Part]:
     size, position = file.seek(0, os.SEEK_END), 0
     while position < size:
-        start, head = _behind_tags(file, position)
-        container = container_of(head)
+        start = _behind_tags(file, position)
+        container = container_of(head := _read(file, start))
+        if container is None:
+            # An MP3 that outgrew its header was joined to another. FFmpeg then only guesses its length.
+            counts = _MP3_COUNTS.match(_read(file, start, 2 * HEAD_BYTES))
+            is_complete = counts and int.from_bytes(counts[1], "big") < size - start
+            yield Part(None, position, size, position == 0, 1 if is_complete else None)
+            return
         declared = _declared_end(file, container, start, head)
-        if container is None or declared == size:
+        if declared == size:
             end = size
-        elif declared and declared < size and container_of(_behind_tags(file, declared)[1]):
+        elif declared and declared < size and _starts_recording(file, declared):
             end = declared
         else:
             end = _search(file, container, start) or size
@@ -77,22 +103,24 @@ def _read(file: BinaryIO, position: int, size: int = HEAD_BYTES) -> bytes:
     return file.read(size)
 
 
-def _behind_tags(file: BinaryIO, start: int) -> tuple[int, bytes]:
-    """Return the place and the head of a container, skipping the ID3 tags that a tagger put before it."""
-    position = start
-    head = first = _read(file, position)
-    while tag := _TAG.match(head):
+def _behind_tags(file: BinaryIO, position: int) -> int:
+    """Skip the ID3 tags that a tagger put before a recording."""
+    while tag := _TAG.match(_read(file, position)):
         footer_bytes = 10 * bool(tag[1][0] & 0x10)
         position += 10 + sum(byte << 7 * place for place, byte in enumerate(tag[2][::-1])) + footer_bytes
         # Some taggers pad beyond the size that they declare.
-        following = _read(file, position, _SEARCH_BYTES)
+        following = _read(file, position, PROBE_BYTES)
         if not container_of(following):
             position += len(following) - len(following.lstrip(b"\0"))
-        head = _read(file, position)
-    return (position, head) if container_of(head) else (start, first)
+    return position
 
 
-def _declared_end(file: BinaryIO, container: str | None, start: int, head: bytes) -> int | None:
+def _starts_recording(file: BinaryIO, position: int) -> bool:
+    head = _read(file, _behind_tags(file, position), PROBE_BYTES)
+    return bool(container_of(head)) or is_frame_stream(head)
+
+
+def _declared_end(file: BinaryIO, container: str, start: int, head: bytes) -> int | None:
     if container == "mp4":
         return _end_of_boxes(file, start)
     if head.startswith((b"RF64", b"BW64")):
@@ -107,7 +135,8 @@ def _end_of_boxes(file: BinaryIO, start: int) -> int:
     while position < size:
         head = _read(file, position)
         length = int.from_bytes(head[8:16] if head[:4] == b"\0\0\0\1" else head[:4], "big")
-        if length < 8 or (position > start and container_of(head)):
+        is_box = length >= 8 and _BOX_NAME.match(head, 4) and not _TAG.match(head)
+        if not is_box or (position > start and container_of(head)):
             break
         position += length
     return position

@@ -1,6 +1,5 @@
 """One track of one recording as PyAV's frames, each at the time that the file gives it."""
 
-import io
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +20,6 @@ _DESCRIBED_BY_HEADER = ("ogg", "flac")
 _WITHOUT_TIMESTAMPS = ("aac", "amr", "mp3")
 _WITHOUT_LENGTH = ("aac", "amr", "mpegts", "mpeg")
 _LENGTH_COUNTS_FROM_ZERO = ("ogg", "matroska,webm", "flv", "asf")
-_DEFAULT_TRACK = 1  # FFmpeg's AV_DISPOSITION_DEFAULT
 _MAX_PACKET_SECONDS = 1
 # Encoders pad, and count the padding in different ways.
 _DURATION_SLACK_SECONDS = 0.25
@@ -197,17 +195,6 @@ class Decoder:
             self.is_damaged = True
 
 
-def decodes(head: bytes) -> bool:
-    """Whether these first bytes of a stream hold compressed audio."""
-    try:
-        with av.open(
-            io.BytesIO(head), "r", container_options=dict(_OPTIONS), metadata_errors="ignore"
-        ) as stream:
-            return stream.format.name == "mpegts" or next(stream.decode(audio=0), None) is not None
-    except (av.FFmpegError, IndexError):
-        return False
-
-
 def _open(path: Path, part: Part) -> av.container.InputContainer:
     options, container = dict(_OPTIONS), None
     if part.container in _DESCRIBED_BY_HEADER:
@@ -227,7 +214,7 @@ def _open(path: Path, part: Part) -> av.container.InputContainer:
 
 
 def _is_default(track: av.AudioStream) -> bool:
-    return bool(int(track.disposition) & _DEFAULT_TRACK)
+    return bool(track.disposition & av.stream.Disposition.default)
 
 
 def planes(frame: av.AudioFrame) -> list[Any]:

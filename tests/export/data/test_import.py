@@ -79,13 +79,16 @@ def invented(recipes, corpus, monkeypatch):
         ("gonna [: going to] 0is dog@o [* s:r] we:ll (1.5) ?", "GONNA DOG WELL"),
         ("no [x 3] <I see> [x 2] cafe\u0301 don\u2019t !", "NO NO NO I SEE I SEE CAFÉ DON'T"),
         ("0 .", ""),
+        ("मुझे हिन्दी पसंद है । தமிழ் น้ำ", "मुझे हिन्दी पसंद है தமிழ் น้ำ"),
+        ("كَتَبَ می\u200cروم שָׁלוֹם צה״ל 帕金森病 。", "كَتَبَ می\u200cروم שָׁלוֹם צה״ל 帕金森病"),
+        ("≠cat ye↑s o⌈kay⌉ col·lega ẹ̀kọ́ 'so'", "CAT YES OKAY COL·LEGA Ẹ̀KỌ́ SO"),
     ],
 )
 def test_chat_codes_are_removed_and_spoken_words_stay(tier, words):
     assert spoken_words(tier) == words
 
 
-@pytest.mark.parametrize(("codec", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r")])
+@pytest.mark.parametrize(("codec", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-8", "\r")])
 def test_only_the_participants_timed_turns_are_kept(run, corpus, codec, newline):
     transcript = HEADER + (
         "@G:\tStory\n"
@@ -291,3 +294,48 @@ def test_bad_calls_get_one_line_and_lose_nothing(run, corpus, tmp_path):
     put(tmp_path / "out/manifest.csv", "edited")
     assert "exists" in run("folders", status=1)
     assert (tmp_path / "out/manifest.csv").read_text() == "edited"
+
+
+def test_one_of_several_participants_must_be_named(run, corpus):
+    people = "".join(f"@ID:\teng|t|PAR{n}|{30 + n};||||Participant|||\n" for n in (0, 1))
+    turns = "*PAR0:\task . \x150_400\x15\n*PAR1:\t↑café . \x15500_900\x15\n"
+    transcript = f"@UTF8\n@Begin\n@Participants:\tPAR0 Participant, PAR1 Participant\n{people}{turns}"
+    put(corpus / "transcript/TB/tb01.cha", transcript)
+    put(corpus / "TB/tb01.wav")
+    assert "--participant must name one" in run("coelho", status=1)
+    put(corpus / "transcript/TB/tb02.cha", transcript.replace("↑", "").encode("cp1252"))
+    put(corpus / "TB/tb02.wav")
+    put(corpus / "TB/tb02.flac")
+    (row,), skipped, _ = run("coelho", "--participant", "par1")
+    assert (row.text, row.age) == ("CAFÉ", 31)
+    assert set(skipped) == {
+        "transcripts that cannot be read as UTF-8",
+        "recordings with the same name as another",
+    }
+
+
+def test_folders_take_what_extract_reads_and_list_the_rest(run, corpus):
+    names = ["9.15\u202fAM.wav", "no\u00a0break.wav", "می\u200cروم.wav", "b.sph", "c.unknown", "d"]
+    put(corpus / "a/p/cut.wav", 2)
+    for name in names:
+        soundfile.write(corpus / "a/p" / name, tone(), 16_000, format="NIST")
+    (corpus / "a/p/cut.wav").write_bytes((corpus / "a/p/cut.wav").read_bytes()[:20_000])
+    put(corpus / "a/p/notes.txt", "seen twice")
+    put(corpus / "a/p/slow.wav", rate=4000)
+    rows, skipped, warnings = run("folders")
+    assert {row.path.name for row in rows} == {*names, "cut.wav"}
+    assert set(skipped) == {
+        "files without readable audio",
+        "recordings with a sample rate outside 8000 to 192000 Hz",
+    }
+    assert "cut.wav: truncated" in warnings[0]
+
+
+def test_a_chosen_channel_is_all_that_the_lab_hears(run, corpus):
+    put(corpus / "a/mono.wav")
+    soundfile.write(corpus / "a/interview.wav", np.stack([0.1 * tone(), tone()], axis=1), 16_000)
+    (row,), skipped, _ = run("folders", "--channel", 2, "--track", 1)
+    assert skipped == {"recordings without that track or channel": 1}
+    np.testing.assert_allclose(row.read(), tone(), atol=1e-3)
+    other = row.model_copy(update={"channel": 1})
+    np.testing.assert_allclose(other.read(), 0.1 * tone(), atol=1e-3)

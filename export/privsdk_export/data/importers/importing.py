@@ -2,6 +2,7 @@
 
 import csv
 import os
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
@@ -11,15 +12,13 @@ from pathlib import Path
 import av
 import soundfile
 
-from privsdk._core.audio import AudioFile
-from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import atomic_write
-from privsdk._core.signal import MAX_RATE, MIN_RATE
+from privsdk._core import MAX_RATE, MIN_RATE, AudioFile, PrivsdkError, atomic_write
 from privsdk_export.data.importers.confounds import Facts, predictive_facts
 from privsdk_export.data.importers.layouts.found import Found, Row, Skipped
 from privsdk_export.jobs.progress import Report
 
 _MIN_SECONDS = 0.1
+_UNDECODABLE = "recordings that cannot be decoded"
 _FORMULA_STARTS = "=+-@"
 
 
@@ -28,6 +27,7 @@ class _Sound:
     seconds: float
     rate: int
     codec: str
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,13 @@ def gather(
             return "recordings of speakers whom the split does not name"
         if per_speaker and taken[row.speaker] >= per_speaker:
             return f"recordings beyond a speaker's first {per_speaker}"
-        if not all(part.isprintable() and "\\" not in part for part in row.path.parts[1:]):
+        if not _fits_in_a_cell(row.path):
             return "files whose names a manifest cannot hold"
         converted = _convert(row, manifest.with_name(f"{manifest.stem}-audio"))
-        if converted is None or (sound := listen(converted.path)) is None:
-            return "recordings that cannot be decoded"
+        if converted is None:
+            return _UNDECODABLE
+        if isinstance(sound := listen(converted.path, row.track, row.channel), str):
+            return sound
         if (row.start or 0) >= sound.seconds > 0:
             return "turns after the end of their recording"
         end = None if row.end is None else min(row.end, round(sound.seconds, 3))
@@ -95,16 +97,25 @@ def _convert(row: Row, folder: Path) -> Row | None:
     return replace(row, path=path)
 
 
-def _listen(path: Path) -> _Sound | None:
-    """Decode the whole file, since a header's length can be wrong."""
+def _listen(path: Path, track: int | None = None, channel: int | None = None) -> _Sound | str:
+    """Decode the whole file, since a header's length can be wrong. Or return why it is skipped."""
     try:
-        with AudioFile(path) as audio:
+        with AudioFile(path, track, channel) as audio:
             frames, rate = sum(map(len, audio.blocks())), audio.sample_rate
     except PrivsdkError:
-        return None
-    with av.open(f"file:{path}", metadata_errors="ignore") as container:
-        codec = container.streams.audio[0].codec_context.name
-    return _Sound(frames / rate, rate, codec) if MIN_RATE <= rate <= MAX_RATE else None
+        if (track or channel) and isinstance(_listen(path), _Sound):
+            return "recordings without that track or channel"
+        return _UNDECODABLE
+    if not MIN_RATE <= rate <= MAX_RATE:
+        return f"recordings with a sample rate outside {MIN_RATE} to {MAX_RATE} Hz"
+    return _Sound(frames / rate, rate, audio.codec, audio.warnings)
+
+
+def _fits_in_a_cell(path: Path) -> bool:
+    """The manifest's reader trims cells and takes a backslash for a folder. Unusual spaces are fine."""
+    name = "/".join(path.parts[1:])
+    is_text = not any(unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") for char in name)
+    return is_text and "\\" not in name and name == name.rstrip()
 
 
 def confounds(imported: Imported, rows: Iterable[Row]) -> dict[str, float]:
@@ -143,7 +154,7 @@ def _relative(audio: Path, manifest: Path) -> str:
 
 def _as_text(path: str) -> str:
     """Keep a spreadsheet from running a file's name as a formula, and the reader from trimming it."""
-    return f"./{path}" if path[0] in f"{_FORMULA_STARTS} " else path
+    return f"./{path}" if path[0] in _FORMULA_STARTS or path[0].isspace() else path
 
 
 def _cell(value: object) -> str:

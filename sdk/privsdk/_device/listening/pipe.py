@@ -9,7 +9,7 @@ from collections.abc import Generator
 import numpy as np
 from numpy.typing import NDArray
 
-from privsdk._core.containers import HEAD_BYTES, container_of
+from privsdk._core.containers import FRAME_START, HEAD_BYTES, PROBE_BYTES, container_of, is_frame_stream
 from privsdk._core.errors import PrivsdkError
 from privsdk._device.listening.stop import POLL_SECONDS, Stop
 
@@ -22,9 +22,6 @@ _LAST_WAIT_SECONDS = 0.25
 _OTHER_HEADER = re.compile(
     rb"ID3[\2-\4]|RIFF|FORM|OggS|\0\0\x01\xba[!D]|\x1fC\xb6u|....(moof|styp|moov|mdat|wide)", re.DOTALL
 )
-# MP3, AAC and MPEG-TS begin with bytes that a sample can have too, so only the decoder can tell.
-_FRAME_START = re.compile(rb"\xff[\xe2-\xe5\xf0-\xf5\xf8-\xfd]|G[@-_]|....G@", re.DOTALL)
-_PROBE_BYTES = 8192
 
 
 class Pipe:
@@ -60,12 +57,10 @@ class Pipe:
 
     def _starts_like_a_file(self) -> bool:
         self._fill(HEAD_BYTES)
-        if not _FRAME_START.match(self._held):
-            return bool(container_of(self._held) or _OTHER_HEADER.match(self._held))
-        from privsdk._core.decoding import decodes
-
-        self._fill(_PROBE_BYTES)
-        return decodes(self._held[:_PROBE_BYTES])
+        if FRAME_START.match(self._held):
+            self._fill(PROBE_BYTES)
+        head = self._held[:PROBE_BYTES]
+        return bool(container_of(head) or _OTHER_HEADER.match(head)) or is_frame_stream(head)
 
     def _fill(self, size: int = 2) -> bool:
         """Hold at least `size` bytes, unless the input has ended."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from privsdk._core.tables import read_table
+from privsdk._core import read_table
 from privsdk_export.data.importers.layouts.chat import participant_turns
 from privsdk_export.data.importers.layouts.found import (
     HEALTHY,
@@ -10,6 +10,7 @@ from privsdk_export.data.importers.layouts.found import (
     Found,
     Row,
     Skipped,
+    by_name,
     find,
     find_audio,
     folder_among,
@@ -21,7 +22,7 @@ from privsdk_export.data.importers.layouts.found import (
 _LABELS = {"cc": HEALTHY, "cd": PATHOLOGICAL, "0": HEALTHY, "1": PATHOLOGICAL}
 
 
-def read(folder: Path) -> Found:
+def read(folder: Path, participant: str | None = None) -> Found:
     # The test labels were published after the challenge, and are often saved one folder up.
     tables = [*find(folder, ".txt", ".csv"), *folder.resolve().parent.glob("meta_data_test.txt")]
     people: dict[str, dict[str, str]] = {}
@@ -29,7 +30,8 @@ def read(folder: Path) -> Found:
         for _, row in read_table(table, ("id",)):
             people.setdefault(row.get("id", "").upper(), {}).update(row)
     whole = [path for path in find_audio(folder) if folder_among(path, folder, "full_wave_enhanced_audio")]
-    audio = {path.stem.upper(): path for path in whole}
+    audio, doubles = by_name(whole, lambda path: path.stem.upper())
+    yield from doubles
     for transcript in find(folder, ".cha"):
         name = transcript.stem.upper()
         person, path = people.get(name, {}), audio.pop(name, None)
@@ -40,5 +42,6 @@ def read(folder: Path) -> Found:
             yield Skipped("speakers without a label, which meta_data_test.txt gives", str(transcript))
         else:
             sex, age = read_sex(person.get("gender")), read_age(person.get("age"))
-            yield from participant_turns(transcript, Row(path, f"adress-{name}", label, sex=sex, age=age))
+            recording = Row(path, f"adress-{name}", label, sex=sex, age=age)
+            yield from participant_turns(transcript, recording, participant)
     yield from (Skipped("recordings without a transcript", str(path)) for path in audio.values())

@@ -10,6 +10,7 @@ from privsdk_export.data.importers.layouts.found import (
     Found,
     Row,
     Skipped,
+    by_name,
     find,
     find_audio,
     folder_among,
@@ -18,11 +19,12 @@ from privsdk_export.data.importers.layouts.found import (
 _LABELS = {"n": HEALTHY, "tb": PATHOLOGICAL}
 
 
-def read(folder: Path) -> Found:
+def read(folder: Path, participant: str | None = None) -> Found:
     def name(path: Path) -> tuple[str | None, str]:
         return folder_among(path, folder, *_LABELS), path.stem.lower()
 
-    audio = {name(path): path for path in find_audio(folder)}
+    audio, doubles = by_name(find_audio(folder), name)
+    yield from doubles
     for transcript in find(folder, ".cha"):
         group, stem = name(transcript)
         if group is None:
@@ -31,7 +33,7 @@ def read(folder: Path) -> Found:
             # Taking tb07a and tb07b for two people would put one person on both sides of a split.
             speaker = re.sub(r"(?<=\d)[a-z]$", "", stem).removeprefix(group).lstrip("-_")
             row = Row(path, f"coelho-{group}{speaker}", _LABELS[group], session=stem)
-            yield from participant_turns(transcript, row)
+            yield from participant_turns(transcript, row, participant)
         else:
             yield Skipped("transcripts without audio", str(transcript))
     yield from (Skipped("recordings without a transcript", str(path)) for path in audio.values())

@@ -2,13 +2,16 @@
 
 from pathlib import Path
 
-from privsdk_export.data.importers.layouts.found import Found, Row, Skipped, find_audio
+from privsdk._core import is_audio, walk
+from privsdk_export.data.importers.layouts.found import Found, Row, Skipped
 
 
 def read(folder: Path) -> Found:
-    for path in find_audio(folder):
+    for path in walk(folder):
         label, *below = path.relative_to(folder).with_suffix("").parts
-        if below:
+        if not is_audio(path):
+            yield Skipped("files without readable audio", str(path))
+        elif below:
             yield Row(path, f"{label.lower()}-{below[0]}", label.lower())
         else:
             yield Skipped("recordings outside a label's folder", str(path))

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from privsdk._core.inputs import AUDIO_SUFFIXES, walk
+from privsdk._core import is_audio, walk
 
 HEALTHY, PATHOLOGICAL = "healthy", "pathological"
+_Name = TypeVar("_Name")
 _SEXES = {"f": "f", "female": "f", "w": "f", "m": "m", "male": "m"}
 
 
@@ -24,6 +26,8 @@ class Row:
     matched: int | None = None
     start: float | None = None
     end: float | None = None
+    track: int | None = None
+    channel: int | None = None
     note: str | None = None
     decode: Callable[[Path], tuple[np.ndarray, int]] | None = None
     """Returns samples and their rate, for a format that the runtime does not read."""
@@ -44,7 +48,15 @@ def find(folder: Path, *endings: str) -> list[Path]:
 
 
 def find_audio(folder: Path) -> list[Path]:
-    return find(folder, *AUDIO_SUFFIXES)
+    """Return the files that `extract` would read."""
+    return list(filter(is_audio, walk(folder)))
+
+
+def by_name(paths: list[Path], name: Callable[[Path], _Name]) -> tuple[dict[_Name, Path], list[Skipped]]:
+    """Key recordings by the name that a transcript knows them by. Of two with one name, the last is kept."""
+    named = {name(path): path for path in paths}
+    doubles = [path for path in paths if named[name(path)] != path]
+    return named, [Skipped("recordings with the same name as another", str(path)) for path in doubles]
 
 
 def folder_among(path: Path, root: Path, *names: str) -> str | None:

@@ -2,8 +2,16 @@
 
 from pathlib import Path
 
-from privsdk._core.text import read_text
-from privsdk_export.data.importers.layouts.found import Found, Row, Skipped, find, find_audio, read_sex
+from privsdk._core import read_text
+from privsdk_export.data.importers.layouts.found import (
+    Found,
+    Row,
+    Skipped,
+    by_name,
+    find,
+    find_audio,
+    read_sex,
+)
 
 
 def read(folder: Path) -> Found:
@@ -11,7 +19,8 @@ def read(folder: Path) -> Found:
     for table in [*find(folder, "speakers.txt"), *folder.resolve().parent.glob("SPEAKERS.TXT")]:
         lines = [line.split("|") for line in read_text(table).splitlines()]
         sexes |= {cells[0].strip(): read_sex(cells[1]) for cells in lines if len(cells) > 1}
-    audio = {path.stem: path for path in find_audio(folder)}
+    audio, doubles = by_name(find_audio(folder), lambda path: path.stem)
+    yield from doubles
     for transcript in find(folder, ".trans.txt"):
         for name, *words in filter(None, map(str.split, read_text(transcript).splitlines())):
             if words and name.count("-") == 2 and (path := audio.pop(name, None)):

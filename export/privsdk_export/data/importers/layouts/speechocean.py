@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from privsdk._core.text import read_text
+from privsdk._core import read_text
 from privsdk_export.data.importers.layouts.found import (
     Found,
     Row,
     Skipped,
+    by_name,
     find,
     find_audio,
     read_age,
@@ -16,7 +17,8 @@ from privsdk_export.data.importers.layouts.found import (
 
 def read(folder: Path) -> Found:
     # Some releases' wav.scp holds paths of their makers' machine, so the audio is found by name.
-    audio = {path.stem: path for path in find_audio(folder)}
+    audio, doubles = by_name(find_audio(folder), lambda path: path.stem)
+    yield from doubles
     for table in find(folder, "utt2spk"):
         texts, ages, sexes = (_pairs(table.with_name(name)) for name in ("text", "spk2age", "spk2gender"))
         for name, speaker in _pairs(table).items():

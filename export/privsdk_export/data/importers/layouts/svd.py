@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from privsdk._core.tables import read_table
+from privsdk._core import read_table
 from privsdk_export.data.importers.layouts.found import (
     HEALTHY,
     PATHOLOGICAL,
