@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from fractions import Fraction
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
@@ -20,6 +20,8 @@ from privsdk._core.windows import Samples
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 # Over all channels. Enough for a batch of windows at 48 kHz, and still within a processor's cache.
 _BLOCK_SAMPLES = 1 << 18
+# Their header fixes the format of every frame, which saves checking each.
+_CODECS_OF_ONE_FORMAT = ("pcm_s", "pcm_f", "pcm_u")
 _MAX_PARTS = 50_000
 
 
@@ -52,6 +54,7 @@ class AudioFile:
         self.codec: str = first.track.codec_context.name
         self._choice_warning = first.choice_warning
         stated_rate = first.track.sample_rate
+        self._has_one_format = len(parts) == 1 and self.codec.startswith(_CODECS_OF_ONE_FORMAT)
         self._frames = self._decode(parts[1:], track)
         # Headers can be wrong about the rate (HE-AAC doubles it), so the first frame decides.
         self._first = next(self._frames, None)
@@ -76,8 +79,9 @@ class AudioFile:
         # If its first frame has a clock, the queue refuses any jitter. The decoder has filled the gaps.
         self._first.time_base = Fraction(0)
         block_frames = _BLOCK_SAMPLES // self._first.layout.nb_channels
+        first, rest = self._first, self._frames
         try:
-            for frame in _in_one_format(self._first, self._frames):
+            for frame in chain([first], rest) if self._has_one_format else _in_one_format(first, rest):
                 fifo.write(frame)
                 if fifo.samples >= block_frames and (block := fifo.read()):
                     yield take_channel(_to_array(block), self._channel, str(self._path))
