@@ -4,7 +4,7 @@ import base64
 import io
 import warnings
 from functools import lru_cache
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 
 import numpy as np
 import soundfile
@@ -121,8 +121,15 @@ def _training_clips(data: Data) -> list[Clip]:
     """Return the clips to learn from: those with enough speech to hold their transcript."""
     clips = data.background("transcripts", seconds=_TRAINING_SECONDS_PER_SPEAKER)
     return [
-        clip for clip in clips if 0 < len(_plain(clip)) < len(data.speech(clip)) * len(_ALIGNED_FRAMES) - 2
+        clip
+        for clip in clips
+        if 0 < _fewest_frames(_plain(clip)) < len(data.speech(clip)) * len(_ALIGNED_FRAMES) - 2
     ]
+
+
+def _fewest_frames(text: str) -> int:
+    """Each letter takes a frame, and so does the gap within a doubled one."""
+    return len(text) + sum(one == other for one, other in pairwise(text))
 
 
 @lru_cache(maxsize=1)
