@@ -28,17 +28,38 @@ if TYPE_CHECKING:
     from privsdk._core.model import BUNDLED, Model, content_hash, describe_model, load_model
     from privsdk._core.names import Spellings, clean_name
     from privsdk._core.plan import Format, Job, format_of, plan_run
+    from privsdk._core.records.change import (
+        CHANGE_CLIP,
+        ChangeLevel,
+        ChangeRecord,
+        NoisyChangeRecord,
+        Progress,
+        SessionRecord,
+        check_change_record,
+        noisy_change_record,
+        parse_change_record,
+    )
     from privsdk._core.records.coding import check_record, coefficients, restore, score_record
+    from privsdk._core.records.description import (
+        MAX_MODEL_FILE_BYTES,
+        MODEL_FILES,
+        STATE_HEADER,
+        DeviceState,
+        StudyDescription,
+        StudyTask,
+        TaskKind,
+    )
     from privsdk._core.records.levels import RecordMaker, coarse_count, thin
     from privsdk._core.records.link import Budget, Link, is_loopback
     from privsdk._core.records.noise import noise_deviation
-    from privsdk._core.records.preview import Preview, preview, records_within
+    from privsdk._core.records.preview import Preview, preview, preview_change, records_within
     from privsdk._core.records.record import (
         HOUR_SECONDS,
         MAX_RECORD_BYTES,
         Clip,
         Epsilon,
         Level,
+        Noise,
         PeriodHours,
         Record,
         RecordError,
@@ -67,13 +88,20 @@ _OFFERED = {
     "model": "BUNDLED Model content_hash describe_model load_model",
     "names": "Spellings clean_name",
     "plan": "Format Job format_of plan_run",
+    "records.change": (
+        "CHANGE_CLIP ChangeLevel ChangeRecord NoisyChangeRecord Progress SessionRecord "
+        "check_change_record noisy_change_record parse_change_record"
+    ),
+    "records.description": (
+        "MAX_MODEL_FILE_BYTES MODEL_FILES STATE_HEADER DeviceState StudyDescription StudyTask TaskKind"
+    ),
     "records.coding": "check_record coefficients restore score_record",
     "records.levels": "RecordMaker coarse_count thin",
     "records.link": "Budget Link is_loopback",
     "records.noise": "noise_deviation",
-    "records.preview": "Preview preview records_within",
+    "records.preview": "Preview preview preview_change records_within",
     "records.record": (
-        "HOUR_SECONDS MAX_RECORD_BYTES Clip Epsilon Level PeriodHours Record RecordError parse_record"
+        "HOUR_SECONDS MAX_RECORD_BYTES Clip Epsilon Level Noise PeriodHours Record RecordError parse_record"
     ),
     "signal": "MAX_RATE MIN_RATE Converter",
     "tables": "read_table",

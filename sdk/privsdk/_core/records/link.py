@@ -1,7 +1,7 @@
 """The enrolment link, as `docs/protocol.md` specifies it."""
 
 from ipaddress import ip_address
-from typing import Annotated, Self
+from typing import Annotated, Self, get_args
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from pydantic import (
@@ -15,9 +15,10 @@ from pydantic import (
 )
 
 from privsdk._core.errors import PrivsdkError, describe_invalid
+from privsdk._core.records.change import ChangeLevel
 from privsdk._core.records.record import HOUR_SECONDS, Clip, Epsilon, Level, in_thousandths
 
-_VERSION = 1
+_VERSIONS = ("1", "2")
 _SEPARATOR = "/join#"
 _MAX_LENGTH = 8192
 _WAY_OUT = "copy the whole link, in quotes, or ask the study for a new one"
@@ -36,7 +37,7 @@ class Link(BaseModel):
     name: str
     model: str = Field(min_length=1)
     hash: str = Field(pattern=r"^[0-9a-f]{64}$")
-    level: Level
+    level: Level | ChangeLevel
     listen: int = Field(ge=1, lt=2**31)
     every: int = Field(ge=1, lt=2**31)
     epsilon: Epsilon | None = None
@@ -62,9 +63,21 @@ class Link(BaseModel):
             raise ValueError("listen is longer than every")
         if not (self.epsilon is None) == (self.period is None) == (self.budget is None):
             raise ValueError("epsilon, period and budget go together")
-        if self.epsilon is not None and self.level != "pooled":
-            raise ValueError("epsilon needs the level pooled")
+        if self.epsilon is not None and self.level not in ("pooled", "change"):
+            raise ValueError("epsilon needs the level pooled or change")
+        if self.follows_change and (self.epsilon is None) != (self.clip is None):
+            raise ValueError("epsilon and clip go together")
         return self
+
+    @property
+    def follows_change(self) -> bool:
+        """Whether `model` and `hash` pin the measures, and not an extractor."""
+        return self.level in get_args(ChangeLevel)
+
+    @property
+    def version(self) -> str:
+        """The lowest that can say it, so that earlier releases can join the studies that they know."""
+        return _VERSIONS[self.follows_change]
 
     @property
     def period_hours(self) -> int:
@@ -72,7 +85,7 @@ class Link(BaseModel):
 
     def format(self) -> str:
         fields = self.model_dump(exclude={"server"}, exclude_none=True)
-        return self.server + _SEPARATOR + urlencode({"v": _VERSION} | fields)
+        return self.server + _SEPARATOR + urlencode({"v": self.version} | fields)
 
 
 def is_loopback(host: str) -> bool:
@@ -89,9 +102,12 @@ def parse_link(text: str) -> Link:
     if not separator or len(text) > _MAX_LENGTH:
         raise PrivsdkError(f"this is not an enrolment link; {_WAY_OUT}")
     fields = dict(parse_qsl(fragment, keep_blank_values=True))
-    if fields.get("v") != str(_VERSION):
-        raise PrivsdkError(f"the link's version is not {_VERSION}; upgrade privsdk, or {_WAY_OUT}")
+    if fields.get("v") not in _VERSIONS:
+        raise PrivsdkError(f"the link's version is not 1 or 2; upgrade privsdk, or {_WAY_OUT}")
     try:
-        return Link.model_validate(fields | {"server": server})
+        link = Link.model_validate(fields | {"server": server})
     except ValidationError as error:
         raise PrivsdkError(f"the link's {describe_invalid(error)}; {_WAY_OUT}") from None
+    if fields["v"] != link.version:
+        raise PrivsdkError(f"the link's version does not fit its level; {_WAY_OUT}")
+    return link

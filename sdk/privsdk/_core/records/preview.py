@@ -1,10 +1,11 @@
 """What a study with noise will cost and deliver, before it starts."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from privsdk._core.card import Card
 from privsdk._core.errors import PrivsdkError
+from privsdk._core.records.change import CHANGE_CLIP
 from privsdk._core.records.coding import largest_coefficient
 from privsdk._core.records.levels import default_clip, require_sealing
 from privsdk._core.records.noise import noise_deviation
@@ -27,6 +28,8 @@ class Preview:
     """Of the cohort's mean in one period."""
     cohort_error: float
     """Of the cohort's mean over all records."""
+    in_spreads: bool = False
+    """Whether the errors are those of a measure's change, in a person's own spreads."""
 
     def lines(self) -> list[str]:
         errors = {
@@ -36,18 +39,21 @@ class Preview:
         if self.participants > 1:
             errors[f"the mean of {self.participants} people in one period"] = self.cohort_period_error
             errors[f"the mean of {self.participants} people over the study"] = self.cohort_error
+        scale = f"on a scale from -{self.largest:g} to {self.largest:g}"
+        if self.in_spreads:
+            scale = "for each measure, in a person's own spreads (usual days vary by 1)"
         lines = [
             f"Total epsilon {self.total_epsilon:.10g} for each person: {self.records} x {self.epsilon:g}.",
-            f"Expected error from noise, on a scale from -{self.largest:g} to {self.largest:g}:",
+            f"Expected error from noise, {scale}:",
             *(f"  {error:.3g} for {what}" for what, error in errors.items()),
         ]
         if self.participants > 1:
             # Half of the 95% interval of a difference between two independent means.
             hidden = 1.96 * math.sqrt(2) * self.cohort_period_error
-            lines.append(
-                f"Between two periods, noise alone can move that mean by {hidden:.2g}: "
-                f"{hidden / (2 * self.largest):.0%} of the whole scale."
+            size = (
+                " spreads" if self.in_spreads else f": {hidden / (2 * self.largest):.0%} of the whole scale"
             )
+            lines.append(f"Between two periods, noise alone can move that mean by {hidden:.2g}{size}.")
         if self.total_epsilon > 10:
             lines.append("A total above 10 promises little about the whole study; each period keeps its own.")
         return lines
@@ -58,15 +64,26 @@ def preview(
 ) -> Preview:
     """Each period's ε adds up, because what is hidden, such as who speaks, is the same in all of them."""
     sealing = require_sealing(card)
+    return _preview(
+        epsilon, records, participants, clip or default_clip(sealing), largest_coefficient(sealing)
+    )
+
+
+def preview_change(epsilon: float, records: int, participants: int = 1, clip: float | None = None) -> Preview:
+    clip = clip or CHANGE_CLIP
+    return replace(_preview(epsilon, records, participants, clip, clip), in_spreads=True)
+
+
+def _preview(epsilon: float, records: int, participants: int, clip: float, largest: float) -> Preview:
     if records < 1:
         raise PrivsdkError(f"the budget does not cover one record at epsilon {epsilon:g}; lower epsilon")
-    error = noise_deviation(epsilon, clip or default_clip(sealing))
+    error = noise_deviation(epsilon, clip)
     return Preview(
         epsilon=epsilon,
         records=records,
         total_epsilon=thousandths(epsilon) * records / 1000,
         participants=participants,
-        largest=largest_coefficient(sealing),
+        largest=largest,
         record_error=error,
         person_error=error / math.sqrt(records),
         cohort_period_error=error / math.sqrt(participants),
@@ -74,5 +91,11 @@ def preview(
     )
 
 
-def records_within(budget: float, epsilon: float) -> int:
-    return thousandths(budget) // thousandths(epsilon)
+def records_within(budget: float, epsilon: float, days: int | None = None, period_hours: int = 24) -> int:
+    """Return how many periods the budget covers, or the study has if it ends sooner."""
+    covered = thousandths(budget) // thousandths(epsilon)
+    return covered if days is None else min(covered, periods_in(days, period_hours))
+
+
+def periods_in(days: int, period_hours: int) -> int:
+    return math.ceil(days * 24 / period_hours)

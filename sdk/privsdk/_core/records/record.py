@@ -2,7 +2,7 @@
 
 import base64
 import json
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,9 +44,13 @@ Epsilon = Annotated[float, Field(ge=0.001, le=100), AfterValidator(in_thousandth
 Clip = Annotated[float, Field(ge=0.001, le=1000)]
 PeriodHours = Annotated[int, Field(ge=1, le=744)]
 Task = Annotated[str, Field(min_length=1, max_length=64, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
+Id = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+ModelId = Annotated[str, Field(min_length=1, max_length=128, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
+ModelHash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+_Format = TypeVar("_Format", bound=BaseModel)
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(
         frozen=True, strict=True, extra="forbid", allow_inf_nan=False, protected_namespaces=()
     )
@@ -61,7 +65,7 @@ def _decode(text: str, size: int, name: str) -> bytes:
     return data
 
 
-class Matrix(_Strict):
+class Matrix(Strict):
     """`rows` by `width` numbers, packed row by row with the most significant bit first, in base64."""
 
     encoding: Annotated[str, Field(pattern=r"^(uint([1-9]|1[0-6])|int32|float32)$")]
@@ -105,17 +109,17 @@ def max_rows(encoding: str, width: int) -> int:
     return min(MAX_ROWS, MAX_DATA_BYTES * 8 // (_bits(encoding) * width))
 
 
-class Noise(_Strict):
+class Noise(Strict):
     epsilon: Epsilon
     clip: Clip
     """The radius, in L1, to which the pooled coefficients were clipped."""
 
 
-class Record(_Strict):
+class Record(Strict):
     format_version: int = Field(ge=FORMAT_VERSION, le=FORMAT_VERSION)
-    id: str = Field(pattern=r"^[0-9a-f]{32}$")
-    model_id: Annotated[str, Field(min_length=1, max_length=128, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
-    model_hash: str = Field(pattern=r"^[0-9a-f]{64}$")
+    id: Id
+    model_id: ModelId
+    model_hash: ModelHash
     period_start: int = Field(ge=0, lt=2**32)
     """In seconds since 1970, UTC."""
     period_hours: PeriodHours
@@ -159,6 +163,10 @@ class Record(_Strict):
 
 def parse_record(source: object) -> Record:
     """Read JSON text or bytes, or what a JSON parser made of them. Raises only `RecordError`."""
+    return validate_fields(Record, read_fields(source, FORMAT_VERSION))
+
+
+def read_fields(source: object, newest_version: int) -> object:
     if isinstance(source, str | bytes):
         if len(source) > MAX_RECORD_BYTES:
             raise RecordError(f"the record is larger than {MAX_RECORD_BYTES} bytes")
@@ -167,15 +175,19 @@ def parse_record(source: object) -> Record:
         except (ValueError, RecursionError) as error:
             raise RecordError("the record is not JSON") from error
     version = source.get("format_version") if isinstance(source, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise RecordError(f"the record's format version is newer than {FORMAT_VERSION}; upgrade privsdk")
+    if isinstance(version, int) and version > newest_version:
+        raise RecordError(f"the record's format version is newer than {newest_version}; upgrade privsdk")
+    return source
+
+
+def validate_fields(kind: type[_Format], source: object) -> _Format:
     unknown_field = RecordError("the record has a field that its format version lacks")
     # Pydantic would describe every one of them, at a kilobyte each.
     parts = [source, *source.values()] if isinstance(source, dict) else []
-    if any(isinstance(part, dict) and len(part) > len(Record.model_fields) for part in parts):
+    if any(isinstance(part, dict) and len(part) > len(kind.model_fields) for part in parts):
         raise unknown_field
     try:
-        return Record.model_validate(source)
+        return kind.model_validate(source)
     except ValidationError as error:
         if error.errors()[0]["type"] == "extra_forbidden":
             raise unknown_field from error
