@@ -25,6 +25,17 @@ if TYPE_CHECKING:
     from privsdk._core.files import atomic_write, reading, writing
     from privsdk._core.graph import Graph
     from privsdk._core.inputs import is_audio, is_folder, walk
+    from privsdk._core.manifest import Recording, read_manifest
+    from privsdk._core.measures import (
+        FALSE_LASTING_SHARE,
+        MEASURES_CARD_FILE,
+        Measure,
+        Measures,
+        MeasuresCard,
+        Task,
+        graphs_hash,
+        load_measures,
+    )
     from privsdk._core.model import BUNDLED, Model, content_hash, describe_model, load_model
     from privsdk._core.names import Spellings, clean_name
     from privsdk._core.plan import Format, Job, format_of, plan_run
@@ -66,7 +77,7 @@ if TYPE_CHECKING:
         parse_record,
     )
     from privsdk._core.signal import MAX_RATE, MIN_RATE, Converter
-    from privsdk._core.tables import read_table
+    from privsdk._core.tables import read_table, write_table
     from privsdk._core.terminal import count, say
     from privsdk._core.text import read_text, read_utf8
     from privsdk._core.windows import (
@@ -85,6 +96,10 @@ _OFFERED = {
     "files": "atomic_write reading writing",
     "graph": "Graph",
     "inputs": "is_audio is_folder walk",
+    "manifest": "Recording read_manifest",
+    "measures": (
+        "FALSE_LASTING_SHARE MEASURES_CARD_FILE Measure Measures MeasuresCard Task graphs_hash load_measures"
+    ),
     "model": "BUNDLED Model content_hash describe_model load_model",
     "names": "Spellings clean_name",
     "plan": "Format Job format_of plan_run",
@@ -104,7 +119,7 @@ _OFFERED = {
         "HOUR_SECONDS MAX_RECORD_BYTES Clip Epsilon Level Noise PeriodHours Record RecordError parse_record"
     ),
     "signal": "MAX_RATE MIN_RATE Converter",
-    "tables": "read_table",
+    "tables": "read_table write_table",
     "terminal": "count say",
     "text": "read_text read_utf8",
     "windows": "DIMENSIONS HOP_SAMPLES SAMPLE_RATE WINDOW_SAMPLES cut_windows speech_starts",

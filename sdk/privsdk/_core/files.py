@@ -2,7 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedReader
 from pathlib import Path
@@ -21,6 +22,14 @@ def writing(path: Path) -> Iterator[None]:
     except OSError as error:
         cause = "part of the path is a file" if isinstance(error, FileExistsError) else error.strerror
         raise PrivsdkError(f"{path}: cannot write ({cause or error}); choose another output") from error
+
+
+def check_output(path: Path, inputs: Iterable[Path]) -> None:
+    """Raise now, and not after a long run, if `path` is one of the inputs or cannot be written."""
+    if os.path.realpath(path) in map(os.path.realpath, inputs):
+        raise PrivsdkError(f"{path}: is also an input, and would be overwritten; choose another output")
+    with writing(path):
+        tempfile.TemporaryFile(dir=path.parent).close()
 
 
 @contextmanager

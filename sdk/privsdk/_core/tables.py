@@ -1,24 +1,61 @@
-"""Read a CSV file as people and spreadsheets save it."""
+"""Read a CSV file as people and spreadsheets save it, and write one that they can open safely."""
 
 import csv
 import io
+import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from privsdk._core.errors import PrivsdkError
+from privsdk._core.files import atomic_write
+from privsdk._core.names import clean_name
 from privsdk._core.text import read_text
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 20
 
+# The start of a cell that a spreadsheet would run. In many countries a semicolon starts a cell too.
+_FORMULA = re.compile(r"(?:^|(?<=;))(?=\s*(?:[=@]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?$)))")
+
+UNKNOWN = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"})
+"""What people and programs put in a cell that has no value, in lower case."""
+
 Row = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    separator: str
+    titles: dict[str, str]
+    """Each column's name in lower case, and as the file has it."""
+    rows: list[tuple[int, Row]]
+    """Each row's line number, and its non-empty cells as they were typed."""
+
+    def refuse_columns(self, added: Iterable[str]) -> None:
+        """Raise if a column that a command is about to add is there already."""
+        if taken := [self.titles[name.lower()] for name in added if name.lower() in self.titles]:
+            raise PrivsdkError(
+                f"{self.path}: the result has a column {taken[0]} too; rename or remove this one"
+            )
+
+    def cells(self, row: Row) -> list[str]:
+        return [row.get(name, "") for name in self.titles]
 
 
 def read_table(path: Path, required: Collection[str]) -> Iterator[tuple[int, Row]]:
     """Yield each row's line number and its non-empty cells, keyed by lower-case column name."""
+    for line, row in load_table(path, required).rows:
+        yield line, {name: _tidy(name, cell) for name, cell in row.items()}
+
+
+def load_table(path: Path, required: Collection[str]) -> Table:
     lines = io.StringIO(read_text(path), newline=None).readlines()
-    header_index, separator, names = _find_header(lines, required)
+    header_index, separator, titles = _find_header(lines, required)
+    names = [title.lower() for title in titles]
+    table = Table(path, separator, {title.lower(): title for title in titles if title}, [])
     if missing := [name for name in required if name not in names]:
         raise PrivsdkError(f"{path}: there is no column named {' or '.join(missing)}; add it to the header")
     if repeated := [name for name in names if name and names.count(name) > 1]:
@@ -32,12 +69,32 @@ def read_table(path: Path, required: Collection[str]) -> Iterator[tuple[int, Row
                 raise PrivsdkError(
                     f"{path}, line {line}: more cells than columns; quote any cell that holds {separator!r}"
                 )
-            row = {name: _tidy(name, cell) for name, cell in zip(names, cells, strict=False) if name and cell}
+            row = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
             if row and any(name != cell.lower() for name, cell in row.items()):
-                yield line, row
+                table.rows.append((line, row))
     except csv.Error as error:
         line = header_index + 1 + reader.line_num
         raise PrivsdkError(f"{path}, line {line}: {error}; check the quotation marks") from None
+    return table
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """None becomes an empty cell, and text that a spreadsheet would run gets an apostrophe."""
+    with (
+        atomic_write(path) as temporary,
+        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_cell, header))
+        writer.writerows(map(_cell, row) for row in rows)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "" if value is None else _FORMULA.sub("'", str(value))
 
 
 def _tidy(name: str, cell: str) -> str:
@@ -48,9 +105,11 @@ def _tidy(name: str, cell: str) -> str:
 def _find_header(lines: list[str], required: Collection[str]) -> tuple[int, str, list[str]]:
     """Return the first line and separator that give the most required names: a title may stand above."""
     candidates = [
-        (index, separator, [name.strip().lower() for name in cells])
+        (index, separator, [clean_name(title) for title in cells])
         for index, line in enumerate(lines[:_HEADER_WITHIN_LINES])
         for separator in _SEPARATORS
         for cells in csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True)
     ]
-    return max(candidates, key=lambda found: len(set(required) & set(found[2])), default=(0, ",", []))
+    return max(
+        candidates, key=lambda found: len({*required} & {*map(str.lower, found[2])}), default=(0, ",", [])
+    )

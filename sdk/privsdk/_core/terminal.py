@@ -24,7 +24,9 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def with_progress(files: Iterable[_Item], total: int, description: str = "Extracting") -> Iterator[_Item]:
+def with_progress(
+    files: Iterable[_Item], total: int, description: str = "Extracting", unit: str = "files"
+) -> Iterator[_Item]:
     """Show a bar on a terminal, and otherwise a line now and then, on standard error."""
     if sys.stderr.isatty():
         from rich.console import Console
@@ -38,5 +40,5 @@ def with_progress(files: Iterable[_Item], total: int, description: str = "Extrac
     for done, item in enumerate(files, 1):
         yield item
         if time.monotonic() - last_line >= _LOG_INTERVAL_SECONDS:
-            say(f"{done} of {total} files", err=True)
+            say(f"{done} of {total} {unit}", err=True)
             last_line = time.monotonic()
