@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import sqlalchemy as sa
 
-from privsdk._core import BUNDLED, DIMENSIONS, Card, Model, PrivsdkError, load_model
+from privsdk._core import BUNDLED, CARD_FILE, DIMENSIONS, Card, Model, PrivsdkError, load_model
 from privsdk_server._database import Database
 from privsdk_server._errors import not_found
 from privsdk_server._schema import models
@@ -50,7 +50,7 @@ def store_model(connection: sa.Connection, model: Model, registered_by: str | No
 
 def choices(connection: sa.Connection, researcher: str) -> dict[str, Card]:
     """Return the cards of the default model, the other bundled ones and the researcher's own, by key."""
-    bundled = ["default", *sorted(folder.name for folder in BUNDLED.iterdir() if folder.is_dir())]
+    bundled = ["default", *sorted(card.parent.name for card in BUNDLED.glob(f"*/{CARD_FILE}"))]
     own = sa.select(models.c.id, models.c.card).where(models.c.registered_by == researcher)
     return {card.id: card for card in (load_model(name).card for name in bundled)} | {
         key: Card.model_validate_json(card) for key, card in connection.execute(own.order_by(models.c.name))

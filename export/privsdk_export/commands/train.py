@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from privsdk_export.commands.options import DataFolder, RecipeFile
+from privsdk_export.settings.files import read_toml
+from privsdk_export.settings.measures import MeasuresRecipe, read_measures_recipe
 from privsdk_export.settings.recipe import read_recipe
 
 _HEAD_FIGURES = {
@@ -28,6 +30,9 @@ def train(
     ] = None,
 ) -> None:
     """Train, prune, seal and export a model. Run the same command again to resume."""
+    if read_toml(recipe).get("kind") == "measures":
+        _build_measures(read_measures_recipe(recipe, data), output, checkpoints)
+        return
     settings = read_recipe(recipe, data)
     # Imported late, so that help and a faulty recipe do not wait for torch.
     from privsdk_export.jobs import progress
@@ -40,6 +45,14 @@ def train(
     for stage in ("pretrained", "pruned"):
         typer.echo(f"{stage}, on held-out speakers: {_describe(card.training.figures[stage])}")
     typer.echo(f"Wrote {card.id} to {output}. Measure what it gives away with `privsdk audit`.")
+
+
+def _build_measures(recipe: MeasuresRecipe, output: Path, checkpoints: Path | None) -> None:
+    from privsdk_export.jobs import progress
+    from privsdk_export.training.measures.pipeline import build_measures
+
+    with progress.show_progress() as report:
+        typer.echo(f"Wrote {build_measures(recipe, output, checkpoints, report).id} to {output}.")
 
 
 def _describe(stage: Any) -> str:

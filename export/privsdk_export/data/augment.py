@@ -20,12 +20,12 @@ def augment(samples: np.ndarray, noises: Sequence[np.ndarray], random: np.random
     if random.random() < 0.4:
         samples = soxr.resample(samples, SAMPLE_RATE, SAMPLE_RATE * random.uniform(0.92, 1.08))
     if random.random() < 0.5:
-        samples = signal.fftconvolve(samples, _microphone(random), mode="same")
+        samples = signal.fftconvolve(samples, microphone_response(random), mode="same")
     if random.random() < 0.3:
         samples = reverberate(samples, random)
     if random.random() < 0.6:
         samples = add_noise(
-            samples, _background(len(samples), noises, random.spawn(1)[0]), random.uniform(15, 35)
+            samples, background_noise(len(samples), noises, random.spawn(1)[0]), random.uniform(15, 35)
         )
     samples = (0.7 * samples / max(np.abs(samples).max(), 1e-9)).astype(np.float32)
     if random.random() < 0.4:
@@ -40,12 +40,12 @@ def coloured_noise(length: int, random: np.random.Generator) -> np.ndarray:
     return np.fft.irfft(np.fft.rfft(random.normal(size=length)) * slope, length)
 
 
-def _microphone(random: np.random.Generator) -> np.ndarray:
+def microphone_response(random: np.random.Generator) -> np.ndarray:
     gains_db = np.convolve(random.normal(0, 4, 9), [0.25, 0.5, 0.25], mode="same")
     return signal.firwin2(65, np.linspace(0, 1, 9) ** 1.5, 10 ** (gains_db / 20))
 
 
-def _background(length: int, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
+def background_noise(length: int, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
     if not noises or random.random() < 0.5:
         return coloured_noise(length, random)
     noise = noises[int(random.integers(len(noises)))]

@@ -1,0 +1,178 @@
+"""One session against a person's baseline. NaN stands for a value that is absent."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from privsdk._core import DIMENSIONS
+from privsdk_export.nets.measures.summary import CONDITIONS, MEASURES, by_task
+
+MAX_CHANGE = 20
+"""In own spreads. A record's values are bounded, so that one wild session weighs little."""
+USUAL_SPREADS = 2
+"""The half-width of the usual band."""
+
+# How many sessions everyone's usual variation is worth beside the person's own.
+_PRIOR_SESSIONS = 4
+_OUTLIER_SPREADS = 3.5
+# Real days have heavy tails, so a change counts as in a Student's t with so many degrees of freedom.
+_TAIL_FREEDOM = 8
+_INVERSE_STEPS = 12
+_NORMAL_95 = 1.645
+
+
+class Scaled(NamedTuple):
+    """Each `[columns]`."""
+
+    change: Tensor
+    centre: Tensor
+    spread: Tensor
+    surprise: Tensor
+    """The change, less what the centre's own uncertainty and heavy tails explain."""
+
+
+class Scale(nn.Module):
+    """`scale.onnx`: any columns, in the person's own spreads."""
+
+    def forward(self, rows: Tensor, variances: Tensor) -> Scaled:
+        """Take `[sessions + 1, columns]`, the new session last, and how much each value usually varies."""
+        baseline, expected = rows[:-1], variances[:-1]
+        present = (~baseline.isnan()).float()
+        baseline, count = torch.where(baseline.isnan(), 0, baseline), present.sum(dim=0)
+        distances = (baseline - _median(baseline, present)).abs() / expected.sqrt()
+        # 2.2 turns a squared median distance into a variance.
+        rough = (_PRIOR_SESSIONS + count * 2.2 * _median(distances, present) ** 2) / (_PRIOR_SESSIONS + count)
+        trusted = present / (1 + (distances * distances / (_OUTLIER_SPREADS**2 * rough)).clamp(max=1e4) ** 4)
+
+        weights = trusted / expected
+        precision = weights.sum(dim=0) + 1e-30
+        centre = (weights * baseline).sum(dim=0) / precision
+        squares = (weights * (baseline - centre) ** 2).sum(dim=0)
+        own = (_PRIOR_SESSIONS + squares) / (_PRIOR_SESSIONS + (trusted.sum(dim=0) - 1).relu())
+        centre = torch.where(count < 3, math.nan, centre)
+        spread = (own * variances[-1]).sqrt()
+        change = (rows[-1] - centre) / spread
+        change = torch.where(change.isnan(), change, change.clamp(-MAX_CHANGE, MAX_CHANGE))
+        squared = change * change / (1 + 1 / (precision * variances[-1]))
+        surprise = change.sign() * (_TAIL_FREEDOM * torch.log(1 + squared / _TAIL_FREEDOM)).sqrt()
+        return Scaled(change, centre, spread, surprise)
+
+
+class Distance(nn.Module):
+    """`distance.onnx`: Mahalanobis's, over the columns that are present, as a share of its usual limit."""
+
+    def __init__(self, limit: float = 1) -> None:
+        super().__init__()
+        self.limit = limit
+
+    def forward(self, surprise: Tensor, correlation: Tensor) -> Tensor:
+        present = (~surprise.isnan()).float()
+        surprise = torch.where(surprise.isnan(), 0, surprise)
+        places = torch.ones_like(surprise).cumsum(0)
+        identity = (places[:, None] == places).float()
+        matrix = identity + (correlation - identity) * present[:, None] * present
+        # ONNX cannot invert a matrix, but Newton's iteration can.
+        inverse = identity / matrix.abs().sum(dim=1).max()
+        for _ in range(_INVERSE_STEPS):
+            inverse = inverse @ (2 * identity - matrix @ inverse)
+        count = present.sum().clamp(min=1)[None]
+        # Wilson and Hilferty's 95th percentile of chi-square.
+        usual = count * (1 - 2 / (9 * count) + _NORMAL_95 * (2 / (9 * count)).sqrt()) ** 3
+        return ((surprise[:, None] * inverse * surprise).sum().relu() / usual).sqrt() / self.limit
+
+
+class Usual(NamedTuple):
+    """How much one person's measures vary, for talk and for a vowel: each `[2, ...]`."""
+
+    day_variance: Tensor
+    second_variance: Tensor
+    """What is added for a session of one second, and a tenth of it for one of ten."""
+    correlation: Tensor
+    condition_steps: Tensor
+    """How far each condition must move to count as changed."""
+    limit: Tensor
+
+
+class Comparison(NamedTuple):
+    change: Tensor
+    vector: Tensor
+    distance: Tensor
+    conditions_changed: Tensor
+    centre: Tensor
+    low: Tensor
+    high: Tensor
+
+
+class Compare(nn.Module):
+    """`compare.onnx`. A row is a session's measures, its conditions and its seconds of speech."""
+
+    def __init__(self, usual: Usual) -> None:
+        super().__init__()
+        self.usual, self.scale, self.distance = usual, Scale(), Distance()
+
+    def forward(self, baseline: Tensor, session: Tensor, vowel: Tensor) -> Comparison:
+        usual = Usual(*(by_task(vowel, *both) for both in self.usual))
+        values, conditions, seconds = torch.cat([baseline, session[None]]).split(
+            [len(MEASURES), len(CONDITIONS), 1], dim=1
+        )
+        variances = usual.day_variance + usual.second_variance / seconds.clamp(min=0.5)
+        change, centre, spread, surprise = self.scale(to_even_scale(values), variances)
+
+        effects = _condition_effects(conditions)
+        steps = usual.condition_steps / _OUTLIER_SPREADS
+        moved = self.scale(effects, torch.ones_like(effects) * steps * steps)
+        # A steady room makes the own spread tiny, and still a small step spoils no measure.
+        is_moved = (moved.change.abs() > _OUTLIER_SPREADS) & (
+            (moved.change * moved.spread).abs() > usual.condition_steps
+        )
+        changed = is_moved.float().max()[None]
+        spoiled = changed * torch.tensor([float(measure.sensitive) for measure in MEASURES])
+        distance = (
+            self.distance(torch.where(spoiled > 0, math.nan, surprise), usual.correlation) / usual.limit
+        )
+
+        vector = (torch.where(change.isnan(), 0, change)[None] @ basis())[0]
+        band = (from_even_scale(centre + side * USUAL_SPREADS * spread) for side in (0, -1, 1))
+        return Comparison(change, vector, distance, changed, *band)
+
+
+def basis() -> Tensor:
+    """Return `[measures, 896]` orthonormal rows: cosines, which any platform can work out."""
+    orders, places = (torch.ones(size).cumsum(0) for size in (len(MEASURES), DIMENSIONS))
+    return torch.cos(orders[:, None] * (places - 0.5) * (math.pi / DIMENSIONS)) * math.sqrt(2 / DIMENSIONS)
+
+
+def to_even_scale(values: Tensor) -> Tensor:
+    """Take the logarithm of the measures that vary in proportion to their size."""
+    is_logged, offsets = _logged()
+    return torch.where(is_logged, torch.log((values + offsets).abs() + 1e-9), values)
+
+
+def from_even_scale(values: Tensor) -> Tensor:
+    is_logged, offsets = _logged()
+    return torch.where(is_logged, values.exp() - offsets, values)
+
+
+def _logged() -> tuple[Tensor, Tensor]:
+    offsets = [measure.log_offset for measure in MEASURES]
+    return torch.tensor([offset is not None for offset in offsets]), torch.tensor(
+        [offset or 0.0 for offset in offsets]
+    )
+
+
+def _condition_effects(conditions: Tensor) -> Tensor:
+    """Put the conditions on scales where a step spoils the measures about as much anywhere."""
+    snr, reverberation, low, high, clipping = conditions.split(1, dim=1)
+    noise = torch.exp(snr * (-math.log(10) / 30))
+    return torch.cat([noise, reverberation, low.log(), high.log(), clipping.sqrt()], dim=1)
+
+
+def _median(values: Tensor, present: Tensor) -> Tensor:
+    """Return each column's median, from ranks, since a baseline is short."""
+    below = ((values[:, None] > values).float() * present).sum(dim=1)
+    upto = ((values[:, None] >= values).float() * present).sum(dim=1)
+    half = present.sum(dim=0) / 2
+    in_middle = ((below <= half) & (upto >= half)).float() * present / (upto - below).clamp(min=1)
+    return (values * in_middle).sum(dim=0) / (in_middle.sum(dim=0) + 1e-9)

@@ -1,0 +1,68 @@
+"""The recipe of the named measures."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from privsdk_export.settings.fields import Count, Rate, Section, Share, Width, found_from
+from privsdk_export.settings.files import read_settings
+
+Role = Literal["speech", "vowels", "noise", "sittings", "visits"]
+
+
+class MeasuresCorpus(Section):
+    name: str
+    manifest: Path
+    credit: str
+    roles: list[Role] = Field(min_length=1)
+    """`speech`, `vowels` and `noise` train the network. The others show how much one person varies:
+    `sittings` between the recordings of one day, and `visits` between days."""
+    parts: list[str] = ["train"]
+    """The parts of the split to use. `unlisted` is everyone whom the split does not name."""
+    copies: Count = 1
+
+
+class Calibration(Section):
+    days: Path
+    """A table of vowels' measures, taken on many days."""
+    speaker_column: str
+    day_column: str
+    columns: dict[str, tuple[str, float]]
+    """For each measure that the table has: its column, and the factor to its unit."""
+    day_ratio: float = Field(default=1.6, gt=1)
+    """How much more days differ than the recordings of one day."""
+    phonation_time_spread: Rate = 0.15
+    """As a share. It is assumed, since no corpus here holds a vowel for as long as the speaker can."""
+    shrinkage: Share = 0.5
+    """Of the measures' correlations, towards none."""
+    table_limit: Rate = 1
+    """The distance from which a session is unusual, for measures that were made elsewhere."""
+    condition_steps: dict[str, Rate]
+
+
+class MeasuresRecipe(Section):
+    kind: Literal["measures"]
+    id: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$")
+    licence: str = "Not stated"
+    seed: int = Field(default=0, ge=0)
+    split: Path
+    corpora: list[MeasuresCorpus]
+    calibration: Calibration
+    credits: list[str] = []
+    """Beside those of the corpora."""
+    synthetic_sounds: Count = 1500
+    width: Width = 48
+    steps: Count = 6000
+    batch_frames: Count = 4000
+    learning_rate: Rate = 0.004
+
+
+def read_measures_recipe(path: Path, data: Path | None = None) -> MeasuresRecipe:
+    recipe, folder = read_settings(path, MeasuresRecipe, "measures"), data or path.parent
+    found = {
+        "corpora": found_from(folder, recipe.corpora),
+        "split": path.parent / recipe.split,
+        "calibration": recipe.calibration.model_copy(update={"days": folder / recipe.calibration.days}),
+    }
+    return recipe.model_copy(update=found)
