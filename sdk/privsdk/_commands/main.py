@@ -9,12 +9,20 @@ from typing import Annotated
 import typer
 
 from privsdk._commands.assess import assess
+from privsdk._commands.change import change
 from privsdk._commands.extract import extract
 from privsdk._commands.info import info
+from privsdk._commands.measure import measure
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.terminal import say
 
-_BUILT_IN: dict[str, Callable[..., None]] = {"extract": extract, "assess": assess, "info": info}
+_BUILT_IN: dict[str, Callable[..., None]] = {
+    "extract": extract,
+    "measure": measure,
+    "change": change,
+    "assess": assess,
+    "info": info,
+}
 # `--help` lists the other subcommands without importing them, so it cannot read their docstrings.
 _SUMMARIES = {
     "admin": "Look after a server's accounts and database.",

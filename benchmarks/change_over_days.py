@@ -1,0 +1,102 @@
+"""False alarms and planted steps in `privsdk change`, on six months of real home recordings.
+
+Each person's days are shuffled, so nobody changes. The settings were chosen on the odd-numbered people.
+"""
+
+import argparse
+import tempfile
+from collections import defaultdict
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from privsdk._change.change_table import Visit, judge, read_cohort
+from privsdk._core.tables import read_table, write_table
+
+BASELINE = 7
+STEP_DAYS = (12, BASELINE)
+COLUMNS = {
+    "jitter, shimmer, HNR": ["jitter(%)", "shimmer", "hnr"],
+    "six": ["jitter(%)", "shimmer", "hnr", "rpde", "dfa", "ppe"],
+}
+
+People = dict[str, np.ndarray]
+
+
+def read_days(path: Path, names: list[str], odd: bool, whole_day: bool) -> People:
+    """Return each person's `[days, measures]`: the mean of each day, or its first recording."""
+    people: dict[str, dict[int, list]] = defaultdict(lambda: defaultdict(list))
+    for _, row in read_table(path, ["subject#", "test_time", *names]):
+        if int(row["subject#"]) % 2 == odd:
+            people[row["subject#"]][int(float(row["test_time"]))].append([float(row[name]) for name in names])
+    return {
+        person: np.array([np.mean(rows if whole_day else rows[:1], axis=0) for rows in days.values()])
+        for person, days in people.items()
+    }
+
+
+def verdicts(people: People, names: list[str]) -> list[list[Visit]]:
+    with tempfile.TemporaryDirectory() as folder:
+        rows = (
+            [person, day, *values]
+            for person, days in people.items()
+            for day, values in enumerate(days.tolist())
+        )
+        write_table(Path(folder, "days.csv"), ["speaker", "date", *names], rows)
+        cohort = read_cohort(Path(folder, "days.csv"), names)
+    list(judge(cohort, BASELINE))
+    return list(cohort.by_person().values())
+
+
+def with_step(days: np.ndarray, start: int, in_all: bool, random: np.random.Generator) -> np.ndarray:
+    """Move the person by two standard deviations of their own days, and return five days of that.
+
+    One measure moves up or down. All move as on a hoarser day, which is the hardest way to notice.
+    """
+    count = days.shape[1]
+    one = np.eye(count)[random.integers(count)] * random.choice([-1, 1])
+    step = 2 * days.std(axis=0, ddof=1) * (np.sign(np.corrcoef(days.T)[0]) if in_all else one)
+    return (days + step * (np.arange(len(days)) >= start)[:, None])[: start + 5]
+
+
+def run(people: People, names: list[str], shuffles: int) -> list[float]:
+    random, figures = np.random.default_rng(0), defaultdict(list)
+    for _ in range(shuffles):
+        shuffled = {person: random.permutation(days) for person, days in people.items()}
+        for visits in verdicts(shuffled, names):
+            figures["unusual"] += [visit.change.unusual for visit in visits if visit.change]
+            figures["false"].append(any(visit.lasting for visit in visits))
+        for start, in_all in product(STEP_DAYS, (False, True)):
+            stepped = {person: with_step(days, start, in_all, random) for person, days in shuffled.items()}
+            found = [any(visit.lasting for visit in visits[start:]) for visits in verdicts(stepped, names)]
+            figures[f"{start} {in_all}"] += found
+    return [float(np.mean(values)) for values in figures.values()]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", type=Path, help="measures.csv of Parkinsons Telemonitoring")
+    parser.add_argument("--shuffles", type=int, default=20)
+    parser.add_argument("--tuning", action="store_true", help="use the people on whom settings are chosen")
+    arguments = parser.parse_args()
+    header = next(read_table(arguments.table, ["subject#"]))[1]
+    print(
+        "| measures | a session is | unusual days | false lasting change "
+        "| step found: in one measure | in all | straight after the baseline: one | all |"
+    )
+    print("|---|---|---|---|---|---|---|---|")
+    for title, names in (COLUMNS | {"all sixteen": list(header)[6:]}).items():
+        for whole_day in (True, False):
+            figures = run(
+                read_days(arguments.table, names, arguments.tuning, whole_day), names, arguments.shuffles
+            )
+            session = "a day's mean" if whole_day else "one recording"
+            print(
+                f"| {title} | {session} | " + " | ".join(f"{figure:.1%}" for figure in figures) + " |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

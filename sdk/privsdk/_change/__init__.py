@@ -1,0 +1,1 @@
+"""Following one person: named measures, their baseline, and lasting change."""

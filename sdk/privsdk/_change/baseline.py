@@ -1,0 +1,203 @@
+"""A person's usual voice, and a session's change from it."""
+
+import json
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from privsdk._change import pooled
+from privsdk._change.session import Session, by_name
+from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
+from privsdk._core.features import Features
+from privsdk._core.files import atomic_write, reading
+from privsdk._core.measures import Task, load_measures
+from privsdk._core.model import describe_model
+
+MIN_SESSIONS, DEFAULT_SESSIONS, MAX_SESSIONS = 3, 7, 100
+
+_VERSION = 1
+_MAX_BYTES = 8 * 2**20
+_Value = Annotated[float, Field(ge=-1e30, le=1e30)] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """How one session differs from the baseline. This is what may leave the device."""
+
+    values: dict[str, float | None]
+    """By name, in the person's own spreads. Empty for an extractor's features, which have no names."""
+    vector: NDArray[np.float32]
+    """`[896]`."""
+    distance: float
+    """About one usual session in twenty is above 1."""
+    unusual: bool
+    conditions_changed: bool
+    """The room or the microphone differs. The measures that it can move are left out of `distance`."""
+
+
+class _Source(BaseModel):
+    """What made a session. A baseline compares like with like."""
+
+    model_config = ConfigDict(frozen=True, protected_namespaces=())
+
+    model_id: str
+    model_hash: str
+    task: Task | None
+    """None for an extractor's features."""
+
+    def __str__(self) -> str:
+        what = f"the task {self.task}" if self.task else "features"
+        return f"{what} of {describe_model(self.model_id, self.model_hash)}"
+
+
+class _Stored(BaseModel):
+    format_version: Literal[1] = 1
+    id: str = Field(default_factory=lambda: secrets.token_hex(16), pattern=r"^[0-9a-f]{32}$")
+    sessions: int = Field(ge=MIN_SESSIONS, le=MAX_SESSIONS)
+    source: _Source | None = None
+    rows: list[list[_Value]] = []
+
+    @model_validator(mode="after")
+    def _rows_fit(self) -> Self:
+        length = self.source and pooled.ROW_LENGTH
+        if self.source and self.source.task:
+            card = load_measures(self.source.model_id).card
+            length = len(card.measures) + len(card.conditions) + 1
+        if len(self.rows) > self.sessions or any(len(row) != length for row in self.rows):
+            raise ValueError("its rows do not fit what made them")
+        return self
+
+
+class Baseline:
+    """One person's first `sessions` usable sessions of one task. A voiceprint: keep it on the device."""
+
+    def __init__(self, sessions: int = DEFAULT_SESSIONS) -> None:
+        try:
+            self._stored = _Stored(sessions=sessions)
+        except ValidationError:
+            raise PrivsdkError(
+                f"sessions={sessions!r} cannot make a baseline; give {MIN_SESSIONS} to {MAX_SESSIONS}"
+            ) from None
+
+    @property
+    def sessions(self) -> int:
+        return self._stored.sessions
+
+    @property
+    def filled(self) -> int:
+        return len(self._stored.rows)
+
+    @property
+    def ready(self) -> bool:
+        return self.filled == self.sessions
+
+    @property
+    def id(self) -> str:
+        """Random, and new after `reset`. Changes from different baselines cannot be joined."""
+        return self._stored.id
+
+    def add(self, session: Session | Features) -> bool:
+        """Return whether the session was taken. An unusable one is not, and a full baseline never moves."""
+        source = self._checked_source(session)
+        if self.ready or _why_unusable(session):
+            return False
+        self._stored.source = source
+        self._stored.rows.append(_row(session))
+        return True
+
+    def compare(self, session: Session | Features) -> Change:
+        """Return the session's change, and leave the baseline as it was."""
+        source = self._checked_source(session)
+        if not self.ready:
+            raise PrivsdkError(
+                f"the baseline has {self.filled} of its {self.sessions} sessions; add more first"
+            )
+        if reason := _why_unusable(session):
+            raise PrivsdkError(f"the session cannot be compared ({reason}); record it again")
+        if source.task:
+            return compare_rows(self._stored.rows, _row(session), source.task, source.model_id)[0]
+        change, distance = pooled.compare_pooled(np.array([*self._stored.rows, _row(session)]))
+        return Change({}, np.nan_to_num(change), distance, distance > 1, False)
+
+    def reset(self) -> None:
+        """Start again, as after a new phone or a recovery."""
+        self._stored = _Stored(sessions=self.sessions)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that only its owner can read."""
+        with atomic_write(Path(path)) as temporary:
+            temporary.chmod(0o600)
+            temporary.write_text(self._to_json(), "utf-8")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        with reading(Path(path)) as file:
+            return cls._from_json(file.read(_MAX_BYTES), Path(path))
+
+    def _to_json(self) -> str:
+        return self._stored.model_dump_json()
+
+    @classmethod
+    def _from_json(cls, content: str | bytes, path: Path) -> Self:
+        baseline = cls()
+        try:
+            fields = json.loads(content)
+            refuse_newer(fields, _VERSION, path)
+            baseline._stored = _Stored.model_validate(fields)
+        except (ValueError, RecursionError) as error:
+            cause = describe_invalid(error) if isinstance(error, ValidationError) else "it is not JSON"
+            raise PrivsdkError(f"{path}: is not a baseline: {cause}; start a new one") from error
+        return baseline
+
+    def _checked_source(self, session: Session | Features) -> _Source:
+        if isinstance(session, Session):
+            card = load_measures(session.measures_id).card
+            source = _Source(model_id=card.id, model_hash=card.hash, task=session.task)
+        elif isinstance(session, Features):
+            source = _Source(model_id=session.meta.model_id, model_hash=session.meta.model_hash, task=None)
+        else:
+            raise PrivsdkError(f"a baseline cannot take a {type(session).__name__}; give a Session")
+        if self._stored.source not in (None, source):
+            raise PrivsdkError(
+                f"this baseline is of {self._stored.source}, and the session of {source}; keep one for each"
+            )
+        return source
+
+
+def compare_rows(
+    baseline: list[list[float | None]], row: list[float | None], task: Task, measures_id: str
+) -> tuple[Change, NDArray[np.float32]]:
+    """Return the change, and `[3, measures]`: the usual value and the two ends of its band."""
+    measures = load_measures(measures_id)
+    change, vector, distance, changed, *band = measures.run(
+        "compare", baseline=baseline, session=row, vowel=[task == "vowel"]
+    )
+    size = float(distance[0])
+    return Change(by_name(measures.card.names, change), vector, size, size > 1, bool(changed[0])), np.array(
+        band
+    )
+
+
+def _row(session: Session | Features) -> list[float | None]:
+    if isinstance(session, Features):
+        return [*pooled.pool(session)]
+    card = load_measures(session.measures_id).card
+    return [
+        *map(session.values.get, card.names),
+        *map(session.conditions.get, card.conditions),
+        session.seconds_speech,
+    ]
+
+
+def _why_unusable(session: Session | Features) -> str | None:
+    if isinstance(session, Session):
+        return session.reason
+    if not np.isfinite(session.vectors).all():
+        return "its vectors hold NaN or infinity"
+    return None if len(session.vectors) >= pooled.MIN_WINDOWS else session.meta.reason or "too little speech"

@@ -1,0 +1,163 @@
+"""From one recording to its named measures."""
+
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.manifest import Recording
+from privsdk._core.measures import Task, load_measures
+from privsdk._core.signal import Converter, check_choice, take_channel
+from privsdk._core.windows import Samples
+
+TASKS: tuple[Task, ...] = get_args(Task)
+
+
+@dataclass(frozen=True)
+class Session:
+    """The measures of one recording. They identify a voice, so they belong on the device."""
+
+    task: Task
+    values: dict[str, float | None]
+    """Every measure by name; None where the task or the audio cannot give it."""
+    absent: dict[str, str]
+    """Why, for each measure that is None."""
+    reason: str | None
+    """Why the whole session cannot be used."""
+    conditions: dict[str, float | None]
+    seconds_speech: float
+    seconds_heard: float
+    warnings: tuple[str, ...]
+    measures_id: str
+
+
+class MeasureStream:
+    """One recording that arrives in chunks, in flat memory. The chunk size never changes the result."""
+
+    def __init__(self, sample_rate: int, *, task: Task = "speech", _source: str = "samples") -> None:
+        if task not in TASKS:
+            raise PrivsdkError(f"task={task!r} is not known; give one of: {', '.join(TASKS)}")
+        self._task, self._vowel = task, [task == "vowel"]
+        self._converter = Converter(sample_rate, _source)
+        self._measures = load_measures()
+        self._statistics = np.zeros(self._measures.card.statistics, np.float32)
+        self._pending: list[Samples] = []
+        self._pending_samples = 0
+        self._session: Session | None = None
+
+    def push(self, chunk: ArrayLike) -> None:
+        """Take `[frames]` or `[frames, channels]`, of floats in -1..1, int16 or int32."""
+        if self._session:
+            raise PrivsdkError("this stream was flushed; start a new one for the next recording")
+        # A copy, since the caller may fill its buffer again.
+        self._take(self._converter.push(chunk).copy())
+
+    def flush(self) -> Session:
+        """End the recording and return its measures."""
+        if self._session is None:
+            self._take(self._converter.flush())
+            is_long_enough = self._pending_samples >= self._measures.card.min_samples
+            if is_long_enough:
+                self._analyse(np.concatenate(self._pending))
+            self._pending = []
+            self._session = self._summarise(is_long_enough)
+        return self._session
+
+    def _take(self, samples: Samples) -> None:
+        """Hold one block back, so that the last is never too short to show its own level and noise."""
+        block = self._measures.card.block_samples
+        if len(samples):
+            self._pending.append(samples)
+            self._pending_samples += len(samples)
+        if self._pending_samples >= 2 * block:
+            pending = np.concatenate(self._pending)
+            while len(pending) >= 2 * block:
+                self._analyse(pending[:block])
+                pending = pending[block:]
+            self._pending, self._pending_samples = [pending.copy()], len(pending)
+
+    def _analyse(self, samples: Samples) -> None:
+        run = self._measures.run
+        self._statistics, periods = run(
+            "frames", samples=samples, statistics=self._statistics, vowel=self._vowel
+        )
+        if self._task == "vowel":
+            (self._statistics,) = run("cycles", samples=samples, periods=periods, statistics=self._statistics)
+
+    def _summarise(self, is_long_enough: bool) -> Session:
+        card = self._measures.card
+        values, causes, conditions, seconds, cause = self._measures.run(
+            "summary", statistics=self._statistics, vowel=self._vowel
+        )
+        reason = card.causes[int(cause[0])] or None
+        if reason and not is_long_enough:
+            reason = "too short"
+        elif reason and not self._converter.has_signal:
+            reason = "no signal"
+        numbers = causes.astype(int).tolist()
+        return Session(
+            task=self._task,
+            values=by_name(card.names, values),
+            absent={name: reason or card.causes[n] for name, n in zip(card.names, numbers, strict=True) if n},
+            reason=reason,
+            conditions=by_name(card.conditions, conditions),
+            seconds_speech=float(seconds[0]),
+            seconds_heard=self._converter.seconds,
+            warnings=tuple(self._converter.warnings),
+            measures_id=card.id,
+        )
+
+
+def measure(
+    audio: str | os.PathLike[str] | ArrayLike,
+    sample_rate: int | None = None,
+    *,
+    task: Task = "speech",
+    track: int | None = None,
+    channel: int | None = None,
+) -> Session:
+    """Return the measures of an audio file, or of samples as `MeasureStream.push` takes them."""
+    check_choice(
+        str(audio) if isinstance(audio, str | os.PathLike) else "samples", track=track, channel=channel
+    )
+    if isinstance(audio, str | os.PathLike):
+        if sample_rate is not None:
+            raise PrivsdkError(f"{audio}: a file states its own sample rate; leave sample_rate out")
+        return measure_file(Recording(path=Path(audio), track=track, channel=channel), task)
+    if sample_rate is None:
+        raise PrivsdkError("samples: their rate is not known; give sample_rate")
+    if track is not None:
+        raise PrivsdkError("samples: only a file has tracks; leave track out")
+    stream = MeasureStream(sample_rate, task=task)
+    stream.push(take_channel(np.asarray(audio), channel, "samples"))
+    return stream.flush()
+
+
+def measure_file(recording: Recording, task: Task) -> Session:
+    """Measure a file, or the part of it from `recording.start` to `recording.end`."""
+    from privsdk._core.audio import AudioFile
+
+    with AudioFile(*recording.source) as audio:
+        stream = MeasureStream(audio.sample_rate, task=task, _source=str(recording.path))
+        start = round((recording.start or 0) * audio.sample_rate)
+        end = None if recording.end is None else round(recording.end * audio.sample_rate)
+        done = 0
+        for block in audio.blocks():
+            stream.push(block[max(start - done, 0) : None if end is None else end - done])
+            done += len(block)
+            if end is not None and done >= end:
+                return stream.flush()
+        session = stream.flush()
+        return replace(session, warnings=(*audio.warnings, *session.warnings))
+
+
+def by_name(names: Iterable[str], values: NDArray) -> dict[str, float | None]:
+    return {
+        name: None if math.isnan(value) else value for name, value in zip(names, values.tolist(), strict=True)
+    }

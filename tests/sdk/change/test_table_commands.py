@@ -1,0 +1,191 @@
+import csv
+import re
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soxr
+
+from privsdk._change.report import repeatability
+
+from ..sounds import HELLO, HELLO_FILE, RATE, encode, noise, vowel
+from .voices import hello
+
+
+def read(path):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write(path, rows, **options):
+    with Path(path).open("w", encoding=options.pop("encoding", "utf-8"), newline="") as file:
+        csv.writer(file, **options).writerows(rows)
+
+
+def study(spell=date.isoformat, number=str, people=("Zoë", "P2", "P3")):
+    """Weekly rows, in which the first person's b falls from the thirteenth."""
+    random, rows = np.random.default_rng(0), [["Speaker", "Date", "A", "b"]]
+    for index, person in enumerate(people):
+        for week in range(20):
+            a, b = random.normal([100 + 30 * index, 5 - 6 * (index == 0 and week >= 12)], [3, 1]).round(2)
+            rows.append([person, spell(date(2026, 1, 5) + timedelta(weeks=week)), number(a), number(b)])
+    return rows
+
+
+@pytest.fixture
+def change(privsdk):
+    def run(rows, *options, **how):
+        write("table.csv", rows, **how)
+        result = privsdk("change", "table.csv", "-o", "out.csv", "--measures", "a,B", *options)
+        return read("out.csv") if result.status == 0 else result
+
+    return run
+
+
+def verdicts(rows):
+    return [list(row.values())[4:] for row in rows]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_manifest_keeps_its_rows_and_a_bad_file_stops_nothing(privsdk, tmp_path, jobs):
+    encode(tmp_path / "in" / "ah.flac", np.concatenate([vowel(2, 110), vowel(2, 200)]), RATE, "flac", "flac")
+    encode(tmp_path / "in" / "hiss.wav", noise(2, 0.1))
+    (tmp_path / "in" / "broken.wav").write_text("not audio")
+    rows = [[HELLO_FILE, "=1+1", "", ""], ["ah.flac", "m²", "Vowel", "2,5"], ["hiss.wav", "-3", "", ""]]
+    rows += [["broken.wav", "", "", ""], ["gone.wav", "", "", ""], ["ah.flac", "", "", "soon"]]
+    write("in/list.csv", [["My study"], ["Path", "Note", "task", "start"], *rows], delimiter=";")
+    result = privsdk("measure", "in/list.csv", "-o", "table.csv", "--jobs", jobs)
+    table = read("table.csv")
+    assert result.status == 1 and result.err.count("\n") == 3 and "2 measured, 1 without" in result.out
+    assert [row["Note"] for row in table] == ["'=1+1", "m²", "-3", "", "", ""]
+    assert float(table[0]["speech_rate"]) == pytest.approx(hello().values["speech_rate"], rel=1e-4)
+    assert float(table[1]["pitch"]) == pytest.approx(200, abs=1)
+    assert float(table[1]["phonation_time"]) == pytest.approx(1.5, abs=0.1)
+    assert [row["reason"][:9] for row in table] == ["", "", "no speech", *["failed: i"] * 3]
+    assert table[2]["pitch"] == table[0]["jitter"] == ""
+
+
+def test_folders_and_files_are_measured_and_no_input_is_overwritten(privsdk, tmp_path):
+    encode(tmp_path / "in" / "deep" / "ah.wav", vowel(1))
+    (tmp_path / "in" / "notes.pdf").write_text("notes")
+    result = privsdk("measure", "in", HELLO_FILE, "-o", "table.csv", "--task", "vowel")
+    assert result.status == 0 and "Ignored 1 file" in result.out
+    assert [row["path"] for row in read("table.csv")] == ["in/deep/ah.wav", str(HELLO_FILE)]
+    assert privsdk("measure", "in", "-o", "in/deep/ah.wav").refused("also an input")
+    assert privsdk("measure", "table.csv", "-o", "again.csv").refused("column pitch too")
+
+
+def test_from_recordings_to_who_changed(privsdk, tmp_path):
+    rows = [["path", "speaker", "date"]]
+    for number in range(12):
+        pace = (0.72 if number >= 6 else 1) + 0.01 * (number % 3)
+        encode(tmp_path / f"{number}.wav", soxr.resample(HELLO, RATE, RATE / pace) * (number != 1))
+        rows.append([f"{number}.wav", "P1", f"2026-03-{number + 1:02}"])
+    write("list.csv", rows)
+    assert privsdk("measure", "list.csv", "-o", "table.csv").status == 0
+    assert (
+        "a lasting change in 1 of 1" in privsdk("change", "table.csv", "-o", "out.csv", "--baseline", 4).out
+    )
+    table = read("out.csv")
+    assert [row["unusual"] for row in table] == [""] * 5 + ["false"] + ["true"] * 6
+    assert [row["lasting"] for row in table[5:8]] == ["false"] * 3 and "pitch down" in table[-1]["lasting_in"]
+    assert privsdk("change", "table.csv", "-o", "two.csv", "--baseline", 4, "--measures", "Pitch").status == 0
+    assert [row["pitch_change"] for row in read("two.csv")] == [row["pitch_change"] for row in table]
+
+
+def test_columns_made_elsewhere_say_who_changed_when_and_how(change):
+    rows = change(study())
+    assert [row["Speaker"] for row in rows] == [row[0] for row in study()[1:]]
+    assert {row["distance"] for row in rows[:7]} == {""} and {row["unusual"] for row in rows[12:20]} == {
+        "true"
+    }
+    lasting = [index for index, row in enumerate(rows) if row["lasting"] == "true"]
+    assert lasting in (list(range(14, 20)), list(range(15, 20)))
+    assert rows[19]["lasting_in"] == "b down" and float(rows[19]["b_change"]) < -3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_neither_later_rows_nor_the_order_of_rows_matter(change, seed):
+    random, (header, *rows) = np.random.default_rng(seed), study()
+    whole = verdicts(change([header, *rows]))
+    last = rows[random.integers(7, 19)][1]
+    kept = [index for index in random.permutation(len(rows)) if rows[index][1] <= last]
+    assert verdicts(change([header, *(rows[index] for index in kept)])) == [whole[index] for index in kept]
+
+
+def test_each_task_has_its_own_baseline(change):
+    header, *rows = study(people=["P1"])
+    shifted = [[*row[:2], float(row[2]) + 500, row[3], "Vowel "] for row in rows]
+    found = change([[*header, "task"], *([*row, "reading"] for row in rows), *shifted])
+    assert [row["lasting"] for row in found[:20]] == [row["lasting"] for row in found[20:]]
+    assert found[26]["distance"] == "" and found[27]["unusual"] == "false"
+
+
+@pytest.mark.parametrize(
+    ("rows", "how"),
+    [
+        (study(lambda day: day.strftime("%d/%m/%Y")), {}),
+        (study(lambda day: f"{day.month}/{day.day}/26 9:30 AM"), {}),
+        (study(lambda day: day.strftime("%d.%m.%Y"), lambda x: str(x).replace(".", ",")), {"delimiter": ";"}),
+        (study(lambda day: day.strftime("%d-%b-%y")), {"encoding": "cp1252"}),
+        (study(lambda day: day.strftime("%B %d, %Y")), {"encoding": "utf-16", "delimiter": "\t"}),
+        (study(lambda day: day.strftime("%Y%m%d")), {"encoding": "utf-8-sig"}),
+        (study(lambda day: day.strftime("%Y-%m-%dT08:00:00+01:00")), {}),
+        (study(lambda day: day.toordinal() - 693_594), {}),
+        ([["Export"], [], *study()[:9], [], *study()[9:]], {}),
+    ],
+)
+def test_a_table_as_people_save_it_gives_the_same(change, rows, how):
+    found = change(rows, **how)
+    assert found[0]["Speaker"] == "Zoë" and verdicts(found) == verdicts(change(study()))
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (["P2", "01/02/2026", 1, 1], "the day or the month may come first"),
+        (["P2", "March", 1, 1], "write a date as"),
+        (["P2", "", 1, 1], "write a date as"),
+        (["p2", "2026-07-01", 1, 1], "differ only in letter case"),
+        (["", "2026-07-01", 1, 1], "speaker is empty"),
+        (["P2", "2026-07-01", "high", 1], "A is 'high'"),
+        (["P2", "2026-07-01", "1e99", 1], "give a number within"),
+        (["P2", "2026-07-01", "1,234", 1], "thousands or decimals"),
+    ],
+)
+def test_a_bad_cell_is_named_with_its_line(change, row, cause):
+    assert change([*study(), row]).refused("line 62", cause)
+    assert not Path("out.csv").exists()
+
+
+def test_gaps_and_constant_columns_are_no_fault(change):
+    rows = [[*row[:2], "NA" if index % 4 == 0 else row[2], 7] for index, row in enumerate(study()[1:])]
+    found = change([study()[0], *rows, ["P2", "2026-12-01", "", 8]])
+    assert found[8]["A_change"] == "" and found[8]["b_change"] == "0" and found[-1]["unusual"] == "true"
+
+
+def test_missing_columns_and_hurried_baselines_are_named(change, privsdk):
+    assert change(study(), "--measures", "a,c").refused("no column named 'c'")
+    assert privsdk("change", "table.csv", "-o", "out.csv").refused("give --measures")
+    assert privsdk("change", "table.csv", "-o", "table.csv", "--measures", "a").refused("also an input")
+    write("table.csv", study(lambda day: day.replace(day=1, month=1)))
+    assert (
+        "3 baselines came from fewer" in privsdk("change", "table.csv", "-o", "o.csv", "--measures", "a").err
+    )
+
+
+def test_the_report_stands_alone_and_keeps_names_as_text(change):
+    change(study(people=["<script>x</script>", "P2"]), "--report", "page.html")
+    page = Path("page.html").read_text("utf-8")
+    assert (
+        "1 of 2 people had a lasting change" in page and "b down" in page and page.count('class="band"') == 5
+    )
+    assert "&lt;script&gt;x" in page and not re.search(r"<script|src=|https?:", page)
+
+
+def test_repeatability_is_that_of_the_planted_variances():
+    random = np.random.default_rng(0)
+    people = [random.normal(random.normal(0, 3), 1, random.integers(1, 9)).tolist() for _ in range(2000)]
+    _, icc, smallest = repeatability(people)
+    assert (icc, smallest) == pytest.approx((0.9, 2.77), rel=0.02)
