@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -74,6 +75,7 @@ def run_audit(
     ]
     judged = [with_verdicts(features, found[-2], found[-1], thresholds) for features in found]
     return Audit(
+        date=datetime.now(UTC).date(),
         privsdk_version=version("privsdk"),
         part=data.part,
         effort=data.budget.name,

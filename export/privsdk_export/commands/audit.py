@@ -19,13 +19,23 @@ class _Baseline(StrEnum):
     compare = "ComParE"
 
 
+class _Vad(StrEnum):
+    auto = "auto"
+    off = "off"
+
+
 def audit(
-    plan_file: Annotated[Path, typer.Option("--plan", help="A TOML file that gives manifests their roles.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the report.")],
     models: Annotated[
         list[str] | None,
         typer.Argument(metavar="[NAME_OR_FOLDER]...", help="Models. The first sets the exit status."),
     ] = None,
+    plan_file: Annotated[
+        Path | None, typer.Option("--plan", help="A TOML file that gives manifests their roles.")
+    ] = None,
+    manifest: Annotated[Path | None, typer.Option(help="In place of a plan: your own recordings.")] = None,
+    healthy_label: Annotated[str, typer.Option(help="Of the controls in --manifest.")] = "healthy",
+    vad: Annotated[_Vad, typer.Option(help="Speech detection in --manifest; off for vowels.")] = _Vad.auto,
     baseline: Annotated[
         list[_Baseline] | None,
         typer.Option(case_sensitive=False, help="Also audit these openSMILE features."),
@@ -72,7 +82,7 @@ def audit(
     from privsdk_export.evaluation.dataset import Data
     from privsdk_export.evaluation.features import refuse_trained_speakers
     from privsdk_export.evaluation.figures import QUESTIONS
-    from privsdk_export.evaluation.plan import check_thresholds, read_plan
+    from privsdk_export.evaluation.plan import check_thresholds, plan_for, read_plan
     from privsdk_export.evaluation.questions.words import originals
 
     if write_card and (quick or part is Part.validation):
@@ -81,13 +91,23 @@ def audit(
         raise typer.BadParameter(f"the questions are {', '.join(QUESTIONS)}", param_hint="--skip")
     folders, limits = _pairs(features, "--features"), _numbers(_pairs(threshold, "--threshold"))
     check_thresholds(limits, "--threshold")
-    plan, cache = read_plan(plan_file, data_folder), cache or output / "cache"
+    if plan_file and not manifest and (healthy_label, vad) == ("healthy", _Vad.auto):
+        plan = read_plan(plan_file, data_folder)
+    elif manifest and not plan_file and not data_folder:
+        plan = plan_for(manifest, healthy_label, detect_speech=vad is _Vad.auto)
+    else:
+        raise typer.BadParameter(
+            "give --plan and any --data, or else --manifest and any --healthy-label or --vad"
+        )
+    cache = cache or output / "cache"
     if output.exists() and not output.is_dir():
         raise PrivsdkError(f"{output}: is not a folder; choose another output")
 
     names = models or ([] if baseline or folders else ["default"])
     audited = [sources.ModelSource(name, plan.folds) for name in names]
     trained_on = {speaker for source in audited for speaker in source.trained_on}
+    if manifest and audited:
+        plan = plan.model_copy(update={"split": audited[0].split_of(manifest)})
     data = Data(plan, part.value, QUICK if quick else FULL, trained_on)
     for source in audited:
         source.add_folds(folds if source is audited[0] else None)

@@ -23,6 +23,7 @@ _QUICK = replace(
     recordings=FULL.recordings,
     background_seconds=60,
     recogniser_steps=FULL.recogniser_steps,
+    decoder_steps=FULL.decoder_steps,
 )
 _BUDGETS = {"full": FULL, "quick": _QUICK, "rehearsal": replace(_QUICK, recogniser_steps=0)}
 _SENTENCES_TO_ENROL = 10

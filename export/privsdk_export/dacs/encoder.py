@@ -1,7 +1,6 @@
 """A Hugging Face CTC model, taken apart into its encoder and its decoder."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,11 +11,7 @@ from torch import Tensor, nn
 
 from privsdk._core import SAMPLE_RATE, PrivsdkError
 from privsdk_export.dacs import recipe
-
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-# Torch keeps a thousand compiled kernels with their buffers, and each new length of recording adds some.
-os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
+from privsdk_export.evaluation.attackers.pretrained import load_recogniser
 
 # Their layers take nothing but the previous layer's output, so the top ones can run alone.
 _PLAIN_STACKS = ("data2vec-audio", "hubert", "unispeech", "unispeech-sat", "wav2vec2")
@@ -31,7 +26,7 @@ class Encoder(nn.Module):
     def __init__(self, settings: recipe.Encoder) -> None:
         super().__init__()
         self.settings = settings
-        self.model, self.features, self.tokenizer = _load(settings.model)
+        self.model, self.features, self.tokenizer = load_recogniser(settings.model)
         self.fingerprint = _fingerprint(self.model, self.features)
         self.configuration = [
             {name: value for name, value in self.model.config.to_dict().items() if name != "_name_or_path"},
@@ -114,30 +109,6 @@ class Encoder(nn.Module):
 
 def _size(module: nn.Module) -> int:
     return sum(parameter.numel() for parameter in module.parameters())
-
-
-def _load(name: str) -> tuple[Any, Any, Any]:
-    import huggingface_hub
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    huggingface_hub.logging.set_verbosity_error()
-    torch.manual_seed(0)
-    # The hub, the configuration and each format of weights raise exceptions of their own.
-    try:
-        model = transformers.AutoModelForCTC.from_pretrained(name, trust_remote_code=False).float()
-        features = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0][:160].rstrip(". ")
-        raise PrivsdkError(
-            f"{name}: cannot be fetched or is not a CTC model ({cause}); "
-            "check the name and the network, or give a folder that holds the model"
-        ) from error
-    if features.sampling_rate != SAMPLE_RATE:
-        raise PrivsdkError(f"{name}: takes {features.sampling_rate} Hz; choose a model for {SAMPLE_RATE} Hz")
-    return model, features, tokenizer
 
 
 def _detach_decoder(model: Any, name: str) -> nn.Linear:

@@ -62,7 +62,11 @@ def make_row(name: str, p: int | None, outcome: Outcome, unprotected: Outcome, e
         is_control=not outcome.transcripts,
         nodes_on=outcome.nodes_on,
         word_errors=word_errors,
-        figures={key: bootstrap.estimate(values) for key, values in found.items() if np.isfinite(values[0])},
+        figures={
+            key: bootstrap.estimate(values, len(speakers), share=key not in ("dpe", "drift"))
+            for key, values in found.items()
+            if np.isfinite(values[0])
+        },
         attackers={who: values[0] for who, values in auc.items()},
     )
 
@@ -82,22 +86,23 @@ def svm_figures(
 
 def _word_errors(utterances: Sequence[Utterance], outcome: Outcome, unprotected: Outcome) -> WordErrors:
     references = [normalise(each.text or "") for each in utterances]
-    weights = bootstrap.speaker_weights(speakers_of(utterances))
-
+    speakers = speakers_of(utterances)
     (wrong, words), (wrong_unprotected, _) = (
         count_edits(references, [of.transcripts[each.key] for each in utterances])
         for of in (outcome, unprotected)
     )
     groups = np.array([each.group or "" for each in utterances])
+
+    def rate(errors: np.ndarray, among: np.ndarray | slice = slice(None)) -> bootstrap.Estimate:
+        weights = bootstrap.speaker_weights(speakers[among])
+        return bootstrap.estimate(
+            bootstrap.ratio(errors[among], words[among], weights), len(set(speakers[among]))
+        )
+
     return WordErrors(
-        rate=bootstrap.estimate(bootstrap.ratio(wrong, words, weights)),
-        increase=bootstrap.estimate(bootstrap.ratio(wrong - wrong_unprotected, words, weights)),
-        by_group={
-            group: bootstrap.estimate(
-                bootstrap.ratio(wrong * (groups == group), words * (groups == group), weights)
-            )
-            for group in sorted(set(groups.tolist()) - {""})
-        },
+        rate=rate(wrong),
+        increase=rate(wrong - wrong_unprotected),
+        by_group={group: rate(wrong, groups == group) for group in sorted(set(groups.tolist()) - {""})},
     )
 
 

@@ -7,8 +7,10 @@ lists of speakers get equal draws, so replicates can be averaged over seeds or s
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict
+from scipy.special import betaincinv, ndtri, stdtrit
 
 REPLICATES = 500
+_ENDS = np.array([0.025, 0.975])
 
 
 class Record(BaseModel):
@@ -28,8 +30,9 @@ class Estimate(Record):
         return np.array([self.value, *(self.interval or (self.value, self.value))])
 
 
-def estimate(replicates: np.ndarray) -> Estimate:
-    ends = interval(replicates)
+def estimate(replicates: np.ndarray, speakers: int, *, share: bool = False) -> Estimate:
+    """`speakers` were drawn. A `share` is a figure that lies between 0 and 1, such as a rate or an AUC."""
+    ends = interval(replicates, speakers, share=share)
     return Estimate(value=round(replicates[0], 6), interval=ends and (round(ends[0], 6), round(ends[1], 6)))
 
 
@@ -41,13 +44,27 @@ def speaker_weights(speakers: ArrayLike) -> np.ndarray:
     return np.vstack([np.ones(count), draws])[:, index]
 
 
-def interval(replicates: np.ndarray) -> tuple[float, float] | None:
-    """Return the central 95%, leaving out draws in which the figure is undefined."""
-    defined = replicates[1:][np.isfinite(replicates[1:])]
-    if len(defined) < REPLICATES / 2:
+def interval(replicates: np.ndarray, speakers: int, *, share: bool = False) -> tuple[float, float] | None:
+    """Return 95%, leaving out draws in which the figure is undefined.
+
+    The draws' own percentiles are too close together when speakers are few, so the interval is Student's on
+    the draws' variance. For a share it is Korn and Graubard's (1998): the exact binomial interval of as many
+    independent cases as would give that variance.
+    """
+    value, draws = float(replicates[0]), replicates[1:][np.isfinite(replicates[1:])]
+    if len(draws) < REPLICATES / 2 or speakers < 2:
         return None
-    low, high = np.percentile(defined, [2.5, 97.5])
-    return float(min(low, replicates[0])), float(max(high, replicates[0]))
+    reach = stdtrit(speakers - 1, _ENDS[1]) * draws.std() * np.sqrt(speakers / (speakers - 1))
+    if not share:
+        low, high = np.quantile(draws, _ENDS)
+        return float(min(low, value - reach)), float(max(high, value + reach))
+    if np.isclose(value, (0, 1)).any():
+        # Every draw agrees, which says only that no speaker differed.
+        bound = float(_ENDS[0] ** (1 / speakers))
+        return (0, 1 - bound) if value < 0.5 else (bound, 1)
+    cases = value * (1 - value) * (ndtri(_ENDS[1]) / max(reach, 1e-6)) ** 2
+    hits, misses = cases * value, cases * (1 - value)
+    return float(betaincinv(hits, misses + 1, _ENDS[0])), float(betaincinv(hits + 1, misses, _ENDS[1]))
 
 
 def divide(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ class Data:
     ) -> None:
         self.plan, self.part, self.budget = plan, part, budget
         corpora = Corpora(plan.split, seed=0)
-        self.spellings = corpora.spellings
+        self.spellings, self._trained_on = corpora.spellings, trained_on
         self.clips: list[Clip] = []
         for name, corpus in plan.corpora.items():
             rows = _read(corpora, plan, corpus)
@@ -77,27 +77,38 @@ class Data:
         }
         # A file's name chooses the noise that is added to it.
         names = [(clip.corpus, clip.recording.path.name) for clip in self.clips]
-        return digest(self.part, self.budget, corpora, names, fingerprint(self.clips))
+        held_out = list(map(self.is_held_out, self.clips))
+        return digest(
+            self.part, self.budget, corpora, self.plan.recogniser, held_out, names, fingerprint(self.clips)
+        )
 
     def having(self, *roles: Role) -> list[Clip]:
         return [clip for clip in self.clips if set(roles) & set(self.plan.corpora[clip.corpus].roles)]
 
+    def is_held_out(self, clip: Clip) -> bool:
+        """Say whether attacks that use no folds are scored on a clip.
+
+        A clinical corpus has only folds. Where the audit made the split, two of them serve as its test part.
+        """
+        spare = self.part == "test" and not self.plan.split and clip.speaker not in self._trained_on
+        return clip.part == self.part or (spare and clip.part in FOLDS[-2:])
+
     def scored(self, *roles: Role) -> list[Clip]:
         """Return the clips that figures are reported on, or say why there are none."""
         if not any(set(roles) & set(corpus.roles) for corpus in self.plan.corpora.values()):
-            raise NotMeasured(f"The plan has no corpus with the role {' or '.join(roles)}.")
+            raise NotMeasured(f"There is no corpus with the role {' or '.join(roles)}.")
         clips = self.having(*roles)
         if _CLINICAL.issuperset(roles):
             scored = [clip for clip in clips if clip.recording.matched] or clips
         else:
-            scored = [clip for clip in clips if clip.part == self.part]
+            scored = [clip for clip in clips if self.is_held_out(clip)]
         if not scored:
             raise NotMeasured(f"Nobody with the role {' or '.join(roles)} is scored in the {self.part} part.")
         return scored
 
     def background(self, *roles: Role, seconds: float) -> list[Clip]:
         """Return what attackers learn from: so many `seconds` of each speaker who is not scored."""
-        others = by_speaker(clip for clip in self.having(*roles) if clip.part != self.part)
+        others = by_speaker(clip for clip in self.having(*roles) if not self.is_held_out(clip))
         return [clip for own in others for clip in self._first(own, seconds)]
 
     def samples(self, clip: Clip, condition: str = CLEAN) -> np.ndarray:

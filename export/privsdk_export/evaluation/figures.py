@@ -21,6 +21,8 @@ class Figure:
     better: Literal["higher", "lower"]
     percent: bool = True
     controls: Controls | None = None
+    share: bool = True
+    """Whether it lies between 0 and 1 by its nature."""
 
     def format(self, value: float) -> str:
         return f"{100 * value:z.1f}%" if self.percent else f"{value:z.3f}"
@@ -93,11 +95,16 @@ QUESTIONS = {
     ),
     "words": Question(
         "What is said?",
-        "A speech recogniser is trained on the vectors. An error rate near 100% means that it got nothing. "
-        "It is small: the log-mel control shows what it achieves when the words are all there.",
+        "A small speech recogniser is trained on the vectors, and a pretrained one listens to sound that is "
+        "rebuilt from them. An error rate near 100% means that neither got anything. The log-mel control "
+        "shows what they achieve when the words are all there.",
         {
-            "word_error_rate": Figure("Word error rate", "higher", controls=Controls(1, 0.88, 0.92)),
-            "letter_error_rate": Figure("Letter error rate", "higher", controls=Controls(1, 0.6, 0.65)),
+            "word_error_rate": Figure(
+                "Word error rate", "higher", controls=Controls(1, 0.4, 0.92), share=False
+            ),
+            "letter_error_rate": Figure(
+                "Letter error rate", "higher", controls=Controls(1, 0.25, 0.65), share=False
+            ),
         },
     ),
     "traits": Question(
@@ -108,15 +115,25 @@ QUESTIONS = {
             "sex": Figure("Sex from one sentence, balanced accuracy", "lower", controls=_SEX),
             "sex_all_speech": Figure("Sex from all of a speaker's sentences", "lower", controls=_SEX),
             "sex_patients": Figure("Sex in the clinical corpus", "lower", controls=_SEX),
-            "age": Figure("Error in age from one sentence", "higher", controls=_AGE),
-            "age_patients": Figure("Error in age in the clinical corpus", "higher", controls=_AGE),
+            "age": Figure("Error in age from one sentence", "higher", controls=_AGE, share=False),
+            "age_patients": Figure(
+                "Error in age in the clinical corpus", "higher", controls=_AGE, share=False
+            ),
         },
     ),
     "hearing": Question(
         "Can it be heard again?",
         "A decoder turns the vectors back into sound. STOI predicts how intelligible that is, where 1 is the "
         "original. Even unrelated sound scores above 0, so compare with random vectors, and listen.",
-        {"stoi": Figure("Intelligibility of rebuilt speech (STOI)", "lower", False, Controls(0, 0.65, 0.5))},
+        {
+            "stoi": Figure(
+                "Intelligibility of rebuilt speech (STOI)",
+                "lower",
+                False,
+                Controls(0, 0.65, 0.5),
+                share=False,
+            )
+        },
     ),
     "health": Question(
         "Is it still useful?",
@@ -140,7 +157,9 @@ QUESTIONS = {
         "The health score is learned on clean audio, and given compressed, noisy, louder or quieter audio. "
         "A shift is the root mean square change of a score, in standard deviations of the clean scores.",
         {
-            f"{measure}_{name}{suffix}": Figure(f"{words} {degradation.description}{head}", "lower", False)
+            f"{measure}_{name}{suffix}": Figure(
+                f"{words} {degradation.description}{head}", "lower", False, share=False
+            )
             for suffix, head in _HEADS.items()
             for measure, words in (("auc_loss", "Loss of AUC under"), ("shift", "Shift of the score under"))
             for name, degradation in DEGRADATIONS.items()
@@ -152,7 +171,9 @@ QUESTIONS = {
         "threshold here catches 70% of the patients. The score must also keep varying in every corpus.",
         {
             "flagged": Figure("Ordinary speakers flagged, at 70% sensitivity", "lower"),
-            "spread": Figure("Smallest spread of the score in a corpus, against healthy speakers", "higher"),
+            "spread": Figure(
+                "Smallest spread of the score in a corpus, against healthy speakers", "higher", share=False
+            ),
         },
     ),
     "repeatability": Question(
@@ -161,8 +182,10 @@ QUESTIONS = {
         "A score that repeats also links its speaker, so read this beside the EER. Nobody was followed over "
         "time, so nothing here shows that the score tracks a change.",
         {
-            "icc": Figure("Repeatability of the score (ICC)", "higher", False),
-            "detectable_change": Figure("Smallest detectable change of the score", "lower", False),
+            "icc": Figure("Repeatability of the score (ICC)", "higher", False, share=False),
+            "detectable_change": Figure(
+                "Smallest detectable change of the score", "lower", False, share=False
+            ),
         },
     ),
     "detection": Question(

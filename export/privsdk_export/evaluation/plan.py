@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from privsdk._core import PrivsdkError
+from privsdk_export.data.manifest import read_manifest
 from privsdk_export.evaluation.figures import FIGURES
 from privsdk_export.settings import fields
 from privsdk_export.settings.files import read_settings
@@ -31,6 +32,8 @@ class Plan(fields.Section):
     split: Path | None = None
     folds: Path | None = None
     """Holds a folder of fold models for each model id."""
+    recogniser: str | None = None
+    """A pretrained CTC model, by name or folder, to attack the words."""
     corpora: dict[str, Corpus] = Field(min_length=1)
     thresholds: dict[str, float] = {}
 
@@ -45,7 +48,28 @@ def read_plan(path: Path, data: Path | None = None) -> Plan:
     paths = {
         name: path.parent / value for name in ("data", "split", "folds") if (value := getattr(plan, name))
     }
+    if plan.recogniser and (path.parent / plan.recogniser).is_dir():
+        paths["recogniser"] = str(path.parent / plan.recogniser)
     return plan.model_copy(update=paths | ({"data": data} if data else {}))
+
+
+def plan_for(manifest: Path, healthy_label: str, *, detect_speech: bool) -> Plan:
+    """Give one manifest every role that its columns allow."""
+    rows, healthy_label = read_manifest(manifest), healthy_label.lower()
+    roles: list[Role] = ["speakers"]
+    if len(labels := sorted({row.label for row in rows if row.label})) > 1:
+        if healthy_label not in labels:
+            raise PrivsdkError(
+                f"{manifest}: no row is labelled {healthy_label!r}; "
+                f"give one of {', '.join(labels[:10])} as --healthy-label"
+            )
+        roles.insert(0, "clinical")
+    else:
+        roles.append("voices")
+    if all(row.text for row in rows):
+        roles.append("transcripts")
+    corpus = Corpus(manifest=manifest, roles=roles, healthy_label=healthy_label, detect_speech=detect_speech)
+    return Plan(corpora={manifest.stem: corpus})
 
 
 def check_thresholds(thresholds: Mapping[str, float], where: str) -> None:

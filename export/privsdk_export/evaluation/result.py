@@ -1,5 +1,6 @@
 """What an audit found. `Audit` is the format of audit.json."""
 
+import datetime
 from typing import Literal
 
 from pydantic import Field
@@ -81,7 +82,9 @@ class CorpusUsed(Record):
 
 
 class Audit(Record):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
+    """Version 1 has no date, and its intervals are the bootstrap's percentiles."""
+    date: datetime.date | None = None
     privsdk_version: str
     part: Literal["test", "validation"]
     effort: str

@@ -16,8 +16,9 @@ import numpy as np
 from privsdk import Extractor
 from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, Model, PrivsdkError, cut_windows, load_model
 from privsdk_export.data.cache import open_cache
-from privsdk_export.data.corpora import Clip
-from privsdk_export.data.split import FOLDS
+from privsdk_export.data.corpora import Clip, grouped
+from privsdk_export.data.manifest import read_manifest
+from privsdk_export.data.split import FOLDS, read_split
 from privsdk_export.data.training_speakers import read_training_speakers
 from privsdk_export.evaluation.attackers.spectra import BANDS, FRAME_SAMPLES, log_mel
 from privsdk_export.evaluation.baselines import smile
@@ -70,6 +71,12 @@ class ModelSource(Source):
     def fingerprint(self) -> object:
         folds = [fold.fingerprint for seed in self.seeds for fold in seed]
         return super().fingerprint, self.model.card.model_dump(include={"health", "sealing"}), folds
+
+    def split_of(self, manifest: Path) -> Path | None:
+        """Return the split that the model was trained with, if it was trained on this manifest's speakers."""
+        speakers, path = {row.group for row in read_manifest(manifest)}, self.model.folder / "split.csv"
+        known = speakers & self.trained_on and path.is_file() and speakers <= read_split(path).keys()
+        return path if known else None
 
     def add_folds(self, folder: Path | None = None) -> None:
         """Take the fold models in `folder`, or else any that are in the usual places."""
@@ -148,7 +155,13 @@ class FolderSource(Source):
     def __init__(self, name: str, folder: Path, data: Data) -> None:
         self.name, self._folder = name, folder
         digest, widths, steps = hashlib.sha256(), set(), []
-        for path in dict.fromkeys(self._path(data, clip) for clip in data.clips):
+        for clips in grouped(data.clips, partial(self._path, data)):
+            path = self._path(data, clips[0])
+            if len({clip.recording.source for clip in clips}) > 1:
+                raise PrivsdkError(
+                    f"{path}: would stand for rows that hear different channels, tracks or files; "
+                    "save each as audio with a name of its own"
+                )
             released = _read_features(path)
             widths.add(released.vectors.shape[1])
             if len(widths) > 1:

@@ -22,13 +22,15 @@ def overall(verdicts: list[Verdict]) -> Verdict:
     return next((verdict for verdict in order if verdict in verdicts), "no threshold")
 
 
-def control_failure(figure: Figure, log_mel: Measurement, random: Measurement) -> str | None:
-    """Say why an attack cannot be trusted, if it cannot."""
+def control_failure(
+    figure: Figure, log_mel: Measurement, random: Measurement, *, leaks: bool = False
+) -> str | None:
+    """Say why an attack cannot be trusted, if it cannot. One that shows `leaks` is strong enough."""
     if figure.controls is None:
         return None
     if log_mel.estimate is None or random.estimate is None:
         return "Its controls could not be measured."
-    if figure.meets(log_mel.estimate.value, figure.controls.works):
+    if not leaks and figure.meets(log_mel.estimate.value, figure.controls.works):
         reached = figure.format(log_mel.estimate.value)
         return f"The attack is too weak on this data: it only reached {reached} on plain log-mel."
     # Random vectors keep the real lengths, so they may show what length shows, within the same margin.
@@ -48,7 +50,8 @@ def with_verdicts(
     judged = {}
     for name, measurement in features.measurements.items():
         figure, threshold = FIGURES[name], None if features.kind == "control" else thresholds.get(name)
-        failure = control_failure(figure, log_mel.measurements[name], random.measurements[name])
+        leaks = judge(figure, measurement.estimate, threshold) == "miss"
+        failure = control_failure(figure, log_mel.measurements[name], random.measurements[name], leaks=leaks)
         if failure and measurement.estimate and features.kind != "control":
             measurement = Measurement(name=name, note=failure)
         judged[name] = measurement.model_copy(

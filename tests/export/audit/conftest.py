@@ -60,7 +60,8 @@ def audit(tmp_path_factory, plan):
         folder = tmp_path_factory.mktemp("report")
         with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stop:
             patch.setattr(budget, "FULL", small)
-            main(list(map(str, ["audit", "--plan", plan, "--cache", cache, "-o", folder, *arguments])))
+            source = [] if "--manifest" in arguments else ["--plan", plan]
+            main(list(map(str, ["audit", *source, "--cache", cache, "-o", folder, *arguments])))
         return Run(stop.value.code, folder)
 
     return run
@@ -68,4 +69,4 @@ def audit(tmp_path_factory, plan):
 
 @pytest.fixture(scope="session")
 def full(audit, leaky):
-    return audit(leaky, "--threshold", "speaker_eer_1=0.4", "--threshold", "health_auc=0.72")
+    return audit(leaky, "--threshold", "speaker_eer_1=0.4", "--threshold", "health_auc=0.65")

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -45,8 +46,59 @@ def test_a_miss_sets_the_exit_status(full):
 
 
 def test_passing_and_not_measuring_have_their_own_status(audit, full, leaky):
-    assert audit(leaky, "--threshold", "health_auc=0.72").status == 0
-    assert audit(leaky, "--threshold", "health_auc=0.72", "--skip", "health").status == 4
+    assert audit(leaky, "--threshold", "health_auc=0.65").status == 0
+    assert audit(leaky, "--threshold", "health_auc=0.65", "--skip", "health").status == 4
+
+
+def summary(run):
+    html = (run.folder / "report.html").read_text(encoding="utf-8")
+    return html[html.index("<h1>") : html.index("<table>")]
+
+
+def test_the_summary_has_a_date_and_names_each_miss(full):
+    assert f"Made on {date.fromisoformat(full.audit['date'])}" in summary(full)
+    assert "Missed: speaker_eer_1." in summary(full)
+    assert re.search(
+        r"miss</span> Speaker EER from one sentence .*≥ 40.0% is asked", summary(full), re.DOTALL
+    )
+
+
+def test_the_report_is_green_only_when_every_question_passed(audit, full, leaky):
+    firsts = [next(iter(question.figures)) for question in QUESTIONS.values()]
+    lax = [f"--threshold={name}={-1 if FIGURES[name].better == 'higher' else 2}" for name in firsts]
+    some, every = (summary(audit(leaky, *thresholds)) for thresholds in (lax[:2], lax))
+    assert '"badge pass"' in every
+    assert '"badge pass"' not in some
+    assert f"Questions judged: 2 of {len(QUESTIONS)}." in some
+    assert "What is said?" in some
+
+
+def test_ones_own_manifest_needs_no_plan(audit, plan, tmp_path, capfd):
+    rows = read_rows(plan.parent / "readers/manifest.csv")
+    for row in rows:
+        row |= {
+            "path": plan.parent / "readers" / row["path"],
+            "label": ("HC", "PD")[int(row["speaker"][1:]) // 2 % 2],
+        }
+    write_rows(tmp_path / "own.csv", rows)
+    arguments = (write_spectral_model(tmp_path / "model"), "--manifest", tmp_path / "own.csv", "--quick")
+    assert audit(*arguments).status == 1
+    assert "give one of hc, pd as --healthy-label" in capfd.readouterr().err
+    assert audit(*arguments, "--plan", plan).status == 2
+    run = audit(
+        *arguments, "--healthy-label", "HC", *only("speakers", "health", "switching_off", "repeatability")
+    )
+    assert (run.status, run.audit["corpora"][0]["roles"]) == (0, ["clinical", "speakers", "transcripts"])
+    assert run.values()["speaker_eer_1"] < 0.1
+    assert (run.figures()["speaker_eer_1"]["speakers"], run.figures()["health_auc"]["speakers"]) == (7, 18)
+
+
+def test_the_manifest_that_trained_a_model_is_audited_with_its_own_folds(audit, full, plan, leaky, tmp_path):
+    copy = shutil.copytree(leaky, tmp_path / "copy")
+    shutil.copy(plan.with_name("split.csv"), copy)
+    run = audit(copy, "--manifest", plan.parent / "clinic/manifest.csv", *only("health", "speakers"))
+    assert run.values()["health_auc"] == full.values()["health_auc"]
+    assert run.values()["speaker_eer_1"] is None
 
 
 def test_a_second_run_reuses_the_results_without_reading_audio(audit, full, leaky, monkeypatch):
@@ -200,6 +252,17 @@ def test_bad_feature_files_are_named(audit, features, capfd, arrays):
     assert re.fullmatch(r"error: .*3\.npz: .*\n", capfd.readouterr().err)
 
 
+@pytest.mark.parametrize("change", [{"channel": 2}, {"track": 2}, {"path": "0.flac"}])
+def test_rows_that_hear_different_audio_cannot_share_a_feature_file(audit, plan, features, capfd, change):
+    for name in ("0.wav", "0.flac"):
+        shutil.copy(plan.parent / "pins/0.wav", features / "pins" / name)
+    row = {"path": "0.wav", "speaker": "a", "text": "a", "track": 1, "channel": 1}
+    write_rows(features / "pins/manifest.csv", [row, row | {"speaker": "b"} | change])
+    own = write_plan(features / "plan.toml", ["pins"], head="")
+    assert audit("--features", f"mine={features}", "--plan", own).status == 1
+    assert "0.npz: would stand for rows that hear different" in capfd.readouterr().err
+
+
 @pytest.mark.parametrize("baseline", ["egemaps", "compare"])
 def test_opensmile_gives_away_digits(audit, full, baseline):
     pytest.importorskip("opensmile")
@@ -234,7 +297,8 @@ def test_audit_json_keeps_its_format(full):
 
     stored = (Path(__file__).parent / "fixtures" / "audit-v1.json").read_text(encoding="utf-8")
     assert Audit.model_validate_json(stored).feature_sets[0].measurements["speaker_eer_1"].verdict == "miss"
-    assert keys(json.loads(stored)) == keys(full.audit)
+    assert keys(json.loads(stored)) | {"date"} == keys(full.audit)
+    assert Audit.model_validate(full.audit).format_version == 2
 
 
 @pytest.mark.parametrize(

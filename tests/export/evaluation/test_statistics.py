@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -61,16 +63,79 @@ def test_intervals_cover_the_truth_although_a_speakers_recordings_are_alike(rng)
     def coverage(units):
         weights = bootstrap.speaker_weights(units)
         ends = [
-            bootstrap.interval(bootstrap.mean(rng.normal(size=40)[speakers], weights)) for _ in range(200)
+            bootstrap.interval(bootstrap.mean(rng.normal(size=40)[speakers], weights), len(set(units)))
+            for _ in range(200)
         ]
         return np.mean([low < 0 < high for low, high in ends])
 
-    assert 0.89 < coverage(speakers) < 0.99
+    assert 0.92 < coverage(speakers) < 0.99
     assert coverage(np.arange(400)) < 0.6
 
 
+@cache
+def weights_of(speakers):
+    return bootstrap.speaker_weights(range(speakers))
+
+
+def difference(rng):
+    return 0, bootstrap.mean(rng.normal(size=6), weights_of(6)), 6, False
+
+
+def accuracy(rng, right, wrong):
+    """Each speaker has a rate of their own, and says 150 words."""
+    rates = rng.binomial(150, rng.beta(right, wrong, 6)) / 150
+    return right / (right + wrong), bootstrap.mean(rates, weights_of(6)), 6, True
+
+
+def auc(rng, patients, controls):
+    ill = np.arange(patients + controls) < patients
+    replicates = bootstrap.area_under_curve(ill, rng.normal(ill), weights_of(len(ill)))
+    return norm.cdf(0.5**0.5), replicates, len(ill), True
+
+
+def eer(rng):
+    """Some speakers are easier to link than others."""
+    trials = all_against_all(rng, 6, 0, repeats=2)
+    trials.scores[:] += (trials.enrolled == trials.probed) * rng.normal(1.5, 0.75, 6)[trials.enrolled]
+    return norm.cdf(-1.5 / 2.25), equal_error_rate(trials, weights_of(6)), 6, True
+
+
+@pytest.mark.parametrize(
+    ("simulate", "arguments", "studies"),
+    [
+        (difference, (), 1000),
+        (accuracy, (5, 25), 1000),
+        (accuracy, (9, 3), 1000),
+        (auc, (6, 6), 500),
+        (auc, (6, 30), 500),
+        (eer, (), 150),
+    ],
+)
+def test_intervals_hold_their_level_with_six_speakers_and_percentiles_do_not(
+    rng, simulate, arguments, studies
+):
+    ends = []
+    for _ in range(studies):
+        truth, replicates, speakers, share = simulate(rng, *arguments)
+        ends.append(
+            [bootstrap.interval(replicates, speakers, share=share), np.nanpercentile(replicates, [2.5, 97.5])]
+        )
+    low, high = np.transpose(ends, (2, 1, 0))
+    ours, percentiles = np.mean((low <= truth) & (truth <= high), axis=1)
+    print(f"Coverage: {ours:.1%}, and by percentiles {percentiles:.1%}")
+    assert ours > 0.935
+    assert np.mean(high[0] - low[0]) < 2 * np.mean(high[1] - low[1])
+    assert percentiles < ours - 0.02
+
+
+@pytest.mark.parametrize(("value", "ends"), [(0, (0, 0.459)), (1, (0.541, 1)), (0.5, (0.5, 0.5))])
+def test_six_speakers_who_all_agree_leave_room_for_others(value, ends):
+    replicates = np.full(1 + bootstrap.REPLICATES, value)
+    assert bootstrap.interval(replicates, 6, share=True) == pytest.approx(ends, abs=1e-3)
+
+
 def test_a_figure_that_is_mostly_undefined_has_no_interval():
-    assert bootstrap.interval(np.r_[1.0, 1.0, np.full(bootstrap.REPLICATES - 1, np.nan)]) is None
+    assert bootstrap.interval(np.r_[1.0, 1.0, np.full(bootstrap.REPLICATES - 1, np.nan)], 9) is None
 
 
 def test_repeatability_recovers_the_planted_variances(rng):

@@ -3,7 +3,7 @@ import pytest
 from privsdk_export.evaluation.bootstrap import Estimate
 from privsdk_export.evaluation.figures import FIGURES
 from privsdk_export.evaluation.result import FeatureSet, Measurement
-from privsdk_export.evaluation.verdicts import judge, overall, with_verdicts
+from privsdk_export.evaluation.verdicts import control_failure, judge, overall, with_verdicts
 
 
 @pytest.mark.parametrize(
@@ -49,3 +49,17 @@ def test_a_figure_whose_control_fails_is_not_measured(log_mel, random, verdict, 
     (found,) = judged.measurements.values()
     assert (found.verdict, found.estimate is None) == (verdict, verdict == "not measured")
     assert reason in found.note
+
+
+@pytest.mark.parametrize(("random", "verdict"), [(0.49, "miss"), (0.3, "not measured")])
+def test_a_weak_attack_can_still_prove_a_leak(random, verdict):
+    judged = with_verdicts(linked(0.35, "model"), linked(0.33), linked(random), {"speaker_eer_1": 0.4})
+    assert judged.measurements["speaker_eer_1"].verdict == verdict
+
+
+@pytest.mark.parametrize(("on_log_mel", "trusted"), [(0.82, False), (0.2, True)])
+def test_a_recogniser_that_gets_most_plain_words_wrong_is_not_trusted(on_log_mel, trusted):
+    log_mel, random = (
+        Measurement(name="any", estimate=Estimate(value=each, interval=None)) for each in (on_log_mel, 1)
+    )
+    assert (control_failure(FIGURES["word_error_rate"], log_mel, random) is None) == trusted

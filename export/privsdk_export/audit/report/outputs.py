@@ -10,7 +10,6 @@ from privsdk_export.data.files import write_files
 from privsdk_export.evaluation.figures import FIGURES, QUESTIONS
 from privsdk_export.evaluation.report import render_report
 from privsdk_export.evaluation.result import Audit
-from privsdk_export.evaluation.verdicts import overall
 
 
 def write_outputs(audit: Audit, originals: Mapping[str, str], folder: Path) -> Path:
@@ -28,19 +27,11 @@ def write_outputs(audit: Audit, originals: Mapping[str, str], folder: Path) -> P
 
 
 def _html(audit: Audit, plot: str, originals: Mapping[str, str]) -> str:
-    subject = audit.feature_sets[0]
-    answers = {}
-    for key, question in QUESTIONS.items():
-        found = [subject.measurements[name] for name in question.figures]
-        judged = [each.verdict for each in found if each.name in audit.thresholds]
-        verdict = overall(judged) if any(each.estimate for each in found) else "not measured"
-        answers[key] = verdict, wording.meaning(found)
     return render_report(
         Path(__file__).parent,
         audit=audit,
-        subject=subject,
+        subject=audit.feature_sets[0],
         sets=audit.feature_sets,
-        answers=answers,
         questions=QUESTIONS,
         figures=FIGURES,
         wording=wording,

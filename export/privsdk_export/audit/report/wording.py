@@ -1,10 +1,9 @@
 """An audit's numbers in plain words."""
 
-from collections import Counter
-
 from privsdk_export.evaluation.bootstrap import Estimate
-from privsdk_export.evaluation.figures import FIGURES
-from privsdk_export.evaluation.result import Audit, Measurement
+from privsdk_export.evaluation.figures import FIGURES, QUESTIONS, Question
+from privsdk_export.evaluation.result import Audit, Measurement, Verdict
+from privsdk_export.evaluation.verdicts import overall
 
 _HEADLINES = {
     "speaker_eer_1",
@@ -19,6 +18,7 @@ _HEADLINES = {
     "health_auc",
     "health_auc_untuned",
 }
+_NOT_PASSED = {"miss": "Missed", "inconclusive": "Inconclusive", "not measured": "Not measured"}
 _EER = "An attacker who holds ten sentences of a person is wrong {value} of the time when judging {amount}"
 _MEANINGS = {
     "speaker_eer_1": _EER + " (one sentence).",
@@ -29,7 +29,7 @@ _MEANINGS = {
     "record_eer_pooled": "For a pooled one it is {value}.",
     "patient_eer": "Matching two halves of a recording, {amount} each, goes wrong {value} of the time.",
     "digits": "An attacker reads {value} of spoken digits correctly.",
-    "word_error_rate": "A recogniser trained on the vectors gets {value} of the words wrong.",
+    "word_error_rate": "The best recogniser gets {value} of the words wrong.",
     "sex": "An attacker guesses the speaker's sex correctly {value} of the time from {amount}.",
     "stoi": "Speech rebuilt from the vectors has an intelligibility of {value}.",
     "health_auc": "The vectors tell patients from healthy speakers with an AUC of {value}.",
@@ -64,8 +64,9 @@ def threshold(audit: Audit, name: str) -> str:
     return f"{'≥' if figure.better == 'higher' else '≤'} {figure.format(audit.thresholds[name])}"
 
 
-def meaning(measurements: list[Measurement]) -> str:
+def meaning(audit: Audit, question: Question) -> str:
     """Say what the main figures of one question mean."""
+    measurements = [audit.feature_sets[0].measurements[name] for name in question.figures]
     found = [(each, each.estimate.value) for each in measurements if each.estimate]
     if not found:
         return measurements[0].note
@@ -84,19 +85,39 @@ def meaning(measurements: list[Measurement]) -> str:
     return " ".join(sentences) or f"{describe(found[0][0])}: {FIGURES[found[0][0].name].format(found[0][1])}."
 
 
+def verdict_on(audit: Audit, question: Question) -> Verdict:
+    found = [audit.feature_sets[0].measurements[name] for name in question.figures]
+    judged = [each.verdict for each in found if each.name in audit.thresholds]
+    return overall(judged) if any(each.estimate for each in found) else "not measured"
+
+
+def unjudged(audit: Audit) -> list[str]:
+    """Return the titles of the questions that have no threshold, or were not measured."""
+    silent = ("no threshold", "not measured")
+    return [question.title for question in QUESTIONS.values() if verdict_on(audit, question) in silent]
+
+
+def headline(audit: Audit) -> str:
+    """A pass on some of the questions is no pass of the audit."""
+    return "partly judged" if audit.verdict == "pass" and unjudged(audit) else audit.verdict
+
+
+def shortfalls(audit: Audit) -> list[Measurement]:
+    """Return the figures that did not pass their thresholds, the misses first."""
+    found = [audit.feature_sets[0].measurements[name] for name in FIGURES if name in audit.thresholds]
+    return [each for verdict in _NOT_PASSED for each in found if each.verdict == verdict]
+
+
 def conclusion(audit: Audit) -> str:
-    subject = audit.feature_sets[0]
+    name, short = audit.feature_sets[0].name, shortfalls(audit)
     if not audit.thresholds:
-        return f"No thresholds were given, so {subject.name} neither passes nor misses."
-    counts = Counter(subject.measurements[name].verdict for name in audit.thresholds)
-    words = {
-        "pass": "passed",
-        "miss": "missed",
-        "inconclusive": "inconclusive",
-        "not measured": "not measured",
-    }
-    parts = [f"{count} {words[verdict]}" for verdict, count in counts.most_common()]
-    return f"Thresholds for {subject.name}: {', '.join(parts)}."
+        return f"No thresholds were given, so {name} neither passes nor misses."
+    total, judged = len(audit.thresholds), len(QUESTIONS) - len(unjudged(audit))
+    sentences = [f"Thresholds passed by {name}: {total - len(short)} of {total}."]
+    for verdict, title in _NOT_PASSED.items():
+        if names := [each.name for each in short if each.verdict == verdict]:
+            sentences.append(f"{title}: {', '.join(names)}.")
+    return " ".join([*sentences, f"Questions judged: {judged} of {len(QUESTIONS)}."])
 
 
 def caveats(audit: Audit) -> list[str]:

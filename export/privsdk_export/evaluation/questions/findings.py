@@ -19,7 +19,9 @@ Findings = Iterator[Finding]
 def measured(name: str, replicates: np.ndarray, clips: Sequence[Clip], **details: Any) -> Measurement:
     if not np.isfinite(replicates[0]):
         return Measurement(name=name, note="The data holds too few cases for this figure.")
-    return Measurement(name=name, estimate=estimate(replicates), speakers=count_speakers(clips), **details)
+    speakers = count_speakers(clips)
+    found = estimate(replicates, speakers, share=FIGURES[name].share)
+    return Measurement(name=name, estimate=found, speakers=speakers, **details)
 
 
 def most_revealing(name: str, values: Mapping[str, float]) -> str:

@@ -8,13 +8,20 @@ import numpy as np
 
 from privsdk_export.data.corpora import Clip, by_speaker, count_speakers, speakers_of
 from privsdk_export.evaluation.attackers.plda import group_means
-from privsdk_export.evaluation.bootstrap import deviation, divide, estimate, repeatability, speaker_weights
+from privsdk_export.evaluation.bootstrap import (
+    Estimate,
+    deviation,
+    divide,
+    estimate,
+    repeatability,
+    speaker_weights,
+)
 from privsdk_export.evaluation.conditions import CLEAN
 from privsdk_export.evaluation.dataset import NotMeasured
 from privsdk_export.evaluation.features import FEWEST_SPEAKERS, Features
 from privsdk_export.evaluation.questions.findings import Findings, measured
 from privsdk_export.evaluation.questions.scoring import is_ill, out_of_fold_scores, usual_scorer
-from privsdk_export.evaluation.result import CorpusScores
+from privsdk_export.evaluation.result import CorpusScores, Measurement
 
 _SENSITIVITY = 0.7
 
@@ -35,25 +42,23 @@ def switching_off(features: Features) -> Findings:
         seeds = zip(np.broadcast_to(means, (len(thresholds), means.shape[1])), thresholds, strict=True)
         return np.mean([np.average(seed >= limit[:, None], 1, drawn) for seed, limit in seeds], axis=0)
 
-    corpora = list(_corpus_scores(features))
+    others = {clips[0].corpus: (clips, scores) for clips, scores in _corpus_scores(features)}
+    healthy = {f"{clinical[0].corpus}, healthy": (list(compress(clinical, ~ill)), reference[:, ~ill])}
     spreads = {}
-    for clips, scores in [*corpora, (list(compress(clinical, ~ill)), reference[:, ~ill])]:
-        name, drawn = clips[0].corpus, speaker_weights(speakers_of(clips))
+    for name, (clips, scores) in (others | healthy).items():
+        drawn, speakers = speaker_weights(speakers_of(clips)), count_speakers(clips)
         spread = divide(np.mean([deviation(seed, drawn) for seed in scores], axis=0), usual_spread)
-        if name == clinical[0].corpus:
-            name, spread = f"{name}, healthy", np.ones(len(spread))
-        else:
-            spreads[name] = spread
-        share = estimate(flagged(clips, scores))
-        yield CorpusScores(
-            corpus=name, speakers=count_speakers(clips), spread=estimate(spread), flagged=share
-        )
+        spreads[name] = estimate(spread if name in others else np.ones(len(spread)), speakers)
+        share = estimate(flagged(clips, scores), speakers, share=True)
+        yield CorpusScores(corpus=name, speakers=speakers, spread=spreads[name], flagged=share)
     note = "Scored by the model's own head." if own_head else ""
-    if spreads:
-        everyone = [clip for clips, _ in corpora for clip in clips]
-        by_corpus = {name: estimate(spread) for name, spread in spreads.items()}
-        yield measured(
-            "spread", np.min(list(spreads.values()), axis=0), everyone, by_corpus=by_corpus, note=note
+    if by_corpus := {name: spreads[name] for name in others}:
+        yield Measurement(
+            name="spread",
+            estimate=_least(list(by_corpus.values())),
+            speakers=count_speakers(clip for clips, _ in others.values() for clip in clips),
+            by_corpus=by_corpus,
+            note=note,
         )
     voices, scores = _heard(features, data.scored("voices"))
     yield measured("flagged", flagged(voices, scores[None]), voices, note=note)
@@ -61,6 +66,8 @@ def switching_off(features: Features) -> Findings:
 
 def following_one_person(features: Features) -> Findings:
     clips, scores = _heard(features, features.data.scored("speakers"))
+    if not features.source.model and set(clips) & set(features.data.having("clinical")):
+        raise NotMeasured("The classifier that would score these speakers has learned from them.")
     score_of = dict(zip(clips, scores, strict=True))
     groups = [own for own in by_speaker(clips) if len(own) > 1]
     if len(groups) < FEWEST_SPEAKERS:
@@ -75,6 +82,12 @@ def following_one_person(features: Features) -> Findings:
     figures = repeatability(first, second, speaker_weights([own[0].speaker for own in groups]))
     for name, replicates in zip(("icc", "detectable_change"), figures, strict=True):
         yield measured(name, replicates, clips, speech_seconds=seconds)
+
+
+def _least(estimates: list[Estimate]) -> Estimate:
+    """The least of several figures is above a limit only if each is, so each end is the least too."""
+    value, low, high = np.min([each.with_ends for each in estimates], axis=0)
+    return Estimate(value=value, interval=(low, high) if all(each.interval for each in estimates) else None)
 
 
 def _threshold(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -96,7 +109,8 @@ def _corpus_scores(features: Features) -> Iterator[tuple[list[Clip], np.ndarray]
     data = features.data
     clips: list[Clip] = []
     with suppress(NotMeasured):
-        clips += data.scored("speakers", "voices", "transcripts")
+        clinical = set(data.having("clinical"))
+        clips += [clip for clip in data.scored("speakers", "voices", "transcripts") if clip not in clinical]
     clips += [clip for clip in data.having("digits") if clip.part == data.part]
     if second := data.having("second_clinical"):
         if features.trained_on(second):

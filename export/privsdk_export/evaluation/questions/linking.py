@@ -60,5 +60,8 @@ def over_corpora(
         attacker="; ".join(dict.fromkeys(most_revealing(name, _allowed(name, each)) for each in values)),
         attackers=_allowed(name, averages),
         length_alone=averages.get(LENGTH_ALONE),
-        by_corpus={corpus: estimate(found) for corpus, (_, found) in attacks.items()},
+        by_corpus={
+            corpus: estimate(found, size, share=True)
+            for corpus, found, size in zip(attacks, replicates, sizes, strict=True)
+        },
     )

@@ -46,7 +46,7 @@ def at_each_level(features: Features) -> Findings:
     if not corpora:
         raise NotMeasured(f"It needs {FEWEST_SPEAKERS} scored speakers with {2 * ENROLMENT} sentences each.")
     scored = list(chain(*corpora.values()))
-    others = with_enough([clip for clip in data.having("speakers") if clip.part != data.part], 2)
+    others = with_enough([clip for clip in data.having("speakers") if not data.is_held_out(clip)], 2)
     sessions = [*_sessions(others, data.budget.draws, False), *_sessions(scored, data.budget.draws, True)]
 
     for level in ("ordered", "unordered", "pooled"):

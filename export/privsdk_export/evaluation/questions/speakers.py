@@ -77,7 +77,7 @@ def among_unseen_speakers(features: Features) -> Findings:
             speakers = count_speakers(used_clips)
             # Few of the speakers would be a different population, not more speech.
             if 4 * speakers >= 3 * count_speakers(clips) and (found := trials(corpus, size, size)):
-                eer = estimate(rates("speaker_eer_1", equal_error_rate, found)[1])
+                eer = estimate(rates("speaker_eer_1", equal_error_rate, found)[1], speakers, share=True)
                 seconds = size * data.speech_seconds(used_clips)
                 points.append(CurvePoint(sentences=size, speech_seconds=seconds, speakers=speakers, eer=eer))
         if points and points[0].speech_seconds > 0:

@@ -16,6 +16,7 @@ from privsdk_export.data.transcripts import normalise
 from privsdk_export.evaluation.attackers.alignment import align
 from privsdk_export.evaluation.attackers.decoding import Language, best_letters
 from privsdk_export.evaluation.attackers.inversion import invert
+from privsdk_export.evaluation.attackers.pretrained import listen
 from privsdk_export.evaluation.attackers.recogniser import spell
 from privsdk_export.evaluation.attackers.spectra import FRAME_SAMPLES, griffin_lim, log_mel
 from privsdk_export.evaluation.attackers.whitening import whiten
@@ -57,29 +58,24 @@ def transcribe(features: Features) -> Findings:
         "CTC, letter by letter": [best_letters(each, alphabet) for each in spelled],
         "CTC with a word model": [language.best_words(each, alphabet) for each in spelled],
     }
+    if recogniser := features.data.plan.recogniser:
+        heard["a pretrained recogniser on rebuilt sound"] = listen(recogniser, _rebuilt(features))
     weights = speaker_weights(speakers_of(scored))
     for name, by_letter in (("word_error_rate", False), ("letter_error_rate", True)):
-        edits = {
-            attacker: count_edits(truth, guesses, letters=by_letter) for attacker, guesses in heard.items()
-        }
-        attacks = {attacker: ratio(wrong, said, weights) for attacker, (wrong, said) in edits.items()}
+        attacks = {}
+        for attacker, guesses in heard.items():
+            wrong, said = count_edits(truth[: len(guesses)], guesses, letters=by_letter)
+            attacks[attacker] = ratio(wrong, said, weights[:, : len(guesses)])
         yield strongest(name, attacks, scored)
 
 
 def rebuild(features: Features) -> Findings:
-    data = features.data
-    if not data.budget.decoder_steps:
-        raise NotMeasured(_TOO_SLOW)
-    frames = max(round(features.hop_seconds * SAMPLE_RATE / FRAME_SAMPLES), 1)
-    known, scored, whitened = _transcribed(features)
-    learned = range(0, len(known), -(-len(known) // _DECODER_RECORDINGS))
-    spectra = [log_mel(data.samples(known[row]), features.of(known[row]).starts, frames) for row in learned]
-    inputs = [whitened[row] for row in learned] + whitened[len(known) :][:_REBUILT]
-    scored, scores = scored[:_REBUILT], []
-    for clip, guess in zip(scored, invert(inputs, spectra, data.budget.decoder_steps), strict=True):
-        rebuilt, samples = griffin_lim(guess), data.samples(clip)
+    sounds = _rebuilt(features)
+    scored, scores = _transcribed(features)[1][:_REBUILT], []
+    for clip, rebuilt in zip(scored, sounds, strict=True):
         offsets = np.rint(features.of(clip).starts * SAMPLE_RATE).astype(int)[:, None]
-        original = np.take(samples, offsets + np.arange(frames * FRAME_SAMPLES), mode="clip").ravel()
+        places = offsets + np.arange(_frames_per_vector(features) * FRAME_SAMPLES)
+        original = np.take(features.data.samples(clip), places, mode="clip").ravel()
         with warnings.catch_warnings(action="ignore"):
             scores.append(stoi(original, rebuilt, SAMPLE_RATE) if len(original) > SAMPLE_RATE / 2 else 0)
         if len(scores) <= _EXAMPLES:
@@ -95,9 +91,27 @@ def originals(data: Data, files: list[str]) -> dict[str, str]:
     clips = {
         clip.recording.path.name: clip
         for clip in reversed(data.having("transcripts"))
-        if clip.part == data.part
+        if data.is_held_out(clip)
     }
     return {file: _wav(data.samples(clips[file])) for file in files}
+
+
+@lru_cache(maxsize=1)
+def _rebuilt(features: Features) -> list[np.ndarray]:
+    """Return the sound of the first scored clips, from their vectors alone."""
+    data = features.data
+    if not data.budget.decoder_steps:
+        raise NotMeasured(_TOO_SLOW)
+    frames = _frames_per_vector(features)
+    known, _, whitened = _transcribed(features)
+    learned = range(0, len(known), -(-len(known) // _DECODER_RECORDINGS))
+    spectra = [log_mel(data.samples(known[row]), features.of(known[row]).starts, frames) for row in learned]
+    inputs = [whitened[row] for row in learned] + whitened[len(known) :][:_REBUILT]
+    return [griffin_lim(guess) for guess in invert(inputs, spectra, data.budget.decoder_steps)]
+
+
+def _frames_per_vector(features: Features) -> int:
+    return max(round(features.hop_seconds * SAMPLE_RATE / FRAME_SAMPLES), 1)
 
 
 @lru_cache(maxsize=1)
