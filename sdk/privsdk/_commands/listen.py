@@ -2,9 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -12,16 +11,26 @@ from typing import Annotated
 import typer
 
 from privsdk._commands.extract import VadChoice, choose_format, summarise, warn_if_unsealed
-from privsdk._commands.study_options import BudgetOption, EpsilonOption, FolderOption, warn_of_clock
+from privsdk._commands.study_options import (
+    BudgetOption,
+    EpsilonOption,
+    FolderOption,
+    choose_task,
+    warn_of_clock,
+    warn_of_session,
+)
+from privsdk._commands.study_text import progress_lines, prompt_lines, when
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Meta, Settings
 from privsdk._core.model import Model, load_model
+from privsdk._core.records.description import StudyTask
 from privsdk._core.signal import MAX_RATE, MIN_RATE
 from privsdk._core.terminal import count, say
-from privsdk._device.device import Device, validate_settings
+from privsdk._device.device import Device, Status, validate_settings
 from privsdk._device.listening.display import Display
 from privsdk._device.listening.files import open_files
-from privsdk._device.listening.loop import Calendar, Schedule, Sink, Source, run
+from privsdk._device.listening.loop import Calendar, Extraction, Schedule, Sink, Source, run
+from privsdk._device.listening.measuring import Measuring
 from privsdk._device.listening.microphone import Microphone, choose_input, list_inputs
 from privsdk._device.listening.pipe import Pipe
 from privsdk._device.listening.records import Records
@@ -97,14 +106,18 @@ def listen(
 
     with Stop() as stop:
 
-        def hear(loaded: Model, planned: Schedule, sink: Sink, calendar: Calendar | None) -> None:
-            loaded.check()
-            warn_if_unsealed(loaded.card)
+        def open_source(planned: Schedule) -> Source:
             source: Source = Microphone(chosen, rate, stop) if chosen else Pipe(_STDIN, rate or 0, stop)
             if chosen:
                 say(f"Listening to {source.name}{_describe(planned)}. Press Ctrl-C to stop.", err=True)
+            return source
+
+        def hear(loaded: Model, planned: Schedule, sink: Sink, calendar: Calendar | None) -> None:
+            loaded.check()
+            warn_if_unsealed(loaded.card)
+            source = open_source(planned)
             try:
-                run(source, planned, loaded, settings, [sink, display], calendar)
+                run(source, planned, Extraction(source, loaded, settings, [sink, display]), calendar)
             finally:
                 display.clear()
 
@@ -116,7 +129,18 @@ def listen(
             # A prompted task is one recording, which a pause would cut short.
             if every is None and task is None:
                 schedule = replace(schedule, listen=study.link.listen, every=study.link.every)
-            _into_queue(hear, display, study, schedule, task)
+            if study.epsilon:
+                # If it is missing, say so now and not when the period ends.
+                import_module("opendp")
+            study.check()
+            warn_of_clock(study)
+            if description := study.description:
+                prompted = choose_task(description, task)
+                if prompted and not stdin:
+                    schedule = replace(schedule, seconds=seconds or prompted.seconds)
+                _into_sessions(open_source, display, study, schedule, prompted)
+            else:
+                _into_queue(hear, display, study, schedule, task)
 
 
 def _into_files(
@@ -125,37 +149,69 @@ def _into_files(
     def announce(path: Path, meta: Meta) -> None:
         display.clear()
         say(f"{path}: {summarise(meta)}")
-        _warn(meta)
+        _warn(meta.warnings)
 
     with open_files(output, file_format, announce) as files:
         hear(model, schedule, files, None)
 
 
 def _into_queue(hear: _Listen, display: Display, study: Device, schedule: Schedule, task: str | None) -> None:
-    if study.epsilon:
-        # If it is missing, say so now and not when the period ends.
-        import_module("opendp")
-    study.check()
-    warn_of_clock(study)
     try:
         hear(
             study.model,
             schedule,
             Records(study, task),
-            Calendar(study.clock, study.period_seconds, study.check),
+            Calendar(study.clock, study.period_start, study.check),
         )
     finally:
         study.flush()
-    status, meta = study.status(), display.total.meta()
-    say(f"{study.link.name}: {summarise(meta)}")
+    meta = display.total.meta()
+    say(f"{study.name}: {summarise(meta)}")
+    _report(study.status())
+    _warn(meta.warnings)
+
+
+def _into_sessions(
+    open_source: Callable[[Schedule], Source],
+    display: Display,
+    study: Device,
+    schedule: Schedule,
+    task: StudyTask | None,
+) -> None:
+    if task:
+        for line in prompt_lines(task.prompt):
+            say(line, err=True)
+    source = open_source(schedule)
+    measuring = Measuring(study, task, source.sample_rate, schedule.pause_seconds, display)
+    try:
+        run(source, schedule, measuring, Calendar(study.clock, measuring.span_start, study.check))
+    except Exception:
+        # A task that a fault cut short would pass for a change in the person.
+        if not task:
+            measuring.end()
+        raise
+    finally:
+        display.clear()
+    measuring.end()
+    status = study.status()
+    for session in measuring.sessions:
+        say(f"{study.name}: {session.seconds_speech:.1f} s of speech, {session.seconds_heard:.1f} s heard")
+        warn_of_session(session)
+    if not measuring.sessions:
+        say(f"{study.name}: nothing was heard")
+    for line in progress_lines(status.tasks, task.name if task else None):
+        say(line)
+    _report(status)
+    _warn(source.warnings)
+
+
+def _report(status: Status) -> None:
     say(f"{count(status.queued, 'record')} in the queue; `privsdk upload` sends what is there.")
     if status.period_end:
-        due = f"{datetime.fromtimestamp(status.period_end, UTC):%Y-%m-%d %H:%M} UTC"
         say(
-            f"This period's record is due at {due}, with epsilon {status.epsilon:g}. "
+            f"This period's record is due at {when(status.period_end)}, with epsilon {status.epsilon:g}. "
             f"So far {status.spent:g} of {status.budget:g} is spent."
         )
-    _warn(meta)
 
 
 def _list_devices() -> None:
@@ -169,8 +225,8 @@ def _describe(schedule: Schedule) -> str:
     return f" for {schedule.listen} s in every {schedule.every} s" if schedule.listen < schedule.every else ""
 
 
-def _warn(meta: Meta) -> None:
-    for warning in meta.warnings:
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
         say(f"warning: {warning}", err=True)
 
 

@@ -2,38 +2,51 @@
 
 import hashlib
 import json
+import shutil
 import sys
+from contextlib import ExitStack
 from dataclasses import asdict
 from datetime import UTC, datetime
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from privsdk._change.session import Session, measure
+from privsdk._commands.audio_options import Channel, Track
 from privsdk._commands.study_options import (
     AttemptsOption,
     BudgetOption,
     EpsilonOption,
     FolderOption,
+    choose_task,
     warn_of_clock,
+    warn_of_session,
 )
+from privsdk._commands.study_text import budget_lines, progress_lines, task_lines, terms, when
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import reading
 from privsdk._core.model import load_model
+from privsdk._core.plan import format_of
+from privsdk._core.records.description import TaskKind
+from privsdk._core.records.link import parse_link
+from privsdk._core.records.preview import periods_in, preview_change
 from privsdk._core.records.preview import preview as make_preview
 from privsdk._core.terminal import count, say
 from privsdk._device import upload
 from privsdk._device.device import Device, validate_settings
+from privsdk._device.fetch import fetch_description, fetch_model
 from privsdk._extract.formats import read_blocks, read_meta
 
 app = typer.Typer(help="Join a study, see its privacy budget, or withdraw.", no_args_is_help=True)
 
 _Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-_LEVELS = {
-    "ordered": "a vector for each window of speech, in order and with the pauses",
-    "unordered": "vectors of speech, without order or timing",
-    "pooled": "one mean vector for each listening session",
-}
+
+
+class _Level(StrEnum):
+    pooled = "pooled"
+    change = "change"
 
 
 @app.command()
@@ -46,27 +59,39 @@ def enrol(
     max_queue_mb: Annotated[int | None, typer.Option(min=1, max=100_000, help="At first 50.")] = None,
     yes: _Yes = False,
 ) -> None:
-    """Join a study, or take a new link to the same one. Nothing is sent."""
+    """Join a study, or take a new link to the same one. Nothing of your speech is sent."""
     text = sys.stdin.read() if link == "-" else link
-    with Device(folder) as device:
+    parsed = parse_link(text)
+    with Device(folder) as device, ExitStack() as unless_joined:
+        device.admit(parsed)
+        study = None
+        if parsed.follows_change:
+            if model:
+                raise PrivsdkError(f"{parsed.name} uses the bundled measures; leave --model out")
+            study = fetch_description(parsed)
+            if study.closed and not device.is_enrolled:
+                raise PrivsdkError(f"{study.name} is closed, and takes no new participants")
+        elif model is None and not device.has_model(parsed):
+            if not device.is_enrolled:
+                unless_joined.callback(shutil.rmtree, device.model_folder, ignore_errors=True)
+            fetch_model(parsed, device.model_folder)
+            model = str(device.model_folder)
 
         def join() -> None:
-            device.enrol(text, model)
+            device.enrol(text, model, study)
             device.set_privacy(epsilon, budget)
             if max_queue_mb:
                 device.queue.max_bytes = max_queue_mb * 1_000_000
 
-        if device.is_withdrawing:
-            # It refuses, but keeps a new token for the withdrawal, which the trial below would undo.
-            device.enrol(text)
         with device.transaction(commit=False):
             join()
-            terms = _terms(device) + _budget_lines(device)
-        for line in terms:
+            lines = terms(device) + budget_lines(device)
+        for line in lines:
             say(line)
         _confirm("Join this study?", yes)
         with device.transaction():
             join()
+        unless_joined.pop_all()
         warn_of_clock(device)
     say("Enrolled.")
 
@@ -76,19 +101,25 @@ def status(
     folder: FolderOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Show the study, the queue and the budget."""
+    """Show the study, today's tasks, the baselines, the queue and the budget."""
     with Device(folder) as device:
         link, state = device.link, device.status()
         if as_json:
-            say(json.dumps(link.model_dump(exclude={"token"}) | asdict(state)))
+            study = {"name": device.name, "contact": device.description and device.description.contact}
+            say(json.dumps(link.model_dump(exclude={"token"}) | study | asdict(state)))
             return
         full = ", full" if device.queue.is_full else ""
         lines = [
-            *_terms(device),
+            *terms(device),
+            *(
+                ["The study is closed, and takes no more records."]
+                if state.closed
+                else task_lines(state.tasks)
+            ),
             f"Queue: {count(state.queued, 'record')} waiting, {state.rejected} rejected, "
             f"{state.queued_bytes / 1e6:.2f} of {state.max_bytes / 1e6:g} MB{full}.",
-            f"Last upload: {_when(state.last_contact) if state.last_contact else 'never'}.",
-            *_budget_lines(device),
+            f"Last upload: {when(state.last_contact) if state.last_contact else 'never'}.",
+            *budget_lines(device),
         ]
         warn_of_clock(device)
     if state.withdrawing:
@@ -105,60 +136,99 @@ def show_budget(
     with Device(folder) as device:
         if epsilon is not None or budget is not None:
             device.set_privacy(epsilon, budget)
-        for line in _budget_lines(device) or ["No noise is added, and no epsilon has been spent."]:
+        for line in budget_lines(device) or ["No noise is added, and no epsilon has been spent."]:
             say(line)
 
 
 @app.command()
 def preview(
     epsilon: Annotated[float, typer.Option(help="Of one record.")],
-    records: Annotated[int, typer.Option(min=1, max=10**6, help="For each person: one a period.")],
+    records: Annotated[
+        int | None, typer.Option(min=1, max=10**6, help="For each person: one a period.")
+    ] = None,
+    days: Annotated[
+        int | None, typer.Option(min=1, max=36_500, help="The study's length, which limits the records.")
+    ] = None,
+    period_hours: Annotated[int, typer.Option(min=1, max=744, help="With --days.")] = 24,
     participants: Annotated[int, typer.Option(min=1, max=10**9)] = 1,
-    model: Annotated[str, typer.Option(help="A name, id or folder.")] = "default",
+    level: Annotated[_Level, typer.Option(case_sensitive=False)] = _Level.pooled,
+    model: Annotated[str, typer.Option(help="A name, id or folder, at the level pooled.")] = "default",
 ) -> None:
     """Show the total epsilon and the expected error of a study that is being planned."""
     validate_settings(epsilon=epsilon)
-    for line in make_preview(load_model(model).card, epsilon, records, participants).lines():
+    if not (limits := [limit for limit in (records, days and periods_in(days, period_hours)) if limit]):
+        raise typer.BadParameter("give the study's length, as --days or --records")
+    if level == "change":
+        forecast = preview_change(epsilon, min(limits), participants)
+    else:
+        forecast = make_preview(load_model(model).card, epsilon, min(limits), participants)
+    for line in forecast.lines():
         say(line)
 
 
 @app.command()
 def queue(
-    files: Annotated[list[Path], typer.Argument(help="Files that `privsdk extract` wrote.", readable=False)],
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            help="Recordings if the study follows change, or else files that `privsdk extract` wrote.",
+            readable=False,
+        ),
+    ],
     folder: FolderOption = None,
     task: Annotated[str | None, typer.Option(help="The prompted task, if any.")] = None,
     date: Annotated[
         datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The day of recording, if not today.")
     ] = None,
+    track: Track = None,
+    channel: Channel = None,
 ) -> None:
-    """Queue feature files as one listening session: all of them, or none."""
+    """Queue each recording as a session, or feature files together as one: all of them, or none."""
     validate_settings(task=task)
+    files = list(dict.fromkeys(files))
     with Device(folder) as device:
         device.check()
-        at = date.replace(tzinfo=UTC).timestamp() if date else None
-        if at is not None and device.epsilon:
+        at = date.replace(tzinfo=UTC).timestamp() if date else device.clock()
+        if date and device.epsilon:
             raise PrivsdkError("with noise, speech joins the open period; leave --date out")
-        if at is not None and not 0 <= at < device.clock() + 24 * 3600:
+        if date and not 0 <= at < device.clock() + 24 * 3600:
             raise PrivsdkError(f"--date {date:%Y-%m-%d} is not between 1970 and today")
-        at = device.clock() if at is None else at
+        sessions = {}
+        if study := device.description:
+            chosen = choose_task(study, task)
+            task = chosen.name if chosen else None
+            kind: TaskKind = chosen.kind if chosen else "speech"
+            # Before the transaction, as other processes wait for that.
+            sessions = {file: _measure(file, kind, track, channel) for file in files}
+        elif track or channel:
+            raise PrivsdkError(
+                "this study takes feature files; give --track and --channel to `privsdk extract`"
+            )
         with device.transaction():
-            before, added, repeated = len(device.queue.ids()), 0, []
-            for file in dict.fromkeys(files):
-                if _add_file(device, file, task, at):
-                    added += 1
+            at = at if date else device.clock()
+            before, repeated = len(device.queue.ids()), []
+            for file in files:
+                if study:
+                    is_new = device.add_recorded_session(sessions[file], task, date.date() if date else None)
                 else:
+                    is_new = _add_features(device, file, task, at)
+                if not is_new:
                     repeated.append(file)
-            if added:
+            if added := len(files) - len(repeated):
                 device.flush()
             state = device.status()
         warn_of_clock(device)
-        period_end = (at // device.period_seconds + 1) * device.period_seconds
+        period_end = device.period_start(at) + device.period_seconds
     for file in repeated:
         say(f"warning: {file}: this recording was already queued, and is skipped", err=True)
+    for file, session in sessions.items():
+        warn_of_session(session, f"{file}: ")
     if state.epsilon:
-        say(f"Added to the period that ends at {_when(period_end)}." if added else "Nothing was added.")
+        say(f"Added to the period that ends at {when(period_end)}." if added else "Nothing was added.")
     else:
         say(f"Queued {count(state.queued - before, 'record')}.")
+    for line in progress_lines(state.tasks, task):
+        say(line)
 
 
 @app.command()
@@ -186,7 +256,7 @@ def rejected(
 def withdraw(folder: FolderOption = None, attempts: AttemptsOption = 3, yes: _Yes = False) -> None:
     """Leave the study, and delete your data here and on its server."""
     with Device(folder) as device:
-        name = device.link.name
+        name = device.name
         _confirm(f"Delete all your data from {name}?", yes)
         try:
             upload.withdraw(device, attempts)
@@ -202,16 +272,22 @@ def withdraw(folder: FolderOption = None, attempts: AttemptsOption = 3, yes: _Ye
 
 @app.command()
 def leave(folder: FolderOption = None, yes: _Yes = False) -> None:
-    """Forget the study without telling it. It keeps what it has; what is unsent is deleted."""
+    """Forget the study without telling it. It keeps what it has; baselines and unsent records are deleted."""
     with Device(folder) as device:
-        name, state = device.link.name, device.status()
+        name, state = device.name, device.status()
         unsent = count(state.queued + state.rejected, "unsent record")
         _confirm(f"Forget {name}, delete {unsent}, and give up withdrawing from this device?", yes)
         device.forget()
     say(f"Left {name}.")
 
 
-def _add_file(device: Device, file: Path, task: str | None, at: float) -> bool:
+def _measure(file: Path, kind: TaskKind, track: int | None, channel: int | None) -> Session:
+    if format_of(file):
+        raise PrivsdkError(f"{file}: this study follows change; give the recording, and not a feature file")
+    return measure(file, task=kind, track=track, channel=channel)
+
+
+def _add_features(device: Device, file: Path, task: str | None, at: float) -> bool:
     meta = read_meta(file)
     # Under any name and in any format, `extract` states the same hash of its input. `listen` has no input.
     if not (name := meta.input_sha256):
@@ -228,36 +304,3 @@ def _confirm(question: str, yes: bool) -> None:
         return
     say(question)
     typer.confirm("Go on", abort=True)
-
-
-def _when(moment: float) -> str:
-    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC"
-
-
-def _terms(device: Device) -> list[str]:
-    link, sends = device.link, _LEVELS[device.link.level]
-    if device.epsilon:
-        sends = f"one mean vector with noise every {count(link.period_hours, 'hour')}"
-    listens = "all the time" if link.listen == link.every else f"{link.listen} s in every {link.every} s"
-    return [
-        f"Study: {link.name}, at {link.server}, consent form {link.consent}.",
-        f"Listens: {listens}, while `privsdk listen` runs.",
-        f"Sends: {sends}; never audio.",
-        f"Model: {link.model}. {device.model.card.privacy}",
-    ]
-
-
-def _budget_lines(device: Device) -> list[str]:
-    ledger = device.ledger
-    if ledger.budget is None:
-        return []
-    spent = f"Budget: epsilon {ledger.spent:.10g} of {ledger.budget:.10g} spent."
-    if not (epsilon := device.epsilon):
-        return [spent, "No noise is being added."]
-    if not (left := ledger.records_left(epsilon)):
-        return [
-            spent,
-            "Nothing more is recorded until `privsdk study budget --budget TOTAL` raises it.",
-        ]
-    forecast = make_preview(device.model.card, epsilon, left, clip=device.link.clip)
-    return [f"{spent} It covers {count(left, 'more period')}.", *forecast.lines()]

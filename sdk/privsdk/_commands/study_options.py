@@ -5,8 +5,11 @@ from typing import Annotated
 
 import typer
 
+from privsdk._change.session import Session
+from privsdk._core.records.description import StudyDescription, StudyTask
 from privsdk._core.terminal import say
 from privsdk._device.device import Device
+from privsdk._device.enrolment import find_task
 
 FolderOption = Annotated[
     Path | None,
@@ -28,6 +31,23 @@ BudgetOption = Annotated[
 AttemptsOption = Annotated[
     int, typer.Option("--attempts", min=1, help="Give up after this many failures in a row.")
 ]
+
+
+def choose_task(study: StudyDescription, name: str | None) -> StudyTask | None:
+    if name is None and not study.listening:
+        say(
+            f"warning: {study.name} asks only for its tasks, and without --task this counts as unprompted "
+            "speech; see `privsdk study status`",
+            err=True,
+        )
+    return find_task(study, name)
+
+
+def warn_of_session(session: Session, prefix: str = "") -> None:
+    for warning in session.warnings:
+        say(f"warning: {prefix}{warning}", err=True)
+    if session.reason:
+        say(f"warning: {prefix}the session cannot be used ({session.reason}); record it again", err=True)
 
 
 def warn_of_clock(device: Device) -> None:

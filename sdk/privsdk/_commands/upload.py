@@ -37,7 +37,7 @@ def upload(
 
 def _send(device: Device, batch: int, attempts: int) -> client.Uploaded:
     result = client.upload(device, batch, attempts)
-    say(f"Sent {count(result.sent, 'record') if result.sent else 'a heartbeat'} to {device.link.name}.")
+    say(f"Sent {count(result.sent, 'record') if result.sent else 'a heartbeat'} to {device.name}.")
     warn_of_clock(device)
     if result.corrected:
         say(

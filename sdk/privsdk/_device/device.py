@@ -1,39 +1,44 @@
-"""One participant's device: it takes features, and queues what the study may have of them."""
+"""One participant's device: it takes features or measures, and queues what the study may have of them."""
 
-import hashlib
 import math
+import secrets
+import shutil
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from datetime import date
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
 import typer
 
+from privsdk._change.session import Session
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Features, Meta
-from privsdk._core.model import Model, describe_model
-from privsdk._core.records import coding
-from privsdk._core.records.levels import RecordMaker, default_clip, require_sealing
-from privsdk._core.records.link import Link, parse_link
-from privsdk._core.records.record import HOUR_SECONDS, Noise, Record
+from privsdk._core.records.change import NoisyChangeRecord
+from privsdk._core.records.description import DeviceState, StudyDescription
+from privsdk._core.records.levels import require_sealing
+from privsdk._core.records.link import parse_link
+from privsdk._core.records.record import Record
+from privsdk._device.baselines import Baselines, TaskStatus
+from privsdk._device.changes import Changes
 from privsdk._device.clock import TOLERANCE_SECONDS, ClockCheck
-from privsdk._device.enrolment import ModelMissing, is_renewal, pinned_model, validate_settings
+from privsdk._device.enrolment import (
+    Enrolment,
+    ModelMissing,
+    pinned_measures,
+    validate_settings,
+)
 from privsdk._device.ledger import BudgetSpent, Ledger
 from privsdk._device.periods import Periods
 from privsdk._device.queue import Queue, QueueFull
-from privsdk._device.sessions import Session, Sessions
+from privsdk._device.sessions import Sessions
 from privsdk._device.store import Store
+from privsdk._device.vectors import Vectors
 
 __all__ = ["BudgetSpent", "Device", "ModelMissing", "QueueFull", "Status", "validate_settings"]
 
-# A session that holds this many values becomes a record early. At rank 1 that is more than a day of speech.
-_MAX_SESSION_VALUES = 600_000
-# Of a longer file, an unordered record is drawn from evenly spaced windows.
-_MAX_FILE_VALUES = 6_000_000
 _LAST_SECOND = 2**32 - 1
 
 
@@ -51,20 +56,22 @@ class Status:
     last_contact: float | None
     withdrawing: bool
     clock_warning: str | None
+    closed: bool
+    tasks: list[TaskStatus]
 
 
-class Device:
+class Device(Enrolment):
     """Each change is on disk when its call returns. Processes may share a folder; threads need one each."""
 
     def __init__(self, folder: Path | None = None, clock: Callable[[], float] = time.time) -> None:
         # A record cannot state a time outside this range.
         self.clock: Callable[[], float] = lambda: min(max(clock(), 0), _LAST_SECOND)
-        self._store = Store(folder or Path(typer.get_app_dir("privsdk", roaming=False)))
+        super().__init__(Store(folder or Path(typer.get_app_dir("privsdk", roaming=False))))
         self.queue = Queue(self._store)
         self.ledger = Ledger(self._store)
         self.transaction = self._store.transaction
         self._sessions = Sessions(self._store)
-        self._load_model = lru_cache(1)(pinned_model)
+        self._baselines = Baselines(self._store)
 
     def __enter__(self) -> Self:
         return self
@@ -73,39 +80,8 @@ class Device:
         self._store.close()
 
     @property
-    def is_enrolled(self) -> bool:
-        return self._enrolment("link") is not None
-
-    @property
-    def link(self) -> Link:
-        if (text := self._enrolment("link")) is None:
-            raise PrivsdkError(f"{self._store.path.parent}: not enrolled; run `privsdk study enrol LINK`")
-        return parse_link(text)
-
-    @property
-    def model(self) -> Model:
-        return self._load_model(self.link, self._enrolment("model"))
-
-    @property
-    def epsilon(self) -> float | None:
-        return self._enrolment("epsilon")
-
-    @property
-    def is_withdrawing(self) -> bool:
-        return bool(self._enrolment("withdrawing"))
-
-    @property
-    def last_contact(self) -> float | None:
-        return self._enrolment("last_contact")
-
-    @property
-    def not_before(self) -> float:
-        """Until when the server has asked to be left alone."""
-        return self._enrolment("not_before")
-
-    @property
-    def period_seconds(self) -> int:
-        return self.link.period_hours * HOUR_SECONDS
+    def state(self) -> DeviceState:
+        return "budget spent" if self.epsilon and not self.ledger.records_left(self.epsilon) else "active"
 
     @property
     def clock_warning(self) -> str | None:
@@ -120,7 +96,8 @@ class Device:
     def note_contact(self, server_time: float | None) -> None:
         now = self.clock()
         error = 0 if server_time is None else now - server_time
-        self._store.run("UPDATE enrolment SET last_contact = ?, clock_error = ?, not_before = 0", now, error)
+        update = "UPDATE enrolment SET last_contact = ?, clock_error = ?, not_before = 0, closed = 0"
+        self._store.run(update, now, error)
 
     def confirm_periods(self, server_time: float | None) -> bool:
         """Leave queued only such noise as may be sent at `server_time`. Return whether a date was undone."""
@@ -138,6 +115,7 @@ class Device:
 
     def status(self) -> Status:
         with self.transaction():
+            study, today = self.description, date.fromtimestamp(self.clock())
             return Status(
                 queued=len(self.queue.ids()),
                 rejected=len(self.queue.rejected()),
@@ -150,35 +128,33 @@ class Device:
                 last_contact=self.last_contact,
                 withdrawing=self.is_withdrawing,
                 clock_warning=self.clock_warning,
+                closed=bool(self._enrolment("closed")),
+                tasks=self._baselines.statuses(study, today) if study else [],
             )
 
-    def enrol(self, link_text: str, model: str | None = None) -> None:
-        """Join a study, or renew the token. `model` is needed only if the study's is not bundled."""
+    def enrol(self, link_text: str, model: str | None = None, study: StudyDescription | None = None) -> None:
+        """Join, or renew the token. Give `study` if it follows change, or `model` if that is not bundled."""
         link = parse_link(link_text)
-        if self.is_withdrawing:
-            if is_renewal(link, self.link):
-                # The old token may be revoked, and then only this one can finish the withdrawal.
-                self._store.run("UPDATE enrolment SET link = ?", link.format())
-            raise PrivsdkError(
-                f"not enrolled, as the withdrawal from {self.link.name} is unfinished; "
-                "run `privsdk study withdraw`, and then ask for a new link"
-            )
+        # Outside the transaction too, as a refusal may keep the token.
+        self.admit(link)
         source = str(Path(model).resolve()) if model and Path(model).is_dir() else link.model
         with self.transaction():
+            self.admit(link)
             if self.is_enrolled:
-                if not is_renewal(link, self.link):
-                    raise PrivsdkError(
-                        f"already enrolled in {self.link.name}; "
-                        "first run `privsdk study leave` or `privsdk study withdraw`"
-                    )
                 source = source if model else self._enrolment("model")
                 self._store.run("UPDATE enrolment SET link = ?, model = ?", link.format(), source)
             else:
-                self._store.run("INSERT INTO enrolment (link, model) VALUES (?, ?)", link.format(), source)
+                insert = "INSERT INTO enrolment (link, model, joining_id) VALUES (?, ?, ?)"
+                self._store.run(insert, link.format(), source, secrets.token_hex(16))
                 if link.budget:
                     # A link can lower the device's budget. Only its owner can raise it.
                     self.set_privacy(link.epsilon, min(link.budget, self.ledger.budget or math.inf))
-            self._load_model(link, source)
+            if link.follows_change:
+                assert study
+                pinned_measures(link)
+                self.describe(study)
+            else:
+                self._load_model(link, source)
 
     def set_privacy(self, epsilon: float | None, budget: float | None) -> None:
         """Add noise, or more noise than the study asks for, and set the most ε to spend in all."""
@@ -190,7 +166,12 @@ class Device:
                 self.ledger.budget = budget
             if epsilon is None:
                 return
-            require_sealing(self.model.card)
+            if not link.follows_change:
+                require_sealing(self.model.card)
+            elif not link.epsilon:
+                raise PrivsdkError(
+                    f"{link.name} follows each person, which noise would hide; leave --epsilon out"
+                )
             if epsilon > (link.epsilon or math.inf):
                 raise PrivsdkError(
                     f"the study allows an epsilon of {link.epsilon:g} at most; give a lower one"
@@ -205,30 +186,32 @@ class Device:
             self._store.run("UPDATE enrolment SET epsilon = ?", epsilon)
 
     def begin_withdrawal(self) -> None:
-        """Stop at once and delete what is unsent. The token stays until the server has been told."""
+        """Stop, and delete the baselines and what is unsent. The token stays until the server is told."""
         with self.transaction():
             self._store.run("UPDATE enrolment SET withdrawing = 1")
             self.ledger.commit()
             self.queue.clear()
             self._sessions.clear()
+            self._baselines.clear()
 
     def forget(self) -> None:
         """Delete the token and all that is unsent. The ledger stays."""
         with self.transaction():
             self.begin_withdrawal()
             self._store.run("DELETE FROM enrolment")
+        shutil.rmtree(self.model_folder, ignore_errors=True)
 
     def check(self) -> None:
         """Raise if `add` would refuse any features now."""
         self.close_periods()
-        self._require_open()
+        self.require_open()
 
     def add(self, features: Features, task: str | None = None, at: float | None = None) -> None:
         """Keep `features` for the record of the period that holds `at`, in seconds since 1970, or now."""
-        at = self._prepare(task, at)
+        start = self.period_start(self._prepare(task, at))
         with self.transaction():
-            self._admit(features.meta)
-            self._release_if_large(self._keep(features, task, at))
+            self.require_open()
+            self._vectors.add(features, task, start)
 
     def add_recording(
         self, meta: Meta, blocks: Iterable[Features], name: str, task: str | None, at: float | None
@@ -237,27 +220,28 @@ class Device:
 
         Two recordings are the same if their windows and `name` are.
         """
-        at = self._prepare(task, at)
+        start = self.period_start(self._prepare(task, at))
         with self._store.savepoint() as undo:
-            self._admit(meta)
-            start, step = self._period_start(at), 1
-            if self.link.level == "unordered" and not self.epsilon:
-                step = math.ceil(meta.windows * coding.width(self.model.card) / _MAX_FILE_VALUES) or 1
-            if step > 1 and (earlier := self._sessions.get(start, task or "")):
-                # Its windows were all kept, and would outweigh these.
-                self._release(earlier)
-            # Silence on another day, or in another task, is news.
-            digest = hashlib.sha256(f"{name} {meta.windows or (start, task)}".encode())
-            session = None
-            for block in blocks:
-                digest.update(block.vectors.tobytes() + block.starts.tobytes())
-                if session and self.link.level == "ordered":
-                    self._release_if_large(session)
-                session = self._keep(block, task, at, step)
-            if session:
-                self._release_if_large(session)
-            if not (is_new := self._sessions.note_recording(digest.digest(), start)):
+            self.require_open()
+            if not (is_new := self._vectors.add_recording(meta, blocks, name, task, start)):
                 undo()
+            return is_new
+
+    def add_session(
+        self, session: Session, task: str | None, at: float | None = None, day: date | None = None
+    ) -> None:
+        """Fill the baseline of `task`, or compare with it. `day` is that of `at` unless it is given."""
+        at = self._prepare(task, at)
+        with self.transaction():
+            self.require_open()
+            self._changes.add(session, task, day or date.fromtimestamp(at), self.period_start(at))
+
+    def add_recorded_session(self, session: Session, task: str | None, day: date | None = None) -> bool:
+        """Like `add_session`. Return False, and keep nothing, if its recording was added before."""
+        at = self._prepare(task, None)
+        with self.transaction():
+            if is_new := self._changes.note_recording(session, task, self.period_start(at)):
+                self.add_session(session, task, at, day)
             return is_new
 
     def flush(self) -> int:
@@ -265,7 +249,7 @@ class Device:
         with self.transaction():
             if self.epsilon:
                 return self.close_periods()
-            return sum(map(self._release, self._sessions.before(math.inf)))
+            return self._release_before(math.inf)
 
     def close_periods(self, now: float | None = None) -> int:
         """Queue the records of periods that have ended, and return how many."""
@@ -277,12 +261,12 @@ class Device:
                 if (lead := self._clock_check.lead(self.clock())) > 0:
                     now = min(now, self.clock() - lead)
                 return self._periods.close(now, self._noisy)
-            return sum(map(self._release, self._sessions.before(self._period_start(now))))
+            return self._release_before(self.period_start(now))
 
     def enqueue(self, *records: Record) -> None:
         """Queue records that were made elsewhere."""
         with self.transaction():
-            self._require_open()
+            self.require_open()
             if self.epsilon or any(record.noise for record in records):
                 raise PrivsdkError("records with noise pass through the ledger; add features instead")
             for record in records:
@@ -299,65 +283,37 @@ class Device:
         self.close_periods(at)
         return at
 
-    def _admit(self, meta: Meta) -> None:
-        self._require_open()
-        card = self.model.card
-        if (meta.model_id, meta.model_hash) != (card.id, card.hash):
-            raise PrivsdkError(
-                f"made by the model {describe_model(meta.model_id, meta.model_hash)}, and the study uses "
-                f"{describe_model(card.id, card.hash)}; extract with that one"
-            )
-        if meta.settings.vad != "auto":
-            raise PrivsdkError("speech detection was off, and a record holds speech only; use --vad auto")
-
-    def _keep(self, features: Features, task: str | None, at: float, step: int = 1) -> Session:
-        rows, start = coding.to_rows(features.vectors, self.model.card), self._period_start(at)
-        if self.epsilon:
-            return self._sessions.add(start, "", rows, "no speech")
-        session = self._sessions.add(start, task or "", rows, features.meta.reason or "no speech")
-        if self.link.level != "pooled" and len(rows):
-            self._sessions.keep_windows(session, rows[::step], features.starts[::step])
-        return session
-
-    def _release_if_large(self, session: Session) -> None:
-        keeps_windows = not self.epsilon and self.link.level != "pooled"
-        if keeps_windows and session.windows * len(session.total) >= _MAX_SESSION_VALUES:
-            self._release(session)
-
-    def _require_open(self) -> None:
-        name = self.link.name
+    def require_open(self) -> None:
+        name = self.name
         if self.is_withdrawing:
             raise PrivsdkError(f"withdrawing from {name}; finish with `privsdk study withdraw`")
+        if self._enrolment("closed"):
+            raise PrivsdkError(f"{name} is closed; if it has opened again, first run `privsdk upload`")
         if epsilon := self.epsilon:
             self.ledger.require(epsilon)
         self.queue.require_room()
 
-    def _release(self, session: Session) -> int:
-        maker, level = self._maker(session.period_start, session.task), self.link.level
-        if not session.windows:
-            records = [maker.missing(level, session.reason)]
-        elif level == "pooled":
-            records = [maker.pooled(session.total, session.windows)]
-        else:
-            rows, starts = self._sessions.windows(session)
-            records = (
-                maker.ordered(rows, starts)
-                if level == "ordered"
-                else [maker.unordered(rows, session.windows)]
-            )
-        for record in records:
-            self.queue.put(record)
-        self._sessions.remove(session)
-        return len(records)
+    def _release_before(self, moment: float) -> int:
+        return sum(self._vectors.release(session) for session in self._sessions.before(moment))
 
-    def _noisy(self, start: int) -> Record:
-        sealing = require_sealing(self.model.card)
-        noise = Noise(epsilon=self._enrolment("epsilon"), clip=self.link.clip or default_clip(sealing))
-        session = self._sessions.get(start, "") or Session(start, "", 0, np.zeros(0), "no speech")
-        return self._maker(start, "").noisy(session.total, session.windows, noise)
+    def _noisy(self, start: int) -> Record | NoisyChangeRecord:
+        return (self._changes if self.link.follows_change else self._vectors).noisy(start)
 
-    def _maker(self, period_start: int, task: str) -> RecordMaker:
-        return RecordMaker(self.model.card, period_start, self.link.period_hours, task or None)
+    @property
+    def _vectors(self) -> Vectors:
+        link = self.link
+        if link.level == "change" or link.level == "measures":
+            raise PrivsdkError(f"{link.name} follows change, and takes recordings in place of features")
+        return Vectors(link, link.level, self.model.card, self.epsilon, self._sessions, self.queue)
+
+    @property
+    def _changes(self) -> Changes:
+        link, study, joining_id = self.link, self.description, self._enrolment("joining_id")
+        assert study
+        card = pinned_measures(link)
+        return Changes(
+            link, card, study, self.epsilon, joining_id, self._baselines, self._sessions, self.queue
+        )
 
     @property
     def _periods(self) -> Periods:
@@ -367,9 +323,3 @@ class Device:
     @property
     def _clock_check(self) -> ClockCheck:
         return ClockCheck(self.last_contact or 0, self._enrolment("clock_error") or 0)
-
-    def _period_start(self, moment: float) -> int:
-        return int(moment - moment % self.period_seconds)
-
-    def _enrolment(self, column: str) -> Any:
-        return self._store.value(f"SELECT {column} FROM enrolment")

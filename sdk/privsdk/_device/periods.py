@@ -7,6 +7,7 @@ but never shorten one or refill the budget.
 
 from collections.abc import Callable
 
+from privsdk._core.records.change import NoisyChangeRecord
 from privsdk._core.records.record import Record
 from privsdk._device.clock import TOLERANCE_SECONDS
 from privsdk._device.ledger import Ledger
@@ -26,7 +27,7 @@ class Periods:
         self._ledger, self._queue, self._sessions = ledger, queue, sessions
         self._epsilon, self._length = epsilon, period_seconds
 
-    def close(self, now: float, make_record: Callable[[int], Record]) -> int:
+    def close(self, now: float, make_record: Callable[[int], Record | NoisyChangeRecord]) -> int:
         """Whether a period goes out depends on the clock, the budget and the queue, and never on audio."""
         ledger, closed = self._ledger, 0
         while (start := ledger.closed_until) + self._length <= now:

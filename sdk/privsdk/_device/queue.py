@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from privsdk._core.errors import PrivsdkError
+from privsdk._core.records.change import ChangeRecord
 from privsdk._core.records.record import Record
 from privsdk._device.store import Store
 
@@ -38,7 +39,7 @@ class Queue:
             way_out = "privsdk upload" if self.ids() else "privsdk study rejected"
             raise QueueFull(f"the queue is full ({self.size_bytes / 1e6:.3g} MB); run `{way_out}`")
 
-    def put(self, record: Record) -> None:
+    def put(self, record: Record | ChangeRecord) -> None:
         insert = "INSERT OR IGNORE INTO queue (id, record) VALUES (?, ?)"
         self._store.run(insert, record.id, record.to_json().encode())
 

@@ -43,14 +43,21 @@ _VERSION_2 = (
         period_start INTEGER NOT NULL, period_end INTEGER NOT NULL)""",
     "CREATE TABLE recordings (digest BLOB PRIMARY KEY, period_start INTEGER NOT NULL)",
 )
-_MIGRATIONS = (_VERSION_1, _VERSION_2)
+_VERSION_3 = (
+    "ALTER TABLE enrolment ADD COLUMN description TEXT",
+    "ALTER TABLE enrolment ADD COLUMN joining_id TEXT",
+    "ALTER TABLE enrolment ADD COLUMN closed INTEGER NOT NULL DEFAULT 0",
+    "CREATE TABLE baselines (task TEXT PRIMARY KEY, baseline TEXT NOT NULL, last_day TEXT NOT NULL)",
+    "CREATE TABLE days (day TEXT PRIMARY KEY, records INTEGER NOT NULL)",
+)
+_MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
 
 
 class Store:
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE
         with writing(self.path):
-            # It holds a token and health data. SQLite gives its journal the same mode.
+            # It holds a token, health data and baselines. SQLite gives its journal the same mode.
             self.path.touch(0o600)
         with self._explaining():
             self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)

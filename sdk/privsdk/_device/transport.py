@@ -4,10 +4,11 @@ import asyncio
 import json
 import os
 import ssl
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -19,7 +20,7 @@ from privsdk._core.errors import PrivsdkError
 from privsdk._core.records.link import Link, is_loopback
 
 LONGEST_RETRY_AFTER_SECONDS = 24 * 3600
-_MAX_ANSWER_BYTES = 1_000_000
+MAX_ANSWER_BYTES = 1_000_000
 # A request has this long from first byte to last, and the time that its body takes on a slow link.
 _DEADLINE_SECONDS = 60
 _SLOWEST_BYTES_PER_SECOND = 4000
@@ -39,8 +40,15 @@ class NoAnswer(Exception):
 @dataclass(frozen=True)
 class Answer:
     status: int
-    fields: dict[str, Any]
+    content: bytes
     headers: httpx.Headers
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        with suppress(ValueError, RecursionError):
+            if isinstance(fields := json.loads(self.content), dict):
+                return fields
+        return {}
 
     @property
     def date(self) -> float | None:
@@ -89,10 +97,22 @@ class Transport:
         with self._runner:
             self._runner.run(self._client.aclose())
 
-    def post(self, route: str, body: bytes) -> Answer:
+    def post(self, route: str, body: bytes, headers: dict[str, str] | None = None) -> Answer:
+        return self._request("POST", route, body, headers, MAX_ANSWER_BYTES)
+
+    def get(self, route: str, max_bytes: int) -> Answer:
+        """A longer answer is cut soon after `max_bytes`."""
+        return self._request("GET", route, b"", None, max_bytes)
+
+    def _request(
+        self, method: str, route: str, body: bytes, headers: dict[str, str] | None, max_bytes: int
+    ) -> Answer:
         seconds = _DEADLINE_SECONDS + len(body) / _SLOWEST_BYTES_PER_SECOND
         try:
-            return self._runner.run(asyncio.wait_for(self._post(route, body), seconds))
+            request = self._client.build_request(
+                method, f"{self._server}/v1/{route}", content=body, headers=headers
+            )
+            return self._runner.run(self._send(request, seconds, max_bytes))
         except TimeoutError as error:
             raise NoAnswer(f"not finished in {seconds:.0f} s{self._route}") from error
         except (httpx.RequestError, SocksError, OSError) as error:
@@ -102,17 +122,19 @@ class Transport:
         except (httpx.InvalidURL, UnicodeError) as error:
             raise PrivsdkError(f"{self._server}: is not a web address; ask for a new link") from error
 
-    async def _post(self, route: str, body: bytes) -> Answer:
-        content = b""
-        async with self._client.stream("POST", f"{self._server}/v1/{route}", content=body) as response:
+    async def _send(self, request: httpx.Request, seconds: float, max_bytes: int) -> Answer:
+        content, began = bytearray(), asyncio.get_running_loop().time()
+        async with (
+            asyncio.timeout(seconds) as deadline,
+            aclosing(await self._client.send(request, stream=True)) as response,
+        ):
             async for part in response.aiter_raw():
                 content += part
-                if len(content) > _MAX_ANSWER_BYTES:
+                if len(content) > max_bytes:
                     break
-        fields = None
-        with suppress(ValueError, RecursionError):
-            fields = json.loads(content)
-        return Answer(response.status_code, fields if isinstance(fields, dict) else {}, response.headers)
+                if request.method == "GET":
+                    deadline.reschedule(began + seconds + len(content) / _SLOWEST_BYTES_PER_SECOND)
+        return Answer(response.status_code, bytes(content), response.headers)
 
 
 def one_line(message: object) -> str:

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from privsdk._core.errors import PrivsdkError
+from privsdk._core.records.description import STATE_HEADER
 from privsdk._device.device import Device, ModelMissing
+from privsdk._device.fetch import fetch_description
 from privsdk._device.transport import (
     LONGEST_RETRY_AFTER_SECONDS,
     Answer,
@@ -69,7 +71,7 @@ def upload(
                 is_waiting = device.epsilon and heartbeat_due
                 records = {} if is_waiting else device.queue.batch(batch, _BATCH_BYTES)
             if not records and not heartbeat_due:
-                return result
+                break
             ids = list(records)
             answer = server.post("records", b'{"records":[' + b",".join(records.values()) + b"]}")
             if _acknowledges(answer, len(ids)):
@@ -91,8 +93,16 @@ def upload(
                 raise PrivsdkError(
                     "the study has withdrawn this participant; the queue and token were deleted"
                 )
+            elif answer.says(403, "closed"):
+                device.note_closed()
+                raise Blocked(
+                    f"{device.name} is closed, and takes no more records; "
+                    "`privsdk study withdraw` still deletes your data"
+                )
             else:
                 server.failed(answer)
+        server.refresh_description()
+    return result
 
 
 def withdraw(device: Device, attempts: int = 6, sleep: Sleep = time.sleep) -> None:
@@ -141,7 +151,7 @@ class _Connection:
     def post(self, route: str, body: bytes) -> Answer:
         while True:
             try:
-                return self._transport.post(route, body)
+                return self._transport.post(route, body, {STATE_HEADER: self._device.state})
             except NoAnswer as error:
                 self._back_off(f"no answer ({error})", None)
 
@@ -149,6 +159,15 @@ class _Connection:
         """Another process may change it, and one study must never get another's records."""
         if self._device.link != self._link:
             raise Unavailable("the enrolment changed during the upload")
+
+    def refresh_description(self) -> None:
+        """The stored one serves until a later upload gets through."""
+        if self._link.follows_change:
+            with suppress(PrivsdkError):
+                description = fetch_description(self._link)
+                with self._device.transaction():
+                    self.require_same_enrolment()
+                    self._device.describe(description)
 
     def forget(self) -> None:
         with self._device.transaction():

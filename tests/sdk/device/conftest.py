@@ -42,12 +42,19 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         records = json.loads(body)["records"] if body else None
         self.server.requests.append((self.path, self.headers["Authorization"], records))
+        self.server.states.append(self.headers["Privsdk-State"])
         answer = self.server.script.pop(0) if self.server.script else None
         answer = answer() if callable(answer) else answer
         if answer == "hang up":
             return
         accepted = (204, b"") if records is None else (200, {"stored": len(records), "duplicates": 0})
-        status, content, *headers = answer or accepted
+        self.answer(*(answer or accepted))
+
+    def do_GET(self):
+        self.server.fetched.append((self.path, self.headers["Authorization"]))
+        self.answer(*self.server.pages.get(self.path, (404, b"<html>")))
+
+    def answer(self, status, content, *headers):
         self.send_response(status)
         for header in headers:
             self.send_header(*header)
@@ -63,10 +70,13 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(clock):
-    """Gives the answers in its `script`, and then accepts everything. It shares the device's clock."""
+    """Gives the answers in its `script`, and then accepts everything. It shares the device's clock.
+
+    A GET is answered from its `pages`.
+    """
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url, server.script, server.requests = f"http://127.0.0.1:{server.server_port}", [], []
-        server.clock = clock
+        server.clock, server.pages, server.fetched, server.states = clock, {}, [], []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -16,6 +17,7 @@ from privsdk._core.records.change import round_distance
 from privsdk._core.records.description import parse_description
 from privsdk._core.records.link import parse_link
 
+from ..sounds import REPOSITORY
 from .examples import FIXTURES, START, lines
 
 RECORDS = (FIXTURES.parent / "change" / "records.jsonl").read_text("utf-8").splitlines()
@@ -85,3 +87,12 @@ def test_the_preview_counts_the_periods_of_the_study():
     forecast = preview_change(2, records=4, participants=100)
     assert forecast.total_epsilon == 8
     assert forecast.cohort_error == pytest.approx(2**0.5 * 2 * 10 / 2 / 20, rel=1e-4)
+
+
+def test_the_examples_in_the_docs_are_valid():
+    def examples(page):
+        return re.findall(r"```json\n(.*?)```", (REPOSITORY / "docs" / page).read_text("utf-8"), re.S)
+
+    session, noisy, _ = examples("records.md")
+    assert parse_change_record(session).unusual and parse_change_record(noisy).noise
+    assert parse_description(json.loads(examples("protocol.md")[0])).tasks

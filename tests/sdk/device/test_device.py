@@ -51,7 +51,7 @@ def test_missing_data_has_its_reason(enrolled):
 
 
 def test_an_endless_session_does_not_grow_without_bound(enrolled, monkeypatch):
-    monkeypatch.setattr("privsdk._device.device._MAX_SESSION_VALUES", 40)
+    monkeypatch.setattr("privsdk._device.vectors._MAX_SESSION_VALUES", 40)
     device = enrolled()
     for _ in range(4):
         device.add(speech(10))
@@ -164,7 +164,7 @@ def test_version_2_of_the_store_opens_whole(folder, restart, clock):
 def test_a_newer_or_damaged_store_is_left_alone(enrolled, restart, folder):
     enrolled()
     with closing(sqlite3.connect(folder / "device.db")) as connection:
-        connection.execute("PRAGMA user_version = 3")
+        connection.execute("PRAGMA user_version = 4")
     with pytest.raises(PrivsdkError, match="upgrade"):
         restart()
     (folder / "device.db").write_bytes(b"damaged" * 999)

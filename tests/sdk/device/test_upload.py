@@ -85,7 +85,7 @@ def test_retry_after_is_honoured_even_across_restarts(device, restart, server, c
     ids=range(5),
 )
 def test_retry_after_may_be_a_date(header, seconds):
-    assert Answer(429, {}, httpx.Headers({"Retry-After": header})).retry_after(START) == seconds
+    assert Answer(429, b"", httpx.Headers({"Retry-After": header})).retry_after(START) == seconds
 
 
 def test_a_rejected_record_does_not_block_the_rest(device, server):

@@ -51,6 +51,18 @@ class Sink(Protocol):
         """A stretch is over."""
 
 
+class Listener(Protocol):
+    """What is done with the audio. `start` is when the current stream began, in the run."""
+
+    def open(self, at: float | None) -> None:
+        """A stretch begins, or a period within one. With a calendar, `at` is the time."""
+
+    def hear(self, chunk: NDArray, start: float) -> None: ...
+
+    def finish(self, start: float) -> None:
+        """That stretch or period is over."""
+
+
 @dataclass(frozen=True)
 class Schedule:
     """Listen for `listen` seconds out of `every`, until `seconds` have passed."""
@@ -58,6 +70,10 @@ class Schedule:
     listen: float = math.inf
     every: float = math.inf
     seconds: float = math.inf
+
+    @property
+    def pause_seconds(self) -> float:
+        return self.every - self.listen if self.listen < self.every else 0
 
     def next_start(self, start: float) -> float:
         """Return when the stretch after the one at `start` is due."""
@@ -72,25 +88,18 @@ class Calendar:
     """A study's periods. No stream spans two, as its buffers and its detector remember earlier audio."""
 
     clock: Callable[[], float]
-    period_seconds: int
+    period_start: Callable[[float], float]
     check: Callable[[], None]
     """Raises if the study takes no more. It is asked before the microphone opens."""
 
 
-def run(
-    source: Source,
-    schedule: Schedule,
-    model: Model,
-    settings: Settings,
-    sinks: Sequence[Sink],
-    calendar: Calendar | None = None,
-) -> None:
+def run(source: Source, schedule: Schedule, listener: Listener, calendar: Calendar | None = None) -> None:
     start: float | None = 0.0
     due = 0.0
     while start is not None and start < schedule.seconds:
         if calendar:
             calendar.check()
-        _Stretch(source, model, settings, sinks, calendar, start).listen(schedule.length(start))
+        _Stretch(source, listener, calendar, start).listen(schedule.length(start))
         # A count of samples may fall a hair short of the time that was due.
         if (due := schedule.next_start(max(start, due))) >= schedule.seconds:
             return
@@ -100,9 +109,7 @@ def run(
 @dataclass
 class _Stretch:
     source: Source
-    model: Model
-    settings: Settings
-    sinks: Sequence[Sink]
+    listener: Listener
     calendar: Calendar | None
     start: float
     """Of the current stream, in the run."""
@@ -125,47 +132,64 @@ class _Stretch:
                         self.start = first + (frames + to_skip) / rate
                     frames += len(chunk)
                     if len(kept := chunk[to_skip:]):
-                        self._deliver(self._stream.push(kept), len(kept), _level(kept))
+                        self._has_heard = True
+                        self.listener.hear(kept, self.start)
                     to_skip = max(0, to_skip - len(chunk))
                     backlog_seconds = max(0, backlog_seconds - length) + time.monotonic() - arrived
         except Exception:
             # A microphone that is unplugged must not take with it what it had heard.
             if self._has_heard:
-                self._finish()
+                self.listener.finish(self.start)
             raise
-        self._finish()
+        self.listener.finish(self.start)
 
     def _open(self, at: float | None) -> None:
-        self._stream = Stream(self.model, self.settings, Converter(self.source.sample_rate, self.source.name))
+        self.listener.open(at)
         self._at, self._has_heard = at, False
 
     def _turn_period(self) -> float | None:
         """If the clock is in another period, start a new stream and return that period's age in seconds."""
         if not self.calendar or self._at is None:
             return None
-        now, length = self.calendar.clock(), self.calendar.period_seconds
-        if now // length == self._at // length:
+        now = self.calendar.clock()
+        if (began := self.calendar.period_start(now)) == self.calendar.period_start(self._at):
             return None
         if self._has_heard:
-            self._finish()
+            self.listener.finish(self.start)
         self._open(now)
-        return now % length
+        return now - began
 
-    def _deliver(self, features: Features, frames: int, level: float) -> None:
-        self._has_heard = True
-        meta = features.meta
-        if self.source.warnings:
-            meta = meta.model_copy(update={"warnings": (*self.source.warnings, *meta.warnings)})
-        features = replace(features, starts=features.starts + self.start, meta=meta)
-        for sink in self.sinks:
-            sink.hear(Heard(features, frames / self.source.sample_rate, level, self._at))
 
-    def _finish(self) -> None:
-        self._deliver(self._stream.flush(), 0, 0)
+@dataclass
+class Extraction:
+    """The listener that turns audio into features, for its sinks."""
+
+    source: Source
+    model: Model
+    settings: Settings
+    sinks: Sequence[Sink]
+
+    def open(self, at: float | None) -> None:
+        self._stream = Stream(self.model, self.settings, Converter(self.source.sample_rate, self.source.name))
+        self._at = at
+
+    def hear(self, chunk: NDArray, start: float) -> None:
+        self._deliver(self._stream.push(chunk), start, len(chunk), loudness(chunk))
+
+    def finish(self, start: float) -> None:
+        self._deliver(self._stream.flush(), start, 0, 0)
         for sink in self.sinks:
             sink.pause()
 
+    def _deliver(self, features: Features, start: float, frames: int, level: float) -> None:
+        meta = features.meta
+        if self.source.warnings:
+            meta = meta.model_copy(update={"warnings": (*self.source.warnings, *meta.warnings)})
+        features = replace(features, starts=features.starts + start, meta=meta)
+        for sink in self.sinks:
+            sink.hear(Heard(features, frames / self.source.sample_rate, level, self._at))
 
-def _level(chunk: NDArray) -> float:
+
+def loudness(chunk: NDArray) -> float:
     full_scale = 32768 if chunk.dtype.kind == "i" else 1
     return float(chunk.std(axis=0, dtype=np.float64).max()) / full_scale

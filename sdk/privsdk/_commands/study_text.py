@@ -1,0 +1,102 @@
+"""What the commands of a study tell a participant."""
+
+import textwrap
+from datetime import UTC, datetime
+
+from privsdk._core.records.preview import preview, preview_change
+from privsdk._core.terminal import count
+from privsdk._device.baselines import TaskStatus
+from privsdk._device.device import Device
+
+_SENDS = {
+    "ordered": "a vector for each window of speech, in order and with the pauses",
+    "unordered": "vectors of speech, without order or timing",
+    "pooled": "one mean vector for each listening session",
+    "change": "for each session, its day and how far it is from your usual voice",
+    "measures": "for each session, its day, measures such as your pitch and pace, and their change",
+}
+_REVEALS = {
+    "change": (
+        "Your usual voice, the baseline, stays on this device. A change is health information, and "
+        "someone who hears you on the same days could match your ups and downs."
+    ),
+    "measures": (
+        "These measures identify a voice: with them and another recording of you, someone could tell that "
+        "both are yours. They are also health information."
+    ),
+}
+_NOISE = (
+    "Your usual voice, the baseline, stays on this device. Once it is full, each epsilon covers all of one "
+    "period's speech. The speech that fills it is covered by the total."
+)
+_UNPROMPTED = "unprompted speech"
+_PROMPT_COLUMNS = 96
+
+
+def when(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def terms(device: Device) -> list[str]:
+    """What a participant consents to."""
+    link, study, sends = device.link, device.description, _SENDS[device.link.level]
+    if device.epsilon:
+        sends = (
+            f"one mean {'change' if study else 'vector'} with noise every {count(link.period_hours, 'hour')}"
+        )
+    lines = [f"Study: {device.name}, at {link.server}, consent form {link.consent}."]
+    if study and study.contact:
+        lines.append(f"Contact: {' '.join(study.contact.split())}")
+    if study and study.tasks:
+        tasks = (f"{task.name}, {_how_often(task.every_days)}" for task in study.tasks)
+        lines.append(f"Asks for: {'; '.join(tasks)}.")
+    if not study or study.listening:
+        listens = "all the time" if link.listen == link.every else f"{link.listen} s in every {link.every} s"
+        lines.append(f"Listens: {listens}, while `privsdk listen` runs.")
+    lines.append(f"Sends: {sends}; never audio.")
+    if study:
+        return [*lines, _NOISE if device.epsilon else _REVEALS[link.level]]
+    return [*lines, f"Model: {link.model}. {device.model.card.privacy}"]
+
+
+def task_lines(tasks: list[TaskStatus]) -> list[str]:
+    """Today's tasks, and the baselines' progress."""
+    lines = []
+    for task in tasks:
+        due = "due today" if task.due else f"done on {task.last_day}" if task.last_day else "none yet"
+        lines.append(f"{task.name or _UNPROMPTED}: {due}; {_progress(task)}.")
+    return ["Tasks:", *(f"  {line}" for line in lines)] if lines else []
+
+
+def progress_lines(tasks: list[TaskStatus], name: str | None) -> list[str]:
+    return [f"For {name or _UNPROMPTED}, {_progress(task)}." for task in tasks if task.name == name]
+
+
+def _progress(task: TaskStatus) -> str:
+    if task.filled == task.needed:
+        return "the baseline is complete"
+    return f"the baseline has {task.filled} of {task.needed} sessions"
+
+
+def prompt_lines(prompt: str) -> list[str]:
+    return [part for line in prompt.splitlines() for part in textwrap.wrap(line, _PROMPT_COLUMNS)]
+
+
+def budget_lines(device: Device) -> list[str]:
+    ledger = device.ledger
+    if ledger.budget is None:
+        return []
+    spent = f"Budget: epsilon {ledger.spent:.10g} of {ledger.budget:.10g} spent."
+    if not (epsilon := device.epsilon):
+        return [spent, "No noise is being added."]
+    if not (left := ledger.records_left(epsilon)):
+        return [spent, "Nothing more is recorded until `privsdk study budget --budget TOTAL` raises it."]
+    if (link := device.link).follows_change:
+        forecast = preview_change(epsilon, left, clip=link.clip)
+    else:
+        forecast = preview(device.model.card, epsilon, left, clip=link.clip)
+    return [f"{spent} It covers {count(left, 'more period')}.", *forecast.lines()]
+
+
+def _how_often(days: int) -> str:
+    return "every day" if days == 1 else f"every {days} days"

@@ -1,0 +1,71 @@
+"""Listening into the queue of a study that follows change."""
+
+from datetime import date, datetime, time
+
+from numpy.typing import NDArray
+
+from privsdk._change.session import MeasureStream, Session
+from privsdk._core.records.description import StudyTask
+from privsdk._device.device import Device
+from privsdk._device.listening.display import Display
+from privsdk._device.listening.loop import loudness
+
+# How soon a withdrawal in another process closes the microphone.
+_CHECK_SECONDS = 5
+
+
+class Measuring:
+    """A session is all that was heard in one day and period, however many pauses lay between.
+
+    A baseline of the stretches of one morning would call every later day unusual.
+    """
+
+    def __init__(
+        self, device: Device, task: StudyTask | None, sample_rate: int, pause_seconds: float, display: Display
+    ) -> None:
+        self.sessions: list[Session] = []
+        self._device, self._task, self._display = device, task, display
+        self._sample_rate, self._pause_seconds = sample_rate, pause_seconds
+        self._stream: MeasureStream | None = None
+        self._at = self._seconds = self._checked_seconds = 0.0
+        self._noisy_period_seconds = device.period_seconds if device.epsilon else None
+
+    def span_start(self, moment: float) -> float:
+        """Midnight does not cut a prompted task in two. With noise, the end of a period must."""
+        period = moment - moment % self._noisy_period_seconds if self._noisy_period_seconds else 0
+        return period if self._task else max(period, _midnight(moment))
+
+    def open(self, at: float | None) -> None:
+        assert at is not None
+        self._end_unless_it_holds(at)
+        if not self._stream:
+            self._at = at
+
+    def hear(self, chunk: NDArray, start: float) -> None:
+        if not self._stream:
+            self._stream = MeasureStream(self._sample_rate, task=self._task.kind if self._task else "speech")
+        self._stream.push(chunk)
+        self._seconds += len(chunk) / self._sample_rate
+        if self._seconds - self._checked_seconds >= _CHECK_SECONDS:
+            self._checked_seconds = self._seconds
+            self._device.require_open()
+        self._display.show(loudness(chunk), "listening", f"{self._seconds:.0f} s")
+
+    def finish(self, start: float) -> None:
+        # Now, as an upload during the pause might close the period without it.
+        self._end_unless_it_holds(self._device.clock() + self._pause_seconds)
+        self._display.show_pause(f"{self._seconds:.0f} s")
+
+    def end(self) -> None:
+        if stream := self._stream:
+            self._stream, session = None, stream.flush()
+            self._device.add_session(session, self._task.name if self._task else None, at=self._at)
+            self.sessions.append(session)
+
+    def _end_unless_it_holds(self, moment: float) -> None:
+        if self.span_start(moment) != self.span_start(self._at):
+            self.end()
+
+
+def _midnight(moment: float) -> float:
+    return datetime.combine(date.fromtimestamp(moment), time()).timestamp()

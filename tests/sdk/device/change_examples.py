@@ -1,0 +1,56 @@
+"""A study that follows change, and sessions for it. Nothing here names a value of the bundled measures."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from privsdk import measure
+from privsdk._core import StudyDescription, StudyTask, load_measures, parse_change_record
+from privsdk._core.records.link import parse_link
+
+from ..sounds import HELLO, RATE
+from .examples import DAY, LINK
+
+MEASURES = load_measures().card
+PITCH = MEASURES.names.index("pitch")
+STUDY = StudyDescription(
+    name="Voice diary",
+    contact="The study desk,\ndesk@example.org",
+    baseline_sessions=3,
+    tasks=[
+        StudyTask(name="Story", kind="speech", prompt="Tell of your day.\nTake your time."),
+        StudyTask(name="passage", kind="reading", prompt="Read the card.", every_days=7),
+    ],
+)
+
+
+def change_link(level="change", epsilon=None, budget=None, **fields):
+    noise = {"epsilon": epsilon, "budget": budget, "period": epsilon and DAY, "clip": epsilon and 10.0}
+    pinned = {"level": level, "model": MEASURES.id, "hash": MEASURES.hash, "server": "http://127.0.0.1:8000"}
+    return parse_link(LINK).model_copy(update=pinned | noise | fields).format()
+
+
+@cache
+def _measured(kind):
+    return measure(np.tile(HELLO, 2), RATE, task=kind)
+
+
+def session(seed, pitch=1.0, kind="speech"):
+    """The example sentence on another day: each measure is within a percent of its own value."""
+    rng, usual = np.random.default_rng(seed), _measured(kind)
+    values = {name: value and value * rng.uniform(0.99, 1.01) for name, value in usual.values.items()}
+    return replace(usual, values=values | {"pitch": values["pitch"] * pitch})
+
+
+def close_to(values, **tolerance):
+    return [value if value is None else pytest.approx(value, **tolerance) for value in values.values()]
+
+
+def silence(kind="speech"):
+    return measure(np.zeros(RATE, np.float32), RATE, task=kind)
+
+
+def queued(device):
+    return [parse_change_record(text) for text in device.queue.batch(10_000, 10**9).values()]

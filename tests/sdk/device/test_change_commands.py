@@ -1,0 +1,134 @@
+"""Joining a study that follows change or has its own model, and queueing recordings, by command."""
+
+import io
+import json
+import time
+
+import numpy as np
+import pytest
+
+from privsdk._core import MODEL_FILES
+
+from ..sounds import HELLO, RATE, encode, noise
+from .change_examples import STUDY, change_link, queued
+from .examples import MODEL, link
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+@pytest.fixture
+def enrol(privsdk, server):
+    server.clock, server.pages["/v1/study"] = time.time, (200, STUDY.model_dump())
+    return lambda *options, **fields: privsdk(
+        "study", "enrol", change_link(server=server.url, **fields), *options
+    )
+
+
+@pytest.fixture
+def recordings(tmp_path):
+    return [encode(tmp_path / f"{n}.wav", HELLO + noise(9, 1e-4, n)[: len(HELLO)]) for n in range(4)]
+
+
+def test_consent_names_the_contact_the_tasks_and_what_is_revealed(privsdk, enrol, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\nn\nn\n"))
+    change, measures, noisy = enrol().out, enrol(level="measures").out, enrol(epsilon=1, budget=4).out
+    assert "Contact: The study desk, desk@example.org" in change and "passage, every 7 days" in change
+    assert "stays on this device" in change and "identify a voice" not in change and "Listens" not in change
+    assert "identify a voice" in measures
+    assert "covered by the total" in noisy and "28.3 for one record" in noisy
+    assert privsdk("study", "status").refused("not enrolled")
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ((401, {"error": "invalid_token"}), "revoked"),
+        ((410, {"error": "withdrawn"}), "withdrawn"),
+        ((200, STUDY.model_dump() | {"closed": True}), "closed"),
+        ((200, STUDY.model_dump() | {"format_version": 2}), "upgrade"),
+        ((200, b"<html>"), "Wi-Fi"),
+        ((200, b" " * 2_000_000), "over 1 MB"),
+        ((503, b""), "status 503"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_joining_says_why_it_cannot(privsdk, enrol, server, answer, cause):
+    server.pages["/v1/study"] = answer
+    assert enrol("--yes").refused(cause)
+    assert privsdk("study", "status").refused("not enrolled")
+
+
+def test_recordings_are_queued_offline_and_status_follows(privsdk, enrol, recordings, restart, server):
+    enrol("--yes")
+    assert "Story: due today; the baseline has 0 of 3" in privsdk("study", "status").out
+    result = privsdk("study", "queue", *recordings[:2], "--task", "story", "--date", "2026-01-05")
+    assert result.out == "Queued 2 records.\nFor Story, the baseline has 2 of 3 sessions.\n"
+    result = privsdk("study", "queue", *recordings[1:], "--task", "STORY")
+    assert "1.wav: this recording was already queued" in result.err and "complete" in result.out
+    assert [(record.task, bool(record.change)) for record in queued(restart())] == [
+        *[("Story", False)] * 3,
+        ("Story", True),
+    ]
+    assert queued(restart())[0].day == "2026-01-05"
+    assert "Story: done on" in privsdk("study", "status").out
+    story, passage = json.loads(privsdk("study", "status", "--json").out)["tasks"]
+    assert (story["due"], story["filled"], passage["due"]) == (False, 3, True)
+    assert (len(server.fetched), server.requests) == (1, [])
+
+
+def test_bad_input_queues_nothing(privsdk, enrol, recordings, restart, tmp_path):
+    enrol("--yes")
+    (tmp_path / "broken.wav").write_text("not audio")
+    for more, words in [
+        (["broken.wav"], ["broken.wav"]),
+        (["features.npz"], ["give the recording"]),
+        (["--task", "song"], ["no task song", "Story, passage"]),
+        (["--date", "1999-12-31"], ["1999-12-31"]),
+        (["--channel", 2], ["channel"]),
+    ]:
+        assert privsdk("study", "queue", recordings[0], "--task", "story", *more).refused(*words)
+    assert not queued(restart())
+
+
+def test_an_unusable_or_unprompted_recording_is_named(privsdk, enrol, restart, tmp_path):
+    enrol("--yes")
+    result = privsdk("study", "queue", encode(tmp_path / "mute.wav", np.zeros(RATE)))
+    assert "without --task" in result.err and "mute.wav: the session cannot be used (no signal)" in result.err
+    assert [(record.task, record.reason) for record in queued(restart())] == [(None, "no signal")]
+
+
+def test_the_preview_counts_the_studys_periods(privsdk):
+    options = ("study", "preview", "--epsilon", 2, "--level", "change", "--period-hours", 168)
+    assert "Total epsilon 52 for each person: 26 x 2" in privsdk(*options, "--days", 182).out
+    assert "10 x 2" in privsdk(*options, "--days", 182, "--records", 10).out
+    assert privsdk(*options).status == 2
+
+
+@pytest.fixture
+def enrol_with_own_model(privsdk, server):
+    server.pages = {f"/v1/model/{name}": (200, (MODEL.folder / name).read_bytes()) for name in MODEL_FILES}
+    return lambda *options, **fields: privsdk("study", "enrol", link(server=server.url, **fields), *options)
+
+
+def test_a_studys_own_model_is_fetched_once_and_goes_with_the_study(
+    privsdk, enrol_with_own_model, server, folder, restart, monkeypatch
+):
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    assert MODEL.card.privacy in enrol_with_own_model().out
+    assert [path.name for path in folder.iterdir()] == ["device.db"]
+    assert enrol_with_own_model("--yes").status == enrol_with_own_model("--yes", token="n" * 43).status == 0
+    assert restart().model.card == MODEL.card and len(server.fetched) == 6
+    privsdk("study", "leave", "--yes")
+    assert [path.name for path in folder.iterdir()] == ["device.db"]
+
+
+@pytest.mark.parametrize("fault", ["another hash", "another id", "a changed graph", "an old server"])
+def test_a_model_that_is_not_the_links_is_not_kept(privsdk, enrol_with_own_model, server, folder, fault):
+    fields = {"another hash": {"hash": "0" * 64}, "another id": {"model": "other-1"}}.get(fault, {})
+    if fault == "a changed graph":
+        server.pages["/v1/model/head.onnx"] = server.pages["/v1/model/extractor.onnx"]
+    if fault == "an old server":
+        server.pages = {}
+    assert enrol_with_own_model("--yes", **fields).refused("--model")
+    assert [path.name for path in folder.iterdir()] == ["device.db"]
+    assert privsdk("study", "status").refused("not enrolled")
