@@ -6,20 +6,18 @@ The peer is the database alone: the same rows in the same batches, sent straight
 import argparse
 import os
 import secrets
-import socket
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 
 import httpx
 import numpy as np
 import sqlalchemy as sa
 from _common import describe_machine
+from _server import scratch_database, serving
 
 from privsdk._core.model import Model, load_model
 from privsdk._core.records.levels import RecordMaker, require_sealing
@@ -39,7 +37,7 @@ class Trial:
 
     def __init__(self, stack: ExitStack, location: str, model: Model, batch: int) -> None:
         self.database = stack.enter_context(open_database(location, create=True))
-        url = stack.enter_context(_serving(location))
+        url = stack.enter_context(serving(location))
         self._http = stack.enter_context(httpx.Client(base_url=url, timeout=300, trust_env=False))
         self._links = self._enrol(model, url)
         self._batch, self._turn = batch, 0
@@ -128,53 +126,6 @@ def _templates(model: Model) -> list[str]:
     return [record.to_json().replace(record.id, "ID?") for record in made]
 
 
-@contextmanager
-def _serving(location: str) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    url = f"http://127.0.0.1:{port}"
-    command = [
-        sys.executable,
-        "-m",
-        "privsdk",
-        "serve",
-        "--port",
-        str(port),
-        "--url",
-        url,
-        "--database",
-        location,
-    ]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process,
-    ):
-        try:
-            while process.poll() is None:
-                with suppress(httpx.TransportError):
-                    httpx.get(f"{url}/join", trust_env=False)
-                    break
-                time.sleep(0.2)
-            yield url
-        finally:
-            process.terminate()
-
-
-@contextmanager
-def _scratch_database(server: str) -> Iterator[str]:
-    """Yield the URL of a new database on the PostgreSQL server, and drop it afterwards."""
-    name = f"privsdk_benchmark_{secrets.token_hex(4)}"
-    url = sa.make_url(server).set(drivername="postgresql+psycopg")
-    with sa.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool).connect() as connection:
-        if connection.exec_driver_sql("SHOW fsync").scalar() != "on":
-            sys.exit("fsync is off, and no commit would reach the disk; start PostgreSQL with it on")
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-        try:
-            yield url.set(database=name).render_as_string(hide_password=False)
-        finally:
-            connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("server", help="a postgresql:// URL whose user may create databases")
@@ -189,7 +140,7 @@ def main() -> None:
         trials = []
         for rows in (arguments.rows, 10 * arguments.rows):
             trials.append(
-                Trial(stack, stack.enter_context(_scratch_database(arguments.server)), model, arguments.batch)
+                Trial(stack, stack.enter_context(scratch_database(arguments.server)), model, arguments.batch)
             )
             trials[-1].fill(rows)
         stored = [trial.stored() for trial in trials]

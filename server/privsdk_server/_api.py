@@ -1,26 +1,42 @@
-"""The two routes of docs/protocol.md."""
+"""The routes of docs/protocol.md."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field
 
-from privsdk._core import Record
+from privsdk._core import (
+    MODEL_FILES,
+    STATE_HEADER,
+    DeviceState,
+    Model,
+    NoisyChangeRecord,
+    Record,
+    SessionRecord,
+    StudyDescription,
+)
 from privsdk_server import _rates
 from privsdk_server._context import ServerParameter
-from privsdk_server._errors import Refusal
+from privsdk_server._errors import Refusal, not_found
 from privsdk_server._ingest import MAX_BATCH_RECORDS, MAX_BODY_BYTES, Receipt, Rejection, ingest, withdrawn
-from privsdk_server._participants import Bearer, authenticate
+from privsdk_server._participants import Bearer, authenticate, has_records
 
 router = APIRouter(prefix="/v1")
+_NO_STORE = {"Cache-Control": "no-store"}
+_BYTES = "application/octet-stream"
 _SCHEMAS = "#/components/schemas/"
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
 class Batch(BaseModel):
-    records: list[Record] = Field(max_length=MAX_BATCH_RECORDS)
+    records: list[Record | SessionRecord | NoisyChangeRecord] = Field(max_length=MAX_BATCH_RECORDS)
+
+
+class Description(StudyDescription):
+    started: bool
+    """Whether this participant has uploaded a record, from any device."""
 
 
 class Error(BaseModel):
@@ -47,16 +63,52 @@ def _bearer(server: ServerParameter, credentials: _Credentials) -> Bearer:
         return authenticate(connection, credentials.credentials if credentials else "")
 
 
-def _uploader(server: ServerParameter, bearer: Annotated[Bearer, Depends(_bearer)]) -> Bearer:
+def _participant(bearer: Annotated[Bearer, Depends(_bearer)]) -> Bearer:
     if bearer.withdrawn:
         raise withdrawn()
+    return bearer
+
+
+def _uploader(server: ServerParameter, bearer: Annotated[Bearer, Depends(_participant)]) -> Bearer:
+    if bearer.study.closed_at:
+        raise Refusal(403, "closed", "the study is closed, and takes no more records")
     _rates.spend(server.database, bearer.participant, server.uploads_per_minute, "uploads")
     return bearer
 
 
+@router.get("/study", responses=_errors(401, 410, 503))
+def describe_study(
+    response: Response, server: ServerParameter, bearer: Annotated[Bearer, Depends(_participant)]
+) -> Description:
+    """The study's name, contact and tasks."""
+    study = bearer.study
+    with server.database.read() as connection:
+        started = has_records(connection, bearer)
+    response.headers.update(_NO_STORE)
+    shared = study.model_dump(include={"name", "contact", "baseline_sessions", "listening", "tasks"})
+    return Description(closed=bool(study.closed_at), started=started, **shared)
+
+
+@router.get(
+    "/model/{file}",
+    response_class=Response,
+    responses={200: {"content": {_BYTES: {}}}} | _errors(401, 404, 410, 429, 503),
+)
+def download_model(
+    file: str, server: ServerParameter, bearer: Annotated[Bearer, Depends(_participant)]
+) -> Response:
+    """One of the three files of the study's model."""
+    model = server.model(bearer.study.model_id)
+    if file not in MODEL_FILES or not isinstance(model, Model):
+        raise not_found("file")
+    _rates.spend(server.database, bearer.participant, server.uploads_per_minute, "requests")
+    files = dict(zip(MODEL_FILES, (model.card.model_dump_json().encode(), *model.graph_files), strict=True))
+    return Response(files[file], headers=_NO_STORE, media_type=_BYTES)
+
+
 @router.post(
     "/records",
-    responses=_errors(400, 401, 410, 413, 422, 429, 503),
+    responses=_errors(400, 401, 403, 410, 413, 422, 429, 503),
     openapi_extra={
         "requestBody": {
             "required": True,
@@ -68,9 +120,10 @@ async def upload(
     request: Request, server: ServerParameter, bearer: Annotated[Bearer, Depends(_uploader)]
 ) -> Receipt:
     """Store all of a batch or none of it. Resending is safe, and an empty batch is a heartbeat."""
-    body = await _read_body(request)
+    body, said = await _read_body(request), request.headers.get(STATE_HEADER)
+    state = said if said in get_args(DeviceState) else None
     return await run_in_threadpool(
-        lambda: ingest(server.database, bearer, server.model(bearer.study.model_id), body)
+        lambda: ingest(server.database, bearer, server.model(bearer.study.model_id), body, state)
     )
 
 

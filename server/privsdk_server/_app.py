@@ -22,10 +22,11 @@ from privsdk_server._context import Server
 from privsdk_server._database import Database
 from privsdk_server._errors import Refusal
 from privsdk_server._models import cached_reader
-from privsdk_server._web import home, public, rendering, study
+from privsdk_server._web import arms, enrolment, home, person, public, rendering, settings, study
 from privsdk_server._web.access import refuse_other_sites
 from privsdk_server._withdrawals import Withdrawals
 
+STUDY_ROUTERS = study.router, arms.router, enrolment.router, settings.router, person.router
 _RETRY_SECONDS = 5
 _MAX_FORM_BYTES = 2**17
 _log = logging.getLogger("privsdk")
@@ -64,7 +65,7 @@ def create_app(options: Options) -> FastAPI:
         database, withdrawals, cached_reader(database), options.url, options.uploads_per_minute
     )
     app.include_router(_api.router)
-    for router in (public.router, home.router, study.router):
+    for router in (public.router, home.router, *STUDY_ROUTERS):
         app.include_router(
             router,
             include_in_schema=False,

@@ -16,6 +16,7 @@ from privsdk_server._schema import (
     rates,
     records,
     researchers,
+    session_records,
     sessions,
     studies,
     withdrawal_folder,
@@ -59,7 +60,7 @@ def restore(path: Path, location: str, folder: Path) -> tuple[int, int]:
                 return _write_file(backup, target.file), left_out
             with open_database(location, create=True) as database:
                 _refuse_used(database)
-                restored = _copy(backup, database)[records.name]
+                restored = _count_records(_copy(backup, database))
                 database.checkpoint()
                 return restored, left_out
 
@@ -95,7 +96,11 @@ def _write_file(source: Database, path: Path) -> int:
         # SQLite would apply the log that a deleted database left under this name.
         for suffix in ("-wal", "-shm", "-journal"):
             Path(f"{path}{suffix}").unlink(missing_ok=True)
-    return written[records.name]
+    return _count_records(written)
+
+
+def _count_records(tallies: Counter[str]) -> int:
+    return tallies[records.name] + tallies[session_records.name]
 
 
 def _is_intact(database: Database) -> bool:

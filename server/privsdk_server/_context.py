@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from fastapi import Depends, Request
 
-from privsdk._core import Model
 from privsdk_server._database import Database
+from privsdk_server._models import Pinned
 from privsdk_server._withdrawals import Withdrawals
 
 
@@ -16,7 +16,7 @@ from privsdk_server._withdrawals import Withdrawals
 class Server:
     database: Database
     withdrawals: Withdrawals
-    model: Callable[[str], Model]
+    model: Callable[[str], Pinned]
     url: str
     """Where phones and browsers reach it, without a final slash."""
     uploads_per_minute: int

@@ -18,20 +18,22 @@ from privsdk._core import (
     RecordError,
     check_record,
     coefficients,
-    describe_model,
     noise_deviation,
     parse_record,
     score_record,
 )
+from privsdk_server._change.records import change_row
+from privsdk_server._change.summary import summarise
 from privsdk_server._database import Database, upsert
+from privsdk_server._days import DAY_SECONDS
 from privsdk_server._errors import Refusal
+from privsdk_server._models import Pinned, PinnedMeasures, require_pinned
 from privsdk_server._participants import Bearer
-from privsdk_server._schema import participants, records
-from privsdk_server._studies import DAY_SECONDS, Study
+from privsdk_server._schema import VALUE_TYPE, participants
+from privsdk_server._studies import Study
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_BATCH_RECORDS = 500
-COEFFICIENT_TYPE = "<f8"
 _MORE_PRIVATE_LAST = get_args(Level)
 # The fullest batch has 107,500 commas and opening brackets, counting any in its tasks and model ids.
 _MAX_VALUES = 2**17
@@ -56,7 +58,10 @@ def withdrawn() -> Refusal:
     return Refusal(410, "withdrawn", "this participant has withdrawn, and their data is deleted")
 
 
-def ingest(database: Database, bearer: Bearer, model: Model, body: bytes | bytearray) -> Receipt:
+def ingest(
+    database: Database, bearer: Bearer, model: Pinned, body: bytes | bytearray, state: str | None = None
+) -> Receipt:
+    """`state` is what the device says of itself."""
     items = _parse_batch(body)
     now = int(time.time())
     common = {
@@ -68,21 +73,24 @@ def ingest(database: Database, bearer: Bearer, model: Model, body: bytes | bytea
     rejected = []
     for index, item in enumerate(items):
         try:
-            rows[index] = common | _row(_accept(item, bearer.study, model), model)
+            rows[index] = common | _check(item, bearer.study, model)
         except Refusal as refusal:
             rejected.append(Rejection(index=index, **refusal.body))
     with database.write() as connection:
         # This row lock makes a withdrawal wait for the commit, and so delete these records too.
         heartbeat = participants.update().filter_by(id=bearer.participant, withdrawn_at=None)
-        if not connection.execute(heartbeat.values(heartbeat_at=now)).rowcount:
+        if not connection.execute(heartbeat.values(heartbeat_at=now, device_state=state)).rowcount:
             raise withdrawn()
-        stored, conflicts = _insert(connection, bearer.participant, rows)
+        stored, conflicts = _insert(connection, bearer.study.table, bearer.participant, rows)
         message = "another record has this id"
         rejected += [Rejection(index=index, error="id_conflict", message=message) for index in conflicts]
         if rejected:
             message = f"{len(rejected)} of {len(items)} records refused; nothing was stored"
             listed = [rejection.model_dump() for rejection in sorted(rejected, key=lambda one: one.index)]
             raise Refusal(422, "rejected_records", message, rejected=listed)
+        if stored and bearer.study.has_sessions and isinstance(model, PinnedMeasures):
+            touched = {(row["task"], row["baseline"]) for row in rows.values()}
+            summarise(connection, bearer.study, model, bearer.participant, touched)
     return Receipt(stored=stored, duplicates=len(items) - stored)
 
 
@@ -127,19 +135,24 @@ def _limit_values(body: bytes | bytearray, marks: bytes) -> None:
         raise Refusal(413, "too_large", f"a body holds at most {_MAX_VALUES} values")
 
 
-def _accept(item: object, study: Study, model: Model) -> Record:
-    card = model.card
+def _check(item: object, study: Study, model: Pinned) -> dict[str, Any]:
+    """Return the record's row."""
     try:
         if not isinstance(item, dict):
             raise RecordError("the record is not a JSON object")
         if item == _OVERSIZE:
             raise RecordError(f"the record is larger than {MAX_RECORD_BYTES} bytes")
-        record = parse_record(item)
-        if (record.model_id, record.model_hash) != (card.id, card.hash):
-            raise Refusal(422, "unknown_model", f"the study takes only {describe_model(card.id, card.hash)}")
-        check_record(record, card)
+        if isinstance(model, PinnedMeasures):
+            return change_row(item, study, model)
+        return _row(_accept(item, study, model), model)
     except RecordError as error:
         raise Refusal(422, "invalid_record", str(error)) from error
+
+
+def _accept(item: dict[str, object], study: Study, model: Model) -> Record:
+    record = parse_record(item)
+    require_pinned(record.model_id, record.model_hash, model.card)
+    check_record(record, model.card)
     if _MORE_PRIVATE_LAST.index(record.level) < _MORE_PRIVATE_LAST.index(study.level):
         raise Refusal(422, "wrong_settings", f"the record is {record.level}, and the study is {study.level}")
     if study.epsilon is not None and not (
@@ -166,22 +179,22 @@ def _row(record: Record, model: Model) -> dict[str, Any]:
         "reason": record.reason,
         "score": score,
         "noise_deviation": noise and noise_deviation(noise.epsilon, noise.clip),
-        "noisy_coefficients": noise and coefficients(record, model.card).astype(COEFFICIENT_TYPE).tobytes(),
+        "noisy_coefficients": noise and coefficients(record, model.card).astype(VALUE_TYPE).tobytes(),
         "content": record.to_json(),
     }
 
 
 def _insert(
-    connection: sa.Connection, participant: str, rows: dict[int, dict[str, Any]]
+    connection: sa.Connection, table: sa.Table, participant: str, rows: dict[int, dict[str, Any]]
 ) -> tuple[int, list[int]]:
     """Return how many rows were new, and the indices of those whose id is taken by other content."""
     first = {row["id"]: row for row in reversed(rows.values())}
     if not first:
         return 0, []
-    insert = upsert(connection, records).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
+    insert = upsert(connection, table).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
     stored = connection.execute(insert, list(first.values())).rowcount
     contents = {key: row["content"] for key, row in first.items()}
     if stored < len(first):
-        query = sa.select(records.c.id, records.c.content).filter_by(participant_id=participant)
-        contents = {row.id: row.content for row in connection.execute(query.where(records.c.id.in_(first)))}
+        query = sa.select(table.c.id, table.c.content).filter_by(participant_id=participant)
+        contents = {row.id: row.content for row in connection.execute(query.where(table.c.id.in_(first)))}
     return stored, [index for index, row in rows.items() if contents[row["id"]] != row["content"]]

@@ -20,7 +20,7 @@ def parse_pseudonyms(texts: Iterable[str]) -> list[str]:
         where = f"pseudonym {number}"
         pseudonym = spellings.clean(_parse_line(line, where), where)
         if pseudonym in found:
-            raise PrivsdkError(f"{where}: {pseudonym} is in the list already; give each person once")
+            raise PrivsdkError(f"{where}: {pseudonym} is in this list twice; give each person once")
         found[pseudonym] = None
     first, *codes = found or [""]
     # In any language, a header is the one line without a number.

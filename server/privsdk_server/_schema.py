@@ -6,6 +6,8 @@ PostgreSQL must keep no statistics of what a withdrawal deletes: give such a col
 import sqlalchemy as sa
 
 metadata = sa.MetaData()
+VALUE_TYPE = "<f8"
+"""Of the numbers in a binary column. NaN is an absent one."""
 
 
 def _id() -> sa.Column:
@@ -52,7 +54,7 @@ withdrawal_folder = sa.Table(
 )
 
 # A row never changes. It is not keyed by `hash`, which leaves out the card's basis and threshold:
-# one researcher's card must never stand in for another's.
+# one researcher's card must never stand in for another's. A study of change keeps only its measures' card.
 models = sa.Table(
     "models",
     metadata,
@@ -80,6 +82,14 @@ studies = sa.Table(
     sa.Column("budget", sa.Double),
     sa.Column("clip", sa.Double),
     sa.Column("cohort", sa.Integer, nullable=False),
+    sa.Column("contact", sa.Text, nullable=False),
+    sa.Column("tasks", sa.Text, nullable=False),
+    sa.Column("baseline_sessions", sa.Integer, nullable=False),
+    sa.Column("listening", sa.Boolean, nullable=False),
+    sa.Column("days", sa.Integer),
+    sa.Column("closed_at", sa.BigInteger),
+    # Of the form that created it, which creates no second one.
+    sa.Column("form_hash", sa.String(64)),
 )
 
 members = sa.Table(
@@ -98,6 +108,11 @@ participants = sa.Table(
     sa.Column("enrolled_at", sa.BigInteger, nullable=False),
     sa.Column("heartbeat_at", sa.BigInteger),
     sa.Column("withdrawn_at", sa.BigInteger),
+    sa.Column("arm", sa.Text),
+    sa.Column("site", sa.Text),
+    sa.Column("covariates", sa.Text),
+    sa.Column("device_state", sa.Text),
+    sa.Column("summary", sa.Text),
     sa.UniqueConstraint("study_id", "pseudonym"),
 )
 
@@ -129,3 +144,41 @@ records = sa.Table(
     sa.Column("content", sa.Text, nullable=False),
     sa.Index("records_by_time", "participant_id", "period_start", "id"),
 )
+
+# A study of change without noise has these in the place of `records`. Listening is the task "".
+session_records = sa.Table(
+    "session_records",
+    metadata,
+    _reference("participants", primary_key=True),
+    _id(),
+    sa.Column("day", sa.Integer, nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("task", sa.Text, nullable=False),
+    sa.Column("baseline", sa.String(32), nullable=False),
+    sa.Column("received_day", sa.Integer, nullable=False),
+    sa.Column("consent", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Column("filled", sa.Integer),
+    sa.Column("needed", sa.Integer),
+    sa.Column("conditions_changed", sa.Boolean),
+    sa.Column("change", sa.LargeBinary),
+    sa.Column("lasting", sa.Text),
+    sa.Column("content", sa.Text, nullable=False),
+    sa.Index("session_records_by_time", "participant_id", "day", "position", "id"),
+)
+
+# `flags` are those that the note acknowledges, as they stood then.
+notes = sa.Table(
+    "notes",
+    metadata,
+    _reference("participants", primary_key=True),
+    _id(),
+    sa.Column("written_at", sa.BigInteger, nullable=False),
+    sa.Column("author", sa.Text, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("flags", sa.Text, nullable=False),
+)
+
+PERSONAL_TABLES = records, session_records, notes
+KEPT_AT_WITHDRAWAL = "id", "study_id", "enrolled_at", "withdrawn_at"
+"""Every other column of `participants` is emptied."""

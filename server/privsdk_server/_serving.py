@@ -8,9 +8,10 @@ import uvicorn
 from fastapi import FastAPI
 
 from privsdk._core import PrivsdkError, is_loopback, say
+from privsdk_server import _demo
 from privsdk_server._accounts import any_researcher
 from privsdk_server._app import Options, create_app
-from privsdk_server._database import open_database
+from privsdk_server._database import Database, open_database
 from privsdk_server._participants import check_url
 from privsdk_server._withdrawals import find_withdrawals, lacks_its_past
 
@@ -23,7 +24,15 @@ def worker_app() -> FastAPI:
 
 
 def run(
-    *, host: str, port: int, location: str, url: str | None, folder: Path | None, workers: int, rate: int
+    *,
+    host: str,
+    port: int,
+    location: str,
+    url: str | None,
+    folder: Path | None,
+    workers: int,
+    rate: int,
+    demo: bool,
 ) -> None:
     if url is None and not is_loopback(host):
         raise PrivsdkError(f"--host {host}: needs a TLS proxy in front; give its https:// address as --url")
@@ -44,6 +53,8 @@ def run(
         if revived := withdrawals.replay():
             say(f"Deleted the data of participants who had withdrawn: {revived}.")
         say(f"Serving {database.name} at {url}, with withdrawals kept in {folder}.")
+        if demo:
+            _start_demo(database, url)
         with database.read() as connection:
             if not any_researcher(connection):
                 say("To sign in, first run `privsdk admin add-researcher NAME` on the same database.")
@@ -64,6 +75,13 @@ def run(
         timeout_graceful_shutdown=10,
         timeout_worker_healthcheck=60,
     )
+
+
+def _start_demo(database: Database, url: str) -> None:
+    password, link = _demo.fill(database, url)
+    say("This demo's participants are simulated, and all of it is deleted when you stop the server.")
+    say(f"Open {url} and sign in as {_demo.RESEARCHER} with the password {password}")
+    say(f"To take part yourself, open {link.format()}")
 
 
 def _check_port(host: str, port: int) -> None:

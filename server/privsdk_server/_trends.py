@@ -1,6 +1,7 @@
-"""What the study page says about each participant. Days are counted from 1970, in UTC."""
+"""The scores of a study of vectors, day by day. Days are counted from 1970, in UTC."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -10,28 +11,18 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from privsdk._core import HOUR_SECONDS, Model
-from privsdk_server._ingest import COEFFICIENT_TYPE
-from privsdk_server._schema import participants, records, tokens
-from privsdk_server._studies import DAY_SECONDS, Study
+from privsdk_server._days import DAY_SECONDS, WEEK_DAYS
+from privsdk_server._people import Person
+from privsdk_server._schema import VALUE_TYPE, participants, records
+from privsdk_server._studies import Study
 
-STOPPED_AFTER_SECONDS = 48 * HOUR_SECONDS
 _LONGEST_PERIOD_SECONDS = 744 * HOUR_SECONDS
-_WEEK_DAYS = 7
+_MIN_AVERAGED = 2
 _FIRST_MONDAY = 4
 # 95% of one Laplace draw lies within 2.12 deviations. A mean of several is nearer a Gaussian's 1.96.
 _DEVIATIONS_FOR_95 = 2.12
 
-Phone = Literal["stopped", "never connected", "revoked", "active"]
 DayState = Literal["scored", "noisy", "unscored", "missing"]
-
-
-@dataclass(frozen=True)
-class Person:
-    id: str
-    pseudonym: str
-    phone: Phone
-    enrolled_at: int
-    heartbeat_at: int | None
 
 
 @dataclass(frozen=True)
@@ -55,41 +46,20 @@ class Trend:
     """The mean of each day's scores, weighted by seconds of speech. Records with noise are left out."""
     weeks: list[NoisyWeek] = field(default_factory=list)
     future_records: int = 0
-    budget_spent: bool = False
 
     @property
-    def days_without_signal(self) -> int:
-        return sum(reason == "no signal" for reason in self.reasons.values())
+    def days_by_reason(self) -> Counter[str]:
+        """A muted microphone counts even on a day with a score."""
+        shown = (why for day, why in self.reasons.items() if why == "no signal" or day not in self.scores)
+        return Counter("muted microphone" if why == "no signal" else why for why in shown)
 
     def count(self, state: DayState) -> int:
         return sum(value == state for value in self.states.values())
 
 
-def list_people(connection: sa.Connection, study: Study, now: int) -> tuple[list[Person], int]:
-    """Return those who take part, stopped phones first, and the number who withdrew."""
-    has_token = sa.exists().where(tokens.c.participant_id == participants.c.id, tokens.c.revoked_at.is_(None))
-    query = sa.select(participants, has_token.label("has_token")).filter_by(study_id=study.id)
-    rows = connection.execute(query).all()
-    people = [
-        Person(row.id, row.pseudonym, _phone(row, now), row.enrolled_at, row.heartbeat_at)
-        for row in rows
-        if row.withdrawn_at is None
-    ]
-    people.sort(key=lambda person: (person.phone != "stopped", person.pseudonym.casefold()))
-    return people, len(rows) - len(people)
-
-
-def _phone(row: sa.Row, now: int) -> Phone:
-    if not row.has_token:
-        return "revoked"
-    if row.heartbeat_at is None:
-        return "never connected"
-    return "stopped" if now - row.heartbeat_at > STOPPED_AFTER_SECONDS else "active"
-
-
-def read_trend(connection: sa.Connection, study: Study, model: Model, person: Person, days: range) -> Trend:
+def read_trend(connection: sa.Connection, model: Model, person: Person, days: range) -> Trend:
     """`days` ends with today."""
-    trend = Trend()
+    trend, study = Trend(), person.study
     theirs = records.c.participant_id == person.id
     # A record may be a day ahead without a wrong clock being at fault.
     future = records.c.period_start >= (days.stop + 1) * DAY_SECONDS
@@ -99,22 +69,30 @@ def read_trend(connection: sa.Connection, study: Study, model: Model, person: Pe
     )
     noisy = records.c.noise_deviation.is_not(None)
     _add_plain(trend, connection.execute(_by_period().where(theirs, recent, ~noisy)).all(), days)
-    columns = "period_start", "period_hours", "noise_deviation", "noisy_coefficients"
-    rows = connection.execute(sa.select(*records.c[columns]).where(theirs, recent, noisy)).all()
-    _add_noisy(trend, rows, days, model)
+    rows = connection.execute(_noisy_records(days).where(theirs)).all()
+    trend.weeks = _noisy_weeks(rows, days, study, model)
+    for day in (day for row in rows for day in _covered(row, days)):
+        if trend.states.get(day) != "scored":
+            trend.states[day] = "noisy"
 
     # The day of enrolment is a part of one, and a period's record is made only once the period has ended.
     period_seconds = study.period_hours * HOUR_SECONDS
     due_before = (days[-1] * DAY_SECONDS // period_seconds * period_seconds) // DAY_SECONDS
-    if preview := study.preview(model.card):
-        sent = sa.select(sa.func.count(), sa.func.max(records.c.period_start)).where(theirs)
-        count, last_start = connection.execute(sent).one()
-        if count >= preview.records:
-            trend.budget_spent = True
-            due_before = min(due_before, last_start // DAY_SECONDS)
-    for day in range(max(days.start, person.enrolled_at // DAY_SECONDS + 1), due_before):
+    if person.state == "budget spent" and person.last_day:
+        due_before = min(due_before, person.last_day)
+    for day in range(max(days.start, person.days.start), min(due_before, person.days.stop)):
         trend.states.setdefault(day, "missing")
     return trend
+
+
+def read_cohort(
+    connection: sa.Connection, study: Study, model: Model, people: list[Person], days: range
+) -> Trend:
+    """Return the weeks of the mean of all these people's records with noise."""
+    query = _noisy_records(days).join(participants).where(participants.c.study_id == study.id)
+    wanted = {person.id for person in people}
+    rows = [row for row in connection.execute(query) if row.participant_id in wanted]
+    return Trend(weeks=_noisy_weeks(rows, days, study, model))
 
 
 def _by_period() -> sa.Select:
@@ -148,19 +126,29 @@ def _add_plain(trend: Trend, periods: Iterable[sa.Row], days: range) -> None:
         trend.scores[day] = float(weighted / weight)
 
 
-def _add_noisy(trend: Trend, rows: Iterable[sa.Row], days: range, model: Model) -> None:
-    weeks = defaultdict(list)
+def _noisy_records(days: range) -> sa.Select:
+    """With a margin, so that the first week is whole."""
+    columns = "participant_id", "period_start", "period_hours", "noise_deviation", "noisy_coefficients"
+    earliest = (days.start - WEEK_DAYS) * DAY_SECONDS - _MIN_AVERAGED * _LONGEST_PERIOD_SECONDS
+    recent = records.c.period_start.between(earliest, days.stop * DAY_SECONDS - 1)
+    return sa.select(*records.c[columns]).where(recent, records.c.noise_deviation.is_not(None))
+
+
+def _noisy_weeks(rows: Iterable[sa.Row], days: range, study: Study, model: Model) -> list[NoisyWeek]:
+    """Weeks run from Monday, whatever days are shown. Long periods share several, so none stands alone."""
+    length = WEEK_DAYS * math.ceil(_MIN_AVERAGED * study.period_hours / 24 / WEEK_DAYS)
+    by_start, weeks = defaultdict(list), []
     for row in rows:
-        if covered := _covered(row, days):
-            weeks[(covered.start - _FIRST_MONDAY) // _WEEK_DAYS].append((row, covered))
-        for day in covered:
-            if trend.states.get(day) != "scored":
-                trend.states[day] = "noisy"
-    for _, week in sorted(weeks.items()):
-        values = np.stack([np.frombuffer(row.noisy_coefficients, COEFFICIENT_TYPE) for row, _ in week])
-        deviations = np.array([row.noise_deviation for row, _ in week])
-        first, last = min(span.start for _, span in week), max(span[-1] for _, span in week)
-        trend.weeks.append(NoisyWeek(first, last, len(week), *noisy_score(model, values, deviations)))
+        day = row.period_start // DAY_SECONDS
+        by_start[day - (day - _FIRST_MONDAY) % length].append(row)
+    for first, week in sorted(by_start.items()):
+        if len(week) >= _MIN_AVERAGED and first + length > days.start:
+            values = np.stack([np.frombuffer(row.noisy_coefficients, VALUE_TYPE) for row in week])
+            deviations = np.array([row.noise_deviation for row in week])
+            weeks.append(
+                NoisyWeek(first, first + length - 1, len(week), *noisy_score(model, values, deviations))
+            )
+    return weeks
 
 
 def noisy_score(model: Model, values: NDArray, deviations: NDArray) -> tuple[float, float, float]:

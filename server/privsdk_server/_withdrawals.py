@@ -18,7 +18,17 @@ import sqlalchemy as sa
 
 from privsdk._core import PrivsdkError
 from privsdk_server._database import Database
-from privsdk_server._schema import participants, rates, records, studies, tokens, withdrawal_folder
+from privsdk_server._schema import (
+    KEPT_AT_WITHDRAWAL,
+    PERSONAL_TABLES,
+    members,
+    models,
+    participants,
+    rates,
+    studies,
+    tokens,
+    withdrawal_folder,
+)
 from privsdk_server._secrets import new_id
 
 _MARK = re.compile(r"v(\d+)-([a-z]+)-([0-9a-f]+)")
@@ -35,10 +45,17 @@ class Withdrawals:
         self.folder = folder
 
     def withdraw(self, participant: str) -> None:
-        """Delete the participant's records and pseudonym. Their tokens stay, to be told so."""
+        """Delete all that is known of the participant. Their tokens stay, to be told so."""
         self.check()
         self._mark("participant", {participant})
         self._erase(participant)
+        self._database.scrub()
+
+    def delete_study(self, study: str) -> None:
+        """Delete the study with all its participants, whose tokens become unknown."""
+        self.check()
+        self._mark("study", {study})
+        self._erase_study(study)
         self._database.scrub()
 
     def revoke(self, participant: str) -> None:
@@ -54,6 +71,10 @@ class Withdrawals:
         """Repeat what the database lacks, and return how many participants that withdrew."""
         self.check()
         marks = self._read()
+        with self._database.read() as connection:
+            deleted = marks["study"] & set(connection.scalars(sa.select(studies.c.id)))
+        for study in deleted:
+            self._erase_study(study)
         with self._database.read() as connection:
             active = sa.select(participants.c.id).where(participants.c.withdrawn_at.is_(None))
             revived = marks["participant"] & set(connection.scalars(active))
@@ -112,14 +133,18 @@ class Withdrawals:
 
     def _erase(self, participant: str) -> None:
         with self._database.erasing() as connection:
-            # The update comes first: its row lock waits for an upload in progress, and stops the next.
-            connection.execute(
-                participants.update()
-                .where(participants.c.id == participant, participants.c.withdrawn_at.is_(None))
-                .values(withdrawn_at=int(time.time()), pseudonym=None, heartbeat_at=None)
-            )
-            connection.execute(records.delete().where(records.c.participant_id == participant))
-            connection.execute(rates.delete().where(rates.c.key == participant))
+            _erase_people(connection, participants.c.id == participant)
+
+    def _erase_study(self, study: str) -> None:
+        with self._database.erasing() as connection:
+            model = connection.scalar(sa.select(studies.c.model_id).filter_by(id=study).with_for_update())
+            _erase_people(connection, participants.c.study_id == study)
+            people = sa.select(participants.c.id).filter_by(study_id=study)
+            connection.execute(tokens.delete().where(tokens.c.participant_id.in_(people)))
+            for table in (participants, members):
+                connection.execute(table.delete().filter_by(study_id=study))
+            connection.execute(studies.delete().filter_by(id=study))
+            connection.execute(models.delete().filter_by(id=model))
 
     def _mark(self, kind: str, names: set[str]) -> None:
         self._touch([f"v1-{kind}-{name}" for name in names])
@@ -146,7 +171,7 @@ class Withdrawals:
             raise self._refusal("read", error) from error
         if _SIGN not in names:
             raise PrivsdkError(f"{self.folder}: is not a server's folder of withdrawals; check --withdrawals")
-        marks: dict[str, set[str]] = {"participant": set(), "token": set()}
+        marks: dict[str, set[str]] = {"participant": set(), "token": set(), "study": set()}
         for match in filter(None, map(_MARK.match, names)):
             version, kind, name = match.groups()
             if version != "1" or kind not in marks:
@@ -201,6 +226,17 @@ def revoke_tokens(connection: sa.Connection, hashes: Collection[str]) -> None:
             .where(tokens.c.hash == token_hash, tokens.c.revoked_at.is_(None))
             .values(revoked_at=int(time.time()))
         )
+
+
+def _erase_people(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
+    # The update comes first: its row lock waits for an upload in progress, and stops the next.
+    emptied = {column.name: None for column in participants.c if column.name not in KEPT_AT_WITHDRAWAL}
+    active = participants.update().where(which, participants.c.withdrawn_at.is_(None))
+    connection.execute(active.values(withdrawn_at=int(time.time()), **emptied))
+    people = sa.select(participants.c.id).where(which)
+    for table in PERSONAL_TABLES:
+        connection.execute(table.delete().where(table.c.participant_id.in_(people)))
+    connection.execute(rates.delete().where(rates.c.key.in_(people)))
 
 
 def _was_served(database: Database) -> bool:

@@ -1,34 +1,29 @@
-import html
 import re
 import time
 
 import pytest
 
-from privsdk._core.records.link import parse_link
 from privsdk_server import _accounts
+from privsdk_server._app import STUDY_ROUTERS
 from privsdk_server._schema import participants, records, researchers, sessions, studies
-from privsdk_server._web import home, study
+from privsdk_server._web import home
 
-from .world import MODEL, PASSWORD, Site, bearer, client, record
+from .world import MODEL, PASSWORD, Site, bearer, client, links_in, record
 
 MODEL_FILES = ("model.json", "extractor.onnx", "head.onnx")
 
 
-def requests_of(router, link):
-    """Every route of the router, so that a new one cannot be forgotten here."""
-    for route in router.routes:
+def requests_of(routers, link):
+    """Every route of the routers, so that a new one cannot be forgotten here."""
+    for route in (route for router in routers for route in router.routes):
         (method,) = route.methods
-        yield method, route.path.format(study_id=link.study, participant=link.participant)
-
-
-def links_in(page):
-    return [parse_link(html.unescape(text)) for text in re.findall(r'data-copy="(.+?)"', page.text)]
+        yield method, route.path.format(study_id=link.study, participant=link.participant, key="0" * 32)
 
 
 def test_a_participants_token_opens_no_page(sqlite_site):
     link = sqlite_site.enrol()
     headers = bearer(link) | {"Cookie": f"privsdk_session={link.token}"}
-    for method, path in [*requests_of(home.router, link), *requests_of(study.router, link)]:
+    for method, path in requests_of([home.router, *STUDY_ROUTERS], link):
         answer = sqlite_site.http.request(method, path, headers=headers)
         assert (answer.status_code, answer.headers["Location"], answer.text) == (303, "/sign-in", "")
     assert sqlite_site.http.get("/v1/records", headers=headers).status_code == 405
@@ -42,11 +37,11 @@ def test_no_study_sees_anothers_data(site):
     before = site.rows(participants), site.rows(records), site.rows(studies)
     form = {"confirmation": "P-secret", "pseudonyms": "intruder", "consent": "v9"}
     absent = bob.get(f"/studies/{'0' * 32}").text
-    for method, path in requests_of(study.router, link):
+    for method, path in requests_of(STUDY_ROUTERS, link):
         answer = bob.request(method, path, data=form)
         assert (answer.status_code, answer.text) == (404, absent)
         if link.participant in path:
-            assert bob.post(path.replace(link.study, own.id), data=form).status_code == 404
+            assert bob.request(method, path.replace(link.study, own.id), data=form).status_code == 404
     for path in ("/", f"/studies/{own.id}", f"/studies/{own.id}/export.csv"):
         assert "secret" not in bob.get(path).text.lower()
     assert (site.rows(participants), site.rows(records), site.rows(studies)) == before
@@ -112,9 +107,9 @@ def test_enrolling_is_all_or_nothing(site):
     site.enrol(made, "Zo\u00eb")
     for typed, cause in {
         "P1\n Zoe\u0308 ": "enrolled already",
-        "P1\nP1": "already",
+        "P1\nP1": "P1 is in this list twice",
         "P\0": "control",
-        " ": "1 to 50",
+        " ": "1 to 500",
     }.items():
         answer = alice.post(f"/studies/{made.id}/participants", data={"pseudonyms": typed})
         assert answer.status_code == 400 and cause in answer.text
@@ -137,12 +132,20 @@ def test_a_registered_model_is_checked_and_stays_its_owners(site):
     assert "Error: model.json: is not JSON" in register(**{"model.json": b"{"}).text
     assert "basis" in register(**card(sealing=MODEL.card.sealing.model_copy(update={"basis": [[1.0]]}))).text
     assert register(**card(id="own-1")).status_code == register(**card(id="own-1")).status_code == 303
-    (key,) = re.findall(r'value="(\w+)" *>own-1', alice.get("/").text)
+    (key,) = re.findall(r'value="(\w+)" *data-own>own-1', alice.get("/new-study").text)
     assert "own-1" not in bob.get("/").text
     form = {"name": "Own", "consent": "1"}
     for choice in (key, str(MODEL.folder)):
         assert "no such model" in bob.post("/studies", data=form | {"model": choice}).text
-    assert "own-1" in alice.post("/studies", data=form | {"model": key}, follow_redirects=True).text
+    here = alice.post("/studies", data=form | {"model": key}).headers["Location"]
+    assert "each participant needs a copy" in alice.get(f"{here}/enrol").text
+
+    register(**card(id="own-1", health=MODEL.card.health.model_copy(update={"threshold": 0.25})))
+    assert len(set(re.findall(r"own-1 \(yours, \w+\)", alice.get("/new-study").text))) == 2
+    bob.post(f"/models/{key}/remove")
+    assert key in alice.get("/").text
+    assert key not in alice.post(f"/models/{key}/remove", follow_redirects=True).text
+    assert "own-1" in alice.get(f"{here}/settings").text
 
 
 @pytest.mark.parametrize("engine", ["postgresql"])

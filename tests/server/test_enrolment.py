@@ -55,7 +55,7 @@ def test_codes_of_any_style_pass(names):
         ("Wave 2\nPARTICIPANT_ID\nP01", "header"),
         ("Teilnehmer\nP01\nP02", "header"),
         ("P01\np01", "letter case"),
-        ("P01\nP\u200b01", "already"),
+        ("P01\nP\u200b01", "twice"),
         ("P" * 101, "100"),
     ],
 )

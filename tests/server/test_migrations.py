@@ -42,9 +42,13 @@ def test_every_version_opens_whole(version, way, engine, new_location, tmp_path)
         assert Withdrawals(site.database, site.withdrawals).replay() == (way == "in place")
         with site.database.read() as connection:
             assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        alice = site.sign_in()
         for study, rows in expected["exports"].items():
             assert [{key: row[key] for key in rows[0]} for row in site.export(study)] == rows
-            assert site.sign_in().get(f"/studies/{study}").status_code == 200
+            assert alice.get(f"/studies/{study}").status_code == 200
+        for path, texts in expected.get("pages", {}).items():
+            page = alice.get(path).text
+            assert [text for text in texts if text not in page] == []
         for token, status in expected["uploads"].items():
             headers = {"Authorization": f"Bearer {token}"}
             assert site.http.post("/v1/records", json={"records": []}, headers=headers).status_code == status

@@ -1,5 +1,6 @@
 """The pages in Chromium. Screenshots are left in pytest's temporary folder."""
 
+import re
 import shutil
 import time
 from pathlib import Path
@@ -11,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from privsdk._core.records.link import parse_link
 from privsdk_server._schema import participants, studies
 
-from .world import DAY, MODEL, PASSWORD, read_csv, record, speech
+from .world import DAY, MODEL, PASSWORD, bearer, free_port, read_csv, record, serving, speech
 
 MARKUP = "<img src=x onerror=alert(1)>"
 PATIENCE_MS = 120_000
@@ -40,21 +41,40 @@ def page(browser, sqlite_site):
         page = context.new_page()
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: "400" in message.text or faults.append(message.text))
         page.on(
-            "request", lambda request: request.url.startswith(sqlite_site.url) or faults.append(request.url)
+            "console",
+            lambda message: re.search("status of 40[03]", message.text) or faults.append(message.text),
+        )
+        page.on(
+            "request",
+            lambda request: request.url.startswith((sqlite_site.url, "data:")) or faults.append(request.url),
         )
         page.goto("/")
         page.get_by_label("Name").fill("alice")
         page.get_by_label("Password").fill(PASSWORD)
         press(page, "Sign in")
-        expect(page.get_by_role("heading", name="New study")).to_be_visible()
+        expect(page.get_by_role("link", name="New study")).to_be_visible()
         yield page
     assert faults == []
 
 
 def press(place, name):
-    place.get_by_role("button", name=name).click()
+    place.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(page, name):
+    with page.expect_navigation():
+        page.get_by_role("link", name=name).first.click()
+
+
+def fits_a_phone(page, screenshot):
+    page.screenshot(path=screenshot.with_suffix(".png"), full_page=True)
+    desktop = page.viewport_size
+    page.set_viewport_size({"width": 340, "height": 800})
+    page.screenshot(path=screenshot.with_suffix(".phone.png"), full_page=True)
+    fits = page.evaluate("document.documentElement.scrollWidth") <= 340
+    page.set_viewport_size(desktop)
+    return fits
 
 
 def row_of(page, pseudonym):
@@ -87,26 +107,36 @@ def one_day():
 def test_a_researcher_runs_a_study(page, sqlite_site, tmp_path):
     page.get_by_label("Your own model").set_input_files(list(own_model(tmp_path / "own").iterdir()))
     press(page, "Register the model")
-    page.get_by_label("Model, pinned").select_option(label=f"own-1 ({MODEL.card.hash[:12]})")
-    page.get_by_label("Name", exact=True).fill(MARKUP)
+    expect(page.get_by_role("status")).to_have_text("The model is registered.")
+    with (tmp_path / "extractor.onnx").open("wb") as large:
+        large.truncate(65 * 2**20)
+    page.get_by_label("Your own model").set_input_files(large.name)
+    expect(page.get_by_text("larger than 64 MiB")).to_be_visible()
+    assert fits_a_phone(page, tmp_path / "home")
+    follow(page, "New study")
+    page.get_by_label("One pooled vector").check()
+    page.get_by_label("Model, pinned").select_option(page.locator("[data-own]").get_attribute("value"))
+    expect(page.get_by_text("each participant needs a copy")).to_be_visible()
+    page.get_by_label("Name", exact=True).first.fill(MARKUP)
     page.get_by_label("Consent version").fill("2026-01")
     page.get_by_text("Differential privacy", exact=True).click()
     page.get_by_label("ε for each period").fill("2")
     press(page, "Create the study")
-    expect(page.get_by_role("alert")).to_contain_text("epsilon and budget go together")
+    expect(page.get_by_role("alert")).to_contain_text("Total ε for each person: ")
     page.get_by_label("Total ε").fill("180")
     press(page, "Create the study")
     expect(page.locator("#preview")).to_contain_text("Total ε 180 for each person: 90 records")
-    page.screenshot(path=tmp_path / "home.png", full_page=True)
+    page.screenshot(path=tmp_path / "preview.png", full_page=True)
     page.get_by_label("Total ε").fill("60")
-    press(page, "Accept and create")
+    press(page, "Accept and create the study")
     expect(page.locator("#preview")).to_contain_text("Total ε 60")
     assert sqlite_site.rows(studies) == []
-    press(page, "Accept and create")
+    press(page, "Accept and create the study")
     expect(page.locator("h1")).to_have_text(MARKUP)
 
+    follow(page, "Enrol")
     page.get_by_label("Pseudonyms").fill(MARKUP)
-    press(page, "Enrol")
+    press(page, "Enrol and show the links")
     press(page, "Copy the link")
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     page.screenshot(path=tmp_path / "link.png")
@@ -115,17 +145,19 @@ def test_a_researcher_runs_a_study(page, sqlite_site, tmp_path):
     assert (link.name, link.model, link.consent, link.budget) == (MARKUP, "own-1", "2026-01", 60)
     sqlite_site.upload(link, record(epsilon=2) | {"model_id": "own-1"}).raise_for_status()
 
-    page.get_by_role("link", name="Back to the study").click()
+    follow(page, "Export")
     with page.expect_download() as download:
-        page.get_by_role("link", name="Export records").click()
+        page.get_by_role("link", name="Records, as CSV").click()
     assert [row["pseudonym"] for row in read_csv(Path(download.value.path()).read_bytes())] == [f"'{MARKUP}"]
+    follow(page, "Participants")
+    follow(page, MARKUP)
     for typed in ("someone else", MARKUP):
         assert len(sqlite_site.stored_ids()) == 1
-        press(row_of(page, MARKUP), "Manage")
+        press(page, "Withdraw")
         page.get_by_label("type the pseudonym").fill(typed)
         page.screenshot(path=tmp_path / "manage.png")
         with page.expect_navigation():
-            press(page, "Withdraw and delete")
+            page.get_by_role("button", name="Withdraw and delete").dblclick()
     expect(page.locator("#withdrawn")).to_have_text("1")
     assert sqlite_site.stored_ids() == []
 
@@ -156,12 +188,12 @@ def test_the_page_shows_trends_missing_days_and_stopped_phones(page, sqlite_site
     page.goto(f"/studies/{study.id}")
     page.screenshot(path=tmp_path / "study.png", full_page=True)
 
-    expect(page.locator(".tiles dd")).to_have_text(["5", "1", "1", "1"])
-    expect(page.locator(".people tbody th")).to_have_text(["P004", "P001", "P002", "P003", "P005"])
+    expect(page.locator(".tiles b")).to_have_text(["1", "1", "5"])
+    expect(page.locator(".people tbody bdi")).to_have_text(["P004", "P001", "P002", "P003", "P005"])
     expect(page.locator(".badge")).to_have_text(["stopped", "active", "active", "active", "never connected"])
     expect(page.locator(".gaps b")).to_have_text(["2", "0", "5", "0", "0"])
     expect(row_of(page, "P002").locator("rect.missing")).to_have_count(5)
-    expect(row_of(page, "P001").locator(".gaps")).to_contain_text("3 without enough speech")
+    expect(row_of(page, "P001").locator(".gaps")).to_contain_text("no speech on 3 days")
     expect(row_of(page, "P003").locator(".point")).to_have_count(0)
     assert row_of(page, "P003").locator(".band").count() in (12, 13)
 
@@ -178,10 +210,141 @@ def test_the_page_shows_trends_missing_days_and_stopped_phones(page, sqlite_site
 
     page.get_by_role("link", name="30 days").click()
     expect(row_of(page, "P002").locator(".gaps")).to_contain_text("4 of 29")
-    page.set_viewport_size({"width": 375, "height": 800})
     page.emulate_media(color_scheme="dark")
-    page.screenshot(path=tmp_path / "phone.png", full_page=True)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert fits_a_phone(page, tmp_path / "dark")
+    for name in ("P003", "Arms"):
+        follow(page, name)
+        assert fits_a_phone(page, tmp_path / name)
+
+
+def test_designing_a_study_of_change_and_enrolling_forty(page, sqlite_site, tmp_path):
+    follow(page, "New study")
+    page.get_by_label("Name", exact=True).first.fill("Diary")
+    page.get_by_label("Consent version").fill("1")
+    page.get_by_label("Contact").fill("Study desk")
+    page.get_by_label("Remove this task").nth(1).check()
+    page.get_by_text("Add a task").first.click()
+    added = page.get_by_role("group", name="Task 4")
+    added.get_by_label("Name").fill("Frage")
+    added.get_by_label("Kind").select_option("speech")
+    added.get_by_label("Language").fill("de")
+    added.get_by_label("What participants are asked").fill("Wie geht es?\nErzählen Sie.")
+    expect(page.get_by_label("Model, pinned")).to_be_hidden()
+    assert fits_a_phone(page, tmp_path / "design")
+
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Create the study").dblclick()
+    page.get_by_label("Password of alice").fill("wrong")
+    press(page, "Sign in and send")
+    expect(page.get_by_text("That did not work")).to_be_visible()
+    page.get_by_label("Password of alice").fill(PASSWORD)
+    press(page, "Sign in and send")
+    expect(page.locator("h1")).to_have_text("Diary")
+
+    follow(page, "Enrol")
+    rows = "".join(f"P{number},{'AB'[number % 2]}\n" for number in range(1, 41))
+    (tmp_path / "people.csv").write_text(f"pseudonym,arm\n{rows}")
+    page.get_by_label("A CSV file").set_input_files(tmp_path / "people.csv")
+    assert fits_a_phone(page, tmp_path / "enrol")
+    page.get_by_role("button", name="Read the table").dblclick()
+    expect(page.get_by_role("heading", name="40 links")).to_be_visible()
+    page.reload()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download as CSV").click()
+    links = {
+        row["pseudonym"]: parse_link(row["link"]) for row in read_csv(download.value.path().read_bytes())
+    }
+    assert page.pdf(path=tmp_path / "sheets.pdf").count(b"/Type /Page\n") == len(links) == 40
+    tasks = sqlite_site.http.get("/v1/study", headers=bearer(links["P2"])).json()["tasks"]
+    assert [task["name"] for task in tasks] == ["reading", "vowel", "Frage"]
+    assert tasks[2]["prompt"] == "Wie geht es?\nErzählen Sie." and len(sqlite_site.rows(studies)) == 1
+
+    follow(page, "Participants")
+    expect(page.locator(".people tbody bdi")).to_have_text(list(links))
+    row_of(page, "P40").scroll_into_view_if_needed()
+    expect(page.get_by_role("columnheader", name="Participant")).to_be_in_viewport()
+    follow(page, "P2")
+    press(page, "New link")
+    assert sqlite_site.upload(links["P2"]).status_code == 200
+    press(page, "Replace the link")
+    new = parse_link(page.locator(".sheet code").inner_text())
+    page.reload()
+    assert parse_link(page.locator(".sheet code").inner_text()) == new
+    assert fits_a_phone(page, tmp_path / "link")
+    follow(page, "Participants")
+    expect(page.locator(".people .badge").nth(1)).to_have_text("new link")
+    assert [sqlite_site.upload(link).status_code for link in (links["P2"], new)] == [401, 200]
+    follow(page, "P2")
+    press(page, "Revoke")
+    press(page, "Revoke the link")
+    expect(page.get_by_role("status")).to_contain_text("The link is revoked")
+    expect(page.locator("#person .badge")).to_have_text("revoked")
+
+    follow(page, "Settings")
+    page.get_by_label("Name", exact=True).first.fill("Voices")
+    press(page, "Save")
+    expect(page.locator("h1")).to_have_text("Voices")
+    assert sqlite_site.http.get("/v1/study", headers=bearer(links["P1"])).json()["tasks"] == tasks
+    press(page, "Close")
+    press(page, "Close the study")
+    expect(page.locator("h1 .badge")).to_have_text("closed")
+    assert fits_a_phone(page, tmp_path / "settings")
+    press(page, "Delete")
+    page.get_by_label("type its name").fill("Voices")
+    page.get_by_role("button", name="Delete the study").dblclick()
+    expect(page.get_by_role("status")).to_contain_text("The study is deleted")
+    assert sqlite_site.rows(studies) == []
+
+
+def test_a_coordinator_finds_who_needs_a_call_in_the_demo(browser, tmp_path, one_day):
+    with (
+        serving(tmp_path, free_port(), "--demo") as http,
+        browser.new_page(base_url=str(http.base_url)) as page,
+    ):
+        log = (tmp_path / "server.log").read_text()
+        page.set_default_timeout(PATIENCE_MS)
+        page.goto("/")
+        page.get_by_label("Name").fill("demo")
+        page.get_by_label("Password").fill(re.search("password (.+)", log)[1])
+        press(page, "Sign in")
+        follow(page, "simulated participants")
+        assert fits_a_phone(page, tmp_path / "study")
+        expect(page.locator("#chance")).to_contain_text("expected by chance")
+        follow(page, "Stopped")
+        stopped = [
+            "paused",
+            "stopped",
+            "no permission",
+            "muted microphone",
+            "heartbeats only",
+            "never connected",
+        ]
+        for number, state in zip((8, 14, 21, 28, 31, 36), stopped, strict=True):
+            expect(row_of(page, f"Simulated-{number} needs a call").locator(".badge")).to_have_text(state)
+
+        follow(page, "Need a call")
+        calls = int(page.locator("#call").inner_text())
+        page.get_by_label("Search").fill("TREATMENT ated-11")
+        press(page, "Find")
+        expect(page.locator(".people .lasting")).to_contain_text(re.compile("(Jitter|Shimmer).* up"))
+        follow(page, "Simulated-11")
+        expect(page.locator("figure").first.locator(".chip")).to_be_visible()
+        assert page.locator("figure .conditions").first.get_attribute("d").count("M") in range(2, 8)
+        assert fits_a_phone(page, tmp_path / "person")
+        page.get_by_label("Note").fill(MARKUP)
+        press(page, "Acknowledge")
+        expect(page.locator(".written")).to_have_text(MARKUP)
+        follow(page, "Participants")
+        expect(page.locator("#call")).to_have_text(str(calls - 1))
+        expect(row_of(page, "Simulated-11")).to_contain_text("acknowledged")
+        follow(page, "Done, last 4 weeks")
+        shares = [int(text[:-1]) for text in page.locator(".adherence b").all_inner_texts()]
+        assert shares == sorted(shares) and shares[0] < shares[-1]
+        follow(page, "Arms")
+        expect(page.locator("#arm tbody th")).to_have_text(["control", "treatment", "Not given"])
+        assert fits_a_phone(page, tmp_path / "arms")
+    assert not Path(re.search("Serving (.+) at", log)[1]).parent.exists()
+    assert not list(tmp_path.glob("privsdk*"))
 
 
 def test_a_large_study_has_pages(sqlite_site):

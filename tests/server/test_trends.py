@@ -1,9 +1,11 @@
+import time
+
 import numpy as np
 import pytest
 
 from privsdk._core.card import Card
 from privsdk._core.model import Model
-from privsdk_server._trends import Person, noisy_score, read_trend
+from privsdk_server._trends import noisy_score, read_cohort, read_trend
 
 from .world import DAY, MODEL, record, speech
 
@@ -11,12 +13,17 @@ MONDAY = 20_003
 DAYS = range(MONDAY, MONDAY + 21)
 
 
-def trend_of(site, study, *batch, enrolled=MONDAY - 30):
-    link = site.enrol(study)
+def person_with(site, study, *batch, enrolled=MONDAY - 30, pseudonym="P001"):
+    link = site.enrol(study, pseudonym)
     assert site.upload(link, *batch).status_code == 200
-    person = Person(link.participant, "P001", "active", enrolled * DAY + 5, None)
+    site.backdate(link, enrolled_at=time.time() / DAY - enrolled - 0.5)
+    return site.person(link)
+
+
+def trend_of(site, study, *batch, **options):
+    person = person_with(site, study, *batch, **options)
     with site.database.read() as connection:
-        return read_trend(connection, study, MODEL, person, DAYS)
+        return read_trend(connection, MODEL, person, DAYS)
 
 
 def missing(trend):
@@ -33,7 +40,7 @@ def test_days_are_scored_without_speech_or_missing(site):
         MONDAY + 16: pytest.approx(0.8 * MODEL.score(long) + 0.2 * MODEL.score(short), abs=1e-6)
     }
     assert (trend.states[MONDAY + 18], trend.reasons[MONDAY + 18]) == ("unscored", "no speech")
-    assert missing(trend) == [15, 17] and trend.days_without_signal == 1
+    assert missing(trend) == [15, 17] and trend.days_by_reason == {"no speech": 1, "muted microphone": 1}
     assert trend.future_records == 1
 
 
@@ -44,18 +51,28 @@ def test_a_long_period_covers_its_days_and_is_not_missing_before_it_ends(sqlite_
         sqlite_site, study, *(record(epsilon=1, hours=168, day=MONDAY + day) for day in (-4, 10))
     )
     assert missing(trend) == list(range(3, 10))
-    assert trend.scores == {} and [(week.first_day, week.records) for week in trend.weeks] == [
-        (MONDAY, 1),
-        (MONDAY + 10, 1),
-    ]
+    assert trend.scores == {} and trend.weeks == []
 
 
 def test_no_day_is_missing_once_the_budget_is_spent(site):
     trend = trend_of(
         site, site.add_study(epsilon=1, budget=3), *(record(epsilon=1, day=MONDAY + day) for day in (0, 6, 7))
     )
-    assert trend.budget_spent and missing(trend) == [1, 2, 3, 4, 5]
-    assert [week.records for week in trend.weeks] == [2, 1]
+    assert missing(trend) == [1, 2, 3, 4, 5]
+    assert [week.records for week in trend.weeks] == [2]
+
+
+def test_a_week_with_noise_is_the_same_in_every_range_and_the_cohort_has_a_mean(sqlite_site):
+    study = sqlite_site.add_study(epsilon=1, budget=90)
+    people = [
+        person_with(sqlite_site, study, *(record(epsilon=1, day=day) for day in DAYS), pseudonym=name)
+        for name in ("P1", "P2")
+    ]
+    with sqlite_site.database.read() as connection:
+        whole, cut = (read_trend(connection, MODEL, people[0], days).weeks for days in (DAYS, DAYS[12:]))
+        cohort = read_cohort(connection, study, MODEL, people, DAYS[12:]).weeks
+    assert cut == whole[1:] and [week.records for week in cut] == [7, 7]
+    assert [(week.first_day, week.records) for week in cohort] == [(MONDAY + 7, 14), (MONDAY + 14, 14)]
 
 
 class LinearHead(Model):

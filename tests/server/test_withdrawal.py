@@ -9,10 +9,10 @@ import sqlalchemy as sa
 
 from privsdk_server import _backup, _ingest
 from privsdk_server._database import Database, open_database
-from privsdk_server._schema import metadata, participants, records
+from privsdk_server._schema import metadata, models, participants, records
 from privsdk_server._withdrawals import Withdrawals
 
-from .world import Site, on_disk, record, wait_until
+from .world import Site, links_in, on_disk, record, session, wait_until
 
 
 def everything(site):
@@ -32,6 +32,48 @@ def test_withdrawal_deletes_the_participants_data_and_nobody_elses(site):
     answer = site.upload(leaver, gone)
     assert (answer.status_code, answer.json()["error"]) == (410, "withdrawn")
     assert site.upload(site.enrol(study, "P-leaver")).status_code == 200
+
+
+def change_study_with(site, *names):
+    """Everyone has a session, an arm, a site, a covariate and a note that hold their name."""
+    alice, study = site.sign_in(), site.add_study(level="change", name=f"Study of {names[0]}")
+    table = "pseudonym,arm,site,age\n" + "".join(f"{n}-1,{n}-arm,{n}-site,{n}-age\n" for n in names)
+    links = links_in(alice.post(f"/studies/{study.id}/table", files={"table": ("t.csv", table)}))
+    for name, link in zip(names, links, strict=True):
+        site.upload(link, session(20_000, task=f"{name}-task"), state="paused").raise_for_status()
+        alice.post(
+            f"/studies/{study.id}/participants/{link.participant}/notes", data={"note": f"{name}-note"}
+        )
+    assert all(f"{names[-1]}-{what}" in everything(site) for what in ("arm", "site", "age", "task", "note"))
+    return links
+
+
+def test_withdrawal_deletes_sessions_groups_and_notes(site):
+    stayer, leaver = change_study_with(site, "stayer", "leaver")
+    path = f"/studies/{leaver.study}/participants/{leaver.participant}/withdraw"
+    for _ in range(2):
+        page = site.sign_in().post(path, data={"confirmation": "leaver-1"}, follow_redirects=True)
+        assert page.status_code == 200 and "their data is deleted" in page.text
+    assert "leaver" not in everything(site) and everything(site).count("paused") == 1
+    assert site.person(stayer).notes and len(site.export(stayer.study)) == 1
+    if site.database.file:
+        assert_no_trace(site.database.file)
+
+
+def test_a_deleted_study_leaves_nothing_and_no_restore_revives_it(site, privsdk):
+    (leaver,), (stayer,) = change_study_with(site, "leaver"), change_study_with(site, "stayer")
+    assert "2 records" in privsdk("admin", "backup", "old", "--database", site.location).out
+    command = "admin", "delete-study", leaver.study, "--database", site.location
+    assert privsdk(*command, "--name", "another").refused("nothing was deleted")
+    assert privsdk(*command, "--name", "Study of leaver", "--withdrawals", "typo").refused("typo")
+    Withdrawals(site.database, site.withdrawals).adopt()
+    assert privsdk(*command, "--name", "Study of leaver").status == 0
+    privsdk("admin", "restore", "old", "--withdrawals", site.withdrawals, "--database", "restored.db")
+    with Site("restored.db", site.withdrawals) as restored:
+        for one in (site, restored):
+            assert not any(word in everything(one) for word in ("leaver", leaver.study, leaver.participant))
+            assert [one.upload(link).status_code for link in (leaver, stayer)] == [401, 200]
+            assert len(one.rows(models)) == 1 and one.person(stayer).notes
 
 
 def leaver_of(site):
@@ -109,11 +151,11 @@ def analyze(database):
 
 @pytest.mark.parametrize("engine", ["postgresql"])
 def test_postgresql_gathers_no_statistics_of_people(site):
-    leaver_of(site), site.enrol()
+    leaver_of(site), change_study_with(site, "stayer", "leaver")
     analyze(site.database)
     found = statistics(site.database)
     assert "'studies'" in found
-    assert not any(word in found for word in ("leaver", "'records'", "'participants'", "'rates'"))
+    assert not any(word in found for word in ("leaver", "records'", "'participants'", "'rates'", "'notes'"))
 
 
 def test_the_upgrade_drops_the_statistics_that_version_1_gathered(new_location):

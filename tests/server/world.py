@@ -1,7 +1,10 @@
 """A real server on a loopback port, and the people who use it."""
 
 import csv
+import html
 import io
+import re
+import secrets
 import signal
 import socket
 import subprocess
@@ -17,14 +20,19 @@ import numpy as np
 import sqlalchemy as sa
 import uvicorn
 
+from privsdk._core import load_measures
 from privsdk._core.model import load_model
 from privsdk._core.records.coding import from_levels
 from privsdk._core.records.levels import HOP_SECONDS, RecordMaker, default_clip
+from privsdk._core.records.link import parse_link
 from privsdk._core.records.record import Noise
 from privsdk_server import _accounts, _participants, _studies
 from privsdk_server._app import Options, create_app
 from privsdk_server._database import open_database
-from privsdk_server._schema import records
+from privsdk_server._days import date_of
+from privsdk_server._models import newest_measures
+from privsdk_server._people import find_person
+from privsdk_server._schema import participants, records
 
 REPOSITORY = Path(__file__).parents[2]
 PASSWORD = "a long enough password"
@@ -112,6 +120,32 @@ def record(
     return made.model_dump(exclude_none=True)
 
 
+def session(day, *, task="reading", baseline="b" * 32, level="change", order=0, step=None, **outcome):
+    """A change record. Without an `outcome`, its measures are usual but for those of `step`."""
+    card = load_measures().card
+    if not outcome.keys() & {"progress", "reason"}:
+        change = [(step or {}).get(name, 0) + (-1) ** day / 2 for name in card.names]
+        outcome = {"change": change, "distance": 1.5 if step else 0.5, "conditions_changed": False} | outcome
+    fields = {"format_version": 2, "id": secrets.token_hex(16), "model_id": card.id, "model_hash": card.hash}
+    when = {"day": date_of(day).isoformat(), "order": order}
+    return fields | when | {"level": level, "baseline": baseline, "task": task} | outcome
+
+
+def noisy_change(day, value=0.0, *, epsilon=1.0, clip=10.0, hours=24):
+    """As if the noise had been 0 in the first measure."""
+    card = load_measures().card
+    fields = {
+        key: session(day)[key] for key in ("format_version", "id", "model_id", "model_hash", "baseline")
+    }
+    units = [round(value * 1024 / clip)] + [0] * (len(card.names) - 1)
+    period = {"period_start": day * DAY, "period_hours": hours, "noise": {"epsilon": epsilon, "clip": clip}}
+    return fields | period | {"level": "change", "units": units}
+
+
+def links_in(page):
+    return [parse_link(html.unescape(text)) for text in re.findall(r'data-copy="(.+?)"', page.text)]
+
+
 def bearer(link):
     return {"Authorization": f"Bearer {link.token}"}
 
@@ -157,8 +191,9 @@ class Site(ExitStack):
         assert http.post("/sign-in", data={"name": name, "password": PASSWORD}).status_code == 303
         return http
 
-    def add_study(self, owner="alice", model=MODEL, **fields):
+    def add_study(self, owner="alice", model=None, **fields):
         settings = _studies.parse_settings(**{"name": "Voice diary", "consent": "v1"} | fields)
+        model = model or (newest_measures() if settings.follows_change else MODEL)
         with self.database.write() as connection:
             study = _studies.add_study(
                 connection, _accounts.find_researcher(connection, owner), settings, model
@@ -171,8 +206,19 @@ class Site(ExitStack):
             participant = _participants.enrol(connection, study, pseudonym)
             return _participants.issue_link(connection, study, participant, self.url)
 
-    def upload(self, link, *batch):
-        return self.http.post("/v1/records", json={"records": batch}, headers=bearer(link))
+    def upload(self, link, *batch, state=None):
+        headers = bearer(link) | ({"Privsdk-State": state} if state else {})
+        return self.http.post("/v1/records", json={"records": batch}, headers=headers)
+
+    def backdate(self, link, **days_ago):
+        times = {column: int(time.time() - days * DAY) for column, days in days_ago.items()}
+        with self.database.write() as connection:
+            connection.execute(participants.update().filter_by(id=link.participant).values(times))
+
+    def person(self, link):
+        with self.database.read() as connection:
+            study = _studies.find_study(connection, link.study, None)
+            return find_person(connection, study, link.participant, int(time.time()))
 
     def withdraw(self, link):
         return self.http.post("/v1/withdrawal", headers=bearer(link))

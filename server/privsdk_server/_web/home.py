@@ -1,94 +1,119 @@
 """A researcher's studies and models, and the forms that add to them."""
 
-import os
-import shutil
-import tempfile
-from pathlib import Path
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Depends, Request, Response
-from fastapi.concurrency import run_in_threadpool
-from starlette.datastructures import UploadFile
+from fastapi import APIRouter, Request, Response
 
-from privsdk._core import CARD_FILE, EXTRACTOR_FILE, HEAD_FILE, PrivsdkError, load_model
+from privsdk._core import MODEL_FILES, PrivsdkError, load_model
 from privsdk_server import _models, _studies
 from privsdk_server._context import Server, ServerParameter
+from privsdk_server._tasks import default_tasks
+from privsdk_server._web import forms
 from privsdk_server._web.access import Researcher
-from privsdk_server._web.rendering import redirect, render
+from privsdk_server._web.rendering import HEADERS, redirect, render
 
 router = APIRouter()
 MAX_MODEL_BYTES = 64 * 2**20
-_MODEL_FILES = CARD_FILE, EXTRACTOR_FILE, HEAD_FILE
-
-
-async def _study_form(request: Request) -> dict[str, str]:
-    async with request.form(max_files=0) as form:
-        return {key: str(value) for key, value in form.items()}
 
 
 @router.get("/")
 def home(request: Request, server: ServerParameter, researcher: Researcher) -> Response:
-    return _page(request, server, researcher)
+    return _home(request, server, researcher)
 
 
-@router.post("/studies")
+@router.get("/session")
+def check_session(_researcher: Researcher) -> Response:
+    """A page asks before it sends a form, so that it can keep what was typed."""
+    return Response(status_code=204, headers=HEADERS)
+
+
+@router.get("/new-study")
+def new_study(request: Request, server: ServerParameter, researcher: Researcher) -> Response:
+    return _design(request, server, researcher, {"level": "change"})
+
+
+@router.post("/studies", max_body_size=forms.MAX_DESIGN_BYTES)
 def add_study(
-    request: Request,
-    server: ServerParameter,
-    researcher: Researcher,
-    form: Annotated[dict[str, str], Depends(_study_form)],
+    request: Request, server: ServerParameter, researcher: Researcher, form: forms.Fields
 ) -> Response:
     try:
-        settings = _studies.parse_settings(**form)
+        settings = _parse_design(form)
         with server.database.read() as connection:
-            model = _models.choose(connection, researcher.id, form.get("model", ""))
-        preview = settings.preview(model.card)
+            model = (
+                _models.newest_measures()
+                if settings.follows_change
+                else _models.choose(connection, researcher.id, form.get("model", ""))
+            )
+        preview = settings.preview(model)
         # A study with noise is created only once its cost has been shown for these very settings.
-        shown = f"{model.card.hash} {settings.model_dump_json()}"
+        shown = f"{_models.card_of(model).hash} {settings.model_dump_json()}"
         if preview and form.get("shown") != shown:
-            return _page(request, server, researcher, form=form, preview=preview, shown=shown)
+            return _design(request, server, researcher, form, preview=preview, shown=shown)
         with server.database.write() as connection:
-            study = _studies.add_study(connection, researcher.id, settings, model)
+            study = _studies.add_study(connection, researcher.id, settings, model, forms.form_key(form))
     except PrivsdkError as error:
-        return _page(request, server, researcher, 400, form=form, error=str(error))
+        return _design(request, server, researcher, form, 400, error=forms.explain(error))
     return redirect(request, f"/studies/{study}")
 
 
-@router.post("/models", max_body_size=MAX_MODEL_BYTES)
-async def register_model(request: Request, server: ServerParameter, researcher: Researcher) -> Response:
-    # Read here and not as a parameter, which FastAPI would spool to disk before it checks the session.
-    async with request.form() as form:
-        files = {file.filename: file for file in form.getlist("files") if isinstance(file, UploadFile)}
-        return await run_in_threadpool(_register, request, server, researcher, files)
-
-
-def _register(
-    request: Request, server: Server, researcher: sa.Row, files: dict[str | None, UploadFile]
+@router.post("/models", max_body_size=forms.UNLIMITED)
+def register_model(
+    request: Request,
+    server: ServerParameter,
+    researcher: Researcher,
+    upload: Annotated[forms.Upload, forms.Upload.of(MAX_MODEL_BYTES)],
 ) -> Response:
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            for name in _MODEL_FILES:
-                if name not in files:
-                    raise PrivsdkError(f"{name} is missing; choose {', '.join(_MODEL_FILES)} together")
-                with Path(folder, name).open("wb") as copy:
-                    shutil.copyfileobj(files[name].file, copy)
-            model = load_model(Path(folder))
+    try:
+        with upload.saved({name: name for name in MODEL_FILES}, "the model") as folder:
+            model = load_model(folder)
             _models.check_model(model)
-        except PrivsdkError as error:
-            message = str(error).replace(folder + os.sep, "").replace(folder, "the model")
-            return _page(request, server, researcher, 400, error=message)
+    except PrivsdkError as error:
+        return _home(request, server, researcher, 400, error=str(error))
     with server.database.write() as connection:
         if model.card not in _models.choices(connection, researcher.id).values():
             _models.store_model(connection, model, researcher.id)
-    return redirect(request, "/#models")
+    return redirect(request, "/?done=registered")
 
 
-def _page(
+@router.post("/models/{key}/remove")
+def remove_model(request: Request, server: ServerParameter, researcher: Researcher, key: str) -> Response:
+    with server.database.write() as connection:
+        _models.remove_model(connection, researcher.id, key)
+    return redirect(request, "/?done=removed")
+
+
+def _parse_design(form: dict[str, str]) -> _studies.Settings:
+    """The form sends the fields of both kinds of study, and shows those of one."""
+    fields: dict[str, object] = {key: form.get(key) for key in _studies.Settings.model_fields}
+    if form.get("level") in _studies.CHANGE_LEVELS:
+        fields |= {"tasks": forms.tasks_of(form), "listening": "listening" in form}
+    else:
+        fields |= dict.fromkeys(("tasks", "listening", "baseline_sessions"))
+    return _studies.parse_settings(**fields)
+
+
+def _home(
     request: Request, server: Server, researcher: sa.Row, status: int = 200, **values: object
 ) -> Response:
     with server.database.read() as connection:
         studies = _studies.list_studies(connection, researcher.id)
         models = _models.choices(connection, researcher.id)
-    defaults = {"studies": studies, "models": models, "form": {}, "preview": None}
-    return render(request, "home.html", status, **defaults | values)
+    return render(
+        request, "home.html", status, studies=studies, models=models, max_bytes=MAX_MODEL_BYTES, **values
+    )
+
+
+def _design(
+    request: Request,
+    server: Server,
+    researcher: sa.Row,
+    form: dict[str, str],
+    status: int = 200,
+    **values: object,
+) -> Response:
+    with server.database.read() as connection:
+        models = _models.choices(connection, researcher.id)
+    tasks = forms.typed_tasks(form) if request.method == "POST" else list(map(dict, default_tasks()))
+    defaults = {"models": models, "form": form, "tasks": tasks, "preview": None}
+    return render(request, "new_study.html", status, **defaults | values)

@@ -1,33 +1,61 @@
 """Templates, and the headers of every page."""
 
-from datetime import UTC, datetime
+import math
+import time
 
 import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from privsdk._core import count
+from privsdk._core import NOTICE, count
+from privsdk_server._days import DAY_SECONDS, date_of, today
 from privsdk_server._errors import Refusal
-from privsdk_server._studies import DAY_SECONDS
+from privsdk_server._models import CUSTOM_MODEL, card_of, fingerprint, is_custom
+from privsdk_server._people import STATES
+from privsdk_server._secrets import new_token
+from privsdk_server._studies import Study
+from privsdk_server._tasks import LISTENING, MAX_TASKS
 from privsdk_server._web.access import SIGNED_OUT
+from privsdk_server._web.charts import USUAL_SPREADS
+from privsdk_server._web.forms import LABELS
 
 HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src data:; form-action 'self'; "
-        "frame-ancestors 'none'; base-uri 'none'"
+        "connect-src 'self'; frame-ancestors 'none'; base-uri 'none'"
     ),
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+# What the page after a form says. An address chooses among these, and so can put no other words there.
+_DONE = {
+    "registered": "The model is registered.",
+    "removed": "The model is removed. Studies that use it keep their own copy.",
+    "assigned": "Everyone in the table was enrolled already, and now has its arm, site and covariates.",
+    "saved": "Saved. Phones get the change when they next connect.",
+    "closed": "The study is closed.",
+    "reopened": "The study is open again.",
+    "deleted": "The study is deleted, with all its participants' data.",
+    "acknowledged": "The lasting change is acknowledged, and the note is saved.",
+    "noted": "The note is saved.",
+    "revoked": "The link is revoked. The records stay.",
+    "withdrawn": "The participant is withdrawn, and their data is deleted.",
+}
 
 
 def _date(day: int) -> str:
-    moment = datetime.fromtimestamp(day * DAY_SECONDS, UTC)
+    moment = date_of(day)
     return f"{moment.day} {moment:%b %Y}"
 
 
-def _ago(seconds: int) -> str:
+def _days_ago(day: int) -> str:
+    ago = today() - day
+    return "today" if ago <= 0 else "yesterday" if ago == 1 else f"{ago} days ago"
+
+
+def _ago(moment: int) -> str:
+    seconds = int(time.time()) - moment
     if seconds < 3600:
         return "within the hour"
     hours = seconds // 3600
@@ -41,7 +69,25 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(date=_date, ago=_ago, counted=count)
+_templates.filters.update(
+    date=_date,
+    day=lambda seconds: seconds // DAY_SECONDS,
+    days_ago=_days_ago,
+    ago=_ago,
+    counted=count,
+    fingerprint=fingerprint,
+    task_name=lambda task: task or LISTENING,
+)
+_templates.tests.update(finite=math.isfinite)
+_templates.globals.update(
+    new_key=new_token,
+    labels=LABELS,
+    states=STATES,
+    notice=NOTICE,
+    custom_model=CUSTOM_MODEL,
+    max_tasks=MAX_TASKS,
+    usual_spreads=USUAL_SPREADS,
+)
 
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
@@ -49,8 +95,25 @@ def render(request: Request, template: str, status: int = 200, **values: object)
         "root": request.app.state.server.root,
         "researcher": getattr(request.state, "researcher", None),
         "error": None,
+        "message": _DONE.get(request.query_params.get("done", "")),
     }
     return HTMLResponse(_templates.get_template(template).render(common | values), status, HEADERS)
+
+
+def render_study(request: Request, study: Study, template: str, **values: object) -> HTMLResponse:
+    """Render one of a study's pages. With an `error`, its status is 400."""
+    server = request.app.state.server
+    model = server.model(study.model_id)
+    return render(
+        request,
+        template,
+        400 if values.get("error") else 200,
+        study=study,
+        here=f"{server.root}/studies/{study.id}",
+        card=card_of(model),
+        is_custom=is_custom(model),
+        **values,
+    )
 
 
 def redirect(request: Request, path: str) -> RedirectResponse:

@@ -1,0 +1,117 @@
+"""Load a large study's pages and exports from a server that this script starts.
+
+The peer is the least that a list without stored summaries would do: fetch every session's row.
+Twenty people are simulated through the upload's own code, and the others are copies of them.
+"""
+
+import argparse
+import os
+import secrets
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+
+import httpx
+import numpy as np
+import sqlalchemy as sa
+from _common import describe_machine
+from _server import scratch_database, serving
+
+from privsdk._core import Link
+from privsdk_server import _accounts, _studies
+from privsdk_server._database import Database, open_database
+from privsdk_server._demo import Story, simulate
+from privsdk_server._models import newest_measures
+from privsdk_server._schema import participants, session_records, tokens
+from privsdk_server._secrets import digest, new_id
+
+_SIMULATED = 20
+_ACCOUNT = {"name": "benchmark", "password": secrets.token_hex()}
+
+
+def _fill(database: Database, people: int, days: int) -> list[Link]:
+    rng, settings = np.random.default_rng(0), _studies.parse_settings(name="Big", consent="1", level="change")
+    with database.write() as connection:
+        researcher = _accounts.add_researcher(connection, **_ACCOUNT)
+        key = _studies.add_study(connection, researcher, settings, newest_measures())
+        study = _studies.find_study(connection, key, None)
+    stories = Story(days), Story(days), Story(days), Story(days, step={"pitch": 3}, step_at=20)
+    links = [
+        simulate(database, study, f"P{index}", stories[index % 4], rng, arm="AB"[index % 2])
+        for index in range(_SIMULATED)
+    ]
+    with database.write() as connection:
+        for index in range(_SIMULATED, people):
+            original, copy = links[index % _SIMULATED].participant, new_id()
+            _copy(connection, participants.c.id, original, id=copy, pseudonym=f"P{index}")
+            _copy(connection, tokens.c.participant_id, original, participant_id=copy, hash=digest(copy))
+            _copy(connection, session_records.c.participant_id, original, participant_id=copy)
+    return links
+
+
+def _copy(connection: sa.Connection, key: sa.Column, original: str, **changed: str) -> None:
+    table = key.table
+    values = [sa.literal(changed[column.name]) if column.name in changed else column for column in table.c]
+    connection.execute(table.insert().from_select(list(table.c), sa.select(*values).where(key == original)))
+
+
+def _fetch_sessions(database: Database) -> int:
+    with database.read() as connection:
+        columns = session_records.c["participant_id", "day", "task", "change"]
+        return len(connection.execute(sa.select(*columns)).all())
+
+
+def _download(http: httpx.Client, path: str) -> int:
+    with http.stream("GET", path) as answer:
+        return sum(map(len, answer.raise_for_status().iter_bytes()))
+
+
+def _report(what: str, action: Callable[[], int], unit: str, rounds: int) -> None:
+    seconds = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        size = action()
+        seconds.append(time.perf_counter() - start)
+    spread = f" ({min(seconds):.2f} to {max(seconds):.2f})" if rounds > 1 else ""
+    print(f"{what}: {statistics.median(seconds):.2f} s{spread}, {size:,} {unit}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("server", nargs="?", help="a postgresql:// URL; without one, a SQLite file is used")
+    parser.add_argument("--people", type=int, default=1000)
+    parser.add_argument("--days", type=int, default=180)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--exports", action="store_true", help="time the exports too, once")
+    arguments = parser.parse_args()
+
+    with ExitStack() as stack:
+        if arguments.server:
+            location = stack.enter_context(scratch_database(arguments.server))
+        else:
+            location = f"{stack.enter_context(tempfile.TemporaryDirectory())}/study.db"
+        database = stack.enter_context(open_database(location, create=True))
+        link, *_ = _fill(database, arguments.people, arguments.days)
+        url = stack.enter_context(serving(location))
+        http = stack.enter_context(httpx.Client(base_url=url, timeout=600, trust_env=False))
+        http.post("/sign-in", data=_ACCOUNT)
+        print(f"{describe_machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+        print(f"{arguments.people} people, {arguments.days} days, three daily tasks")
+        pages = {
+            "the list": "",
+            "the list, by adherence": "?sort=adherence",
+            "one participant": f"/participants/{link.participant}",
+            "the arms": "/arms",
+        }
+        for what, path in pages.items():
+            _report(what, partial(_download, http, f"/studies/{link.study}{path}"), "bytes", arguments.rounds)
+        _report("fetching every session", partial(_fetch_sessions, database), "rows", 1)
+        for name in ("export.csv", "vectors.parquet") if arguments.exports else ():
+            _report(name, partial(_download, http, f"/studies/{link.study}/{name}"), "bytes", 1)
+
+
+if __name__ == "__main__":
+    main()

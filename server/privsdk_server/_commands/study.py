@@ -1,0 +1,262 @@
+"""The commands of `privsdk admin` that run a study."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from privsdk._core import (
+    PrivsdkError,
+    atomic_write,
+    clean_name,
+    describe_model,
+    load_model,
+    say,
+)
+from privsdk_server import _accounts, _export, _participants, _studies
+from privsdk_server._commands.options import (
+    FILE,
+    PORT,
+    DatabaseOption,
+    ResearcherArgument,
+    UrlOption,
+    WithdrawalsOption,
+    transaction,
+)
+from privsdk_server._database import open_database
+from privsdk_server._models import CUSTOM_MODEL, Pinned, is_custom, newest_measures, read_model
+from privsdk_server._output import deliver
+from privsdk_server._pseudonyms import parse_pseudonyms
+from privsdk_server._roster import read_roster
+from privsdk_server._tasks import read_tasks
+from privsdk_server._withdrawals import find_withdrawals, own_folder
+
+commands = typer.Typer(rich_markup_mode=None)
+_Study = Annotated[str, typer.Argument(help="The study's id, as `admin studies` lists it.")]
+_Contact = Annotated[str | None, typer.Option(help="Whom participants can ask. They see it.")]
+_Tasks = Annotated[
+    Path | None,
+    typer.Option(help="A TOML file. By default a passage, a question and a vowel, daily."),
+]
+_Baseline = Annotated[int | None, typer.Option(help="The sessions in each task's baseline; 7 by default.")]
+
+
+@commands.command()
+def add_study(
+    name: Annotated[str, typer.Argument(help="Participants see it.")],
+    researcher: Annotated[str, typer.Option(help="Who can see the study.")],
+    consent: Annotated[str, typer.Option(help="The version of the consent form.")],
+    model: Annotated[str, typer.Option(help="The model to pin: a name, id or folder.")] = "default",
+    level: Annotated[
+        str | None, typer.Option(help="change or measures; or ordered, unordered (the default) or pooled.")
+    ] = None,
+    contact: _Contact = None,
+    tasks: _Tasks = None,
+    baseline: _Baseline = None,
+    days: Annotated[int | None, typer.Option(help="How long each participant takes part.")] = None,
+    listen: Annotated[
+        int | None,
+        typer.Option(help="Seconds to listen at a time: by default 60, or with tasks none."),
+    ] = None,
+    every: Annotated[int | None, typer.Option(help="Seconds from start to start; 600 by default.")] = None,
+    epsilon: Annotated[
+        float | None, typer.Option(help="Add noise, with this epsilon for each period.")
+    ] = None,
+    budget: Annotated[
+        float | None, typer.Option(help="The most epsilon that a phone may spend in all.")
+    ] = None,
+    period_hours: Annotated[int | None, typer.Option(help="What one epsilon covers; 24 by default.")] = None,
+    clip: Annotated[
+        float | None, typer.Option(help="The L1 radius; by default 10 for change, and else none.")
+    ] = None,
+    cohort: Annotated[int | None, typer.Option(help="Planned participants, for the expected error.")] = None,
+    database: DatabaseOption = FILE,
+) -> None:
+    """Create a study, and print its id."""
+    noise = {
+        "epsilon": epsilon,
+        "budget": budget,
+        "period_hours": period_hours,
+        "clip": clip,
+        "cohort": cohort,
+    }
+    design = {"contact": contact, "tasks": tasks and read_tasks(tasks), "baseline_sessions": baseline}
+    settings = _studies.parse_settings(
+        name=name, consent=consent, level=level, days=days, listen=listen, every=every, **design, **noise
+    )
+    pinned = _pin(settings, model)
+    with transaction(database) as connection:
+        study = _studies.add_study(
+            connection, _accounts.find_researcher(connection, researcher), settings, pinned
+        )
+        deliver([study], "the study was not created")
+    if preview := settings.preview(pinned):
+        for line in preview.lines():
+            say(line, err=True)
+    if is_custom(pinned):
+        say(f"warning: {CUSTOM_MODEL}", err=True)
+
+
+@commands.command()
+def edit_study(
+    study: _Study,
+    name: Annotated[str | None, typer.Option(help="A new name.")] = None,
+    consent: Annotated[str | None, typer.Option(help="The consent version of new links.")] = None,
+    contact: _Contact = None,
+    tasks: _Tasks = None,
+    baseline: _Baseline = None,
+    closed: Annotated[
+        bool | None, typer.Option("--close/--reopen", help="A closed study takes no records.")
+    ] = None,
+    database: DatabaseOption = FILE,
+) -> None:
+    """Rename, change, close or reopen a study."""
+    design = {"contact": contact, "tasks": tasks and read_tasks(tasks), "baseline_sessions": baseline}
+    with transaction(database) as connection:
+        found = _studies.find_study(connection, study, None)
+        _studies.edit_study(connection, found, name=name, consent=consent, **design)
+        if closed is not None:
+            _studies.set_closed(connection, found, closed)
+    say("The study is saved.")
+
+
+@commands.command()
+def delete_study(
+    study: _Study,
+    name: Annotated[str, typer.Option(help="The study's name, to confirm.")],
+    withdrawals: WithdrawalsOption = None,
+    database: DatabaseOption = FILE,
+) -> None:
+    """Delete a study and all its participants' data, for good."""
+    with open_database(database) as opened:
+        with opened.read() as connection:
+            found = _studies.find_study(connection, study, None)
+        if clean_name(name) != clean_name(found.name):
+            raise PrivsdkError(f"nothing was deleted; to delete this study, give --name {found.name!r}")
+        folder = find_withdrawals(opened, withdrawals)
+        folder.adopt()
+        folder.delete_study(found.id)
+    say(f"{found.name} is deleted.")
+
+
+@commands.command()
+def studies(database: DatabaseOption = FILE) -> None:
+    """List the studies: id, model and name."""
+    with transaction(database) as connection:
+        for study in _studies.list_studies(connection, None):
+            say(f"{study.id}  {describe_model(study.model_name, study.model_hash)}  {study.name}")
+
+
+@commands.command()
+def share(study: _Study, name: ResearcherArgument, database: DatabaseOption = FILE) -> None:
+    """Let another researcher see and run a study."""
+    with transaction(database) as connection:
+        found = _studies.find_study(connection, study, None)
+        _studies.share(connection, found.id, _accounts.find_researcher(connection, name))
+    say(f"{name} can see {found.name}.")
+
+
+@commands.command()
+def enrol(
+    study: _Study,
+    pseudonyms: Annotated[list[str] | None, typer.Argument(help="Codes that do not identify anyone.")] = None,
+    table: Annotated[
+        Path | None,
+        typer.Option(help="Or a CSV file of pseudonym, arm, site and any covariates."),
+    ] = None,
+    url: UrlOption = None,
+    database: DatabaseOption = FILE,
+) -> None:
+    """Enrol participants, and print a link for each, in order. A link cannot be shown again.
+
+    With --table, each line has the pseudonym, a space and the link. Those enrolled before are only updated.
+    """
+    if (pseudonyms is None) == (table is None):
+        raise typer.BadParameter("give either pseudonyms or --table")
+    server, names, roster = _address(url), parse_pseudonyms(pseudonyms or []), table and read_roster(table)
+    if not names and not roster:
+        raise PrivsdkError("the pseudonyms are empty; give one for each person")
+    with transaction(database) as connection:
+        found = _studies.find_study(connection, study, None)
+        if roster:
+            links = _participants.enrol_roster(connection, found, roster, server)
+        else:
+            links = _participants.enrol_all(connection, found, names, server)
+        lines = (f"{name} {link.format()}" if roster else link.format() for name, link in links.items())
+        deliver(lines, "nobody was enrolled")
+    if links:
+        _warn_if_local(url)
+
+
+@commands.command()
+def new_link(
+    study: _Study,
+    pseudonyms: Annotated[list[str], typer.Argument(help="Participants of the study.")],
+    url: UrlOption = None,
+    withdrawals: WithdrawalsOption = None,
+    database: DatabaseOption = FILE,
+) -> None:
+    """Print a new link for each participant, in order. Their earlier links stop working."""
+    server = _address(url)
+    with open_database(database) as opened:
+        # Until it has a folder, the first start will copy the revocations there.
+        folder = find_withdrawals(opened, withdrawals) if own_folder(opened) else None
+        with opened.write() as connection:
+            found = _studies.find_study(connection, study, None)
+            links = _participants.replace_links(connection, found, pseudonyms, server)
+            deliver((link.format() for link in links), "the earlier links still work")
+        if folder:
+            folder.complete_folder()
+    _warn_if_local(url)
+
+
+@commands.command()
+def export(
+    study: _Study,
+    output: Annotated[Path, typer.Option("-o", "--output", help="A CSV file, or .parquet for the vectors.")],
+    vectors: Annotated[
+        bool, typer.Option("--vectors", help="One row a vector, with its 896 values.")
+    ] = False,
+    dictionary: Annotated[bool, typer.Option("--dictionary", help="Describe the columns instead.")] = False,
+    database: DatabaseOption = FILE,
+) -> None:
+    """Write a study's sessions or records, their data dictionary, or their vectors."""
+    what: _export.Export = "vectors.csv" if vectors else "records.csv"
+    if output.suffix.lower() == ".parquet":
+        what = "vectors.parquet"
+    if dictionary:
+        if what != "records.csv":
+            raise typer.BadParameter("the dictionary is a CSV file, and describes no vectors")
+        what = "dictionary.csv"
+    with open_database(database) as opened:
+        if opened.file and output.exists() and output.samefile(opened.file):
+            raise PrivsdkError(f"{output}: is the database; choose another output")
+        with opened.read() as connection:
+            found = _studies.find_study(connection, study, None)
+            model = read_model(connection, found.model_id)
+        with atomic_write(output) as temporary, temporary.open("wb") as file:
+            temporary.chmod(0o600)
+            file.writelines(_export.export(opened, found, model, what))
+    say(f"Wrote {output}.")
+
+
+def _pin(settings: _studies.Settings, model: str) -> Pinned:
+    if not settings.follows_change:
+        return load_model(model)
+    measures = newest_measures()
+    if model not in ("default", measures.id):
+        raise PrivsdkError(f"--model {model}: the level {settings.level} uses {measures.id}; leave it out")
+    return measures
+
+
+def _address(url: str | None) -> str:
+    return _participants.check_url(url or f"http://127.0.0.1:{PORT}")
+
+
+def _warn_if_local(url: str | None) -> None:
+    if not url:
+        say(
+            f"warning: these links lead to {_address(url)}, which no phone can reach; "
+            "for a real study, give the server's address as --url",
+            err=True,
+        )

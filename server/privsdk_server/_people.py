@@ -1,0 +1,208 @@
+"""Where each participant stands, and who needs a call."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+import sqlalchemy as sa
+
+from privsdk._core import HOUR_SECONDS
+from privsdk_server._change.adherence import RECENT_DAYS, Adherence, adherence, schedule
+from privsdk_server._change.notes import Note, is_acknowledged, read_notes
+from privsdk_server._change.summary import Flag, Summary
+from privsdk_server._days import DAY_SECONDS, WEEK_DAYS
+from privsdk_server._errors import not_found
+from privsdk_server._participants import NEW_LINK
+from privsdk_server._schema import participants, records, tokens
+from privsdk_server._secrets import is_id
+from privsdk_server._studies import Study
+
+GRACE_DAYS = 2
+# What each state means to a coordinator.
+STOPPED = {
+    "stopped": "Nothing comes from the phone.",
+    "heartbeats only": "The phone connects, and records nothing.",
+    "paused": "Recording was paused on the phone.",
+    "no permission": "The app may not use the microphone.",
+    "microphone busy": "A call or another app had the microphone.",
+    "muted microphone": "The microphone gave no signal.",
+    "unusable recordings": "They try, and the recordings hold too little speech.",
+    "never connected": "The link has not been used.",
+    NEW_LINK: "The new link has not been used yet.",
+}
+STATES = STOPPED | {
+    "active": "Records arrive.",
+    "revoked": "The link was revoked. A new one carries on.",
+    "budget spent": "The privacy budget is spent, so the phone sends no more.",
+    "finished": "Their time in the study is over.",
+}
+_FAULTS = {name: name for name in ("paused", "no permission", "microphone busy")} | {
+    "no signal": "muted microphone"
+}
+
+
+@dataclass(frozen=True)
+class Person:
+    """`row` is one of `_query`."""
+
+    row: sa.Row
+    study: Study
+    notes: list[Note]
+    now: int
+
+    @property
+    def id(self) -> str:
+        return self.row.id
+
+    @property
+    def today(self) -> int:
+        return self.now // DAY_SECONDS
+
+    @property
+    def covariates(self) -> dict[str, str]:
+        return json.loads(self.row.covariates or "{}")
+
+    @cached_property
+    def summary(self) -> Summary:
+        return Summary.model_validate_json(self.row.summary or "{}")
+
+    @cached_property
+    def flags(self) -> list[Flag]:
+        """Those that go on or ended within a week, the ones in the most measures first."""
+        recent = (one for one in self.summary.flags if one.ongoing or self.today - one.last_day <= WEEK_DAYS)
+        return sorted(recent, key=lambda flag: (not flag.ongoing, -len(flag.directions)))
+
+    @cached_property
+    def open_flags(self) -> list[Flag]:
+        return [flag for flag in self.flags if not is_acknowledged(flag, self.notes)]
+
+    @cached_property
+    def current_flags(self) -> list[Flag]:
+        """The open ones, and then the acknowledged ones that go on."""
+        return self.open_flags + [flag for flag in self.flags if flag.ongoing and flag not in self.open_flags]
+
+    @cached_property
+    def days(self) -> range:
+        """Those on which sessions were due, up to yesterday. That of enrolment counts if it was used."""
+        firsts = [task.days[0] for task in self.summary.tasks.values() if task.days]
+        start = min([self.row.enrolled_at // DAY_SECONDS + 1, *firsts])
+        closed = (self.study.closed_at or self.now) // DAY_SECONDS
+        return range(start, min(closed, start + self.study.days) if self.study.days else closed)
+
+    @cached_property
+    def adherence(self) -> Adherence:
+        return adherence(self.study, self.summary, self.days)
+
+    @cached_property
+    def recent_adherence(self) -> Adherence:
+        return adherence(self.study, self.summary, self.days, self.days.stop - RECENT_DAYS)
+
+    @cached_property
+    def last_day(self) -> int | None:
+        """Of a usable session, or else of a record. A day ahead is a time zone, and more is a wrong clock."""
+        if not self.study.has_sessions:
+            end = self.row.last_period_end
+            return end and min((end - 1) // DAY_SECONDS, self.today)
+        lasts = (
+            next((day for day in reversed(task.days) if day <= self.today + 1), 0)
+            for task in self.summary.tasks.values()
+        )
+        return max(lasts, default=0) or None
+
+    @property
+    def has_wrong_clock(self) -> bool:
+        return any(task.last_day > self.today + 1 for task in self.summary.tasks.values())
+
+    @cached_property
+    def state(self) -> str:
+        row, study = self.row, self.study
+        if not row.has_token:
+            return "revoked"
+        if row.device_state == "budget spent" or (study.noisy_records and row.sent >= study.noisy_records):
+            return "budget spent"
+        if study.closed_at or (study.days and len(self.days) == study.days):
+            return "finished"
+        if row.device_state in (NEW_LINK, "paused", "no permission"):
+            return row.device_state
+        if row.heartbeat_at is None:
+            return "never connected"
+        return self._state_of_sessions() if study.has_sessions else self._state_of_periods()
+
+    @property
+    def has_stopped(self) -> bool:
+        """A link that has just been handed out gets some time."""
+        if self.state in ("never connected", NEW_LINK):
+            return self.now - (self.row.revoked_at or self.row.enrolled_at) > GRACE_DAYS * DAY_SECONDS
+        return self.state in STOPPED
+
+    @property
+    def needs_call(self) -> bool:
+        """A note answers a stop for a week."""
+        was_noted = bool(self.notes) and self.now - self.notes[0].written_at < WEEK_DAYS * DAY_SECONDS
+        return bool(self.open_flags) or (self.has_stopped and not was_noted)
+
+    @property
+    def _is_silent(self) -> bool:
+        return self.now - self.row.heartbeat_at > GRACE_DAYS * DAY_SECONDS
+
+    def _state_of_sessions(self) -> str:
+        """A browser sends nothing between tasks, so silence counts only once a task is overdue."""
+        overdue_before = self.today - min(schedule(self.study).values()) - GRACE_DAYS
+        if (self.last_day or self.row.enrolled_at // DAY_SECONDS) >= overdue_before:
+            return "active"
+        last = max(self.summary.tasks.values(), key=lambda task: task.last_day, default=None)
+        if last and last.last_reason and last.last_day >= overdue_before:
+            return _FAULTS.get(last.last_reason, "unusable recordings")
+        return "stopped" if self._is_silent else "heartbeats only"
+
+    def _state_of_periods(self) -> str:
+        if self._is_silent:
+            return "stopped"
+        next_due = (self.row.last_period_end or self.row.enrolled_at) + self.study.period_hours * HOUR_SECONDS
+        if self.now - next_due > GRACE_DAYS * DAY_SECONDS:
+            return "heartbeats only"
+        # A device that says how it is knows better than its last record.
+        if self.row.device_state and self.row.last_reason in ("paused", "no permission"):
+            return "active"
+        return _FAULTS.get(self.row.last_reason, "active")
+
+
+def list_people(connection: sa.Connection, study: Study, now: int) -> list[Person]:
+    return _read(connection, study, now, participants.c.study_id == study.id)
+
+
+def find_person(connection: sa.Connection, study: Study, participant: str, now: int) -> Person:
+    """Refuse a participant who has withdrawn, or is not of this study."""
+    whose = (participants.c.study_id == study.id) & (participants.c.id == participant)
+    if not is_id(participant) or not (found := _read(connection, study, now, whose)):
+        raise not_found("participant")
+    return found[0]
+
+
+def withdrawn_ids(connection: sa.Connection, study: Study) -> list[str]:
+    query = sa.select(participants.c.id).filter_by(study_id=study.id)
+    return list(connection.scalars(query.where(participants.c.withdrawn_at.is_not(None))))
+
+
+def _read(connection: sa.Connection, study: Study, now: int, whose: sa.ColumnElement[bool]) -> list[Person]:
+    notes = read_notes(connection, whose)
+    rows = connection.execute(_query(study, now).where(whose, participants.c.withdrawn_at.is_(None)))
+    return [Person(row, study, notes.get(row.id, []), now) for row in rows]
+
+
+def _query(study: Study, now: int) -> sa.Select:
+    their_tokens, their_records = (table.c.participant_id == participants.c.id for table in (tokens, records))
+    # Of one period's records, one with speech comes first.
+    newest_first = records.c.period_start.desc(), records.c.reason.is_not(None)
+    last = sa.select().where(their_records, records.c.period_start <= now).order_by(*newest_first).limit(1)
+    end = records.c.period_start + records.c.period_hours * HOUR_SECONDS
+    columns = {
+        "has_token": sa.exists().where(their_tokens, tokens.c.revoked_at.is_(None)),
+        "revoked_at": sa.select(sa.func.max(tokens.c.revoked_at)).where(their_tokens).scalar_subquery(),
+        "last_period_end": last.add_columns(end).scalar_subquery(),
+        "last_reason": last.add_columns(records.c.reason).scalar_subquery(),
+        "sent": sa.select(sa.func.count()).where(their_records).scalar_subquery()
+        if study.epsilon
+        else sa.null(),
+    }
+    return sa.select(participants, *(column.label(name) for name, column in columns.items()))

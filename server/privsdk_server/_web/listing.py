@@ -1,0 +1,71 @@
+"""Searching and sorting a study's participants."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+from urllib.parse import urlencode
+
+from pydantic import BaseModel, Field
+
+from privsdk._core import clean_name
+from privsdk_server._people import Person
+from privsdk_server._text import natural_key
+
+Order = Literal["call", "pseudonym", "arm", "lasting", "state", "adherence", "last"]
+Group = Literal["all", "call", "lasting", "stopped"]
+
+GROUPS: dict[Group, Callable[[Person], bool]] = {
+    "all": lambda person: True,
+    "call": lambda person: person.needs_call,
+    "lasting": lambda person: bool(person.current_flags),
+    "stopped": lambda person: person.has_stopped,
+}
+
+
+def _by_lasting(person: Person) -> tuple[bool, bool, int]:
+    """Open flags first. Of those, the ones that go on, and then the ones in the most tasks and measures."""
+    flags = person.open_flags or person.current_flags
+    ongoing = sum(len(flag.directions) for flag in flags if flag.ongoing)
+    return not person.open_flags, not flags, -ongoing
+
+
+# Each puts first what a coordinator looks for.
+_ORDERS: dict[Order, Callable[[Person], Any]] = {
+    "call": lambda person: (not person.needs_call, _by_lasting(person), not person.has_stopped),
+    "pseudonym": lambda person: natural_key(person.row.pseudonym),
+    "arm": lambda person: (not person.row.arm, natural_key(person.row.arm or "")),
+    "lasting": _by_lasting,
+    "state": lambda person: (not person.has_stopped, person.state == "active", person.state),
+    "adherence": lambda person: (not person.recent_adherence.due, person.recent_adherence.share or 0),
+    "last": lambda person: person.last_day or 0,
+}
+
+
+class Listing(BaseModel):
+    """What the address of the study page asks for."""
+
+    search: str = Field("", max_length=200)
+    show: Group = "all"
+    sort: Order = "call"
+    reverse: bool = False
+    days: int = Field(90, ge=7, le=1000)
+    page: int = Field(1, ge=1)
+
+    def select(self, people: list[Person], titles: dict[str, str]) -> list[Person]:
+        """Every word must be in the pseudonym, arm, site or state, or in the title of a flagged measure."""
+        words = clean_name(self.search).casefold().split()
+        found = [one for one in people if GROUPS[self.show](one) and _mentions(one, words, titles)]
+        return sorted(sorted(found, key=_ORDERS["pseudonym"]), key=_ORDERS[self.sort], reverse=self.reverse)
+
+    def query(self, **changes: object) -> str:
+        """Return the query of another view, from its first page unless that is among the changes."""
+        view = self.model_copy(update={"page": 1} | changes)
+        return "?" + urlencode(view.model_dump(exclude_defaults=True))
+
+
+def _mentions(person: Person, words: list[str], titles: dict[str, str]) -> bool:
+    if not words:
+        return True
+    measures = [titles[name] for flag in person.current_flags for name in flag.directions]
+    texts = [person.row.pseudonym, person.row.arm, person.row.site, person.state, *measures]
+    text = " ".join(filter(None, texts)).casefold()
+    return all(word in text for word in words)
