@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from privsdk import Trend
 from privsdk._core import FALSE_LASTING_SHARE
+from privsdk_server._change.others import OthersShare, others_share
 from privsdk_server._errors import Refusal
 from privsdk_server._models import PinnedMeasures
 from privsdk_server._schema import VALUE_TYPE, participants, session_records
@@ -64,6 +65,7 @@ class TaskSummary(BaseModel):
 class Summary(BaseModel):
     tasks: dict[str, TaskSummary] = {}
     flags: list[Flag] = []
+    others: OthersShare | None = None
 
 
 def summarise(
@@ -94,6 +96,7 @@ def summarise(
     summary = Summary(
         tasks={task: _summarise_task(sessions, study) for task, sessions in by_task.items()},
         flags=sorted(flags, key=lambda flag: flag.first_day),
+        others=others_share(connection, participant, by_task[""][-1].baseline) if "" in by_task else None,
     )
     for flag in summary.flags:
         # A baseline that has been replaced gets no more sessions, which could end its flag.
