@@ -1,0 +1,48 @@
+/** Reminders as an iCalendar file (RFC 5545). Calendars are shared, so it holds neither the link nor the study's name. */
+
+export interface Reminders {
+  /** For each interval in days, the first day, as 2026-03-02. */
+  firstDays: Map<number, string>;
+  /** As 09:30. It names no time zone, so it follows the participant. */
+  time: string;
+  title: string;
+  text: string;
+  /** The same for the same participant, so that a second file replaces the first. */
+  id: string;
+}
+
+export function calendarFile({ firstDays, time, title, text, id }: Reminders, now = new Date()): string {
+  const digits = (moment: string) => moment.replace(/[-:]|\.\d+/g, "");
+  const events = [...firstDays].flatMap(([days, first]) => [
+    "BEGIN:VEVENT",
+    `UID:${id}-${days}`,
+    `DTSTAMP:${digits(now.toISOString())}`,
+    `DTSTART:${digits(`${first}T${time}:00`)}`,
+    "DURATION:PT10M",
+    `RRULE:FREQ=DAILY;INTERVAL=${days}`,
+    `SUMMARY:${escaped(title)}`,
+    `DESCRIPTION:${escaped(text)}`,
+    "BEGIN:VALARM",
+    "ACTION:DISPLAY",
+    `DESCRIPTION:${escaped(title)}`,
+    "TRIGGER:PT0S",
+    "END:VALARM",
+    "END:VEVENT",
+  ]);
+  const lines = ["BEGIN:VCALENDAR", "VERSION:2.0", "PRODID:-//privsdk//reminders//EN", ...events, "END:VCALENDAR"];
+  return lines.map((line) => `${folded(line)}\r\n`).join("");
+}
+
+function escaped(text: string): string {
+  return text.replace(/[\\;,]/g, "\\$&").replaceAll("\n", "\\n");
+}
+
+/** A line holds at most 75 bytes, and no character is split. */
+function folded(line: string): string {
+  const parts = [""];
+  for (const character of line) {
+    if (new TextEncoder().encode(parts.at(-1) + character).length > 74) parts.push("");
+    parts[parts.length - 1] += character;
+  }
+  return parts.join("\r\n ");
+}

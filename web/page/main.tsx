@@ -1,0 +1,44 @@
+import { render } from "preact";
+import { useEffect, useErrorBoundary, useState } from "preact/hooks";
+
+import { applyUpdate, isSupported, offerInstallation, untilAnotherTab } from "./browser.js";
+import { open, type Opening } from "./opening.js";
+import { StudyContext, Waiting } from "./parts.js";
+import { Invitation } from "./screens/invitation.js";
+import { Choice } from "./screens/link.js";
+import { Participation } from "./screens/participation.js";
+import { Problem } from "./screens/problem.js";
+import { direction, language } from "./text.js";
+
+function Page() {
+  const [opening, setOpening] = useState<Opening & { isNew?: boolean }>();
+  const [problem, setProblem] = useState<{ cause: unknown }>();
+  const fail = (cause: unknown) => setProblem({ cause });
+  useErrorBoundary(fail);
+
+  useEffect(() => {
+    if (!isSupported()) return fail("unsupported");
+    void untilAnotherTab().then(() => fail("otherTab"));
+    applyUpdate().then(open).then(setOpening, fail);
+  }, []);
+
+  const study = opening?.screen === "invitation" ? opening.study : undefined;
+  const screen = () => {
+    if (problem) return <Problem cause={problem.cause} />;
+    if (!opening) return <Waiting title="app.opening" />;
+    if (opening.screen === "choice") return <Choice links={opening.links} />;
+    if (opening.screen === "study") return <Participation device={opening.device} isNew={opening.isNew ?? false} />;
+    return (
+      <Invitation {...opening} fail={fail} joined={(device) => setOpening({ screen: "study", device, isNew: true })} />
+    );
+  };
+  return <StudyContext.Provider value={study}>{screen()}</StudyContext.Provider>;
+}
+
+Object.assign(document.documentElement, { lang: language, dir: direction });
+// Another link in the same tab changes only the fragment, which loads nothing by itself.
+addEventListener("hashchange", () => location.reload());
+offerInstallation();
+const root = document.getElementById("page")!;
+root.replaceChildren();
+render(<Page />, root);

@@ -1,0 +1,129 @@
+/** The page of someone who has joined. */
+
+import { useEffect, useState } from "preact/hooks";
+import { type Device, type Status, StudyError, type Task } from "privsdk";
+
+import { markJoined } from "../address.js";
+import { isAndroid, isInstalled, storeForOffline } from "../browser.js";
+import { Button, Screen, StudyContext, Waiting } from "../parts.js";
+import { type Sending, useSending } from "../sending.js";
+import { tasksOf } from "../tasks.js";
+import { type Key, t } from "../text.js";
+import { Check } from "./check.js";
+import { AndroidApp, HomeScreen } from "./elsewhere.js";
+import { Problem } from "./problem.js";
+import { Leave, Privacy, Reminders, Sent } from "./settings.js";
+import { TaskScreen } from "./task.js";
+import { Today } from "./today.js";
+
+type Place = "today" | "menu" | "check" | "sent" | "privacy" | "reminders" | "install" | "android" | "leave" | Task;
+
+export function Participation({ device, isNew }: { device: Device; isNew: boolean }) {
+  const [problem, setProblem] = useState<{ cause: unknown }>();
+  const [isLeaving, setLeaving] = useState(false);
+  // The first problem stands: later ones follow from it.
+  const fail = (cause: unknown) => setProblem((first) => first ?? { cause });
+  const { status, ...sending } = useSending(device, fail);
+
+  useEffect(() => {
+    // A task's screen says so if this fails.
+    storeForOffline()
+      .then(() => device.prepare())
+      .catch(() => undefined);
+  }, [device]);
+  useEffect(() => status && markJoined(status.link), [status?.link.token]);
+
+  const leave = () => {
+    setLeaving(true);
+    device
+      .withdraw()
+      .then(
+        () => fail("withdrawn"),
+        (error: unknown) => (error instanceof StudyError ? sending.refresh() : fail(error)),
+      )
+      .catch(fail);
+  };
+  const screen = () => {
+    if (problem) return <Problem cause={problem.cause} />;
+    if (status?.isWithdrawing && sending.obstacle) {
+      return <Problem cause={sending.obstacle === "revoked" ? "withdrawingRevoked" : "withdrawing"} />;
+    }
+    if (isLeaving || status?.isWithdrawing) return <Waiting title="leave.busy" />;
+    if (!status) return <Waiting title="app.opening" />;
+    return <Places {...{ device, status, isNew, leave, fail }} {...sending} />;
+  };
+  return <StudyContext.Provider value={status?.study}>{screen()}</StudyContext.Provider>;
+}
+
+/** The phone's own Back button leads to today's tasks, and not out of the page. */
+function usePlace(first: Place): [Place, (place: Place) => void] {
+  const [place, setPlace] = useState(first);
+  useEffect(() => {
+    const home = () => setPlace("today");
+    addEventListener("popstate", home);
+    return () => removeEventListener("popstate", home);
+  }, []);
+  const go = (next: Place) => {
+    const isAway = history.state === "away";
+    if (next === "today" && isAway) return history.back();
+    if (next !== "today" && !isAway) history.pushState("away", "");
+    setPlace(next);
+  };
+  return [place, go];
+}
+
+interface PlacesProps extends Omit<Sending, "status"> {
+  device: Device;
+  status: Status;
+  isNew: boolean;
+  leave: () => void;
+  fail: (error: unknown) => void;
+}
+
+function Places({ device, status, isNew, leave, fail, refresh, isSending, obstacle }: PlacesProps) {
+  const [place, go] = usePlace(isNew ? "check" : "today");
+  const home = () => go("today");
+  const menu = () => go("menu");
+  const item = (label: Key, to: Place) => <Button label={label} onClick={() => go(to)} />;
+  switch (place) {
+    case "today":
+      return <Today status={status} isSending={isSending} obstacle={obstacle} start={go} more={menu} />;
+    case "menu":
+      return (
+        <Screen title={t("menu.title")} actions={<Button kind="primary" label="button.home" onClick={home} />}>
+          <div class="menu">
+            {item("sent.title", "sent")}
+            {tasksOf(status.link, status.study).length > 0 && item("menu.reminders", "reminders")}
+            {!isInstalled && item("install.button", "install")}
+            {item("check.title", "check")}
+            {item("privacy.title", "privacy")}
+            {isAndroid && item("android.title", "android")}
+            {item("leave.menu", "leave")}
+          </div>
+        </Screen>
+      );
+    case "check":
+      return <Check done={home} fail={fail} />;
+    case "sent":
+      return <Sent status={status} back={menu} />;
+    case "privacy":
+      return <Privacy status={status} back={menu} />;
+    case "reminders":
+      return <Reminders status={status} back={menu} />;
+    case "install":
+      return <HomeScreen hasJoined done={menu} />;
+    case "android":
+      return (
+        <AndroidApp
+          link={status.link}
+          title="android.title"
+          text="android.choice"
+          actions={item("button.back", "menu")}
+        />
+      );
+    case "leave":
+      return <Leave leave={leave} back={menu} />;
+    default:
+      return <TaskScreen device={device} task={place} recorded={refresh} done={home} fail={fail} />;
+  }
+}

@@ -1,0 +1,137 @@
+import { useEffect, useState } from "preact/hooks";
+import { type Device, type Microphone, MicrophoneError, type Task } from "privsdk";
+
+import { useListening } from "../listening.js";
+import { Button, Meter, Screen, Text, Waiting } from "../parts.js";
+import { meterLevel } from "../room.js";
+import { noteUnfinished, titleOf } from "../tasks.js";
+import { counted, t } from "../text.js";
+import { Failed, type Failure } from "./failed.js";
+
+/** Its sound is dropped, and with it the tap, the microphone's start and a screen reader's voice. */
+const COUNTDOWN_SECONDS = 3;
+/** In characters. A longer one is set smaller, since scrolling would put pauses into the reading. */
+const SHORT_PROMPT = 160;
+
+type State =
+  | { phase: "preparing" | "intro" | "saving" | "saved" }
+  /** `seconds` is below 0 during the countdown. */
+  | { phase: "recording"; seconds: number; level: number }
+  | { phase: "failed"; reason: Failure };
+
+interface Props {
+  device: Device;
+  task: Task;
+  /** A record was queued. */
+  recorded: () => Promise<void>;
+  done: () => void;
+  fail: (error: unknown) => void;
+}
+
+export function TaskScreen({ device, task, recorded, done, fail }: Props) {
+  const [state, setState] = useState<State>({ phase: "preparing" });
+  const listening = useListening();
+  useEffect(() => {
+    device.prepare().then(() => setState({ phase: "intro" }), fail);
+    return () => noteUnfinished(false);
+  }, [device]);
+
+  const record = async (microphone: Microphone, signal: AbortSignal) => {
+    const stream = await device.record(task, microphone.sampleRate);
+    let seconds = -COUNTDOWN_SECONDS;
+    for await (const chunk of microphone) {
+      if (signal.aborted) break;
+      // `flush` reports a push that failed.
+      if (seconds >= 0) void stream.push(chunk);
+      const before = seconds;
+      seconds += chunk.length / microphone.sampleRate;
+      if (before < 0 && seconds >= 0 && "vibrate" in navigator) navigator.vibrate(80);
+      if (seconds >= task.seconds) break;
+      setState({ phase: "recording", seconds, level: meterLevel(chunk) });
+    }
+    if (signal.aborted) return;
+    setState({ phase: "saving" });
+    const reason = await stream.flush();
+    noteUnfinished(false);
+    await recorded();
+    setState(reason ? { phase: "failed", reason } : { phase: "saved" });
+  };
+  const stopped = (error: unknown) => {
+    // The note of an unfinished task stays, since a reload also ends here.
+    if (!(error instanceof MicrophoneError)) return fail(error);
+    setState({ phase: "failed", reason: error.reason });
+    device.miss(task, error.reason === "no permission" ? error.reason : "microphone busy").then(recorded, fail);
+  };
+  const start = () => {
+    noteUnfinished(true);
+    setState({ phase: "recording", seconds: -COUNTDOWN_SECONDS, level: 0 });
+    listening.start(record, stopped);
+  };
+  const reset = () => {
+    listening.cancel();
+    noteUnfinished(false);
+    setState({ phase: "intro" });
+  };
+
+  switch (state.phase) {
+    case "preparing":
+      return <Waiting title="app.preparing" />;
+    case "saving":
+      return <Waiting title="task.saving" />;
+    case "failed":
+      return <Failed reason={state.reason} retry={reset} leave={done} />;
+    case "saved":
+      return (
+        <Screen
+          title={t("task.savedTitle")}
+          mark="done"
+          actions={<Button kind="primary" label="button.continue" onClick={done} />}
+        >
+          <Text of="task.saved" />
+        </Screen>
+      );
+  }
+  const actions =
+    state.phase === "recording" ? (
+      <>
+        <Gauges {...state} limit={task.seconds} />
+        <Button label="task.restart" onClick={reset} />
+        <Button kind="primary" label="task.finish" disabled={state.seconds < 0} onClick={() => listening.finish()} />
+      </>
+    ) : (
+      <>
+        <Button label="button.back" onClick={done} />
+        <Button kind="primary" label="task.start" onClick={start} />
+      </>
+    );
+  const isIntro = state.phase === "intro";
+  return (
+    <Screen title={titleOf(task.name)} isDocked actions={actions}>
+      {isIntro && <p>{t("task.how", { seconds: task.seconds })}</p>}
+      <div class={task.prompt.length > SHORT_PROMPT ? "prompt long" : "prompt"} lang={task.language} dir="auto">
+        {task.prompt.split(/\n{2,}/).map((paragraph, at) => (
+          <p key={at}>{paragraph}</p>
+        ))}
+      </div>
+      <p class="unseen" role="status">
+        {!isIntro && t("task.ready")}
+      </p>
+    </Screen>
+  );
+}
+
+/** Nothing here is announced, since a screen reader's voice would be recorded. */
+function Gauges({ seconds, level, limit }: { seconds: number; level: number; limit: number }) {
+  // The prompt's start must be in view, although the participant may have read to its end.
+  useEffect(() => scrollTo(0, 0), []);
+  const isLive = seconds >= 0;
+  return (
+    <div class="gauges">
+      <p>
+        <strong class={isLive ? "live" : undefined}>{t(isLive ? "task.speak" : "task.ready")}</strong>
+        <span>{isLive ? counted("task.left", Math.ceil(limit - seconds)) : Math.ceil(-seconds)}</span>
+      </p>
+      <Meter level={level} />
+    </div>
+  );
+}

@@ -1,0 +1,35 @@
+import type { Link, Study, Task } from "privsdk";
+
+import { followsChange } from "./address.js";
+import { language, t } from "./text.js";
+
+// The names that the Android app gives the same two tasks.
+const READING = "read aloud";
+const VOWEL = "sustained vowel";
+
+/** A study of vectors sets no tasks, and gets two daily ones. */
+export function tasksOf(link: Link, study: Study): Task[] {
+  if (study.tasks.length || followsChange(link)) return study.tasks;
+  return [
+    { name: READING, kind: "reading", prompt: t("task.readingPrompt"), language, every_days: 1, seconds: 12 },
+    { name: VOWEL, kind: "vowel", prompt: t("task.vowelPrompt"), language, every_days: 1, seconds: 6 },
+  ];
+}
+
+/** A name that the researcher chose is shown as it is. */
+export function titleOf(name: string): string {
+  const kind = name === READING ? "reading" : name === VOWEL ? "vowel" : name;
+  return kind === "reading" || kind === "speech" || kind === "vowel" ? t(`task.${kind}`) : name;
+}
+
+const UNFINISHED = "privsdk unfinished";
+
+/** It outlives a reload, and the browser discarding the tab. */
+export function noteUnfinished(isRecording: boolean): void {
+  if (isRecording) sessionStorage.setItem(UNFINISHED, "1");
+  else sessionStorage.removeItem(UNFINISHED);
+}
+
+export function wasUnfinished(): boolean {
+  return sessionStorage.getItem(UNFINISHED) !== null;
+}

@@ -1,0 +1,41 @@
+import type * as z from "zod/mini";
+
+import type { Bytes } from "./bytes.js";
+import { PrivsdkError } from "./errors.js";
+
+/** A model folder: its address, or a function that gives each of its files by name. */
+export type Folder = string | URL | ((file: string) => Promise<Bytes>);
+
+export async function readFile(folder: Folder, file: string): Promise<Bytes> {
+  if (typeof folder === "function") return folder(file);
+  const address = `${String(folder).replace(/\/$/, "")}/${file}`;
+  const response = await fetch(address).catch(() => undefined);
+  if (!response?.ok) {
+    throw new PrivsdkError(`${address}: cannot be fetched (${response?.status ?? "no answer"}); check the address`);
+  }
+  return new Uint8Array(await response.arrayBuffer());
+}
+
+/** Read JSON that has a `format_version` of 1. `source` names it in errors. */
+export function parseVersioned<T>(text: string, schema: z.ZodMiniType<T>, source: string): T {
+  let fields: unknown;
+  try {
+    fields = JSON.parse(text);
+  } catch {
+    throw new PrivsdkError(`${source}: is not JSON; copy it again`);
+  }
+  if (((fields as { format_version?: number } | null)?.format_version ?? 1) > 1) {
+    throw new PrivsdkError(`${source}: its format version is newer than 1; upgrade privsdk`);
+  }
+  const { data, error } = schema.safeParse(fields);
+  if (error) throw new PrivsdkError(`${source}: ${fieldOf(error)} is missing or invalid; copy it again`);
+  return data;
+}
+
+export function fieldOf(error: z.core.$ZodError): string {
+  return error.issues[0]?.path.join(".") || "its content";
+}
+
+export async function readCard<T>(folder: Folder, file: string, schema: z.ZodMiniType<T>): Promise<T> {
+  return parseVersioned(new TextDecoder().decode(await readFile(folder, file)), schema, file);
+}

@@ -1,0 +1,74 @@
+import { PrivsdkError } from "../core/errors.js";
+import { SAMPLE_RATE } from "../core/model.js";
+import { Resampler } from "./resampler.js";
+
+const MIN_RATE = 8000;
+const MAX_RATE = 192_000;
+// Float recordings may pass full scale, but not by 24 dB: such values are integers in disguise.
+const MAX_PEAK = 16;
+const CLIPPING_LEVEL = 0.999;
+const CLIPPING_SHARE = 0.001;
+
+/** Checks one mono recording, and brings it to 16 kHz. */
+export class Converter {
+  private readonly resampler: Resampler | undefined;
+  private frames = 0;
+  private clipped = 0;
+  private lowest = Infinity;
+  private highest = -Infinity;
+  private flushed = false;
+
+  constructor(readonly sampleRate: number) {
+    if (!Number.isInteger(sampleRate) || sampleRate < MIN_RATE || sampleRate > MAX_RATE) {
+      throw new PrivsdkError(
+        `a sample rate of ${sampleRate} Hz is not supported; give a whole number from ${MIN_RATE} to ${MAX_RATE}`,
+      );
+    }
+    this.resampler = sampleRate === SAMPLE_RATE ? undefined : new Resampler(sampleRate);
+  }
+
+  get seconds(): number {
+    return this.frames / this.sampleRate;
+  }
+
+  get hasSignal(): boolean {
+    return this.highest > this.lowest;
+  }
+
+  get warnings(): string[] {
+    const share = this.clipped / Math.max(this.frames, 1);
+    if (share <= CLIPPING_SHARE) return [];
+    return [`${(100 * share).toFixed(1)}% of the samples are clipped; lower the recording level`];
+  }
+
+  /** A refused chunk leaves the state as it was. */
+  push(samples: Float32Array): Float32Array {
+    if (this.flushed) throw new PrivsdkError("this stream was flushed; start a new one for the next recording");
+    if (!(samples instanceof Float32Array)) {
+      throw new PrivsdkError("the samples are not a Float32Array; give one channel of floats in -1..1");
+    }
+    let { lowest, highest, clipped } = this;
+    for (const sample of samples) {
+      const size = Math.abs(sample);
+      if (!(size <= MAX_PEAK)) {
+        throw new PrivsdkError(
+          Number.isFinite(size)
+            ? `the samples reach ${size}, like integers stored as floats; scale them to -1..1`
+            : "the samples hold NaN or infinity; repair or remove them",
+        );
+      }
+      if (size >= CLIPPING_LEVEL) clipped++;
+      if (sample < lowest) lowest = sample;
+      if (sample > highest) highest = sample;
+    }
+    [this.lowest, this.highest, this.clipped] = [lowest, highest, clipped];
+    this.frames += samples.length;
+    return this.resampler?.push(samples) ?? samples;
+  }
+
+  flush(): Float32Array {
+    const rest = this.flushed ? undefined : this.resampler?.flush();
+    this.flushed = true;
+    return rest ?? new Float32Array();
+  }
+}

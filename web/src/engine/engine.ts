@@ -1,0 +1,58 @@
+/** What the worker offers. Each call brings its model, so a new worker can answer it. */
+
+import { proxy } from "comlink";
+
+import type { Bytes } from "../core/bytes.js";
+import type { GraphName, MeasuresModel } from "../core/measures-model.js";
+import type { Model } from "../core/model.js";
+import { byName, type Change, type Meta, type TaskKind } from "../core/results.js";
+import { Converter } from "./converter.js";
+import { SpeechDetector } from "./detector.js";
+import { Extraction } from "./extraction.js";
+import { Graph } from "./graph.js";
+import { Measuring, vowelFlag } from "./measuring.js";
+
+const loaded = new Map<string, Promise<Graph>>();
+
+function graph(card: { id: string; hash: string }, name: string, bytes: Bytes): Promise<Graph> {
+  const key = `${card.hash}/${name}`;
+  if (!loaded.has(key)) loaded.set(key, Graph.load(bytes, `${card.id}/${name}.onnx`));
+  return loaded.get(key)!;
+}
+
+async function measuresGraphs({ card, graphs }: MeasuresModel): Promise<Record<GraphName, Graph>> {
+  const entries = [];
+  for (const [name, bytes] of Object.entries(graphs)) entries.push([name, await graph(card, name, bytes)]);
+  return Object.fromEntries(entries) as Record<GraphName, Graph>;
+}
+
+export const engine = {
+  async extraction({ card, graph: bytes }: Model, sampleRate: number, vad: Meta["vad"]) {
+    const converter = new Converter(sampleRate);
+    const detector = vad === "auto" ? await SpeechDetector.create(card.detector) : undefined;
+    return proxy(new Extraction(card, await graph(card, "extractor", bytes), converter, detector));
+  },
+
+  async measuring(model: MeasuresModel, sampleRate: number, task: TaskKind) {
+    const converter = new Converter(sampleRate);
+    return proxy(new Measuring(model.card, await measuresGraphs(model), converter, task));
+  },
+
+  /** A row is a session's values, conditions and seconds of speech, with NaN for what is absent. */
+  async compare(model: MeasuresModel, rows: number[][], row: number[], task: TaskKind): Promise<Change> {
+    const baseline = { values: Float32Array.from(rows.flat()), shape: [rows.length, row.length] };
+    const inputs = { baseline, session: Float32Array.from(row), vowel: vowelFlag(task) };
+    const { compare } = await measuresGraphs(model);
+    const result = await compare.run(inputs, ["change", "vector", "distance", "conditions_changed"]);
+    const names = model.card.measures.map(({ name }) => name);
+    return {
+      values: byName(names, result.change),
+      vector: result.vector,
+      distance: result.distance[0]!,
+      unusual: result.distance[0]! > 1,
+      conditionsChanged: Boolean(result.conditions_changed[0]),
+    };
+  },
+};
+
+export type Engine = typeof engine;

@@ -1,0 +1,36 @@
+import { env, InferenceSession, Tensor } from "onnxruntime-web/wasm";
+
+import type { Bytes } from "../core/bytes.js";
+import { PrivsdkError } from "../core/errors.js";
+
+// More threads would need cross-origin isolation, and would spin between windows.
+env.wasm.numThreads = 1;
+
+/** A vector, or the values of a matrix and its shape. */
+type Input = Float32Array | { values: Float32Array; shape: number[] };
+
+/** One ONNX graph, whose tensors are all float32. */
+export class Graph {
+  private constructor(private readonly session: InferenceSession) {}
+
+  static async load(bytes: Bytes, name: string): Promise<Graph> {
+    try {
+      return new Graph(await InferenceSession.create(bytes, { logSeverityLevel: 3 }));
+    } catch (cause) {
+      throw new PrivsdkError(`${name}: ONNX Runtime cannot load it (${String(cause).split("\n")[0]})`, { cause });
+    }
+  }
+
+  async run<Name extends string>(
+    inputs: Record<string, Input>,
+    outputs: readonly Name[],
+  ): Promise<Record<Name, Float32Array>> {
+    const feeds = Object.entries(inputs).map(([name, input]) => {
+      const tensor = "shape" in input ? new Tensor(input.values, input.shape) : new Tensor(input);
+      return [name, tensor] as const;
+    });
+    const results = await this.session.run(Object.fromEntries(feeds), outputs);
+    const values = Object.entries(results).map(([name, tensor]) => [name, tensor.data]);
+    return Object.fromEntries(values) as Record<Name, Float32Array>;
+  }
+}

@@ -1,0 +1,101 @@
+import { concatenate } from "../core/bytes.js";
+import { SAMPLE_RATE } from "../core/model.js";
+
+// Python resamples with soxr. These three are fitted to its impulse response, as in the Java library.
+/** Where the gain is one half, as a share of the lower Nyquist frequency. */
+const CUTOFF = 0.9568718;
+/** The kernel's reach to either side, in periods of the lower rate. */
+const REACH = 96.8335;
+const BETA = 13.04;
+/** Rates whose ratio needs more phases than this interpolate between neighbouring ones. */
+const MAX_PHASES = 640;
+
+/** Any rate to 16 kHz with a Kaiser-windowed sinc, without delay, however the input is chunked. */
+export class Resampler {
+  private readonly reach: number;
+  private readonly phases: number;
+  /** Row p weighs the inputs around an output that falls p / phases after an input. */
+  private readonly kernel: Float32Array[];
+  private history: Float32Array;
+  /** The index in the input of `history[0]`. Before the input there are zeros. */
+  private first: number;
+  private received = 0;
+  private produced = 0;
+
+  constructor(private readonly rate: number) {
+    const scale = Math.min(1, SAMPLE_RATE / rate);
+    const reach = Math.ceil(REACH / scale);
+    const phases = Math.min(MAX_PHASES, SAMPLE_RATE / greatestCommonDivisor(rate, SAMPLE_RATE));
+    const gain = scale / bessel(BETA);
+    this.kernel = Array.from({ length: phases + 1 }, (_, phase) =>
+      new Float32Array(2 * reach).map((_, tap) => gain * windowedSinc((tap - reach + 1 - phase / phases) * scale)),
+    );
+    this.reach = reach;
+    this.phases = phases;
+    this.history = new Float32Array(reach);
+    this.first = -reach;
+  }
+
+  push(samples: Float32Array): Float32Array {
+    this.received += samples.length;
+    // An output needs the inputs up to `reach` after it.
+    const complete = Math.max(0, this.received - this.reach);
+    return this.produce(samples, Math.ceil((complete * SAMPLE_RATE) / this.rate));
+  }
+
+  flush(): Float32Array {
+    return this.produce(new Float32Array(this.reach), Math.round((this.received * SAMPLE_RATE) / this.rate));
+  }
+
+  private produce(samples: Float32Array, total: number): Float32Array {
+    const history = concatenate(this.history, samples);
+    const output = new Float32Array(total - this.produced);
+    for (let index = 0; index < output.length; index++, this.produced++) {
+      const start = this.startOfNext();
+      const fraction = ((this.produced * this.rate) % SAMPLE_RATE) * this.phases;
+      const phase = Math.floor(fraction / SAMPLE_RATE);
+      const beyond = (fraction % SAMPLE_RATE) / SAMPLE_RATE;
+      const value = weigh(this.kernel[phase]!, history, start);
+      output[index] = beyond ? value + beyond * (weigh(this.kernel[phase + 1]!, history, start) - value) : value;
+    }
+    const spent = this.startOfNext();
+    this.history = history.slice(spent);
+    this.first += spent;
+    return output;
+  }
+
+  private startOfNext(): number {
+    return Math.floor((this.produced * this.rate) / SAMPLE_RATE) - this.reach + 1 - this.first;
+  }
+}
+
+function weigh(taps: Float32Array, history: Float32Array, start: number): number {
+  // Two sums, so that each addition need not wait for the one before.
+  let even = 0;
+  let odd = 0;
+  for (let tap = 0; tap < taps.length; tap += 2) {
+    even += taps[tap]! * history[start + tap]!;
+    odd += taps[tap + 1]! * history[start + tap + 1]!;
+  }
+  return even + odd;
+}
+
+function windowedSinc(periods: number): number {
+  if (Math.abs(periods) >= REACH) return 0;
+  const sinc = periods ? Math.sin(Math.PI * CUTOFF * periods) / (Math.PI * periods) : CUTOFF;
+  return sinc * bessel(BETA * Math.sqrt(1 - (periods / REACH) ** 2));
+}
+
+/** The modified Bessel function of order 0, by its power series. */
+function bessel(x: number): number {
+  let sum = 1;
+  for (let k = 1, term = 1; term > 1e-12 * sum; k++) {
+    term *= (x * x) / (4 * k * k);
+    sum += term;
+  }
+  return sum;
+}
+
+function greatestCommonDivisor(a: number, b: number): number {
+  return b ? greatestCommonDivisor(b, a % b) : a;
+}

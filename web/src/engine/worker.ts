@@ -1,0 +1,5 @@
+import { expose } from "comlink";
+
+import { engine } from "./engine.js";
+
+expose(engine);

@@ -1,0 +1,12 @@
+export { Baseline } from "./baseline.js";
+export { PrivsdkError } from "./core/errors.js";
+export type { Folder } from "./core/folder.js";
+export type { Change, Features, Session, TaskKind } from "./core/results.js";
+export { Extractor } from "./extractor.js";
+export { Measures } from "./measures.js";
+export { Microphone, MicrophoneError } from "./microphone/microphone.js";
+export type { Stream } from "./remote.js";
+export { Device, type Status } from "./study/device.js";
+export { StudyError } from "./study/errors.js";
+export { type Link, parseLink } from "./study/link.js";
+export { describeStudy, type Study, type Task } from "./study/server.js";

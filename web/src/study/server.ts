@@ -1,0 +1,144 @@
+/** The client of docs/protocol.md. */
+
+import * as z from "zod/mini";
+
+import { baselineLength } from "../baseline.js";
+import type { Bytes } from "../core/bytes.js";
+import { TASK_KINDS } from "../core/results.js";
+import { StudyError } from "./errors.js";
+import { followsChange, type Link } from "./link.js";
+
+const DESCRIPTION_SECONDS = 20;
+const TRANSFER_SECONDS = 180;
+const LONGEST_RETRY_SECONDS = 86_400;
+
+const text = (least: number, most: number) =>
+  z.string().check(z.refine((value) => [...value].length >= least && [...value].length <= most));
+
+const task = z.object({
+  name: text(1, 64).check(z.regex(/^\P{Cc}*$/u)),
+  kind: z.enum(TASK_KINDS),
+  prompt: text(1, 4000),
+  language: z.string().check(z.regex(/^[a-z]{2,8}(-[a-z0-9]{1,8})*$/i)),
+  every_days: z.int().check(z.gte(1), z.lte(365)),
+  seconds: z.int().check(z.gte(3), z.lte(600)),
+});
+
+export const description = z.object({
+  format_version: z.literal(1),
+  name: text(1, 200),
+  contact: text(0, 500),
+  closed: z.boolean(),
+  baseline_sessions: baselineLength,
+  listening: z.boolean(),
+  tasks: z.array(task).check(
+    z.maxLength(20),
+    z.refine((tasks) => new Set(tasks.map(({ name }) => name.toLowerCase())).size === tasks.length),
+  ),
+  started: z.optional(z.boolean()),
+});
+
+export type Study = z.infer<typeof description>;
+export type Task = z.infer<typeof task>;
+export type DeviceState = "active" | "no permission";
+
+const receipt = z.object({ stored: z.int(), duplicates: z.int() });
+const rejections = z.object({ rejected: z.array(z.object({ index: z.int() })) });
+
+interface Answer {
+  status: number;
+  headers: Headers;
+  bytes: Bytes;
+}
+
+/** Ask the study what it is. This enrols nobody, so it comes before consent. */
+export async function describeStudy(link: Link): Promise<Study> {
+  const answer = await request(link, "/v1/study", {}, DESCRIPTION_SECONDS);
+  const fields = json(answer);
+  if (Number(fields.format_version) > 1) throw new StudyError("newer", "the study is newer than this privsdk; upgrade");
+  const { data } = description.safeParse(fields);
+  if (answer.status !== 200 || !data) throw failure(link, answer);
+  return data;
+}
+
+export async function fetchModelFile(link: Link, file: string): Promise<Bytes> {
+  const folder = followsChange(link) ? `/join/models/${encodeURIComponent(link.model)}` : "/v1/model";
+  const answer = await request(link, `${folder}/${file}`, {});
+  if (answer.status !== 200) throw failure(link, answer);
+  return answer.bytes;
+}
+
+/** Return "stored", "too large", or the positions of the refused records, in which case none was stored. */
+export async function postRecords(
+  link: Link,
+  records: string[],
+  state: DeviceState,
+): Promise<"stored" | "too large" | number[]> {
+  const headers = { "Content-Type": "application/json", "Privsdk-State": state };
+  const answer = await request(link, "/v1/records", {
+    method: "POST",
+    headers,
+    body: `{"records":[${records.join()}]}`,
+  });
+  const { data: counts } = receipt.safeParse(json(answer));
+  if (answer.status === 200 && counts && counts.stored + counts.duplicates === records.length) return "stored";
+  if (answer.status === 413 && records.length) return "too large";
+  const listed = rejections.safeParse(json(answer)).data?.rejected ?? [];
+  const refused = listed.map(({ index }) => index).filter((index) => index in records);
+  if (answer.status === 422 && refused.length) return refused;
+  throw failure(link, answer);
+}
+
+export async function postWithdrawal(link: Link): Promise<void> {
+  const answer = await request(link, "/v1/withdrawal", { method: "POST" });
+  if (answer.status !== 204 && failure(link, answer).reason !== "withdrawn") throw failure(link, answer);
+}
+
+async function request(
+  link: Link,
+  path: string,
+  options: { method?: "POST"; headers?: Record<string, string>; body?: string },
+  seconds = TRANSFER_SECONDS,
+): Promise<Answer> {
+  try {
+    const response = await fetch(link.server + path, {
+      ...options,
+      headers: { ...options.headers, Authorization: `Bearer ${link.token}` },
+      redirect: "error",
+      credentials: "omit",
+      signal: AbortSignal.timeout(1000 * seconds),
+    });
+    return { status: response.status, headers: response.headers, bytes: new Uint8Array(await response.arrayBuffer()) };
+  } catch {
+    throw new StudyError("unavailable", `${link.server}: no answer; nothing is lost, try again later`);
+  }
+}
+
+/** A proxy's answer may be HTML, and then has no fields. */
+function json({ bytes }: Answer): Record<string, unknown> {
+  try {
+    return { ...(JSON.parse(new TextDecoder().decode(bytes)) as object) };
+  } catch {
+    return {};
+  }
+}
+
+function failure({ server }: Link, answer: Answer): StudyError {
+  const { status } = answer;
+  switch (`${status} ${String(json(answer).error)}`) {
+    case "401 invalid_token":
+      return new StudyError("revoked", `${server}: the token is unknown or revoked; ask the study for a new link`);
+    case "403 closed":
+      return new StudyError("closed", `${server}: the study is closed`);
+    case "410 withdrawn":
+      return new StudyError("withdrawn", `${server}: this participant has withdrawn`);
+  }
+  // A 200 that is not the study's is a Wi-Fi login page.
+  if ([200, 408, 429].includes(status) || status >= 500) {
+    const asked = answer.headers.get("Retry-After") ?? "";
+    const seconds = Number(asked) || (Date.parse(asked) - Date.now()) / 1000 || 0;
+    const message = `${server}: is not available (${status}); nothing is lost, try again later`;
+    return new StudyError("unavailable", message, Math.min(seconds, LONGEST_RETRY_SECONDS));
+  }
+  return new StudyError("refused", `${server}: answered ${status}; nothing is lost, tell the study`);
+}

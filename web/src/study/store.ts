@@ -1,0 +1,100 @@
+/** What a browser keeps, in IndexedDB. It holds no audio. A change of shape needs a new version and an upgrade. */
+
+import { type DBSchema, type IDBPDatabase, openDB } from "idb";
+
+import type { SavedBaseline } from "../baseline.js";
+import type { Bytes } from "../core/bytes.js";
+import type { Link } from "./link.js";
+import type { DeviceState, Study } from "./server.js";
+
+const VERSION = 1;
+
+/** One record, as the participant may see it. */
+export interface Entry {
+  day: string;
+  task: string;
+  /** What it holds: the baseline's progress, the change, absolute measures, vectors, or why there is none. */
+  content: "progress" | "change" | "measures" | "vectors" | "reason";
+  state: "waiting" | "sent" | "refused";
+}
+
+export interface TaskState {
+  name: string;
+  /** The last day with a usable session. */
+  lastDay?: string;
+  baseline?: SavedBaseline;
+}
+
+export interface Enrolment {
+  link: Link;
+  study: Study;
+  tasks: TaskState[];
+  /** How many records were made for each day. */
+  counts: Record<string, number>;
+  state: DeviceState;
+  isWithdrawing: boolean;
+  /** Until then, in milliseconds since 1970, the server asked to be left alone. */
+  notBefore: number;
+}
+
+export interface StoredRecord extends Entry {
+  participant: string;
+  /** Emptied once it is sent. */
+  json: string;
+}
+
+interface Schema extends DBSchema {
+  enrolments: { key: string; value: Enrolment };
+  records: { key: number; value: StoredRecord; indexes: { participant: string } };
+  /** The files of models, by the model's hash and the file's name. */
+  files: { key: [string, string]; value: Bytes };
+}
+
+export type Database = IDBPDatabase<Schema>;
+
+/** Each use opens the database anew, because Safari drops the connections of a page that slept. */
+export async function withDatabase<T>(use: (database: Database) => Promise<T>): Promise<T> {
+  const database = await openDB<Schema>("privsdk", VERSION, {
+    upgrade(fresh) {
+      fresh.createObjectStore("enrolments", { keyPath: "link.participant" });
+      fresh.createObjectStore("records", { autoIncrement: true }).createIndex("participant", "participant");
+      fresh.createObjectStore("files");
+    },
+  });
+  try {
+    return await use(database);
+  } finally {
+    database.close();
+  }
+}
+
+export function readRecords(participant: string): Promise<[number, StoredRecord][]> {
+  return withDatabase(async (database) => {
+    const index = database.transaction("records").store.index("participant");
+    const [keys, records] = await Promise.all([index.getAllKeys(participant), index.getAll(participant)]);
+    return keys.map((key, at) => [key, records[at]!]);
+  });
+}
+
+export interface Edit {
+  /** Null deletes it. */
+  enrolment?: Enrolment | null;
+  add?: StoredRecord[];
+  replace?: [number, StoredRecord][];
+  remove?: number[];
+}
+
+/** All of it reaches the disk, or none. */
+export function commit(participant: string, { enrolment, add = [], replace = [], remove = [] }: Edit): Promise<void> {
+  return withDatabase(async (database) => {
+    const transaction = database.transaction(["enrolments", "records"], "readwrite", { durability: "strict" });
+    const [enrolments, records] = [transaction.objectStore("enrolments"), transaction.objectStore("records")];
+    await Promise.all([
+      enrolment === null ? enrolments.delete(participant) : enrolment && enrolments.put(enrolment),
+      ...add.map((record) => records.add(record)),
+      ...replace.map(([key, record]) => records.put(record, key)),
+      ...remove.map((key) => records.delete(key)),
+      transaction.done,
+    ]);
+  });
+}

@@ -1,0 +1,260 @@
+/** The study client against a server that misbehaves. browser/ runs it against the real one. */
+
+import { IDBFactory } from "fake-indexeddb";
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+
+import { Device, type Link, type Study, type Task } from "../src/index.js";
+import { dueDay } from "../src/study/days.js";
+import { type Enrolment, type StoredRecord, withDatabase } from "../src/study/store.js";
+import { bundled, floats, readText } from "./files.js";
+
+const TASK: Task = { name: "__proto__", kind: "reading", prompt: "Read", language: "en", every_days: 2, seconds: 30 };
+const STUDY: Study = {
+  format_version: 1,
+  name: "Voice diary",
+  contact: "",
+  closed: false,
+  baseline_sessions: 3,
+  listening: false,
+  tasks: [TASK],
+};
+const card = JSON.parse(readText("sdk/privsdk/models/measures-1/measures.json")) as { hash: string; measures: [] };
+const LINK: Link = {
+  server: "https://study.example.org",
+  study: "a".repeat(32),
+  participant: "b".repeat(32),
+  name: "Voice diary",
+  model: "measures-1",
+  hash: card.hash,
+  level: "change",
+  listen: 60,
+  every: 600,
+  consent: "1",
+  token: "t".repeat(43),
+};
+
+type Sent = Record<string, unknown>;
+type Reply = (records: Sent[]) => Response;
+let stored: Sent[];
+let replies: Reply[];
+let study: Study;
+let isOnline: boolean;
+let lastState: string | null;
+
+const refusal =
+  (status: number, error: string, more = {}) =>
+  () =>
+    Response.json({ error, ...more }, { status });
+
+beforeEach(() => {
+  [stored, replies, study, isOnline] = [[], [], STUDY, true];
+  vi.useFakeTimers({ toFake: ["Date"], now: new Date(2026, 2, 2, 0, 30) });
+  vi.stubGlobal("indexedDB", new IDBFactory());
+  vi.stubGlobal("fetch", async (address: string, { body, headers }: RequestInit) => {
+    if (!isOnline) throw new TypeError("offline");
+    const path = address.replace(LINK.server, "");
+    if (path === "/v1/study") return Response.json(study);
+    if (path.startsWith("/join/models/")) return new Response(await bundled("measures-1")(path.split("/")[4]!));
+    if (path === "/v1/withdrawal") return new Response(null, { status: 204 });
+    const { records } = JSON.parse(body as string) as { records: Sent[] };
+    lastState = new Headers(headers).get("Privsdk-State");
+    const reply = replies.shift();
+    if (reply) return reply(records);
+    stored.push(...records);
+    return Response.json({ stored: records.length, duplicates: 0 });
+  });
+});
+afterEach(() => void vi.useRealTimers());
+
+async function record(device: Device, samples = floats("hello")) {
+  const stream = await device.record(TASK, 16_000);
+  void stream.push(samples);
+  return stream.flush();
+}
+
+async function withQueue(length: number): Promise<Device> {
+  const device = await Device.join(LINK);
+  for (let made = 0; made < length; made++) await device.miss(TASK, "microphone busy");
+  return device;
+}
+
+async function states(device: Device): Promise<string[]> {
+  return (await device.status()).entries.map(({ state }) => state).reverse();
+}
+
+test("only progress leaves until the baseline is full, and then only the change", async () => {
+  const device = await Device.join(LINK);
+  expect(await record(device, new Float32Array(32_000))).toBe("no signal");
+  expect((await device.status()).of(TASK)).toMatchObject({ isDue: true, filled: 0, needed: 3 });
+  // As from two tabs at once.
+  await Promise.all([device, ...(await Device.list()), device, device].map((each) => record(each)));
+  await device.upload();
+  const common = {
+    format_version: 2,
+    id: expect.any(String) as string,
+    model_id: "measures-1",
+    model_hash: card.hash,
+    level: "change",
+    baseline: stored[0]!.baseline,
+    day: "2026-03-02",
+    task: TASK.name,
+  };
+  const change = expect.objectContaining({ length: card.measures.length }) as [];
+  expect(stored).toEqual([
+    { ...common, order: 0, reason: "no signal" },
+    ...[1, 2, 3].map((filled) => ({ ...common, order: filled, progress: { filled, needed: 3 } })),
+    { ...common, order: 4, change, distance: 0, conditions_changed: false },
+  ]);
+  expect(JSON.stringify(stored[4]).length).toBeLessThan(1000);
+  expect((await device.status()).of(TASK)).toEqual({ isDue: false, dueDay: "2026-03-04", filled: 3, needed: 3 });
+});
+
+test("a study of measures also gets the absolute values", async () => {
+  const device = await Device.join({ ...LINK, level: "measures" });
+  await record(device);
+  await device.upload();
+  expect(stored[0]!.measures).toHaveLength(card.measures.length);
+  expect((await device.status()).entries[0]!.content).toBe("measures");
+});
+
+test("a recording that is dropped, or has a hole, leaves no trace, and a second flush no twin", async () => {
+  const device = await Device.join(LINK);
+  await (await device.record(TASK, 16_000)).push(floats("hello"));
+  const holed = await device.record(TASK, 16_000);
+  for (const samples of [floats("hello"), Float32Array.of(NaN)]) void holed.push(samples);
+  await expect(holed.flush()).rejects.toThrow("NaN");
+  expect(await states(device)).toEqual([]);
+  const whole = await device.record(TASK, 16_000);
+  await Promise.all([whole.push(floats("hello")), whole.flush(), whole.flush()]);
+  expect(await states(device)).toEqual(["waiting"]);
+});
+
+test("it records offline once it has been prepared", async () => {
+  await (await Device.join(LINK)).prepare();
+  isOnline = false;
+  const [device] = await Device.list();
+  expect(await record(device!)).toBeNull();
+  await expect(device!.upload()).rejects.toMatchObject({ reason: "unavailable" });
+  isOnline = true;
+  await device!.upload();
+  expect(await states(device!)).toEqual(["sent"]);
+});
+
+test.each<[string, Reply, string]>([
+  ["a Wi-Fi login page", () => new Response("<html>"), "unavailable"],
+  ["a receipt for fewer", () => Response.json({ stored: 1, duplicates: 0 }), "unavailable"],
+  ["a proxy's 502", () => new Response("<html>", { status: 502 }), "unavailable"],
+  ["a proxy's 410", () => new Response("<html>", { status: 410 }), "refused"],
+  ["a 422 that lists no record", refusal(422, "rejected_records", { rejected: [{ index: 9 }] }), "refused"],
+  ["a revoked token", refusal(401, "invalid_token"), "revoked"],
+  ["a closed study", refusal(403, "closed"), "closed"],
+])("%s loses nothing", async (_, reply, reason) => {
+  const device = await withQueue(2);
+  replies = [reply];
+  await expect(device.upload()).rejects.toMatchObject({ reason });
+  expect(await states(device)).toEqual(["waiting", "waiting"]);
+  await device.upload();
+  expect(stored.map(({ order }) => order)).toEqual([0, 1]);
+});
+
+test("refused and oversized records are set aside, and the rest go", async () => {
+  const device = await withQueue(4);
+  const tooLarge = refusal(413, "too_large");
+  replies = [refusal(422, "rejected_records", { rejected: [{ index: 2 }] }), tooLarge, tooLarge];
+  await device.upload();
+  expect(await states(device)).toEqual(["refused", "sent", "refused", "sent"]);
+});
+
+test("Retry-After is kept to, across reloads", async () => {
+  await withQueue(1);
+  replies = [() => new Response("", { status: 429, headers: { "Retry-After": "60" } })];
+  const upload = async () => (await Device.list())[0]!.upload();
+  await expect(upload()).rejects.toMatchObject({ retrySeconds: 60 });
+  vi.advanceTimersByTime(59_000);
+  await expect(upload()).rejects.toMatchObject({ retrySeconds: 1 });
+  vi.advanceTimersByTime(1000);
+  await upload();
+  expect(stored).toHaveLength(1);
+});
+
+test("a long queue goes whole, and only the last hundred are remembered", async () => {
+  const device = await withQueue(105);
+  await device.miss(TASK, "no permission");
+  await device.upload();
+  expect([stored.length, (await states(device)).length, lastState]).toEqual([106, 100, "no permission"]);
+});
+
+test("a withdrawal deletes the voiceprint at once, and finishes when the server is back", async () => {
+  const device = await Device.join(LINK);
+  await record(device);
+  isOnline = false;
+  await expect(device.withdraw()).rejects.toMatchObject({ reason: "unavailable" });
+  const status = await device.status();
+  expect([status.isWithdrawing, status.entries, status.of(TASK).filled]).toEqual([true, [], 0]);
+  await expect(record(device)).rejects.toMatchObject({ reason: "withdrawn" });
+  isOnline = true;
+  await expect(device.upload()).rejects.toMatchObject({ reason: "withdrawn" });
+  expect([stored, await Device.list()]).toEqual([[], []]);
+});
+
+test("a withdrawal by the study deletes that participant's data, and no other's", async () => {
+  const device = await withQueue(1);
+  const other = await Device.join({ ...LINK, participant: "c".repeat(32) });
+  await other.miss(TASK, "microphone busy");
+  replies = [refusal(410, "withdrawn")];
+  await expect(device.upload()).rejects.toMatchObject({ reason: "withdrawn" });
+  expect((await Device.list()).map(({ participant }) => participant)).toEqual([other.participant]);
+  expect(await withDatabase((database) => database.count("records"))).toBe(1);
+});
+
+test("a new link keeps the baseline, and cannot change the level", async () => {
+  await record(await Device.join(LINK));
+  study = { ...STUDY, baseline_sessions: 9 };
+  const status = await (await Device.join({ ...LINK, token: "u".repeat(43) })).status();
+  expect([status.link.token[0], status.of(TASK).filled, status.of(TASK).needed]).toEqual(["u", 1, 3]);
+  await expect(Device.join({ ...LINK, level: "measures" })).rejects.toThrow("contradicts");
+});
+
+test("noise, another model and a closed study are refused", async () => {
+  await expect(Device.join({ ...LINK, epsilon: 1 })).rejects.toMatchObject({ reason: "needs ledger" });
+  const other = await Device.join({ ...LINK, participant: "c".repeat(32), hash: "0".repeat(64) });
+  await expect(other.prepare()).rejects.toThrow("not the link's");
+  expect(await withDatabase((database) => database.count("files"))).toBe(0);
+  const device = await Device.join(LINK);
+  study = { ...STUDY, closed: true };
+  await device.upload();
+  await expect(record(device)).rejects.toMatchObject({ reason: "closed" });
+});
+
+test.each([
+  [undefined, "2026-03-02"],
+  ["2026-02-27", "2026-03-02"],
+  ["2026-02-28", "2026-03-03"],
+  ["2026-03-03", "2026-03-06"],
+  ["2031-01-01", "2026-03-02"],
+])("a task of every third day, last done on %s, is due on %s", (lastDay, due) => {
+  expect(dueDay(lastDay, 3, "2026-03-02")).toBe(due);
+});
+
+test("what version 1 stored opens whole", async () => {
+  const dump = JSON.parse(readText("web/tests/fixtures/version-1/indexeddb.json")) as {
+    enrolments: Enrolment[];
+    records: StoredRecord[];
+  };
+  const opening = indexedDB.open("privsdk", 1);
+  opening.onupgradeneeded = ({ target }) => {
+    const old = (target as IDBOpenDBRequest).result;
+    old.createObjectStore("files");
+    old.createObjectStore("enrolments", { keyPath: "link.participant" }).add(dump.enrolments[0]);
+    const records = old.createObjectStore("records", { autoIncrement: true });
+    records.createIndex("participant", "participant");
+    dump.records.forEach((each) => records.add(each));
+  };
+  await new Promise((resolve) => (opening.onsuccess = resolve));
+  opening.result.close();
+  const [device] = await Device.list();
+  expect((await device!.status()).of(TASK)).toEqual({ isDue: false, dueDay: "2026-03-04", filled: 2, needed: 3 });
+  await device!.upload();
+  expect(stored).toMatchObject([{ order: 1, progress: { filled: 2, needed: 3 } }]);
+  expect(await states(device!)).toEqual(["sent", "sent"]);
+});
