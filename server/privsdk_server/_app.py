@@ -24,6 +24,7 @@ from privsdk_server._errors import Refusal
 from privsdk_server._models import cached_reader
 from privsdk_server._web import arms, enrolment, home, person, public, rendering, settings, study
 from privsdk_server._web.access import refuse_other_sites
+from privsdk_server._web.participant import PageOptions, add_page
 from privsdk_server._withdrawals import Withdrawals
 
 STUDY_ROUTERS = study.router, arms.router, enrolment.router, settings.router, person.router
@@ -37,6 +38,7 @@ class Options(BaseModel):
     withdrawals: Path
     url: str
     uploads_per_minute: int
+    page: PageOptions = PageOptions()
 
 
 def create_app(options: Options) -> FastAPI:
@@ -72,6 +74,7 @@ def create_app(options: Options) -> FastAPI:
             dependencies=[Depends(refuse_other_sites)],
             max_body_size=_MAX_FORM_BYTES,
         )
+    add_page(app, options.page)
     app.mount("/static", StaticFiles(packages=[("privsdk_server._web", "static")]))
     expected = PrivsdkError, HTTPException, RequestValidationError, ClientDisconnect
     for kind in (*expected, sa.exc.OperationalError, sa.exc.DataError, sa.exc.TimeoutError):

@@ -13,6 +13,7 @@ from privsdk_server._accounts import any_researcher
 from privsdk_server._app import Options, create_app
 from privsdk_server._database import Database, open_database
 from privsdk_server._participants import check_url
+from privsdk_server._web.participant import NOT_BUILT, PageOptions, is_built
 from privsdk_server._withdrawals import find_withdrawals, lacks_its_past
 
 # Workers are new processes, which inherit nothing else.
@@ -32,6 +33,7 @@ def run(
     folder: Path | None,
     workers: int,
     rate: int,
+    page: PageOptions,
     demo: bool,
 ) -> None:
     if url is None and not is_loopback(host):
@@ -58,7 +60,9 @@ def run(
         with database.read() as connection:
             if not any_researcher(connection):
                 say("To sign in, first run `privsdk admin add-researcher NAME` on the same database.")
-    options = Options(database=location, withdrawals=folder, url=url, uploads_per_minute=rate)
+    if not is_built():
+        say(NOT_BUILT)
+    options = Options(database=location, withdrawals=folder, url=url, uploads_per_minute=rate, page=page)
     os.environ[_OPTIONS_VARIABLE] = options.model_dump_json()
     uvicorn.run(
         f"{__name__}:worker_app",

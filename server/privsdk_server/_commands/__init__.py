@@ -43,6 +43,11 @@ def serve(
     withdrawals: WithdrawalsOption = None,
     workers: Annotated[int, typer.Option(min=1, help="The number of processes.")] = 1,
     uploads_per_minute: Annotated[int, typer.Option(min=1, help="The limit for one participant.")] = 120,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(help="Another site whose pages may take part. Can be repeated.")
+    ] = None,
+    app_package: Annotated[str | None, typer.Option(help="The package of the study's Android app.")] = None,
+    app_url: Annotated[str | None, typer.Option(help="Where participants get that app.")] = None,
     demo: Annotated[
         bool, typer.Option("--demo", help="Serve a throwaway study of simulated people, and no database.")
     ] = False,
@@ -50,6 +55,7 @@ def serve(
     """Receive, store and score a study's records."""
     # FastAPI takes a second to import, which `admin` can spare.
     from privsdk_server._serving import run
+    from privsdk_server._web.participant import parse_page_options
 
     if demo:
         _clean_up_when_stopped(context)
@@ -63,6 +69,7 @@ def serve(
         folder=withdrawals,
         workers=workers,
         rate=uploads_per_minute,
+        page=parse_page_options(allow_origin or [], app_package, app_url),
         demo=demo,
     )
 

@@ -1,4 +1,4 @@
-"""The pages that need no account."""
+"""Signing in and out."""
 
 from typing import Annotated
 
@@ -12,11 +12,6 @@ from privsdk_server._web.access import COOKIE
 from privsdk_server._web.rendering import redirect, render
 
 router = APIRouter()
-
-
-@router.get("/join")
-def join(request: Request) -> Response:
-    return render(request, "join.html")
 
 
 @router.get("/sign-in")
