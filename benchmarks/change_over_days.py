@@ -77,7 +77,7 @@ def run(people: People, names: list[str], shuffles: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path, help="measures.csv of Parkinsons Telemonitoring")
-    parser.add_argument("--shuffles", type=int, default=20)
+    parser.add_argument("--shuffles", type=int, default=10)
     parser.add_argument("--tuning", action="store_true", help="use the people on whom settings are chosen")
     arguments = parser.parse_args()
     header = next(read_table(arguments.table, ["subject#"]))[1]

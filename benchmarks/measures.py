@@ -18,13 +18,16 @@ from privsdk._core import SAMPLE_RATE, read_audio
 def praat_sentence(path: Path) -> dict[str, float]:
     sound = parselmouth.Sound(str(path))
     pitch = sound.to_pitch().selected_array["frequency"]
-    cepstrogram = call(sound, "To PowerCepstrogram", 60, 0.002, 5000, 50)
-    trend = (0.001, 0.05, "Straight", "Robust")
     return {
         "pitch": float(np.median(pitch[pitch > 0])) if pitch.any() else math.nan,
         "hnr": call(sound.to_harmonicity_cc(0.01, 75, 0.1, 1), "Get mean", 0, 0),
-        "cpp": call(cepstrogram, "Get CPPS", False, 0.02, 0.0005, 60, 330, 0.05, "Parabolic", *trend),
     }
+
+
+def praat_cepstrum(path: Path) -> dict[str, float]:
+    cepstrogram = call(parselmouth.Sound(str(path)), "To PowerCepstrogram", 60, 0.002, 5000, 50)
+    trend = (0.001, 0.05, "Straight", "Robust")
+    return {"cpp": call(cepstrogram, "Get CPPS", False, 0.02, 0.0005, 60, 330, 0.05, "Parabolic", *trend)}
 
 
 def praat_vowel(path: Path, centred: bool) -> dict[str, float]:
@@ -88,7 +91,9 @@ def main() -> None:
     data = parser.parse_args().data
     print("| measure | recordings | result | medians, or range |\n|---|---|---|---|")
     paths = [Path(row["path"]) for row in read_rows(data, "svd")]
-    agreement("svd", [measure(path).values for path in paths], list(map(praat_sentence, paths)))
+    ours = [measure(path).values for path in paths]
+    agreement("svd", ours, list(map(praat_sentence, paths)))
+    agreement("every fourth of svd", ours[::4], list(map(praat_cepstrum, paths[::4])))
     planted("svd", paths[::6])
     planted("speechocean", [Path(row["path"]) for row in read_rows(data, "speechocean", "test")[::7]])
     paths = [Path(row["path"]) for row in read_rows(data, "voiced", "fold3", "fold4", "fold5")]

@@ -1,4 +1,4 @@
-"""Time file-to-vectors beside openSMILE eGeMAPSv02: the same recordings, one thread, one run."""
+"""Time file-to-vectors, or to measures, beside openSMILE eGeMAPSv02, on one thread in one run."""
 
 import os
 
@@ -9,26 +9,27 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import opensmile
 import soundfile
 from _common import describe_machine, sample_recordings
 
-from privsdk import Extractor
+from privsdk import Extractor, measure
 from privsdk._core.audio import read_audio
 from privsdk._core.card import Detector
 from privsdk._core.windows import SAMPLE_RATE, speech_starts
 
 
-def measure(paths: list[Path], extractor: Extractor, repeats: int) -> dict[str, float]:
+def time_tools(paths: list[Path], ours: Callable[[Path], object], repeats: int) -> dict[str, float]:
     """Return CPU milliseconds per second of audio. Tools take turns, so that load falls on all alike."""
     smile = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel.Functionals)
     audio = {path: read_audio(path) for path in paths}
     tools: dict[str, Callable[[Path], object]] = {
         # `process_file` would start FFmpeg for Opus. Decoding in the process is quicker, and so fairer.
         "eGeMAPSv02": lambda path: smile.process_signal(*soundfile.read(path, dtype="float32")),
-        "privsdk": extractor.extract,
+        "privsdk": ours,
         "decoding": read_audio,
         "detection": lambda path: speech_starts(audio[path], Detector()),
     }
@@ -49,17 +50,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+", help="folders of mono recordings, one row each")
     parser.add_argument("--model", default="default")
+    parser.add_argument("--measures", choices=["speech", "vowel"], help="time the named measures instead")
     parser.add_argument("--files", type=int, default=20, help="recordings to take from each folder")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
 
-    extractor = Extractor(arguments.model)
-    print(f"{describe_machine()}; model {arguments.model}; CPU ms per second of audio\n")
+    tool = (
+        partial(measure, task=arguments.measures)
+        if arguments.measures
+        else Extractor(arguments.model).extract
+    )
+    print(f"{describe_machine()}; {arguments.measures or arguments.model}; CPU ms per second of audio\n")
     print("| recordings | audio | eGeMAPSv02 | privsdk | speed-up | of which decoding | detection |")
     print("|---|---|---|---|---|---|---|")
     for folder in arguments.folders:
         paths = sample_recordings(folder, arguments.files)
-        cost = measure(paths, extractor, arguments.repeats)
+        cost = time_tools(paths, tool, arguments.repeats)
         theirs, ours = cost["eGeMAPSv02"], cost["privsdk"]
         print(
             f"| {folder.name}, {len(paths)} {paths[0].suffix} | {cost['seconds']:.0f} s "

@@ -49,9 +49,8 @@ def test_a_graph_is_portable_and_holds_no_paths(model_id, name):
 
 def test_an_id_keeps_its_meaning():
     """Stored vectors name their model. A retrained one takes a new id, and the old one stays."""
-    assert {
-        card.parent.name: load_model(card.parent).card.hash[:16] for card in BUNDLED.glob("*/model.json")
-    } == {
+    folders = [card.parent for card in BUNDLED.glob("*/model.json")]
+    assert {folder.name: load_model(folder).card.hash[:16] for folder in folders} == {
         "paper-1": "3b0f269c8d8c2a96",
         "sealed-1": "e6b42bd80f65bbcb",
         "sealed-2": "ae98598f1d6bfbe5",

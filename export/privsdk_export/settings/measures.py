@@ -34,7 +34,7 @@ class Calibration(Section):
     """How much more days differ than the recordings of one day."""
     phonation_time_spread: Rate = 0.15
     """As a share. It is assumed, since no corpus here holds a vowel for as long as the speaker can."""
-    shrinkage: Share = 0.5
+    shrinkage: Share = 0.4
     """Of the measures' correlations, towards none."""
     table_limit: Rate = 1
     """The distance from which a session is unusual, for measures that were made elsewhere."""

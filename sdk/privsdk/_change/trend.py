@@ -19,7 +19,7 @@ _RELATED = 0.25
 _MAX_GAIN = 1.5
 _NAMED_FROM = 2
 # How much likelier a step must be than none. `benchmarks/change_over_days.py` shows the false alarms.
-_EVIDENCE, _EVIDENCE_DAYS = 60, 25
+_EVIDENCE, _EVIDENCE_DAYS = 130, 25
 
 
 class Trend:

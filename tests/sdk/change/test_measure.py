@@ -81,6 +81,25 @@ def test_a_task_that_was_not_done_gives_no_plausible_number():
     assert talked.absent["jitter"] == talked.absent["phonation_time"] == "no sustained vowel"
 
 
+def test_pauses_count_between_speech_and_not_around_it():
+    def timing(*parts):
+        session = measure(np.concatenate(parts), RATE)
+        share = session.values["pause_share"]
+        return session.seconds_speech * share / (1 - share), session.values["articulation_rate"]
+
+    tight, rate = timing(HELLO, HELLO, HELLO, HELLO)
+    # The long pause lies across the end of the first block.
+    loose, same_rate = timing(silence(3), HELLO, silence(4), HELLO, HELLO, HELLO, silence(6))
+    assert loose - tight == pytest.approx(4, abs=0.4)
+    assert same_rate == pytest.approx(rate, rel=0.06)
+
+
+def test_faster_and_higher_speech_reads_so():
+    faster = measure(soxr.resample(HELLO, RATE, RATE / 1.2), RATE).values
+    assert faster["pitch"] / hello().values["pitch"] == pytest.approx(1.2, abs=0.02)
+    assert faster["speech_rate"] / hello().values["speech_rate"] == pytest.approx(1.2, abs=0.1)
+
+
 @pytest.mark.parametrize("task", ["speech", "vowel"])
 @pytest.mark.parametrize(("gain", "offset"), [(0.001, 0), (3, 0), (-1, 0), (0.5, 0.3)])
 def test_gain_and_offset_move_nothing(task, gain, offset):

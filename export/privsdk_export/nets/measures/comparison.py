@@ -14,11 +14,12 @@ MAX_CHANGE = 20
 USUAL_SPREADS = 2
 """The half-width of the usual band."""
 
-# How many sessions everyone's usual variation is worth beside the person's own.
-_PRIOR_SESSIONS = 4
+# How many sessions everyone's usual variation is worth beside the person's own. In what is released it is
+# worth less, since whatever is left of how much a person varies names them.
+_PRIOR_SESSIONS, _RELEASED_PRIOR_SESSIONS = 4, 2
 _OUTLIER_SPREADS = 3.5
 # Real days have heavy tails, so a change counts as in a Student's t with so many degrees of freedom.
-_TAIL_FREEDOM = 8
+_TAIL_FREEDOM = 15
 _INVERSE_STEPS = 12
 _NORMAL_95 = 1.645
 
@@ -50,12 +51,15 @@ class Scale(nn.Module):
         precision = weights.sum(dim=0) + 1e-30
         centre = (weights * baseline).sum(dim=0) / precision
         squares = (weights * (baseline - centre) ** 2).sum(dim=0)
-        own = (_PRIOR_SESSIONS + squares) / (_PRIOR_SESSIONS + (trusted.sum(dim=0) - 1).relu())
+        freedom = (trusted.sum(dim=0) - 1).relu()
+        released, judged = (
+            (prior + squares) / (prior + freedom) for prior in (_RELEASED_PRIOR_SESSIONS, _PRIOR_SESSIONS)
+        )
         centre = torch.where(count < 3, math.nan, centre)
-        spread = (own * variances[-1]).sqrt()
+        spread = (released * variances[-1]).sqrt()
         change = (rows[-1] - centre) / spread
         change = torch.where(change.isnan(), change, change.clamp(-MAX_CHANGE, MAX_CHANGE))
-        squared = change * change / (1 + 1 / (precision * variances[-1]))
+        squared = (change * spread) ** 2 / (judged * (variances[-1] + 1 / precision))
         surprise = change.sign() * (_TAIL_FREEDOM * torch.log(1 + squared / _TAIL_FREEDOM)).sqrt()
         return Scaled(change, centre, spread, surprise)
 
@@ -120,22 +124,27 @@ class Compare(nn.Module):
         variances = usual.day_variance + usual.second_variance / seconds.clamp(min=0.5)
         change, centre, spread, surprise = self.scale(to_even_scale(values), variances)
 
-        effects = _condition_effects(conditions)
-        steps = usual.condition_steps / _OUTLIER_SPREADS
-        moved = self.scale(effects, torch.ones_like(effects) * steps * steps)
-        # A steady room makes the own spread tiny, and still a small step spoils no measure.
-        is_moved = (moved.change.abs() > _OUTLIER_SPREADS) & (
-            (moved.change * moved.spread).abs() > usual.condition_steps
+        is_sensitive = torch.tensor([measure.sensitive for measure in MEASURES])
+        of_all, of_steady = (
+            self.distance(counted, usual.correlation) / usual.limit
+            for counted in (surprise, torch.where(is_sensitive, math.nan, surprise))
         )
-        changed = is_moved.float().max()[None]
-        spoiled = changed * torch.tensor([float(measure.sensitive) for measure in MEASURES])
-        distance = (
-            self.distance(torch.where(spoiled > 0, math.nan, surprise), usual.correlation) / usual.limit
-        )
+        # A slight step in the conditions cannot explain a change in the measures that it does not touch.
+        steps = self._condition_steps(conditions, usual.condition_steps)
+        changed = (steps > 1 + (of_steady > 1).float()).float()
+        distance = of_all + changed * (of_steady - of_all)
 
         vector = (torch.where(change.isnan(), 0, change)[None] @ basis())[0]
         band = (from_even_scale(centre + side * USUAL_SPREADS * spread) for side in (0, -1, 1))
         return Comparison(change, vector, distance, changed, *band)
+
+    def _condition_steps(self, conditions: Tensor, step: Tensor) -> Tensor:
+        """Return how many steps the furthest condition moved. A step is wider where the baseline's vary."""
+        effects, usual = _condition_effects(conditions), step / _OUTLIER_SPREADS
+        moved = self.scale(effects, torch.ones_like(effects) * usual * usual)
+        # A steady room makes the own spread tiny, and still a small move spoils no measure.
+        steps = moved.change.abs() * (moved.spread / usual).clamp(max=1) / _OUTLIER_SPREADS
+        return torch.where(steps.isnan(), 0, steps).max()[None]
 
 
 def basis() -> Tensor:
@@ -166,7 +175,7 @@ def _condition_effects(conditions: Tensor) -> Tensor:
     """Put the conditions on scales where a step spoils the measures about as much anywhere."""
     snr, reverberation, low, high, clipping = conditions.split(1, dim=1)
     noise = torch.exp(snr * (-math.log(10) / 30))
-    return torch.cat([noise, reverberation, low.log(), high.log(), clipping.sqrt()], dim=1)
+    return torch.cat([noise, reverberation.sqrt(), low.log(), high.log(), clipping.sqrt()], dim=1)
 
 
 def _median(values: Tensor, present: Tensor) -> Tensor:

@@ -47,7 +47,8 @@ class FrameAnalysis(Counted):
         pitch = self.tracker(standard, power, weight.sqrt() * (level > 0.01 * loud))
         peak = self._cepstral_peak(power)
 
-        squares = standard.reshape(-1, HOP_SAMPLES)[2:-2] ** 2
+        hops = standard.reshape(-1, HOP_SAMPLES)[2:-2]
+        squares = hops * hops
         # A room smears the pulses of a voice, which a spectrum does not show.
         crest = torch.log((squares.amax(dim=1) + 1e-9) / (squares.mean(dim=1) + 1e-9))
         others = torch.stack([2 * pitch.periodicity, 2 * pitch.correlation, peak / 8, crest]) - 1

@@ -6,15 +6,13 @@ from torch import Tensor, nn
 
 from privsdk_export.nets.measures.frames import FEATURES
 
-LEARNED_CONDITIONS = 4
-"""The signal-to-noise ratio, the reverberation, and the two ends of the band, each from 0 to 1."""
 MAX_SNR_DB = 45
 LOWEST_EDGE_HZ, LOW_OCTAVES = 60, 3
 HIGH_OCTAVES = 1.5
 """How far below 8 kHz the band can end."""
 
+_CONDITIONS = 4
 _DILATIONS = (1, 2, 4, 8, 1)
-_LOCAL_LAYERS = 2
 
 
 class Heard(NamedTuple):
@@ -23,7 +21,7 @@ class Heard(NamedTuple):
     syllables: Tensor
     """`[batch, frames]`. Their sum over some speech is its count."""
     conditions: Tensor
-    """`[batch, LEARNED_CONDITIONS]`."""
+    """`[batch, 4]`: the signal-to-noise ratio, the reverberation and the ends of the band, each 0 to 1."""
     hidden: Tensor
 
 
@@ -36,19 +34,14 @@ class SpeechNetwork(nn.Module):
         self.layers = nn.ModuleList(
             nn.Conv2d(width, width, (1, 3), padding=(0, step), dilation=(1, step)) for step in _DILATIONS
         )
-        self.context = nn.Conv2d(width, width, 1)
         self.of_frames = nn.Conv2d(width, 3, 1)
         self.for_conditions = nn.Conv2d(width, width, 1)
-        self.conditions = nn.Sequential(
-            nn.Linear(width, width), nn.ReLU(), nn.Linear(width, LEARNED_CONDITIONS)
-        )
+        self.conditions = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, _CONDITIONS))
 
     def forward(self, features: Tensor) -> Heard:
-        """Take `[batch, FEATURES, frames]`."""
+        """Take `[batch, FEATURES, frames]`. A frame hears 0.35 s each way, and no silence beyond."""
         hidden = self.stem(features[:, :, None]).relu()
-        for index, layer in enumerate(self.layers):
-            if index == _LOCAL_LAYERS:
-                hidden = hidden + self.context(hidden.mean(dim=3, keepdim=True))
+        for layer in self.layers:
             hidden = hidden + layer(hidden).relu()
         speech, syllables, attention = self.of_frames(hidden)[:, :, 0].unbind(dim=1)
         pooled = self.for_conditions(hidden).relu()[:, :, 0] @ attention.softmax(dim=1)[:, :, None]

@@ -21,7 +21,9 @@ _NEIGHBOUR_WEIGHT = 0.4
 _STRAY_COST = 0.3
 # One period of 75 Hz, as in Praat's cross-correlation method.
 _MATCH_SAMPLES = 213
-_REACH_SAMPLES = 4
+REACH_SAMPLES = 4
+"""How far each way a match is sought, beyond the whole period."""
+_RUN = 2 * REACH_SAMPLES
 
 
 class Pitch(NamedTuple):
@@ -46,14 +48,15 @@ class PitchTracker(Counted):
         start = frame_centres(period) - (period / 2).floor() - _MATCH_SAMPLES // 2
         first = cut(standard, start, self.counting[:_MATCH_SAMPLES])
         later = cut(
-            standard, start + period - _REACH_SAMPLES, self.counting[: _MATCH_SAMPLES + 2 * _REACH_SAMPLES]
+            standard, start + period - REACH_SAMPLES, self.counting[: _MATCH_SAMPLES + 2 * REACH_SAMPLES]
         )
-        lags = self.counting[: 2 * _REACH_SAMPLES + 1]
-        places = self.counting[: _MATCH_SAMPLES + 2 * _REACH_SAMPLES, None] - lags
+        lags = self.counting[: 2 * REACH_SAMPLES + 1]
+        places = self.counting[: _MATCH_SAMPLES + 2 * REACH_SAMPLES, None] - lags
         energies = (later * later) @ ((places >= 0) & (places < _MATCH_SAMPLES)).float()
-        products = (shifted(later, _MATCH_SAMPLES, _REACH_SAMPLES) @ first[:, :, None])[:, :, 0]
+        whole_runs = (functional.pad(each, (0, -_MATCH_SAMPLES % _RUN)) for each in (first, later))
+        products = lagged_products(*whole_runs, _MATCH_SAMPLES // _RUN + 1)
         correlations = products / (energies * (first * first).sum(dim=1, keepdim=True) + 1e-20).sqrt()
-        shift, correlation = find_peak(correlations, _REACH_SAMPLES)
+        shift, correlation = find_peak(correlations)
         return Pitch(period + shift, periodicity.gather(1, best[:, None])[:, 0], correlation)
 
     def _autocorrelation(self, power: Tensor, periods: Tensor) -> Tensor:
@@ -85,16 +88,21 @@ def cut(standard: Tensor, starts: Tensor, steps: Tensor, *, centred: bool = True
     return samples - samples.mean(dim=1, keepdim=True) if centred else samples
 
 
-def shifted(samples: Tensor, length: int, reach: int) -> Tensor:
-    """Return `[frames, 2 reach + 1, length]`: every run of `length` samples in each row."""
-    runs = [samples[:, shift : shift + length] for shift in range(2 * reach + 1)]
-    return torch.cat(runs, dim=1).reshape(-1, 2 * reach + 1, length)
+def lagged_products(first: Tensor, wider: Tensor, runs: int) -> Tensor:
+    """Return the dot products of `[frames, 8 runs]` with each of its nine places in `[frames, 8 runs + 8]`.
+
+    One small product of runs holds every term, so the nine shifted copies are never made.
+    """
+    wider = wider.reshape(-1, runs + 1, _RUN)
+    terms = first.reshape(-1, runs, _RUN).transpose(1, 2) @ torch.cat([wider[:, :-1], wider[:, 1:]], dim=2)
+    lags = (torch.arange(2 * _RUN) - torch.arange(_RUN)[:, None]).reshape(-1, 1)
+    return terms.reshape(-1, 2 * _RUN * _RUN) @ (lags == torch.arange(_RUN + 1)).float()
 
 
-def find_peak(values: Tensor, reach: int) -> tuple[Tensor, Tensor]:
-    """Return the place, from -`reach` to `reach`, and the height of a parabola through each row's best."""
+def find_peak(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the place, within the reach, and the height of a parabola through each row's best."""
     best = values[:, 1:-1].argmax(dim=1, keepdim=True)
     left, middle, right = values.gather(1, best + torch.arange(3)).T.split(1)
     slope, bend = (right - left) / 2, (2 * middle - left - right).clamp(min=1e-6)
     step = (slope / bend).clamp(-0.5, 0.5)
-    return best[:, 0] + step[0] + (1 - reach), (middle + step * (slope - step * bend / 2))[0]
+    return best[:, 0] + step[0] + (1 - REACH_SAMPLES), (middle + step * (slope - step * bend / 2))[0]

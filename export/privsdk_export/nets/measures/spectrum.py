@@ -34,11 +34,12 @@ class Counted(nn.Module):
         return self.counting[:bins] * BIN_HZ
 
 
-def standardise(samples: Tensor) -> Tensor:
-    """Return `[samples]` with a peak of 1, cut to whole hops, between margins."""
+def standardise(samples: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the samples with a peak of 1, cut to whole hops, between margins; and the peak that they had."""
     centred = samples - samples.mean()
-    padded = functional.pad(centred / centred.abs().max().clamp(min=1e-12), (MARGIN_SAMPLES, MARGIN_SAMPLES))
-    return padded[: padded.shape[0] // HOP_SAMPLES * HOP_SAMPLES]
+    peak = centred.abs().max().clamp(min=1e-12)
+    padded = functional.pad(centred * (1 / peak), (MARGIN_SAMPLES, MARGIN_SAMPLES))
+    return padded[: padded.shape[0] // HOP_SAMPLES * HOP_SAMPLES], peak
 
 
 def frame_centres(like: Tensor) -> Tensor:

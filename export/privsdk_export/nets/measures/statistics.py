@@ -8,22 +8,28 @@ from torch.nn import functional
 
 from privsdk._core import SAMPLE_RATE
 from privsdk_export.nets.measures.frames import FrameAnalysis, Frames
-from privsdk_export.nets.measures.network import LEARNED_CONDITIONS, SpeechNetwork
-from privsdk_export.nets.measures.pitch import LOWEST_HZ, OCTAVES, cut, find_peak, shifted
-from privsdk_export.nets.measures.spectrum import DECIBELS, Counted, frame_centres, standardise
+from privsdk_export.nets.measures.network import SpeechNetwork
+from privsdk_export.nets.measures.pitch import LOWEST_HZ, OCTAVES
+from privsdk_export.nets.measures.spectrum import DECIBELS, Counted, standardise
 
 STEPS_PER_SEMITONE = 16
 PITCH_STEPS = math.ceil(12 * OCTAVES * STEPS_PER_SEMITONE)
-# Counts of frames, each followed by the sums over those frames.
-SUMS = (
-    *("speech", "syllables", "articulation_variance"),
-    *("moving", "articulation_steps"),
-    *("near_speech", "cpp"),
-    *("harmonic", "hnr"),
-    *("voiced", "spectral_tilt", "first_harmonic", "loudness_variance"),
+_FRAME_SUMS = (
+    *("speech", "syllables", "articulation_variance", "moving", "articulation_steps", "near_speech", "cpp"),
+    *("harmonic", "hnr", "voiced", "spectral_tilt", "first_harmonic", "loudness_variance"),
     *("gliding", "pitch_steps"),
-    *("pauses", "pausing", "talking"),
-    *("clipping", "weight", "snr", "reverberation", "band_low", "band_high"),
+)
+# The conditions are weighted by each block's frames of speech.
+SUMS = (
+    *_FRAME_SUMS,
+    "pauses",
+    "pausing",
+    "talking",
+    "clipping",
+    "snr",
+    "reverberation",
+    "band_low",
+    "band_high",
 )
 CYCLE_SUMS = ("cycles", "jitter", "shimmer", "amplitude")
 # What one block tells the next. Zeros mean that nothing came before.
@@ -34,13 +40,12 @@ _MIN_PAUSE_FRAMES = 10
 # A longer silence ends the talk, and is no pause in it.
 _MAX_PAUSE_FRAMES = 500
 # Shares of the loud frames' power.
-_MIN_VOICE_LEVEL = 0.01
-_MIN_PERIODICITY, _MIN_CORRELATION = 0.2, 0.5
+_MIN_VOICE_LEVEL, _DIGITAL_SILENCE = 0.01, 1e-9
+_MIN_PERIODICITY, _MIN_CORRELATION, _MIN_HARMONIC_CORRELATION = 0.2, 0.5, 0.3
 _MAX_GLIDE_SEMITONES = 2.5
 _NEAR_FRAMES = 4
 # The bands from 250 to 3400 Hz, and how many cosines describe their shape.
 _FIRST_BAND, _SHAPE_BANDS, _SHAPES = 3, 15, 4
-_CYCLE_SAMPLES, _PULSE_SAMPLES, _CYCLE_REACH = 256, 104, 5
 
 
 class BlockStatistics(Counted):
@@ -52,7 +57,7 @@ class BlockStatistics(Counted):
 
     def forward(self, samples: Tensor, statistics: Tensor, vowel: Tensor) -> tuple[Tensor, Tensor]:
         """Return the updated statistics, and each frame's period in samples, which is 0 without a voice."""
-        standard = standardise(samples)
+        standard, peak = standardise(samples)
         frames = self.analysis(standard)
         heard = self.network(frames.features[None])
         sums, carried, histogram, cycles = statistics.split(
@@ -64,7 +69,7 @@ class BlockStatistics(Counted):
         audible = (frames.level > _MIN_VOICE_LEVEL).float()
         periodic = audible * ((periodicity > _MIN_PERIODICITY) & (correlation > _MIN_CORRELATION)).float()
         # A vowel is whatever is periodic, so the room's hum before or after it is told apart by its level.
-        level = (samples - samples.mean()).abs().max()[None] * periodic.max()
+        level = peak * periodic.max()[None]
         kept = 1 - vowel * (level > 10 * loudest).float()
         speech = (heard.speech_logit[0] > 0).float()
         speech = speech + vowel * (periodic * (level > loudest / 10).float() - speech)
@@ -72,30 +77,12 @@ class BlockStatistics(Counted):
         voiced = voiced * (_before(voiced) + _after(voiced)).clamp(max=1)
 
         semitones = torch.log(SAMPLE_RATE / LOWEST_HZ / period) * (12 / math.log(2))
-        glide = (semitones - _before(semitones)).abs()
-        bounded = correlation.clamp(0.01, 0.9999)
-        shape = self._spectral_shape(frames)
-        shape_steps = shape - _before(shape)
-        near_speech = functional.max_pool1d(speech[None, None], 2 * _NEAR_FRAMES + 1, 1, _NEAR_FRAMES)[0, 0]
-        pauses, reach, run, longest_run = _timing(
-            speech, *(kept * value for value in (reach, run, longest_run))
-        )
-        spoken = speech.sum()[None]
-        added = [
-            *_summed(
-                speech, _deviations(shape, speech).sum(dim=0), syllables=heard.syllables[0] * near_speech
-            ),
-            *_summed(speech * _before(speech), (shape_steps * shape_steps).sum(dim=0).sqrt()),
-            *_summed(near_speech * (frames.level > 1e-9).float(), frames.cepstral_peak_db),
-            *_summed(
-                speech * audible * (correlation > 0.3).float(), DECIBELS * torch.log(bounded / (1 - bounded))
-            ),
-            *_summed(voiced, *self._balance(frames), _deviations(DECIBELS * frames.level.log(), voiced)),
-            *_summed(voiced * _before(voiced) * (glide < _MAX_GLIDE_SEMITONES).float(), glide),
-            pauses,
-            spoken
-            * torch.cat([_clipped_share(samples), torch.ones(1), heard.conditions[0, :LEARNED_CONDITIONS]]),
-        ]
+        terms = self._of_voice(frames, semitones, speech * audible, voiced)
+        terms |= self._of_speech(frames, heard.syllables[0], speech)
+        frame_sums = torch.stack([terms[name] for name in _FRAME_SUMS]).sum(dim=1)
+        pauses, reach, run, longest_run = _timing(speech, kept * reach, kept * run, kept * longest_run)
+        conditions = torch.cat([_clipped_share(samples), heard.conditions[0]])
+        added = [frame_sums, pauses, speech.sum() * conditions]
         steps = (semitones * STEPS_PER_SEMITONE).clamp(0, PITCH_STEPS - 1).long()
         updated = [
             kept * sums + torch.cat(added),
@@ -104,6 +91,40 @@ class BlockStatistics(Counted):
             kept * cycles,
         ]
         return torch.cat(updated), period * voiced
+
+    def _of_voice(
+        self, frames: Frames, semitones: Tensor, audible: Tensor, voiced: Tensor
+    ) -> dict[str, Tensor]:
+        correlation = frames.pitch.correlation.clamp(0.01, 0.9999)
+        harmonic = audible * (correlation > _MIN_HARMONIC_CORRELATION).float()
+        glide = (semitones - _before(semitones)).abs()
+        gliding = voiced * _before(voiced) * (glide < _MAX_GLIDE_SEMITONES).float()
+        tilt, first_harmonic = self._balance(frames)
+        return {
+            "harmonic": harmonic,
+            "hnr": harmonic * DECIBELS * torch.log(correlation / (1 - correlation)),
+            "voiced": voiced,
+            "spectral_tilt": voiced * tilt,
+            "first_harmonic": voiced * first_harmonic,
+            "loudness_variance": voiced * _deviations(DECIBELS * frames.level.log(), voiced),
+            "gliding": gliding,
+            "pitch_steps": gliding * glide,
+        }
+
+    def _of_speech(self, frames: Frames, syllables: Tensor, speech: Tensor) -> dict[str, Tensor]:
+        shape = self._spectral_shape(frames)
+        steps, moving = shape - _before(shape), speech * _before(speech)
+        near = functional.max_pool1d(speech[None, None], 2 * _NEAR_FRAMES + 1, 1, _NEAR_FRAMES)[0, 0]
+        sounding = near * (frames.level > _DIGITAL_SILENCE).float()
+        return {
+            "speech": speech,
+            "syllables": near * syllables,
+            "articulation_variance": speech * _deviations(shape, speech).sum(dim=0),
+            "moving": moving,
+            "articulation_steps": moving * (steps * steps).sum(dim=0).sqrt(),
+            "near_speech": sounding,
+            "cpp": sounding * frames.cepstral_peak_db,
+        }
 
     def _spectral_shape(self, frames: Frames) -> Tensor:
         """Return the envelope's broad shape, in dB, which follows the jaw, the tongue and the lips."""
@@ -123,59 +144,12 @@ class BlockStatistics(Counted):
         return DECIBELS * torch.log(high / low), DECIBELS * torch.log(first / rest)
 
 
-class CycleStatistics(Counted):
-    """`cycles.onnx`: in each voiced frame, one cycle against the one before and the one after."""
-
-    def forward(self, samples: Tensor, periods: Tensor, statistics: Tensor) -> Tensor:
-        standard = standardise(samples)
-        period = periods.round().clamp(16, _CYCLE_SAMPLES + 32)
-        steps = self.counting[:_CYCLE_SAMPLES] - _CYCLE_SAMPLES // 2
-        inside = (steps.abs() <= period[:, None] / 2).float()
-        centre = frame_centres(period)
-        pulse = centre + steps[(cut(standard, centre, steps).abs() * inside).argmax(dim=1)]
-        cycle = cut(standard, pulse, steps) * inside
-        amplitude = self._amplitude(standard, pulse, period)
-
-        wider = self.counting[: _CYCLE_SAMPLES + 2 * _CYCLE_REACH] - (_CYCLE_SAMPLES // 2 + _CYCLE_REACH)
-        lengths, amplitude_steps, usable = [], [], (periods > 0).float()
-        for direction in (-1, 1):
-            others = shifted(cut(standard, pulse + direction * period, wider), _CYCLE_SAMPLES, _CYCLE_REACH)
-            energies = ((others * others) @ inside[:, :, None])[:, :, 0] * (cycle * cycle).sum(
-                1, keepdim=True
-            )
-            shift, match = find_peak(
-                (others @ cycle[:, :, None])[:, :, 0] / (energies + 1e-20).sqrt(), _CYCLE_REACH
-            )
-            other = self._amplitude(standard, pulse + direction * period + shift, period)
-            lengths.append(period + direction * shift)
-            amplitude_steps.append((other - amplitude).abs())
-            # Praat's limits on what counts as the next cycle.
-            usable = usable * ((match > 0.3) & (other < 1.6 * amplitude) & (amplitude < 1.6 * other)).float()
-        jitter = (lengths[0] - lengths[1]).abs() / period
-        added = torch.cat(_summed(usable, jitter, (amplitude_steps[0] + amplitude_steps[1]) / 2, amplitude))
-        return statistics + functional.pad(added, (STATISTICS - len(CYCLE_SUMS), 0))
-
-    def _amplitude(self, standard: Tensor, pulse: Tensor, period: Tensor) -> Tensor:
-        """Return the root mean square under a Hann window that reaches a fifth of a period each way."""
-        steps, nearest = self.counting[:_PULSE_SAMPLES] - _PULSE_SAMPLES // 2, pulse.round()
-        angles = (steps + (nearest - pulse)[:, None]) * (5 * math.pi / period[:, None])
-        window = 1 + angles.clamp(-math.pi, math.pi).cos()
-        windowed = cut(standard, nearest, steps, centred=False) * window
-        return ((windowed * windowed).sum(dim=1) / (window * window).sum(dim=1)).sqrt()
-
-
 def _before(values: Tensor) -> Tensor:
     return functional.pad(values[..., :-1], (1, 0))
 
 
 def _after(values: Tensor) -> Tensor:
     return functional.pad(values[1:], (0, 1))
-
-
-def _summed(mask: Tensor, *values: Tensor, syllables: Tensor | None = None) -> list[Tensor]:
-    """Return the count of the frames in `mask`, and the sum of each of `values` over them."""
-    counts = [mask] if syllables is None else [mask, syllables]
-    return [torch.stack([*counts, *(mask * value for value in values)]).sum(dim=1)]
 
 
 def _deviations(values: Tensor, mask: Tensor) -> Tensor:

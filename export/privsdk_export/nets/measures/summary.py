@@ -126,11 +126,12 @@ class Summarise(nn.Module):
             in_task > 0, torch.where(cause > 0, cause, causes), CAUSES.index("not measured in this task")
         )
 
-        learned = torch.cat([sums[name] for name in CONDITIONS]) / (sums["weight"] + 1e-9)
+        learned = torch.cat([sums[name] for name in CONDITIONS]) / (sums["speech"] + 1e-9)
         snr, reverberation, low, high, clipping = learned.clamp(0, 1).split(1)
         conditions = [
             snr * MAX_SNR_DB,
-            reverberation * reverberation,
+            # A room shows in the gaps and onsets of talk, which a held sound lacks.
+            torch.where(is_held | (vowel > 0), math.nan, reverberation * reverberation),
             LOWEST_EDGE_HZ * torch.exp(low * (LOW_OCTAVES * math.log(2))),
             SAMPLE_RATE / 2 * torch.exp(high * (-HIGH_OCTAVES * math.log(2))),
             clipping,

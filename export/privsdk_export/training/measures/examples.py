@@ -173,7 +173,7 @@ def _example(
     if random.random() < 0.08:
         samples = through_codec(samples, "opus", int(random.integers(12_000, 32_000)))
     with torch.no_grad():
-        features = _analysis()(standardise(torch.from_numpy(samples))).features
+        features = _analysis()(standardise(torch.from_numpy(samples))[0]).features
     labels = (torch.tensor(values, dtype=torch.float32) for values in (is_speech, conditions, syllables))
     return Example(features.half(), *labels, torch.tensor(phones, dtype=torch.long))  # type: ignore[call-arg]
 

@@ -24,8 +24,9 @@ from privsdk_export.data.files import write_files
 from privsdk_export.data.split import read_split
 from privsdk_export.jobs.progress import Report
 from privsdk_export.nets.measures.comparison import Compare, Comparison, Distance, Scale, Scaled
+from privsdk_export.nets.measures.cycles import CycleStatistics
 from privsdk_export.nets.measures.network import SpeechNetwork
-from privsdk_export.nets.measures.statistics import STATISTICS, BlockStatistics, CycleStatistics
+from privsdk_export.nets.measures.statistics import STATISTICS, BlockStatistics
 from privsdk_export.nets.measures.summary import CAUSES, CONDITIONS, MEASURES, Summarise, Summary
 from privsdk_export.settings.measures import MeasuresRecipe, Role
 from privsdk_export.training.measures import network as training
