@@ -14,7 +14,8 @@ import sqlalchemy as sa
 
 
 @contextmanager
-def serving(location: str) -> Iterator[str]:
+def serving(location: str) -> Iterator[tuple[str, int]]:
+    """Yield the server's address and its process id."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
@@ -40,7 +41,7 @@ def serving(location: str) -> Iterator[str]:
                     httpx.get(f"{url}/join", trust_env=False)
                     break
                 time.sleep(0.2)
-            yield url
+            yield url, process.pid
         finally:
             process.terminate()
 

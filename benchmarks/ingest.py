@@ -37,7 +37,7 @@ class Trial:
 
     def __init__(self, stack: ExitStack, location: str, model: Model, batch: int) -> None:
         self.database = stack.enter_context(open_database(location, create=True))
-        url = stack.enter_context(serving(location))
+        url, _ = stack.enter_context(serving(location))
         self._http = stack.enter_context(httpx.Client(base_url=url, timeout=300, trust_env=False))
         self._links = self._enrol(model, url)
         self._batch, self._turn = batch, 0

@@ -5,6 +5,7 @@ Twenty people are simulated through the upload's own code, and the others are co
 """
 
 import argparse
+import json
 import os
 import secrets
 import statistics
@@ -13,6 +14,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -27,6 +29,7 @@ from privsdk_server._demo import Story, simulate
 from privsdk_server._models import newest_measures
 from privsdk_server._schema import participants, session_records, tokens
 from privsdk_server._secrets import digest, new_id
+from privsdk_server._withdrawals import Withdrawals
 
 _SIMULATED = 20
 _ACCOUNT = {"name": "benchmark", "password": secrets.token_hex()}
@@ -64,19 +67,39 @@ def _fetch_sessions(database: Database) -> int:
         return len(connection.execute(sa.select(*columns)).all())
 
 
+def _upload_a_day(http: httpx.Client, database: Database, link: Link) -> int:
+    """Send the last day's three sessions again under new ids, which replays their three baselines."""
+    query = sa.select(session_records.c.content).filter_by(participant_id=link.participant)
+    with database.read() as connection:
+        last = connection.scalars(query.order_by(session_records.c.day.desc()).limit(3)).all()
+    body = {"records": [json.loads(content) | {"id": new_id()} for content in last]}
+    answer = http.post("/v1/records", json=body, headers={"Authorization": f"Bearer {link.token}"})
+    return answer.raise_for_status().json()["stored"]
+
+
 def _download(http: httpx.Client, path: str) -> int:
     with http.stream("GET", path) as answer:
         return sum(map(len, answer.raise_for_status().iter_bytes()))
 
 
-def _report(what: str, action: Callable[[], int], unit: str, rounds: int) -> None:
-    seconds = []
+def _processor_seconds(process: int) -> float:
+    user, system = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def _report(what: str, action: Callable[[], int], process: int, rounds: int = 1) -> None:
+    """The process's own time says what an idle machine would take, when this one is busy."""
+    seconds, busy_before = [], _processor_seconds(process)
     for _ in range(rounds):
         start = time.perf_counter()
         size = action()
         seconds.append(time.perf_counter() - start)
+    busy = (_processor_seconds(process) - busy_before) / rounds
     spread = f" ({min(seconds):.2f} to {max(seconds):.2f})" if rounds > 1 else ""
-    print(f"{what}: {statistics.median(seconds):.2f} s{spread}, {size:,} {unit}", flush=True)
+    print(
+        f"{what}: {statistics.median(seconds):.2f} s{spread}, processor {busy:.2f} s, size {size:,}",
+        flush=True,
+    )
 
 
 def main() -> None:
@@ -89,13 +112,15 @@ def main() -> None:
     arguments = parser.parse_args()
 
     with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
         if arguments.server:
             location = stack.enter_context(scratch_database(arguments.server))
         else:
-            location = f"{stack.enter_context(tempfile.TemporaryDirectory())}/study.db"
+            location = f"{folder}/study.db"
         database = stack.enter_context(open_database(location, create=True))
         link, *_ = _fill(database, arguments.people, arguments.days)
-        url = stack.enter_context(serving(location))
+        Withdrawals(database, Path(folder, "withdrawals")).adopt()
+        url, server = stack.enter_context(serving(location))
         http = stack.enter_context(httpx.Client(base_url=url, timeout=600, trust_env=False))
         http.post("/sign-in", data=_ACCOUNT)
         print(f"{describe_machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
@@ -107,10 +132,11 @@ def main() -> None:
             "the arms": "/arms",
         }
         for what, path in pages.items():
-            _report(what, partial(_download, http, f"/studies/{link.study}{path}"), "bytes", arguments.rounds)
-        _report("fetching every session", partial(_fetch_sessions, database), "rows", 1)
+            _report(what, partial(_download, http, f"/studies/{link.study}{path}"), server, arguments.rounds)
+        _report("a day's upload", partial(_upload_a_day, http, database, link), server, arguments.rounds)
+        _report("fetching every session", partial(_fetch_sessions, database), os.getpid())
         for name in ("export.csv", "vectors.parquet") if arguments.exports else ():
-            _report(name, partial(_download, http, f"/studies/{link.study}/{name}"), "bytes", 1)
+            _report(name, partial(_download, http, f"/studies/{link.study}/{name}"), server)
 
 
 if __name__ == "__main__":

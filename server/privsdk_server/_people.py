@@ -85,9 +85,7 @@ class Person:
     def days(self) -> range:
         """Those on which sessions were due, up to yesterday. That of enrolment counts if it was used."""
         firsts = [task.days[0] for task in self.summary.tasks.values() if task.days]
-        start = min([self.row.enrolled_at // DAY_SECONDS + 1, *firsts])
-        closed = (self.study.closed_at or self.now) // DAY_SECONDS
-        return range(start, min(closed, start + self.study.days) if self.study.days else closed)
+        return range(min([self._first_whole_day, *firsts]), min(self._end, self.today))
 
     @cached_property
     def adherence(self) -> Adherence:
@@ -120,7 +118,7 @@ class Person:
             return "revoked"
         if row.device_state == "budget spent" or (study.noisy_records and row.sent >= study.noisy_records):
             return "budget spent"
-        if study.closed_at or (study.days and len(self.days) == study.days):
+        if self._end <= self.today:
             return "finished"
         if row.device_state in (NEW_LINK, "paused", "no permission"):
             return row.device_state
@@ -140,6 +138,17 @@ class Person:
         """A note answers a stop for a week."""
         was_noted = bool(self.notes) and self.now - self.notes[0].written_at < WEEK_DAYS * DAY_SECONDS
         return bool(self.open_flags) or (self.has_stopped and not was_noted)
+
+    @property
+    def _first_whole_day(self) -> int:
+        return self.row.enrolled_at // DAY_SECONDS + 1
+
+    @property
+    def _end(self) -> int:
+        """The day from which nothing is due, or else tomorrow. No phone's clock can move it."""
+        study = self.study
+        closed = study.closed_at // DAY_SECONDS if study.closed_at else self.today + 1
+        return min(closed, self._first_whole_day + study.days) if study.days else closed
 
     @property
     def _is_silent(self) -> bool:

@@ -71,7 +71,9 @@ def assign(connection: sa.Connection, study: str, roster: Roster) -> None:
             for group, name in groups.items()
         }
         connection.execute(
-            participants.update().filter_by(id=row.id).values(**groups, covariates=json.dumps(values))
+            participants.update()
+            .filter_by(id=row.id, withdrawn_at=None)
+            .values(**groups, covariates=json.dumps(values))
         )
 
 

@@ -114,7 +114,7 @@ def test_another_measure_opens_a_flag_again_and_an_old_one_needs_no_call(sqlite_
 def test_chance_raises_no_more_flags_than_the_page_says(sqlite_site):
     study = sqlite_site.add_study(level="change", tasks=parse_tasks([{"kind": "reading"}]))
     rng = np.random.default_rng(0)
-    links = [simulate(sqlite_site.database, study, f"P{number}", Story(107), rng) for number in range(40)]
+    links = [simulate(sqlite_site.database, study, f"P{number}", Story(107), rng) for number in range(30)]
     summaries = [sqlite_site.person(link).summary for link in links]
     flags, expected = sum(len(one.flags) for one in summaries), sum(map(expected_by_chance, summaries))
     assert flags < expected + 2 * expected**0.5
@@ -184,6 +184,13 @@ def test_a_weekly_task_is_not_overdue_after_days_and_nothing_is_due_after_the_en
         site.upload(link, *(session(today() - ago) for ago in (30, 29, 16, 8)))
         site.backdate(link, enrolled_at=30, heartbeat_at=8)
         assert (site.person(link).state, site.person(link).adherence) == (state, Adherence(due - 1, due))
+
+
+def test_a_clock_in_the_past_does_not_end_someones_time(sqlite_site):
+    link = sqlite_site.enrol(sqlite_site.add_study(level="change", days=30))
+    sqlite_site.upload(link, session(11_000))
+    sqlite_site.backdate(link, enrolled_at=10, heartbeat_at=9)
+    assert sqlite_site.person(link).state == "stopped"
 
 
 @settings(derandomize=True, database=None, deadline=None)

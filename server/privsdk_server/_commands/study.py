@@ -93,6 +93,8 @@ def add_study(
     if preview := settings.preview(pinned):
         for line in preview.lines():
             say(line, err=True)
+    if settings.level == "measures":
+        say("warning: the measures identify a voice; your consent form must say so", err=True)
     if is_custom(pinned):
         say(f"warning: {CUSTOM_MODEL}", err=True)
 

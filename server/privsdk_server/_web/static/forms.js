@@ -3,6 +3,12 @@ const dialog = document.querySelector("#sign-in-again");
 const signIn = dialog.querySelector("form");
 let waiting = null;
 
+// A second click does nothing, unless the page is still here some seconds later.
+function send() {
+  waiting.submit();
+  setTimeout(() => dialog.open || (waiting = null), 10_000);
+}
+
 for (const form of document.querySelectorAll("main form[method=post]")) {
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
@@ -10,7 +16,7 @@ for (const form of document.querySelectorAll("main form[method=post]")) {
     waiting = form;
     const answer = await fetch(dialog.dataset.check, { redirect: "manual" }).catch(() => null);
     if (answer?.type === "opaqueredirect") dialog.showModal();
-    else form.submit();
+    else send();
   });
 }
 
@@ -18,7 +24,7 @@ signIn.addEventListener("submit", async (event) => {
   event.preventDefault();
   const body = new URLSearchParams(new FormData(signIn));
   const answer = await fetch(signIn.action, { method: "POST", body, redirect: "manual" }).catch(() => null);
-  if (answer?.type === "opaqueredirect") waiting.submit();
+  if (answer?.type === "opaqueredirect") send();
   else signIn.querySelector(".warning").hidden = false;
 });
 
