@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, get_args
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field
@@ -95,7 +95,9 @@ def describe_study(
     responses={200: {"content": {_BYTES: {}}}} | _errors(401, 404, 410, 429, 503),
 )
 def download_model(
-    file: str, server: ServerParameter, bearer: Annotated[Bearer, Depends(_participant)]
+    file: Annotated[str, Path(json_schema_extra={"enum": list(MODEL_FILES)})],
+    server: ServerParameter,
+    bearer: Annotated[Bearer, Depends(_participant)],
 ) -> Response:
     """One of the three files of the study's model."""
     model = server.model(bearer.study.model_id)

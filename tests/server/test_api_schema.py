@@ -31,9 +31,9 @@ def test_schemathesis_finds_no_fault(site, tmp_path):
         generation.max-examples = {os.environ.get("PRIVSDK_FUZZ_EXAMPLES", 40)}
         # A schema cannot say which shapes and periods fit together.
         checks.positive_data_acceptance.expected-statuses = [200, 204, 422]
-        checks.negative_data_rejection.expected-statuses = [400, 401, 405, 413, 422]
+        checks.negative_data_rejection.expected-statuses = [400, 401, 404, 405, 413, 422]
         [[operations]]
-        include-path = "/v1/records"
+        include-path = ["/v1/records", "/v1/study", "/v1/model/{{file}}"]
         headers.Authorization = "Bearer {uploader.token}"
         [[operations]]
         include-path = "/v1/withdrawal"
