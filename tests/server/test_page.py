@@ -68,10 +68,9 @@ def follow(page, name):
 
 
 def fits_a_phone(page, screenshot):
-    page.screenshot(path=screenshot.with_suffix(".png"), full_page=True)
     desktop = page.viewport_size
     page.set_viewport_size({"width": 340, "height": 800})
-    page.screenshot(path=screenshot.with_suffix(".phone.png"), full_page=True)
+    page.screenshot(path=screenshot.with_suffix(".png"))
     fits = page.evaluate("document.documentElement.scrollWidth") <= 340
     page.set_viewport_size(desktop)
     return fits
