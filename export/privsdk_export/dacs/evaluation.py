@@ -14,7 +14,7 @@ from privsdk_export.dacs.server import without_timing
 from privsdk_export.dacs.stages import Protected
 from privsdk_export.dacs.words import Vocabulary
 from privsdk_export.data.cache import Checkpoint
-from privsdk_export.evaluation.attackers.kernels import Cohort, Describer, attack
+from privsdk_export.evaluation.attackers.condition import Describer, attack
 
 _MOST_ATTACKED = 3000
 _WHITENING_UTTERANCES, _WHITENING_FRAMES = 200, 40
@@ -44,7 +44,7 @@ class Evaluation:
         ]
         self.scored = [each for each, counts in zip(self._attacked, scored, strict=True) if counts]
         speakers, positive = zip(*((each.speaker, each.positive) for each in self._attacked), strict=True)
-        self._people = Cohort(np.array(speakers), np.array(positive), np.array(scored))
+        self._people = np.array(speakers), np.array(positive), np.array(scored)
         self._key = [[each.key for each in (*self._attacked, *self.transcribed)], speakers, positive, scored]
 
     def of_protection(self, protected: Protected, p: int) -> Outcome:
@@ -96,7 +96,7 @@ class Evaluation:
             for sent, mask in map(release, self._attacked)
         ]
         views = {name: np.stack([each[name] for each in described]) for name in described[0]}
-        return {name: scores.tolist() for name, scores in attack(views, self._people).items()}
+        return {name: scores.tolist() for name, scores in attack(views, *self._people).items()}
 
     def _cached(self, before: Checkpoint, variant: object, measure: Callable[[], Outcome]) -> Outcome:
         return before.made_by(__name__).then("evaluation", variant, self._key).remember(Outcome, measure)
