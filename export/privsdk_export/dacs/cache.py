@@ -1,7 +1,7 @@
 """Activations on disk, one file for each recording, so that memory does not grow with the corpus."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -11,6 +11,7 @@ from privsdk._core import SAMPLE_RATE, PrivsdkError
 from privsdk_export.dacs.catalogue import Utterance
 from privsdk_export.dacs.device import MIN_SECONDS
 from privsdk_export.dacs.encoder import Encoder
+from privsdk_export.dacs.recipe import Planted
 from privsdk_export.data.cache import Checkpoint, open_cache
 from privsdk_export.jobs.progress import Report
 
@@ -23,6 +24,8 @@ class Store:
 
     checkpoint: Checkpoint
     device: torch.device
+    planted: Tensor | None = None
+    """`[width]`: added to the frames of a patient, and taken from those of a control."""
 
     def __contains__(self, utterance: Utterance) -> bool:
         return self.checkpoint.item(utterance.key).path.exists()
@@ -30,7 +33,10 @@ class Store:
     def __getitem__(self, utterance: Utterance) -> Tensor:
         if (saved := self.checkpoint.item(utterance.key).load()) is None:
             raise PrivsdkError(f"{self.checkpoint.folder}: files were removed from this cache; run again")
-        return saved[0]["activations"]["frames"].to(self.device, torch.float32)
+        frames = saved[0]["activations"]["frames"].to(self.device, torch.float32)
+        if self.planted is None or utterance.positive is None:
+            return frames
+        return frames + self.planted if utterance.positive else frames - self.planted
 
     def put(self, utterance: Utterance, frames: Tensor, *, bfloat16: bool) -> None:
         stored = frames.to(torch.bfloat16 if bfloat16 else torch.float32)
@@ -83,3 +89,10 @@ def embed_again(
             store.put(utterance, encoder.upper(lower[utterance]), bfloat16=encoder.settings.bfloat16)
             report("Embedding with the fine-tuned layers", done, len(missing))
     return store
+
+
+def plant(store: Store, utterances: Sequence[Utterance], settings: Planted) -> Store:
+    """Return the same embeddings, with the condition in their last nodes."""
+    spread = torch.stack([store[utterance].var(dim=0) for utterance in utterances]).mean(dim=0).sqrt()
+    spread[: -settings.nodes] = 0
+    return replace(store, planted=spread * settings.shift / 2)

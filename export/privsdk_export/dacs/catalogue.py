@@ -6,6 +6,7 @@ from functools import cache
 
 from privsdk._core import PrivsdkError
 from privsdk_export.dacs.recipe import Corpus, Recipe
+from privsdk_export.data.cache import digest
 from privsdk_export.data.corpora import Clip, Corpora, count_speakers
 from privsdk_export.data.files import file_hash
 from privsdk_export.data.manifest import Recording
@@ -31,7 +32,7 @@ def read_catalogue(recipe: Recipe, scored: str) -> tuple[list[Utterance], Split]
     corpora = Corpora(recipe.split, recipe.seed)
     manifests = [(corpus, _read_corpus(corpora, corpus, recipe)) for corpus in recipe.corpora]
     split = _make_parts(corpora, manifests)
-    digest = cache(file_hash)
+    hashed = cache(file_hash)
     utterances = []
     for corpus, recordings in manifests:
         taken: Counter[str] = Counter()
@@ -42,7 +43,7 @@ def read_catalogue(recipe: Recipe, scored: str) -> tuple[list[Utterance], Split]
             if taken[recording.group] > limits.get(part, len(recordings)) or part == "test" != scored:
                 continue
             group = getattr(recording, recipe.condition.column)
-            key = f"{digest(recording.path)[:32]}-{recording.span.start}-{recording.span.stop}"
+            key = f"{hashed(recording.path)[:32]}-{recording.span.start}-{recording.span.stop}"
             if recording.track or recording.channel:
                 key += f"-{recording.track}-{recording.channel}"
             text = recording.text if "words" in corpus.tasks else None
@@ -56,6 +57,11 @@ def _read_corpus(corpora: Corpora, corpus: Corpus, recipe: Recipe) -> list[Recor
     column, values = recipe.condition.column, (recipe.condition.positive, recipe.condition.negative)
     if "condition" not in corpus.tasks:
         return corpora.read(corpus.manifest, ("speaker", "text"))
+    if recipe.condition.planted:
+        return [
+            row.model_copy(update={column: values[int(digest(recipe.seed, row.group), 16) % 2]})
+            for row in corpora.read(corpus.manifest, ("speaker",))
+        ]
     recordings = corpora.read(corpus.manifest, ("speaker", column))
     seen: dict[str, str] = {}
     for recording in recordings:

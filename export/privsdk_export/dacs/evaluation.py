@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from privsdk_export.dacs.catalogue import Utterance
@@ -30,11 +30,20 @@ class Outcome:
     transcripts: dict[str, str]
     """By `Utterance.key`."""
     nodes_on: float | None = None
+    own_scores: list[float] | None = None
+    """Those of the classifier that the gate first trained against, if it can read what is sent."""
 
 
 class Evaluation:
-    def __init__(self, utterances: Sequence[Utterance], part: str, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self,
+        utterances: Sequence[Utterance],
+        part: str,
+        vocabulary: Vocabulary,
+        classifier: tuple[Checkpoint, nn.Module],
+    ) -> None:
         self._vocabulary = vocabulary
+        self._classifier_stage, self._classifier = classifier
         self.transcribed = [each for each in utterances if each.part == part and each.text]
         self._attacked = _at_most([each for each in utterances if each.positive is not None], _MOST_ATTACKED)
         matched = {each.corpus for each in self._attacked if each.part == part and each.recording.matched}
@@ -57,12 +66,16 @@ class Evaluation:
             return sent.half().float(), mask
 
         def measure() -> Outcome:
-            transcripts, shares = {}, []
+            transcripts, shares, own = {}, [], {}
             for utterance in dict.fromkeys([*self.transcribed, *self.scored]):
                 sent, mask = release(utterance)
                 transcripts[utterance.key] = self._vocabulary.transcribe(shield.server(sent))
                 shares += [] if mask is None else [mask.float().mean().item()]
-            return Outcome(self._attack(release), transcripts, float(np.mean(shares)) if shares else None)
+                if shield.release == "embeddings":
+                    own[utterance] = self._classifier(sent.mean(dim=0)).diff().item()
+            nodes_on = float(np.mean(shares)) if shares else None
+            own_scores = [own[utterance] for utterance in self.scored] if own else None
+            return Outcome(self._attack(release), transcripts, nodes_on, own_scores)
 
         return self._cached(protected.checkpoint, p, measure)
 
@@ -99,7 +112,11 @@ class Evaluation:
         return {name: scores.tolist() for name, scores in attack(views, *self._people).items()}
 
     def _cached(self, before: Checkpoint, variant: object, measure: Callable[[], Outcome]) -> Outcome:
-        return before.made_by(__name__).then("evaluation", variant, self._key).remember(Outcome, measure)
+        return (
+            before.made_by(__name__, self._classifier_stage.key)
+            .then("evaluation", variant, self._key)
+            .remember(Outcome, measure)
+        )
 
 
 def _at_most(utterances: list[Utterance], most: int) -> list[Utterance]:

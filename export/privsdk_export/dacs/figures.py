@@ -50,6 +50,8 @@ def make_row(name: str, p: int | None, outcome: Outcome, unprotected: Outcome, e
         "auc": list(auc),
     }
     found |= {key: auc[max(names, key=lambda who: auc[who][0])] for key, names in families.items() if names}
+    if outcome.own_scores:
+        found["own_auc"] = bootstrap.area_under_curve(positive, by_speaker(outcome.own_scores), weights)
     word_errors = {}
     if outcome.transcripts:
         found["drift"] = _drift(scored, outcome, unprotected)

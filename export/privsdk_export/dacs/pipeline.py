@@ -35,6 +35,8 @@ def compare(recipe: Recipe, output: Path, cache: Path | None, part: str) -> Resu
 
 
 def train(recipe: Recipe, output: Path, cache: Path | None, part: str) -> cards.Card:
+    if recipe.condition.planted:
+        raise PrivsdkError(f"{recipe.id}: a planted condition is in no audio; use `privsdk dacs compare`")
     name, settings = recipe.deploy, recipe.protections[recipe.deploy]
     with _prepared(recipe, output, cache, part, exports=True) as (trainer, progress):
         results = _measure(trainer, {name: settings}, part, progress)
@@ -44,7 +46,9 @@ def train(recipe: Recipe, output: Path, cache: Path | None, part: str) -> cards.
         speech = trainer.utterances[0].recording.read()
         progress("Exporting", 0, 1)
         hop_samples = graphs.write_graphs(trainer.encoder, protected.shield, speech, output)
-        row = next(row for row in results.rows if row.name == name and (row.p or 0) == settings.p)
+        row = next(
+            row for row in results.rows if (row.name, row.p or 0, row.steps) == (name, settings.p, None)
+        )
         speakers = sorted({each.speaker for each in trainer.utterances if each.part == "train"})
         card = cards.Card(
             id=recipe.id,
@@ -55,7 +59,7 @@ def train(recipe: Recipe, output: Path, cache: Path | None, part: str) -> cards.
             tokens=trainer.vocabulary.tokens,
             p=row.p,
             keeps_timing=settings.release != "text",
-            method=f"{name}: {settings.model_dump_json(exclude={'sweep'})}",
+            method=f"{name}: {settings.model_dump_json(exclude={'sweep', 'curve'})}",
             privacy=report.conclusion(results, row),
             licence=recipe.licence,
             training=describe_training(recipe.corpora, speakers, recipe.seed),
@@ -85,24 +89,30 @@ def _prepared(
 
 
 def _measure(trainer: Trainer, protections: Mapping[str, Protection], part: str, progress: Report) -> Results:
-    recipe, evaluation = trainer.recipe, Evaluation(trainer.utterances, part, trainer.vocabulary)
+    recipe, evaluation = (
+        trainer.recipe,
+        Evaluation(trainer.utterances, part, trainer.vocabulary, trainer.classifier),
+    )
     plain = trainer.protect(UNPROTECTED, Protection(method="none"))
     unprotected = evaluation.of_protection(plain, 0)
     rows = [make_row(UNPROTECTED, None, unprotected, unprotected, evaluation)]
     for name, settings in protections.items():
-        protected, sweep = trainer.protect(name, settings), sorted({settings.p, *settings.sweep})
-        for done, p in enumerate(sweep, 1):
+        points = [(settings.p, steps) for steps in sorted(set(settings.curve))]
+        sweep = [(p, None) for p in sorted({settings.p, *settings.sweep})]
+        for done, (p, steps) in enumerate([*points, *sweep], 1):
+            protected = trainer.protect(name, settings, steps)
             outcome = evaluation.of_protection(protected, p)
-            rows.append(make_row(name, p if settings.has_gate else None, outcome, unprotected, evaluation))
-            progress(f"Attacking {name}", done, len(sweep))
+            row = make_row(name, p if settings.has_gate else None, outcome, unprotected, evaluation)
+            rows.append(row.model_copy(update={"steps": steps, "losses": protected.losses}))
+            progress(f"Attacking {name}", done, len(points) + len(sweep))
     for name, outcome in evaluation.of_controls(plain).items():
         rows.append(make_row(name, None, outcome, unprotected, evaluation))
     labels = list({each.speaker: each.positive for each in evaluation.scored}.values())
-    model = Path(recipe.encoder.model)
+    model, condition = Path(recipe.encoder.model), recipe.condition
     return Results(
         id=recipe.id,
         part=part,
-        condition=f"{recipe.condition.positive} against {recipe.condition.negative}",
+        condition=f"{'planted ' * bool(condition.planted)}{condition.positive} against {condition.negative}",
         encoder=model.name if model.is_dir() else recipe.encoder.model,
         caveats=_caveats(trainer, part, rows[0]),
         scale=list(_scale(recipe, trainer.utterances)),

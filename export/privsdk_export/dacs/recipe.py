@@ -25,10 +25,19 @@ class Corpus(fields.Corpus):
     recordings_per_speaker: dict[Part, Count] = {}
 
 
+class Planted(Section):
+    """An invented condition, as a positive control: it lies in known nodes, so it can be hidden."""
+
+    nodes: Count = 16
+    shift: Rate = 0.5
+    """Between the two groups, in standard deviations of a node."""
+
+
 class Condition(Section):
     column: Literal["label", "sex"] = "label"
     positive: Lower = "pathological"
     negative: Lower = "healthy"
+    planted: Planted | None = None
 
 
 class Encoder(Section):
@@ -71,6 +80,8 @@ class Protection(Section):
     masked_share: Share = 0.5
     p: _Percent = 0
     sweep: list[_Percent] = []
+    curve: list[Count] = []
+    """Earlier steps of the gate's training at which it is measured too."""
     erase: bool = False
     release: Literal["embeddings", "scores", "tokens", "text"] = "embeddings"
 
@@ -80,8 +91,8 @@ class Protection(Section):
 
     @model_validator(mode="after")
     def _p_needs_a_gate(self) -> Self:
-        if (self.p or self.sweep) and not self.has_gate:
-            raise ValueError("p and sweep need the method toggling or align")
+        if (self.p or self.sweep or self.curve) and not self.has_gate:
+            raise ValueError("p, sweep and curve need the method toggling or align")
         return self
 
 
@@ -114,6 +125,10 @@ class Recipe(Section):
         reverses = any(protection.method == "reversal" for protection in self.protections.values())
         if reverses and not (self.encoder.fine_tuned_layers and self.recognition.steps):
             raise ValueError("the method reversal needs encoder.fine_tuned_layers and recognition.steps")
+        if self.condition.planted and self.encoder.fine_tuned_layers:
+            raise ValueError("a condition is planted after the encoder, so fine_tuned_layers must be 0")
+        if any(step >= self.gate.steps for each in self.protections.values() for step in each.curve):
+            raise ValueError("the steps of a curve must be fewer than gate.steps")
         return self
 
 

@@ -17,6 +17,7 @@ _COLUMNS = {
     "svm_error": "1 - acc. %",
     "svm_f1_error": "1 - F1 %",
     "svm_balanced_accuracy": "Balanced acc. %",
+    "own_auc": "Own AUC",
     "svm_auc": "SVM AUC",
     "nonlinear_auc": "Nonlinear AUC",
     "mask_auc": "Mask AUC",
@@ -32,6 +33,7 @@ def write_outputs(results: Results, folder: Path) -> None:
         results=results,
         attacks=_attack_table(results),
         words=_word_table(results),
+        losses=_loss_table(results),
         meanings={title: FIGURES[name] for name, title in _COLUMNS.items()},
         plot=_sweep_svg(results),
     )
@@ -87,6 +89,15 @@ def _word_table(results: Results) -> _Table:
     return [list(rows[0]), *(list(row.values()) for row in rows)]
 
 
+def _loss_table(results: Results) -> _Table:
+    names = list(dict.fromkeys(name for row in results.rows for name in row.losses))
+    rows = {row.title: row.losses for row in results.rows if row.losses and not row.p}
+    body = [
+        [title, *(f"{own[name]:.3f}" if name in own else "" for name in names)] for title, own in rows.items()
+    ]
+    return [["Protection", *names], *body]
+
+
 def _cell(estimate: Estimate | None, name: str) -> str:
     if estimate is None:
         return ""
@@ -96,12 +107,12 @@ def _cell(estimate: Estimate | None, name: str) -> str:
 
 
 def _sweep_svg(results: Results) -> str | None:
-    names = [row.name for row in results.rows]
+    names = [row.name for row in results.rows if not row.steps]
     swept = [name for name in dict.fromkeys(names) if names.count(name) > 1]
     if not swept:
         return None
     curves: list[dict[str, list[np.ndarray]]] = [{}, {}, {}]
-    for row in (row for row in results.rows if row.name in swept):
+    for row in (row for row in results.rows if row.name in swept and not row.steps):
         increases = {f"{row.name} in {corpus}": each.increase for corpus, each in row.word_errors.items()}
         found = [
             increases,

@@ -9,6 +9,7 @@ FIGURES = {
     "svm_error": "1 - accuracy of the SVM",
     "svm_f1_error": "1 - F1 of the SVM",
     "svm_balanced_accuracy": "Balanced accuracy of the SVM",
+    "own_auc": "AUC of the frozen classifier that the gate trains against",
     "svm_auc": "AUC of the SVM",
     "nonlinear_auc": "AUC of the strongest nonlinear attacker who ignores the mask",
     "mask_auc": "AUC of the strongest attacker who sees the mask",
@@ -27,6 +28,10 @@ class WordErrors(Record):
 class Row(Record):
     name: str
     p: int | None = None
+    steps: int | None = None
+    """Of the gate's training, in a row that was measured before the end."""
+    losses: dict[str, float] = {}
+    """The gate's in training, as means over the last tenth of its steps."""
     is_control: bool = False
     nodes_on: float | None = None
     word_errors: dict[str, WordErrors] = {}
@@ -38,7 +43,8 @@ class Row(Record):
 
     @property
     def title(self) -> str:
-        return f"{self.name}, P = {self.p}" if self.p else self.name
+        title = f"{self.name}, P = {self.p}" if self.p else self.name
+        return f"{title}, after {self.steps} steps" if self.steps else title
 
 
 class Scale(Record):

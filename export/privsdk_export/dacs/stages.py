@@ -1,10 +1,12 @@
 """The two stages of training. Each result is a checkpoint, named after all that went into it."""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 
 import torch
 from torch import Tensor, nn
@@ -25,6 +27,8 @@ from privsdk_export.jobs.progress import Report
 _CLASSIFIER_BATCH = 64
 _SCALE_FRAMES = 5000
 
+_Losses = dict[str, Tensor]
+
 
 @dataclass(frozen=True)
 class Recogniser:
@@ -39,6 +43,8 @@ class Protected:
     checkpoint: Checkpoint
     recogniser: Recogniser
     shield: nets.Shield
+    losses: dict[str, float]
+    """The gate's, as means over the last tenth of its steps."""
 
 
 class Trainer:
@@ -57,6 +63,8 @@ class Trainer:
         self._transcribed = [utterance for utterance in training if utterance.text]
         self._labelled = [utterance for utterance in training if utterance.positive is not None]
         self._labels = [(each.key, each.positive, each.text) for each in self._labelled]
+        if recipe.condition.planted:
+            self._pretrained = cache.plant(self._pretrained, self._labelled, recipe.condition.planted)
 
     @cached_property
     def unprotected(self) -> Recogniser:
@@ -73,9 +81,9 @@ class Trainer:
         positive = torch.tensor([each.positive for each in self._labelled], device=means.device).long()
         chances = 1 / positive.bincount()[positive]
 
-        def loss() -> Tensor:
+        def loss() -> _Losses:
             rows = chances.multinomial(_CLASSIFIER_BATCH, replacement=True)
-            return functional.cross_entropy(classifier(means[rows]), positive[rows])
+            return {"condition": functional.cross_entropy(classifier(means[rows]), positive[rows])}
 
         self._fit(stage, "Condition classifier", classifier, loss, settings.steps, settings.learning_rate)
         return stage, classifier.requires_grad_(False)
@@ -84,16 +92,19 @@ class Trainer:
     def _typical_frames(self) -> Tensor:
         return sample_frames(self.unprotected.embeddings, self._labelled, _SCALE_FRAMES)[0]
 
-    def protect(self, name: str, settings: Protection) -> Protected:
+    def protect(self, name: str, settings: Protection, steps: int | None = None) -> Protected:
+        """`steps`, one of `settings.curve`, gives the gate as it was then."""
         recogniser = self._recogniser(settings) if settings.method == "reversal" else self.unprotected
-        stage, gate = self._gate(name, settings) if settings.has_gate else (recogniser.checkpoint, None)
+        stage, gate, gate_losses = (
+            self._gate(name, settings, steps) if settings.has_gate else (recogniser.checkpoint, None, {})
+        )
         shield = nets.Shield(settings, recogniser.decoder, gate)
         stage = stage.then("shield", settings.release, settings.erase and [settings.p, self._labels])
         if settings.erase:
             frames, positive = sample_frames(recogniser.embeddings, self._labelled)
             with torch.no_grad():
                 shield.eraser = fit_eraser(shield(frames, torch.tensor(settings.p)), positive)
-        return Protected(stage, recogniser, shield.requires_grad_(False))
+        return Protected(stage, recogniser, shield.requires_grad_(False), gate_losses)
 
     def load_layers(self, recogniser: Recogniser) -> None:
         """Give the encoder the fine-tuned layers of `recogniser`."""
@@ -105,7 +116,8 @@ class Trainer:
         recipe, encoder, settings = self.recipe, self.encoder, self.recipe.recognition
         tunes = bool(recipe.encoder.fine_tuned_layers and settings.steps)
         texts = [(utterance.key, utterance.text) for utterance in self._transcribed]
-        stage = self._pretrained.checkpoint.made_by(__name__).then(
+        planted = recipe.condition.planted and [recipe.condition.planted, self._labels]
+        stage = self._pretrained.checkpoint.made_by(__name__, planted).then(
             "recogniser", recipe.seed, recipe.encoder.fine_tuned_layers, texts, settings
         )
         decoder = copy.deepcopy(encoder.pretrained_decoder).requires_grad_(True)
@@ -121,15 +133,15 @@ class Trainer:
         def embed(utterance: Utterance) -> Tensor:
             return encoder.upper(self._lower[utterance]).float() if tunes else self._pretrained[utterance]
 
-        def loss() -> Tensor:
+        def loss() -> _Losses:
             with encoder.precision():
                 drawn = draw(pools, embed, settings.batch_frames)
             batch, embeddings = self._batch(*drawn), torch.cat(drawn[1])
-            total = batch.words_loss(decoder, embeddings)
+            terms = {"words": batch.words_loss(decoder, embeddings)}
             if reversal:
                 reversed_ = losses.reverse_gradient(embeddings, recipe.gate.reversal)
-                total = total + batch.condition_loss(trained["adversary"], reversed_, patient_weight)
-            return total
+                terms["condition"] = batch.condition_loss(trained["adversary"], reversed_, patient_weight)
+            return terms
 
         stage.seed_randomness()
         title = "Fine-tuning against the classifier" if reversal else "Decoder"
@@ -139,13 +151,15 @@ class Trainer:
             store = cache.embed_again(encoder, self.utterances, self._lower, stage, self._report)
         return Recogniser(stage, decoder.requires_grad_(False), store)
 
-    def _gate(self, name: str, protection: Protection) -> tuple[Checkpoint, nn.Module]:
+    def _gate(
+        self, name: str, protection: Protection, steps: int | None
+    ) -> tuple[Checkpoint, nn.Module, dict[str, float]]:
         """Stage two. The encoder and the decoder are frozen, and as published, the classifier too."""
         settings, store, decoder = self.recipe.gate, self.unprotected.embeddings, self.unprotected.decoder
         before, classifier = self.classifier
         patient_weight, width = self._patient_weight(protection), decoder.in_features
         kind = protection.model_dump(include={"method", "branches", "recall_loss", "margin_loss"})
-        stage = before.then("gate", settings, kind)
+        stage = before.made_by(__name__, protection.curve).then("gate", settings, kind)
         adversary = copy.deepcopy(classifier).requires_grad_(protection.classifier_learns)
         if protection.classifier_learns:
             stage = stage.then("gate", "against a classifier that learns")
@@ -154,39 +168,42 @@ class Trainer:
         toggling = nets.TogglingGate(self._typical_frames, settings.width, protection.branches)
         centres = nn.Linear(width, 2, bias=False)
 
-        def alignment_loss(batch: Batch, embeddings: Tensor) -> Tensor:
+        def alignment_loss(batch: Batch, embeddings: Tensor) -> _Losses:
             for_words, for_condition = aligned.attention()
             condition = batch.condition_loss(classifier, embeddings * for_condition, patient_weight)
-            return batch.words_loss(decoder, embeddings * for_words) + condition
+            return {"words": batch.words_loss(decoder, embeddings * for_words), "condition": condition}
 
-        def toggling_loss(batch: Batch, embeddings: Tensor) -> Tensor:
+        def toggling_loss(batch: Batch, embeddings: Tensor) -> _Losses:
             def branch(index: int) -> tuple[Tensor, Tensor]:
                 kept = embeddings * nets.gumbel_mask(toggling(embeddings, index), settings.temperature)
                 return kept, losses.reverse_gradient(kept, settings.reversal)
 
             sent, against = branch(0)
-            total = batch.words_loss(decoder, sent)
-            total += batch.condition_loss(adversary, against, patient_weight)
+            terms = {"words": batch.words_loss(decoder, sent)}
+            terms["condition"] = batch.condition_loss(adversary, against, patient_weight)
             if protection.branches == 2:
                 rest, against = branch(1)
-                total += batch.condition_loss(classifier, rest, patient_weight)
-                total += batch.words_loss(decoder, against)
+                terms["other branch, condition"] = batch.condition_loss(classifier, rest, patient_weight)
+                terms["other branch, words"] = batch.words_loss(decoder, against)
                 if protection.margin_loss:
                     scale, margin = settings.margin_scale, settings.margin
-                    total += losses.additive_margin_loss(sent, rest, centres.weight, scale, margin)
-            return total
+                    terms["margin"] = losses.additive_margin_loss(sent, rest, centres.weight, scale, margin)
+            return terms
 
         gate, gate_loss = (
             (aligned, alignment_loss) if protection.method == "align" else (toggling, toggling_loss)
         )
 
-        def loss() -> Tensor:
+        def loss() -> _Losses:
             drawn = draw([self._transcribed, self._labelled], store.__getitem__, settings.batch_frames)
             return gate_loss(self._batch(*drawn), torch.cat(drawn[1]))
 
         trained = nn.ModuleList([gate, centres, *[adversary] * protection.classifier_learns]).to(store.device)
-        self._fit(stage, f"Gate of {name}", trained, loss, settings.steps, settings.learning_rate)
-        return stage.then("threshold", protection.masked_share), gate
+        title, rate = f"Gate of {name}", settings.learning_rate
+        self._fit(stage, title, trained, loss, settings.steps, rate, kept=protection.curve)
+        stage = stage.then("step", steps) if steps else stage
+        gate_losses = _restore(trained, stage)
+        return stage.then("threshold", protection.masked_share), gate, gate_losses
 
     def _patient_weight(self, protection: Protection) -> float | None:
         return self.recipe.gate.patient_weight if protection.recall_loss else None
@@ -208,27 +225,52 @@ class Trainer:
         stage: Checkpoint,
         title: str,
         module: nn.Module,
-        loss: Callable[[], Tensor],
+        loss: Callable[[], _Losses],
         steps: int,
         learning_rate: float,
         *,
         gentle: bool = False,
+        kept: Collection[int] = (),
     ) -> None:
-        """Train `module`, or load it. `gentle` suits pretrained weights: it warms up, decays and clips."""
-        if saved := stage.load():
-            module.load_state_dict(saved[0]["weights"])
+        """Train `module`, or load it. `gentle` suits pretrained weights: it warms up, decays and clips.
+
+        The weights after each of the `kept` steps get a checkpoint of their own.
+        """
+        if stage.path.exists():
+            _restore(module, stage)
             return
         optimiser = torch.optim.Adam(module.parameters(), learning_rate, fused=True)
+        history: dict[str, list[float]] = defaultdict(list)
+
+        def save(checkpoint: Checkpoint) -> None:
+            lately = {name: fmean(values[9 * len(values) // 10 :]) for name, values in history.items()}
+            checkpoint.save({"weights": module.state_dict()}, **lately)
+
         for step in range(1, steps + 1):
             optimiser.zero_grad()
-            if not (value := loss()).isfinite():
+            terms = loss()
+            if not (total := torch.stack(list(terms.values())).sum()).isfinite():
                 raise PrivsdkError(f"{title}: the loss is not finite at step {step}; lower its learning_rate")
-            value.backward()
+            total.backward()
             if gentle:
                 _ease(optimiser, module.parameters(), learning_rate, (step - 0.5) / steps)
             optimiser.step()
+            for name, term in terms.items():
+                history[name].append(term.item())
+            if step in kept:
+                save(stage.then("step", step))
             self._report(title, step, steps)
-        stage.save({"weights": module.state_dict()})
+        save(stage)
+
+
+def _restore(module: nn.Module, stage: Checkpoint) -> dict[str, float]:
+    """Load the weights, and return the losses at which they were saved."""
+    if (saved := stage.load()) is None:
+        raise PrivsdkError(
+            f"{stage.folder}: files were removed from this cache; delete the rest and run again"
+        )
+    module.load_state_dict(saved[0]["weights"])
+    return saved[1]
 
 
 def _ease(optimiser: torch.optim.Optimizer, weights: Iterable[Tensor], rate: float, progress: float) -> None:
