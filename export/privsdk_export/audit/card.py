@@ -3,7 +3,7 @@
 import json
 
 from privsdk._core import CARD_FILE, AuditFigure, Model
-from privsdk_export.audit.report.wording import describe, headline_figures
+from privsdk_export.audit.wording import describe, headline_figures
 from privsdk_export.data.files import write_file
 from privsdk_export.evaluation.result import Audit, FeatureSet, Measurement
 

@@ -74,9 +74,8 @@ def audit(
     """
     # Imported here, so that --help does not wait for torch.
     from privsdk_export.audit import card, protocol
-    from privsdk_export.audit.report.outputs import write_outputs
-    from privsdk_export.audit.report.table import terminal_table
-    from privsdk_export.audit.report.wording import conclusion
+    from privsdk_export.audit.report import terminal_table, write_outputs
+    from privsdk_export.audit.wording import conclusion
     from privsdk_export.evaluation import sources
     from privsdk_export.evaluation.budget import FULL, QUICK
     from privsdk_export.evaluation.dataset import Data

@@ -39,7 +39,7 @@ def compare(
         runner.run_locally_or_on(address, jobs, experiment.stages, progress)
     found = results.collect(experiment)
     findings = claims.judge(found.rows)
-    page = report.write_report(experiment, found, findings, output)
+    page = report.write_outputs(experiment, found, findings, output)
     for finding in [] if rehearse else findings:
         typer.echo(f"{finding.verdict}: {finding.claim}")
     typer.echo(f"{'Rehearsed' if rehearse else 'Compared'} {len(found.rows)} settings. Report: {page}")

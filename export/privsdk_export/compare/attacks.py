@@ -1,14 +1,14 @@
 """The audit's fresh classifier and attackers, asked only what the comparison's table needs."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import balanced_accuracy_score
 
 from privsdk_export.compare.attack_setup import AttackSetup
-from privsdk_export.compare.statistics import Figure, empirical_epsilon, over_folds
+from privsdk_export.compare.statistics import empirical_epsilon
 from privsdk_export.data.split import FOLDS
 from privsdk_export.evaluation.attackers.linkage import Linker
 from privsdk_export.evaluation.dataset import Data, NotMeasured
@@ -19,50 +19,45 @@ from privsdk_export.evaluation.questions.scoring import is_ill, out_of_fold_scor
 from privsdk_export.evaluation.result import Measurement
 
 Describe = Callable[[Data], Features]
-Answers = dict[str, dict[str, Any]]
-"""For each figure, the fields of a `Figure`, or a `note` on why there are none."""
+Answers = dict[str, dict[str, Any] | list[float]]
+"""By the comparison's names: the fields of a `Measurement`, or a figure's value in each fold."""
 
 _REFERENCES = 10
 
 
 def attack(setup: AttackSetup, describe: Describe) -> Answers:
     features = describe(setup.data)
-    return (
-        _ask(health.first_task(features), "health_auc")
-        | _try("health_balanced_accuracy", lambda: _accuracy_by_fold(features, own_head=False))
-        | _try("own_balanced_accuracy", lambda: _accuracy_by_fold(features, own_head=True))
-        | _ask(_in_noise(features), "health_auc_in_noise")
-        | _ask(speakers.among_unseen_speakers(features), "speaker_eer_1", "speaker_eer_10")
-        | _try("empirical_epsilon", lambda: _epsilon(features))
-        | _ask(digits.read_digits(features), "digits")
+    answers = (
+        _ask(health.first_task(features), fresh_auc="health_auc")
+        | _ask(_in_noise(features), fresh_auc_in_noise="health_auc")
+        | _ask(
+            speakers.among_unseen_speakers(features),
+            fresh_eer_1="speaker_eer_1",
+            fresh_eer_10="speaker_eer_10",
+        )
+        | _ask(_epsilon(features), fresh_empirical_epsilon="empirical_epsilon")
+        | _ask(digits.read_digits(features), fresh_digits="digits")
     )
+    for name, own_head in (("balanced_accuracy", True), ("fresh_balanced_accuracy", False)):
+        try:
+            answers[name] = _accuracy_by_fold(features, own_head)
+        except NotMeasured as cause:
+            answers[name] = {"name": name, "note": str(cause)}
+    return answers
 
 
 def transcribe(setup: AttackSetup, describe: Describe) -> Answers:
-    return _ask(words.transcribe(describe(setup.data)), "word_error_rate")
+    return _ask(words.transcribe(describe(setup.data)), fresh_word_error_rate="word_error_rate")
 
 
-def _ask(findings: Findings, *names: str) -> Answers:
-    """Follow one of the audit's questions until it has given `names`."""
-    found = (each for each in answer(findings, names, only_owed=True) if isinstance(each, Measurement))
-    return {each.name: _answer(each) for each in found if each.name in names}
+def _ask(findings: Findings, **names: str) -> Answers:
+    """Follow one of the audit's questions until it has given the figures that it knows by `names`."""
+    answered = answer(findings, list(names.values()), only_owed=True)
+    found = {each.name: each for each in answered if isinstance(each, Measurement)}
+    return {ours: found[theirs].model_dump() for ours, theirs in names.items()}
 
 
-def _answer(measurement: Measurement) -> dict[str, Any]:
-    if not measurement.estimate or not measurement.estimate.interval:
-        return {"note": measurement.note or "Too few speakers are scored for an interval."}
-    figure = Figure(measurement.estimate.value, *measurement.estimate.interval)
-    return asdict(figure) | {"length_alone": measurement.length_alone}
-
-
-def _try(name: str, measure: Callable[[], Figure]) -> Answers:
-    try:
-        return {name: asdict(measure())}
-    except NotMeasured as cause:
-        return {name: {"note": str(cause)}}
-
-
-def _accuracy_by_fold(features: Features, own_head: bool) -> Figure:
+def _accuracy_by_fold(features: Features, own_head: bool) -> list[float]:
     clips = features.data.scored("clinical")
     ill, parts = is_ill(features.data, clips), np.array([clip.part for clip in clips])
     if any(len(set(ill[parts == fold])) < 2 for fold in FOLDS):
@@ -72,16 +67,16 @@ def _accuracy_by_fold(features: Features, own_head: bool) -> Figure:
         [balanced_accuracy_score(ill[parts == fold], flagged[parts == fold]) for fold in FOLDS]
         for flagged in seeds
     ]
-    return over_folds(np.mean(by_fold, axis=0).tolist())
+    return np.mean(by_fold, axis=0).tolist()
 
 
-def _in_noise(features: Features) -> Iterator[Measurement]:
+def _in_noise(features: Features) -> Findings:
     clips = features.data.scored("clinical")
     scores = out_of_fold_scores(features, "clinical", False, "noise")
-    yield measured("health_auc_in_noise", health.health_auc(features.data, clips, scores), clips)
+    yield measured("health_auc", health.health_auc(features.data, clips, scores), clips)
 
 
-def _epsilon(features: Features) -> Figure:
+def _epsilon(features: Features) -> Findings:
     """Link one sentence's mean. Validation speakers choose among the attackers, and so teach none."""
     evidence = features.unseen_speakers
     validation = np.array([clip.part == "validation" for clip in evidence.clips])
@@ -98,4 +93,4 @@ def _epsilon(features: Features) -> Figure:
         [(side[name].scores, side[name].enrolled == side[name].probed) for name in sorted(side)]
         for side in sides
     )
-    return empirical_epsilon(known, scored)
+    yield Measurement(name="empirical_epsilon", estimate=empirical_epsilon(known, scored))

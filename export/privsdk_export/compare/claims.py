@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 
+import numpy as np
+
 from privsdk_export.compare.results import MEASURES, Row
-from privsdk_export.compare.statistics import Figure, difference, over_folds
+from privsdk_export.compare.statistics import over_folds
+from privsdk_export.evaluation.bootstrap import Estimate
 from privsdk_export.settings.comparison import Arm
 from privsdk_export.settings.fields import CRITERION_TITLES
 
@@ -28,20 +31,20 @@ def judge(rows: Sequence[Row]) -> list[Finding]:
     return [finding for test in tests for finding in test(rows)]
 
 
-def _above_zero(figure: Figure) -> Verdict:
+def _above_zero(figure: Estimate) -> Verdict:
     return "supported" if figure.low > 0 else "contradicted" if figure.high < 0 else "inconclusive"
 
 
-def _change(name: str, first: Row, second: Row) -> tuple[Figure, str]:
-    change = difference(first.figures[name], second.figures[name])
-    return change, f"{MEASURES[name].title}: {MEASURES[name].describe(change, '+')}"
+def _change(name: str, first: Row, second: Row) -> tuple[Estimate, str]:
+    change = over_folds(np.subtract(first.folds[name], second.folds[name]))
+    return change, f"{MEASURES[name].description}: {MEASURES[name].state(change, '+')}"
 
 
 def _side_by_side(name: str, first: Row, second: Row) -> str:
     if name not in first.figures or name not in second.figures:
         return ""
-    described = (MEASURES[name].describe(row.figures[name]) for row in (first, second))
-    return f" {MEASURES[name].title}: {' against '.join(described)}."
+    described = (str(MEASURES[name].state(row.figures[name])) for row in (first, second))
+    return f" {MEASURES[name].description}: {' against '.join(described)}."
 
 
 def _most_pruned(rows: Sequence[Row], arm: Arm, *needed: str) -> Row | None:
@@ -98,16 +101,15 @@ def _without_adaptation(rows: Sequence[Row]) -> Iterator[Finding]:
         arm = Arm(criterion=criterion, adapt=False)
         own = [row for row in rows if row.point.arm == arm and "balanced_accuracy" in row.figures]
         if beyond := [row for row in own if (row.point.setting or 0) > _HARMLESS_SHARE]:
-            by_share = [row.figures["balanced_accuracy"].folds for row in beyond]
-            mean = over_folds([sum(fold) / len(fold) for fold in zip(*by_share, strict=True)])
+            mean = over_folds(np.mean([row.folds["balanced_accuracy"] for row in beyond], axis=0))
             unpruned = rows[0].figures["balanced_accuracy"]
             # A model that starts at chance cannot be brought to it.
             fell = mean.high < _NEAR_CHANCE and unpruned.low > 0.5
             near: Verdict = "supported" if fell else "inconclusive"
             yield Finding(
                 f"Without adaptation, pruning over 5% by {title} brings health to chance",
-                f"{measure.title}, as the mean over {', '.join(row.point.level for row in beyond)}: "
-                f"{measure.describe(mean)}. Unpruned: {measure.describe(unpruned)}.",
+                f"{measure.description}, as the mean over {', '.join(row.point.level for row in beyond)}: "
+                f"{measure.state(mean)}. Unpruned: {measure.state(unpruned)}.",
                 "contradicted" if mean.low > 0.5 else near,
             )
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from privsdk_export.compare.results import MEASURES, Results, Row
-from privsdk_export.evaluation.report import COLOURS, mark_chance, svg
+from privsdk_export.evaluation.report import COLOURS, draw_intervals, mark_chance, svg, with_ends
 
 _MARKERS = {
     "unpruned": "P",
@@ -90,9 +89,7 @@ def _curves(axes: Axes, rows: Sequence[Row], across: str | None, up: str) -> Non
         else:
             x = _with_ends(own, across)
         y, adapted = _with_ends(own, up), not point.arm or point.arm.adapt
-        faint: dict[str, Any] = {"color": colour, "alpha": 0.25, "linewidth": 1}
-        axes.vlines(x[0], y[1], y[2], **faint)
-        axes.hlines(y[0], x[1], x[2], **faint)
+        draw_intervals(axes, x, y, colour)
         axes.plot(
             x[0],
             y[0],
@@ -106,11 +103,12 @@ def _curves(axes: Axes, rows: Sequence[Row], across: str | None, up: str) -> Non
         )
     if shown and up in _CHANCE:
         mark_chance(axes, _CHANCE[up])
-    axes.set(xlabel=MEASURES[across].title if across else "Nodes pruned, %", ylabel=MEASURES[up].title)
+    axes.set(xlabel=_label(across) if across else "Nodes pruned, %", ylabel=_label(up))
+
+
+def _label(name: str) -> str:
+    return MEASURES[name].description + (", %" if MEASURES[name].percent else "")
 
 
 def _with_ends(rows: Sequence[Row], name: str) -> np.ndarray:
-    """Return [value, low, high] for each row. An interval without an upper end is drawn up to its value."""
-    figures = [row.figures[name] for row in rows]
-    ends = np.array([[figure.value, figure.low, figure.high] for figure in figures]).T
-    return np.where(np.isfinite(ends), ends, ends[0]) * (100 if MEASURES[name].percent else 1)
+    return with_ends([row.figures[name] for row in rows], 100 if MEASURES[name].percent else 1)

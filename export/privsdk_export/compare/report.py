@@ -2,53 +2,62 @@
 
 from pathlib import Path
 
+from scipy.stats import sem
+
 from privsdk_export.compare import plots
 from privsdk_export.compare.claims import Finding
 from privsdk_export.compare.experiment import Experiment
-from privsdk_export.compare.results import MEASURES, Results
+from privsdk_export.compare.results import MEASURES, Results, Row
 from privsdk_export.data.corpora import count_speakers
-from privsdk_export.data.files import csv_text, write_files
+from privsdk_export.data.files import csv_text
 from privsdk_export.data.split import FOLDS
-from privsdk_export.evaluation.report import render_report
+from privsdk_export.evaluation.figures import Stated
+from privsdk_export.evaluation.report import Table, write_report
 
 _TABLES = {
     "Health": [name for name in MEASURES if "accuracy" in name or "auc" in name],
     "Speakers": [name for name in MEASURES if "eer" in name or "epsilon" in name],
     "Words": [name for name in MEASURES if "word" in name or "digits" in name],
 }
-_COLUMNS = [
-    "method",
-    "setting",
-    "measure",
-    "value",
-    "low",
-    "high",
-    "standard_error",
-    "wilcoxon_p",
-    *FOLDS,
-    "note",
-]
+_NUMBERS = ("value", "low", "high", "standard_error", "wilcoxon_p", *FOLDS)
 
 
-def write_report(experiment: Experiment, results: Results, findings: list[Finding], folder: Path) -> Path:
+def write_outputs(experiment: Experiment, results: Results, findings: list[Finding], folder: Path) -> Path:
     drawn = {
-        "trade-off": plots.trade_off_svg(results),
-        "pruning": plots.pruning_svg(results),
-        "layers": plots.layers_svg(results),
+        "trade-off.svg": plots.trade_off_svg(results),
+        "pruning.svg": plots.pruning_svg(results),
+        "layers.svg": plots.layers_svg(results),
     }
-    page = render_report(
-        Path(__file__).parent,
+    return write_report(
+        folder,
+        Path(__file__).with_suffix(".html.jinja"),
+        drawn | {"results.csv": _csv(results)},
         experiment=experiment,
         results=results,
         findings=findings,
         scored=_scored_speakers(experiment),
-        tables=_TABLES,
-        measures=MEASURES,
+        tables={title: _table(results, names) for title, names in _TABLES.items()},
         plots=drawn,
     )
-    files = {f"{name}.svg": svg for name, svg in drawn.items()}
-    write_files(folder, files | {"results.csv": _csv(results), "report.html": page})
-    return folder / "report.html"
+
+
+def _table(results: Results, names: list[str]) -> Table:
+    table: Table = [["Method", *(MEASURES[name].description for name in names)]]
+    for row in results.rows:
+        title = row.point.name + (" (control)" if row.point.kind == "control" else "")
+        table.append([title, *(_cell(row, name) for name in names)])
+    return table
+
+
+def _cell(row: Row, name: str) -> str | Stated:
+    if name not in row.figures:
+        return "not measured" if name in row.notes else ""
+    stated = MEASURES[name].state(row.figures[name])
+    error = f" ± {MEASURES[name].format(sem(row.folds[name]))}" if name in row.folds else ""
+    return Stated(
+        stated.value + error,
+        stated.detail + (f", p = {row.p_values[name]:.2f}" if name in row.p_values else ""),
+    )
 
 
 def _scored_speakers(experiment: Experiment) -> dict[str, int]:
@@ -58,7 +67,8 @@ def _scored_speakers(experiment: Experiment) -> dict[str, int]:
 
 
 def _csv(results: Results) -> str:
-    lines = [_COLUMNS]
+    columns = ["method", "setting", "measure", *_NUMBERS, "note"]
+    lines = [columns]
     for row in results.rows:
         # A model's name is the user's text, and a spreadsheet would run one that looks like a formula.
         method = "'" * row.point.method.startswith(tuple("=+-@\t\r")) + row.point.method
@@ -66,11 +76,12 @@ def _csv(results: Results) -> str:
             numbers: dict[str, float | None] = {"setting": row.point.setting}
             if figure := row.figures.get(name):
                 numbers |= {"value": figure.value, "low": figure.low, "high": figure.high}
-                numbers |= {"standard_error": figure.standard_error, "wilcoxon_p": row.p_values.get(name)}
-                numbers |= dict(zip(FOLDS, figure.folds, strict=False))
             elif name not in row.notes:
                 continue
+            if folds := row.folds.get(name):
+                numbers |= {"standard_error": sem(folds), "wilcoxon_p": row.p_values.get(name)}
+                numbers |= dict(zip(FOLDS, folds, strict=True))
             cells = {column: f"{number:.5g}" for column, number in numbers.items() if number is not None}
             cells |= {"method": method, "measure": name, "note": row.notes.get(name, "")}
-            lines.append([cells.get(column, "") for column in _COLUMNS])
+            lines.append([cells.get(column, "") for column in columns])
     return csv_text(lines)

@@ -45,9 +45,6 @@ class FoldFeatures(Features):
         parts = np.array([clip.part for clip in clips])
         return [[(own, parts == fold) for own, fold in zip(self._folds, FOLDS, strict=True) if fold in parts]]
 
-    def provenance(self, clips: Sequence[Clip]) -> str:
-        return ""
-
 
 def network_features(recipe: Recipe, checkpoints: Sequence[Checkpoint], data: Data) -> Features:
     pairs = zip(checkpoints, FOLDS, strict=True)

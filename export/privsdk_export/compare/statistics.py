@@ -1,10 +1,12 @@
 """The paper's statistics: means over folds, the Wilcoxon test, and the empirical ε."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import stats
+
+from privsdk_export.evaluation.bootstrap import Estimate
 
 _TAIL = 0.025
 _THRESHOLDS = np.linspace(0, 0.98, 50)
@@ -13,38 +15,20 @@ Trials = tuple[np.ndarray, np.ndarray]
 """A verifier's scores, and whether each compares a speaker with themselves."""
 
 
-@dataclass(frozen=True)
-class Figure:
-    value: float
-    low: float
-    high: float
-    """With `low`, the 95% interval."""
-    folds: Sequence[float] = ()
-
-    @property
-    def standard_error(self) -> float | None:
-        return float(stats.sem(self.folds)) if len(self.folds) > 1 else None
-
-
-def over_folds(values: Sequence[float]) -> Figure:
+def over_folds(values: ArrayLike) -> Estimate:
     """Return the mean, with Student's interval."""
-    mean = float(np.mean(values))
-    reach = float(stats.t.isf(_TAIL, len(values) - 1) * stats.sem(values))
-    return Figure(mean, mean - reach, mean + reach, list(values))
+    mean = np.mean(values)
+    reach = stats.t.isf(_TAIL, np.size(values) - 1) * stats.sem(values)
+    return Estimate(value=mean, interval=(mean - reach, mean + reach))
 
 
-def difference(first: Figure, second: Figure) -> Figure:
-    """Return first minus second, paired by fold."""
-    return over_folds([one - other for one, other in zip(first.folds, second.folds, strict=True)])
-
-
-def wilcoxon(first: Figure, second: Figure) -> float:
+def wilcoxon(first: ArrayLike, second: ArrayLike) -> float:
     """Return the two-sided p of the signed-rank test. Five folds cannot give less than 0.0625."""
-    changes = np.round(difference(first, second).folds, 12)
+    changes = np.subtract(first, second).round(12)
     return float(stats.wilcoxon(changes).pvalue) if changes.any() else 1.0
 
 
-def empirical_epsilon(validation: Sequence[Trials], test: Sequence[Trials]) -> Figure:
+def empirical_epsilon(validation: Sequence[Trials], test: Sequence[Trials]) -> Estimate:
     """Return the log of true accepts over false accepts on `test`, with Clopper-Pearson bounds.
 
     Each sequence holds the same attackers. The attacker and the threshold are those with the highest lower
@@ -56,7 +40,8 @@ def empirical_epsilon(validation: Sequence[Trials], test: Sequence[Trials]) -> F
         lows = _log_ratio((scores, same), thresholds)[1]
         choices.append((lows.max(), attacker, thresholds[lows.argmax()]))
     _, attacker, threshold = max(choices)
-    return Figure(*np.maximum(_log_ratio(test[attacker], np.array([threshold]))[:, 0], 0).tolist())
+    value, low, high = np.maximum(_log_ratio(test[attacker], np.array([threshold]))[:, 0], 0)
+    return Estimate(value=value, interval=(low, high))
 
 
 def _log_ratio(trials: Trials, thresholds: np.ndarray) -> np.ndarray:

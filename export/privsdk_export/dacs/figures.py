@@ -6,7 +6,7 @@ import numpy as np
 
 from privsdk_export.dacs.catalogue import Utterance
 from privsdk_export.dacs.evaluation import Evaluation, Outcome
-from privsdk_export.dacs.results import Row, WordErrors
+from privsdk_export.dacs.results import FIGURES, Row, WordErrors
 from privsdk_export.data.corpora import speakers_of
 from privsdk_export.data.transcripts import normalise
 from privsdk_export.evaluation import bootstrap
@@ -65,7 +65,7 @@ def make_row(name: str, p: int | None, outcome: Outcome, unprotected: Outcome, e
         nodes_on=outcome.nodes_on,
         word_errors=word_errors,
         figures={
-            key: bootstrap.estimate(values, len(speakers), share=key not in ("dpe", "drift"))
+            key: bootstrap.estimate(values, len(speakers), share=FIGURES[key].share)
             for key, values in found.items()
             if np.isfinite(values[0])
         },

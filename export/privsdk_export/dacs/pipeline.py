@@ -131,7 +131,7 @@ def _caveats(trainer: Trainer, part: str, unprotected: Row) -> list[str]:
         caveats.append(f"Only the top {layers} of the encoder's layers were fine-tuned.")
     if part != "test":
         caveats.append("These are validation speakers: use the figures to choose settings, not to report.")
-    if (unprotected.figures["auc"].interval or (0, 0))[0] <= 0.5:
+    if unprotected.figures["auc"].low <= 0.5:
         caveats.append("The attackers fail even without protection, so their failing with it shows nothing.")
     if trainer.too_short:
         caveats.append(f"Recordings left out because they last under {MIN_SECONDS} s: {trainer.too_short}.")
@@ -152,7 +152,7 @@ def _scale(recipe: Recipe, utterances: Sequence[Utterance]) -> Iterator[Scale]:
 
 
 def _card_figures(row: Row) -> list[AuditFigure]:
-    found = [(name, FIGURES[name], estimate) for name, estimate in row.figures.items()]
+    found = [(name, FIGURES[name].description, estimate) for name, estimate in row.figures.items()]
     found += [
         (f"wer_{name}", f"Word error rate in {name}", each.rate) for name, each in row.word_errors.items()
     ]

@@ -3,18 +3,25 @@
 from typing import Literal
 
 from privsdk_export.evaluation.bootstrap import Estimate, Record
+from privsdk_export.evaluation.figures import Figure
 
 FIGURES = {
-    "dpe": "DPE: the share of the patients detected without protection who no longer are, net",
-    "svm_error": "1 - accuracy of the SVM",
-    "svm_f1_error": "1 - F1 of the SVM",
-    "svm_balanced_accuracy": "Balanced accuracy of the SVM",
-    "own_auc": "AUC of the frozen classifier that the gate trains against",
-    "svm_auc": "AUC of the SVM",
-    "nonlinear_auc": "AUC of the strongest nonlinear attacker who ignores the mask",
-    "mask_auc": "AUC of the strongest attacker who sees the mask",
-    "auc": "AUC of the strongest attacker of all",
-    "drift": "Letters that differ from the unprotected transcript, for the attacked speakers",
+    "drift": Figure(
+        "Letters that differ from the unprotected transcript, for the attacked speakers", "lower", share=False
+    ),
+    "dpe": Figure(
+        "The share of the patients detected without protection who no longer are, net", "higher", share=False
+    ),
+    "svm_error": Figure("1 - accuracy of the SVM", "higher"),
+    "svm_f1_error": Figure("1 - F1 of the SVM", "higher"),
+    "svm_balanced_accuracy": Figure("Balanced accuracy of the SVM", "lower"),
+    "own_auc": Figure("AUC of the frozen classifier that the gate trains against", "lower", percent=False),
+    "svm_auc": Figure("AUC of the SVM", "lower", percent=False),
+    "nonlinear_auc": Figure(
+        "AUC of the strongest nonlinear attacker who ignores the mask", "lower", percent=False
+    ),
+    "mask_auc": Figure("AUC of the strongest attacker who sees the mask", "lower", percent=False),
+    "auc": Figure("AUC of the strongest attacker of all", "lower", percent=False),
 }
 
 
@@ -43,6 +50,8 @@ class Row(Record):
 
     @property
     def title(self) -> str:
+        if self.is_control:
+            return f"{self.name} (control)"
         title = f"{self.name}, P = {self.p}" if self.p else self.name
         return f"{title}, after {self.steps} steps" if self.steps else title
 

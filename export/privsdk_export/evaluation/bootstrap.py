@@ -4,9 +4,11 @@ A figure is an array of replicates. The first uses every speaker once, and is th
 lists of speakers get equal draws, so replicates can be averaged over seeds or subtracted in pairs.
 """
 
+from typing import Annotated
+
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, ConfigDict
+from pydantic import AllowInfNan, BaseModel, ConfigDict
 from scipy.special import betaincinv, ndtri, stdtrit
 
 REPLICATES = 500
@@ -21,13 +23,16 @@ class Record(BaseModel):
 
 class Estimate(Record):
     value: float
-    interval: tuple[float, float] | None
-    """95%, from a bootstrap over speakers."""
+    interval: tuple[float, Annotated[float, AllowInfNan()]] | None
+    """95%."""
 
     @property
-    def with_ends(self) -> np.ndarray:
-        """The value and its interval, to be drawn."""
-        return np.array([self.value, *(self.interval or (self.value, self.value))])
+    def low(self) -> float:
+        return self.interval[0] if self.interval else -np.inf
+
+    @property
+    def high(self) -> float:
+        return self.interval[1] if self.interval else np.inf
 
 
 def estimate(replicates: np.ndarray, speakers: int, *, share: bool = False) -> Estimate:

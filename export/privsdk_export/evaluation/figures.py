@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from privsdk_export.evaluation.bootstrap import Estimate
 from privsdk_export.evaluation.conditions import DEGRADATIONS
 
 
@@ -16,6 +17,17 @@ class Controls:
 
 
 @dataclass(frozen=True)
+class Stated:
+    """A figure as it is written. A page's table puts the `detail` below the value."""
+
+    value: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.value} ({self.detail})"
+
+
+@dataclass(frozen=True)
 class Figure:
     description: str
     better: Literal["higher", "lower"]
@@ -24,8 +36,12 @@ class Figure:
     share: bool = True
     """Whether it lies between 0 and 1 by its nature."""
 
-    def format(self, value: float) -> str:
-        return f"{100 * value:z.1f}%" if self.percent else f"{value:z.3f}"
+    def format(self, value: float, sign: str = "") -> str:
+        return f"{100 * value:{sign}z.1f}%" if self.percent else f"{value:{sign}z.3f}"
+
+    def state(self, estimate: Estimate, sign: str = "") -> Stated:
+        ends = " to ".join(self.format(end, sign).removesuffix("%") for end in estimate.interval or ())
+        return Stated(self.format(estimate.value, sign), ends or "no interval")
 
     def meets(self, value: float, threshold: float) -> bool:
         return value >= threshold if self.better == "higher" else value <= threshold

@@ -8,11 +8,12 @@ import pytest
 from privsdk_export.compare.claims import judge
 from privsdk_export.compare.experiment import Point
 from privsdk_export.compare.results import Row
-from privsdk_export.compare.statistics import Figure, empirical_epsilon, over_folds, wilcoxon
+from privsdk_export.compare.statistics import empirical_epsilon, over_folds, wilcoxon
 from privsdk_export.data.suppression import suppress_noise
 from privsdk_export.evaluation.baselines.audio_words import fit_audio_words
 from privsdk_export.evaluation.baselines.formants import coordination
 from privsdk_export.evaluation.baselines.laplace import fit_noisy_components
+from privsdk_export.evaluation.bootstrap import Estimate
 from privsdk_export.settings.comparison import Arm
 
 
@@ -61,9 +62,9 @@ def test_the_empirical_epsilon_finds_a_known_ratio_and_none_in_noise(random):
 
 def test_fold_statistics_have_their_textbook_values():
     figure = over_folds([1, 2, 3, 4, 5])
-    assert (figure.value, figure.standard_error, figure.high) == pytest.approx((3, 0.7071, 4.9632), abs=1e-4)
-    assert wilcoxon(figure, over_folds([0] * 5)) == 0.0625
-    assert wilcoxon(figure, figure) == 1
+    assert (figure.value, figure.low, figure.high) == pytest.approx((3, 1.0368, 4.9632), abs=1e-4)
+    assert wilcoxon([1, 2, 3, 4, 5], [0] * 5) == 0.0625
+    assert wilcoxon([1, 2, 3, 4, 5], [1, 2, 3, 4, 5]) == 1
 
 
 @pytest.mark.parametrize(
@@ -77,12 +78,10 @@ def test_fold_statistics_have_their_textbook_values():
 )
 def test_a_claim_is_judged_only_at_equal_privacy(accuracy, eer, verdict):
     def row(point, accuracy, eer):
-        folds = over_folds(
-            (accuracy + np.random.default_rng(round(10 * accuracy)).normal(0, 0.01, 5)).tolist()
-        )
-        return Row(
-            point, {"fresh_balanced_accuracy": folds, "fresh_eer_1": Figure(eer, eer - 0.03, eer + 0.03)}
-        )
+        found = Row(point, {"fresh_eer_1": Estimate(value=eer, interval=(eer - 0.03, eer + 0.03))})
+        noise = np.random.default_rng(round(10 * accuracy)).normal(0, 0.01, 5)
+        found.add_folds("fresh_balanced_accuracy", (accuracy + noise).tolist())
+        return found
 
     pruned = Point("pruning", "Integrated Gradients", 0.3, Arm(criterion="integrated_gradients"))
     (finding,) = judge([row(pruned, 0.7, 0.2), row(Point("minimax", "minimax", 1), accuracy, eer)])
@@ -95,9 +94,9 @@ def test_a_claim_is_judged_only_at_equal_privacy(accuracy, eer, verdict):
 )
 def test_health_is_brought_to_chance_only_from_above_it(before, after, verdict):
     def row(point, accuracy):
-        return Row(
-            point, {"balanced_accuracy": over_folds((accuracy + np.linspace(-0.02, 0.02, 5)).tolist())}
-        )
+        found = Row(point)
+        found.add_folds("balanced_accuracy", (accuracy + np.linspace(-0.02, 0.02, 5)).tolist())
+        return found
 
     pruned = Point("pruning", "SHAP", 0.3, Arm(criterion="shap", adapt=False))
     (finding,) = judge([row(Point("unpruned", "unpruned"), before), row(pruned, after)])

@@ -175,6 +175,7 @@ def test_every_method_is_measured_and_the_controls_hold(compared):
             row = rows[method, measure]
             folds = [float(row[f"fold{number}"]) for number in range(1, 6)]
             assert float(row["value"]) == pytest.approx(np.mean(folds), abs=1e-3)
+            assert float(row["standard_error"]) == pytest.approx(stats.sem(folds), abs=1e-3)
         assert rows[method, "fresh_eer_1"]["value"]
     pruned, unpruned = (
         np.array([rows[method, "balanced_accuracy"][f"fold{number}"] for number in range(1, 6)], float)

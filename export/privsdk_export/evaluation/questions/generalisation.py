@@ -86,8 +86,8 @@ def following_one_person(features: Features) -> Findings:
 
 def _least(estimates: list[Estimate]) -> Estimate:
     """The least of several figures is above a limit only if each is, so each end is the least too."""
-    value, low, high = np.min([each.with_ends for each in estimates], axis=0)
-    return Estimate(value=value, interval=(low, high) if all(each.interval for each in estimates) else None)
+    value, low, high = np.min([(each.value, each.low, each.high) for each in estimates], axis=0)
+    return Estimate(value=value, interval=(low, high) if np.isfinite(low) else None)
 
 
 def _threshold(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from privsdk_export.evaluation.report import COLOURS, mark_chance, svg
+from privsdk_export.evaluation.report import COLOURS, draw_band, draw_intervals, mark_chance, svg, with_ends
 from privsdk_export.evaluation.result import LOG_MEL, RANDOM, Audit, FeatureSet
 
 _CONTROL_COLOURS = {LOG_MEL: "#333333", RANDOM: "#999999"}
@@ -47,9 +47,7 @@ def _linkability(axes: Axes, features: FeatureSet, corpus: str, colour: str) -> 
     for curve in features.curves:
         if curve.corpus == corpus:
             seconds = [point.speech_seconds for point in curve.points]
-            value, low, high = 100 * np.array([point.eer.with_ends for point in curve.points]).T
-            axes.plot(seconds, value, "o-", color=colour, markersize=4)
-            axes.fill_between(seconds, low, high, color=colour, alpha=0.12, linewidth=0)
+            draw_band(axes, seconds, with_ends([point.eer for point in curve.points], 100), colour)
             if curve.extrapolated and features.kind != "control":
                 axes.plot(*(np.array(curve.extrapolated) * [1, 100]).T, ":", color=colour)
 
@@ -57,6 +55,5 @@ def _linkability(axes: Axes, features: FeatureSet, corpus: str, colour: str) -> 
 def _trade_off(axes: Axes, features: FeatureSet, colour: str) -> None:
     privacy, utility = (features.measurements[name].estimate for name in ("speaker_eer_10", "health_auc"))
     if privacy and utility:
-        across, up = 100 * privacy.with_ends, utility.with_ends
-        errors = {"xerr": np.abs(across[1:, None] - across[0]), "yerr": np.abs(up[1:, None] - up[0])}
-        axes.errorbar(across[0], up[0], errors["yerr"], errors["xerr"], "o", color=colour, elinewidth=1)
+        axes.plot(100 * privacy.value, utility.value, "o", color=colour)
+        draw_intervals(axes, with_ends([privacy], 100), with_ends([utility]), colour)

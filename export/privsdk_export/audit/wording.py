@@ -1,6 +1,5 @@
 """An audit's numbers in plain words."""
 
-from privsdk_export.evaluation.bootstrap import Estimate
 from privsdk_export.evaluation.figures import FIGURES, QUESTIONS, Question
 from privsdk_export.evaluation.result import Audit, Measurement, Verdict
 from privsdk_export.evaluation.verdicts import overall
@@ -51,10 +50,6 @@ def describe(measurement: Measurement) -> str:
     """Name a figure, with the amount of speech for which it holds."""
     speech = f" ({amount(measurement.speech_seconds)} of speech)" if measurement.speech_seconds else ""
     return FIGURES[measurement.name].description + speech
-
-
-def interval(name: str, estimate: Estimate) -> str:
-    return " to ".join(map(FIGURES[name].format, estimate.interval)) if estimate.interval else "no interval"
 
 
 def threshold(audit: Audit, name: str) -> str:

@@ -1,1 +1,0 @@
-"""Present an audit: for a privacy officer, for a README and for the terminal."""
