@@ -14,6 +14,7 @@ import pytest
 import soundfile
 import torch
 
+from privsdk import PrivsdkError
 from privsdk._commands.main import main
 from privsdk_export.dacs import cache, graphs, nets, pipeline
 from privsdk_export.dacs.card import open_graph
@@ -253,20 +254,21 @@ def test_other_families_split_and_export(write_encoder, tmp_path, family, change
 
 def test_the_gate_hides_a_planted_attribute_that_the_control_exposes(tiny_encoder, tmp_path, monkeypatch):
     """The first 20 nodes of the cached embeddings spell the words, and the last 4 hold the label."""
-    random, rows = np.random.default_rng(0), ["path,speaker,label,text"]
+    random, rows = np.random.default_rng(0), ["path,speaker,text"]
     for number in range(240):
         (tmp_path / f"{number}.wav").write_text(str(number))
         text = " ".join(random.choice(list("AEIOU"), 4))
-        rows.append(f"{number}.wav,s{number},{('healthy', 'pathological')[number % 2]},{text}")
+        rows.append(f"{number}.wav,s{number},{text}")
     (tmp_path / "m.csv").write_text("\n".join(rows))
     (tmp_path / "recipe.toml").write_text(f"""
         id = "planted"
         corpora = [{{ name = "c", manifest = "m.csv", tasks = ["words", "condition"] }}]
         encoder.model = '{tiny_encoder}'
+        condition.planted = {{ nodes = 4, shift = 1.2 }}
         recognition = {{ steps = 60, learning_rate = 0.05, batch_frames = 100 }}
         classifier = {{ width = 16, steps = 40, learning_rate = 0.003 }}
         gate = {{ width = 16, steps = 150, learning_rate = 0.005, batch_frames = 200 }}
-        protections.dacs = {{ branches = 1, recall_loss = false, classifier_learns = true }}
+        protections.dacs = {{ branches = 1, recall_loss = false, classifier_learns = true, curve = [15] }}
         protections.fixed = {{ method = "align", masked_share = 0.25, recall_loss = false }}
     """)
     recipe = read_recipe(tmp_path / "recipe.toml")
@@ -275,14 +277,18 @@ def test_the_gate_hides_a_planted_attribute_that_the_control_exposes(tiny_encode
         tokens = torch.tensor(["....|AEIOU".index(char) for char in utterance.text.replace(" ", "|")])
         frames = 0.1 * torch.randn(2 * len(tokens), 32)
         frames[:, :20] += torch.eye(10)[tokens.repeat_interleave(2)].repeat(1, 2)
-        frames[:, -4:] += 0.12 * (utterance.positive - 0.5)
         store.put(utterance, frames, bfloat16=False)
     monkeypatch.setattr("privsdk_export.evaluation.attackers.condition._TREES", 5)
-    rows = pipeline.compare(recipe, tmp_path / "out", tmp_path / "cache", "test").rows[:3]
-    control, dacs, fixed = ({name: each.value for name, each in row.figures.items()} for row in rows)
+    rows = pipeline.compare(recipe, tmp_path / "out", tmp_path / "cache", "test").rows[:4]
+    control, early, dacs, fixed = ({name: each.value for name, each in row.figures.items()} for row in rows)
     assert control["svm_auc"] > 0.97
-    assert dacs["svm_auc"] < 0.8
+    assert dacs["svm_auc"] < 0.8 < early["svm_auc"]
+    assert (rows[1].steps, rows[2].steps) == (15, None)
+    assert rows[2].losses["words"] < rows[1].losses["words"] / 2
+    assert rows[2].losses["condition"] > rows[1].losses["condition"]
     assert dacs["dpe"] > 0.15
     # A gate that reads the planted nodes can pass them on in its mask. A fixed mask cannot.
     assert fixed["auc"] < 0.8
-    assert all(row.word_errors["c"].rate.value < 0.05 for row in rows)
+    assert all(row.word_errors["c"].rate.value < 0.05 for row in rows if not row.steps)
+    with pytest.raises(PrivsdkError, match="planted condition"):
+        pipeline.train(recipe, tmp_path / "model", None, "test")

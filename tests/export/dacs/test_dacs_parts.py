@@ -124,12 +124,19 @@ def test_text_without_timing_spells_the_same_and_is_the_same_at_any_pace(seed):
     assert len(sent) <= 2 * len(spell(best, tokens)) + 3
 
 
-def test_every_shipped_recipe_reads_and_has_the_papers_rows(recipes):
-    for path in set((recipes / "dacs").glob("*.toml")) - {recipes / "dacs" / "comparisons.toml"}:
-        recipe = read_recipe(path)
-        assert recipe.split is None or recipe.split.is_file()
-        assert sorted([0, *recipe.protections["dacs"].sweep]) == list(range(-80, 81, 20))
-        assert len(recipe.protections) >= 8
+@pytest.mark.parametrize("name", ["adress", "small", "pathology", "sex", "recommended"])
+def test_the_papers_recipes_have_its_rows(recipes, name):
+    recipe = read_recipe(recipes / "dacs" / f"{name}.toml")
+    assert recipe.split is None or recipe.split.is_file()
+    assert sorted([0, *recipe.protections["dacs"].sweep]) == list(range(-80, 81, 20))
+    assert len(recipe.protections) >= 8
+
+
+@pytest.mark.parametrize("name", ["converged", "planted"])
+def test_the_published_trials_use_the_gate_as_published(recipes, name):
+    recipe = read_recipe(recipes / "dacs" / f"{name}.toml")
+    assert recipe.split.is_file()
+    assert recipe.protections["dacs"].model_copy(update={"curve": []}) == Protection()
 
 
 @pytest.mark.parametrize(
@@ -140,6 +147,8 @@ def test_every_shipped_recipe_reads_and_has_the_papers_rows(recipes):
         (CORPUS + "[gate]\nstep = 3", "gate.step is not a setting"),
         (CORPUS + '[protections.dacs]\nmethod = "none"\np = 20', "need the method toggling or align"),
         (CORPUS + '[protections.dacs]\nmethod = "reversal"', "needs encoder.fine_tuned_layers"),
+        (CORPUS + "[protections.dacs]\ncurve = [200]", "fewer than gate.steps"),
+        (CORPUS + "[condition.planted]\n[encoder]\nfine_tuned_layers = 1", "fine_tuned_layers must be 0"),
         (CORPUS + "[protections.mine]", "deploy must name one of the protections: mine"),
         (CORPUS.replace('"words", ', ""), "no corpus has the task words"),
     ],
