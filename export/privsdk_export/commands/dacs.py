@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from privsdk._core import Format, Job, PrivsdkError, count, format_of, is_folder, plan_run, say
-from privsdk_export.commands.options import DataFolder, Part, RecipeFile
+from privsdk_export.commands.options import DataFolder, Output, Part, RecipeFile
 from privsdk_export.dacs import embeddings_file
 from privsdk_export.dacs.card import MAX_P
 
@@ -17,7 +17,6 @@ app = typer.Typer(
 
 
 _Item = TypeVar("_Item")
-_Folder = Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="The folder to write.")]
 _Cache = Annotated[
     Path | None,
     typer.Option(metavar="FOLDER", help="Keep embeddings and stages here, for other runs to reuse."),
@@ -29,7 +28,7 @@ _Model = Annotated[Path, typer.Option(metavar="FOLDER", help="A folder that `pri
 @app.command()
 def train(
     recipe: RecipeFile,
-    output: _Folder,
+    output: Output,
     data: DataFolder = None,
     cache: _Cache = None,
     part: _Scored = Part.test,
@@ -48,7 +47,7 @@ def train(
 @app.command()
 def compare(
     recipe: RecipeFile,
-    output: _Folder,
+    output: Output,
     data: DataFolder = None,
     cache: _Cache = None,
     part: _Scored = Part.test,

@@ -17,7 +17,7 @@ from privsdk_export.data.suppression import suppress_noise
 from privsdk_export.evaluation.baselines import smile
 from privsdk_export.evaluation.baselines.audio_words import fit_audio_words
 from privsdk_export.evaluation.baselines.formants import FRAME_SECONDS, coordination, formant_tracks
-from privsdk_export.evaluation.baselines.laplace import fit_noisy_components
+from privsdk_export.evaluation.baselines.laplace import NoisyComponents
 from privsdk_export.evaluation.conditions import CLEAN, HALVES
 from privsdk_export.evaluation.dataset import Data
 from privsdk_export.evaluation.features import Features, refuse_trained_speakers
@@ -125,7 +125,7 @@ class _Handcrafted(Source):
             words = fit_audio_words(rows)
             self._protect = lambda frames, _: words(frames)
         else:
-            self._protect = fit_noisy_components(rows, epsilon, _COMPONENTS[baseline])
+            self._protect = NoisyComponents(rows, epsilon, _COMPONENTS[baseline])
 
     def release(self, data: Data, clip: Clip, condition: str) -> Released:
         plain = self._unprotected(data, clip, condition)

@@ -1,4 +1,4 @@
 """DACS (Hsu, Chen and Lee): speech recognition that keeps the words and hides a medical condition.
 
-`command`, `card`, `device`, `server` and `embeddings_file` need only the runtime's packages.
+`card`, `device`, `server` and `embeddings_file` need only the runtime's packages.
 """

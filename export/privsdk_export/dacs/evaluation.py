@@ -1,18 +1,18 @@
 """Run a protection over the held-out speakers, and score the recogniser and the attackers."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from privsdk_export.dacs.catalogue import Utterance
 from privsdk_export.dacs.server import without_timing
-from privsdk_export.dacs.stages import Protected
-from privsdk_export.dacs.words import Vocabulary
+from privsdk_export.dacs.stages import Protected, Trainer
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.evaluation.attackers.condition import Describer, attack
 
@@ -27,7 +27,7 @@ _Release = Callable[[Utterance], tuple[Tensor, Tensor | None]]
 class Outcome:
     scores: dict[str, list[float]]
     """Each attacker's, for each scored utterance."""
-    transcripts: dict[str, str]
+    transcripts: dict[str, str] = field(default_factory=dict)
     """By `Utterance.key`."""
     nodes_on: float | None = None
     own_scores: list[float] | None = None
@@ -35,15 +35,9 @@ class Outcome:
 
 
 class Evaluation:
-    def __init__(
-        self,
-        utterances: Sequence[Utterance],
-        part: str,
-        vocabulary: Vocabulary,
-        classifier: tuple[Checkpoint, nn.Module],
-    ) -> None:
-        self._vocabulary = vocabulary
-        self._classifier_stage, self._classifier = classifier
+    def __init__(self, trainer: Trainer, part: str) -> None:
+        utterances, self._vocabulary = trainer.utterances, trainer.vocabulary
+        classifier_stage, self._classifier = trainer.classifier
         self.transcribed = [each for each in utterances if each.part == part and each.text]
         self._attacked = _at_most([each for each in utterances if each.positive is not None], _MOST_ATTACKED)
         matched = {each.corpus for each in self._attacked if each.part == part and each.recording.matched}
@@ -54,7 +48,8 @@ class Evaluation:
         self.scored = [each for each, counts in zip(self._attacked, scored, strict=True) if counts]
         speakers, positive = zip(*((each.speaker, each.positive) for each in self._attacked), strict=True)
         self._people = np.array(speakers), np.array(positive), np.array(scored)
-        self._key = [[each.key for each in (*self._attacked, *self.transcribed)], speakers, positive, scored]
+        audio = [each.key for each in (*self._attacked, *self.transcribed)]
+        self._key = [audio, speakers, positive, scored, classifier_stage.key]
 
     def of_protection(self, protected: Protected, p: int) -> Outcome:
         shield, store = protected.shield, protected.recogniser.embeddings
@@ -75,9 +70,9 @@ class Evaluation:
                     own[utterance] = self._classifier(sent.mean(dim=0)).diff().item()
             nodes_on = float(np.mean(shares)) if shares else None
             own_scores = [own[utterance] for utterance in self.scored] if own else None
-            return Outcome(self._attack(release), transcripts, nodes_on, own_scores)
+            return Outcome(self._attack(release).scores, transcripts, nodes_on, own_scores)
 
-        return self._cached(protected.checkpoint, p, measure)
+        return self._stage(protected, p).remember(Outcome, measure)
 
     def of_controls(self, unprotected: Protected) -> dict[str, Outcome]:
         """Attack what no recogniser's input can hide: its own transcript, and its length."""
@@ -90,17 +85,17 @@ class Evaluation:
         def noise(utterance: Utterance) -> tuple[Tensor, None]:
             return torch.randn(len(store[utterance]), _RANDOM_WIDTH, generator=random), None
 
-        def control(name: str, release: _Release) -> Outcome:
-            return self._cached(unprotected.checkpoint, [name], lambda: Outcome(self._attack(release), {}))
-
         releases = {"transcript alone": transcript, "noise of the same length": noise}
-        return {name: control(name, release) for name, release in releases.items()}
+        return {
+            name: self._stage(unprotected, name).remember(Outcome, partial(self._attack, release))
+            for name, release in releases.items()
+        }
 
     def _as_text(self, scores: Tensor) -> Tensor:
         tokens = without_timing(scores.argmax(dim=1).tolist(), self._vocabulary.tokens)
         return functional.one_hot(torch.tensor(list(tokens)), scores.shape[1]).float()
 
-    def _attack(self, release: _Release) -> dict[str, list[float]]:
+    def _attack(self, release: _Release) -> Outcome:
         typical = self._attacked[:: -(-len(self._attacked) // _WHITENING_UTTERANCES)]
         samples = [sent[:: -(-len(sent) // _WHITENING_FRAMES)].clone() for sent, _ in map(release, typical)]
         describe = Describer(torch.cat(samples).cpu().numpy())
@@ -109,14 +104,10 @@ class Evaluation:
             for sent, mask in map(release, self._attacked)
         ]
         views = {name: np.stack([each[name] for each in described]) for name in described[0]}
-        return {name: scores.tolist() for name, scores in attack(views, *self._people).items()}
+        return Outcome({name: scores.tolist() for name, scores in attack(views, *self._people).items()})
 
-    def _cached(self, before: Checkpoint, variant: object, measure: Callable[[], Outcome]) -> Outcome:
-        return (
-            before.made_by(__name__, self._classifier_stage.key)
-            .then("evaluation", variant, self._key)
-            .remember(Outcome, measure)
-        )
+    def _stage(self, protected: Protected, variant: object) -> Checkpoint:
+        return protected.checkpoint.made_by(__name__).then("evaluation", variant, self._key)
 
 
 def _at_most(utterances: list[Utterance], most: int) -> list[Utterance]:

@@ -17,13 +17,9 @@ from privsdk_export.evaluation.transcription import count_edits
 def make_row(name: str, p: int | None, outcome: Outcome, unprotected: Outcome, evaluation: Evaluation) -> Row:
     """An outcome without transcripts is a control's."""
     scored = evaluation.scored
-    speakers, first, index = np.unique(
-        [each.speaker for each in scored], return_index=True, return_inverse=True
-    )
-    positive, weights = (
-        np.array([each.positive for each in scored])[first],
-        bootstrap.speaker_weights(speakers),
-    )
+    speakers, first, index = np.unique(speakers_of(scored), return_index=True, return_inverse=True)
+    positive = np.array([each.positive for each in scored])[first]
+    weights = bootstrap.speaker_weights(speakers)
 
     def by_speaker(values: Sequence[float] | np.ndarray) -> np.ndarray:
         return np.bincount(index, values) / np.bincount(index)
@@ -41,9 +37,8 @@ def make_row(name: str, p: int | None, outcome: Outcome, unprotected: Outcome, e
 
     auc = aucs(outcome)
     svm_auc, flagged = svm(outcome, auc)
-    found = svm_figures(positive, flagged, svm(unprotected, aucs(unprotected))[1], weights) | {
-        "svm_auc": svm_auc
-    }
+    _, flagged_unprotected = svm(unprotected, aucs(unprotected))
+    found = svm_figures(positive, flagged, flagged_unprotected, weights) | {"svm_auc": svm_auc}
     families = {
         "nonlinear_auc": [who for who in auc if "linear" not in who and MASK not in who],
         "mask_auc": [who for who in auc if MASK in who],

@@ -1,4 +1,4 @@
-"""The gates, the condition classifier, and the shield that stands between the encoder and the network."""
+"""The gates, the condition classifier, the eraser, and the shield between the encoder and the network."""
 
 import numpy as np
 import torch
@@ -6,6 +6,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from privsdk_export.dacs.recipe import Protection
+
+_SMALLEST_VARIANCE = 1e-8
 
 
 class Standardise(nn.Module):
@@ -119,3 +121,15 @@ class Shield(nn.Module):
     def server(self) -> nn.Module:
         """From what is sent to the tokens' scores."""
         return self.decoder if self.release == "embeddings" else nn.Identity()
+
+
+def fit_eraser(frames: Tensor, positive: Tensor) -> nn.Linear:
+    """Return LEACE (Belrose et al. 2023): the smallest change that gives both labels the same mean."""
+    mean = frames.mean(dim=0).double()
+    centred = frames - mean
+    gap = centred[positive].mean(dim=0) - centred[~positive].mean(dim=0)
+    reader = torch.linalg.pinv(centred.T @ centred, rtol=_SMALLEST_VARIANCE, hermitian=True) @ gap
+    removed = torch.outer(gap, reader / (reader @ gap)).nan_to_num()
+    eraser = nn.Linear(len(mean), len(mean), device=frames.device)
+    eraser.load_state_dict({"weight": torch.eye(len(mean)).to(removed) - removed, "bias": removed @ mean})
+    return eraser

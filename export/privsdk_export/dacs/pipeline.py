@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -91,7 +92,7 @@ def _prepared(
 def _measure(trainer: Trainer, protections: Mapping[str, Protection], part: str, progress: Report) -> Results:
     recipe, evaluation = (
         trainer.recipe,
-        Evaluation(trainer.utterances, part, trainer.vocabulary, trainer.classifier),
+        Evaluation(trainer, part),
     )
     plain = trainer.protect(UNPROTECTED, Protection(method="none"))
     unprotected = evaluation.of_protection(plain, 0)
@@ -139,16 +140,12 @@ def _caveats(trainer: Trainer, part: str, unprotected: Row) -> list[str]:
 
 
 def _scale(recipe: Recipe, utterances: Sequence[Utterance]) -> Iterator[Scale]:
-    for corpus in recipe.corpora:
-        for part in ("train", "validation", "test"):
-            if own := [each for each in utterances if (each.corpus, each.part) == (corpus.name, part)]:
-                yield Scale(
-                    corpus=corpus.name,
-                    credit=corpus.credit,
-                    part=part,
-                    speakers=count_speakers(own),
-                    recordings=len(own),
-                )
+    for corpus, part in product(recipe.corpora, ("train", "validation", "test")):
+        if own := [each for each in utterances if (each.corpus, each.part) == (corpus.name, part)]:
+            speakers = count_speakers(own)
+            yield Scale(
+                corpus=corpus.name, credit=corpus.credit, part=part, speakers=speakers, recordings=len(own)
+            )
 
 
 def _card_figures(row: Row) -> list[AuditFigure]:

@@ -18,7 +18,6 @@ from privsdk_export.dacs.batches import Batch, draw, sample_frames
 from privsdk_export.dacs.cache import Store
 from privsdk_export.dacs.catalogue import Utterance
 from privsdk_export.dacs.encoder import Encoder
-from privsdk_export.dacs.leace import fit_eraser
 from privsdk_export.dacs.recipe import Protection, Recipe
 from privsdk_export.dacs.words import Vocabulary
 from privsdk_export.data.cache import Checkpoint
@@ -103,7 +102,7 @@ class Trainer:
         if settings.erase:
             frames, positive = sample_frames(recogniser.embeddings, self._labelled)
             with torch.no_grad():
-                shield.eraser = fit_eraser(shield(frames, torch.tensor(settings.p)), positive)
+                shield.eraser = nets.fit_eraser(shield(frames, torch.tensor(settings.p)), positive)
         return Protected(stage, recogniser, shield.requires_grad_(False), gate_losses)
 
     def load_layers(self, recogniser: Recogniser) -> None:

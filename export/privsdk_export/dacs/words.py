@@ -13,16 +13,9 @@ class Vocabulary:
         self._tokenizer = tokenizer
         self.blank = blank
         names = [name or "" for name in tokenizer.convert_ids_to_tokens(list(range(size)))]
-        space = getattr(tokenizer, "word_delimiter_token", None)
-        silent = {*tokenizer.all_special_tokens, names[blank]}
-        self.tokens = [
-            " "
-            if name == space
-            else ""
-            if name in silent
-            else name.replace("\N{LOWER ONE EIGHTH BLOCK}", " ")
-            for name in names
-        ]
+        written = dict.fromkeys([*tokenizer.all_special_tokens, names[blank]], "")
+        written[getattr(tokenizer, "word_delimiter_token", None)] = " "
+        self.tokens = [written.get(name, name.replace("\N{LOWER ONE EIGHTH BLOCK}", " ")) for name in names]
         self._in_capitals = "".join(self.tokens).isupper()
 
     def targets(self, text: str) -> Tensor:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from privsdk._core import PrivsdkError
 from privsdk_export.data.corpora import Clip, by_speaker, speakers_of
@@ -63,13 +64,15 @@ class Features:
         speakers = speakers_of(clips)
         if min(len(set(speakers[scored])), len(set(speakers[~scored]))) < FEWEST_SPEAKERS:
             raise NotMeasured(f"It needs {FEWEST_SPEAKERS} speakers to learn from and as many to score.")
-        people = People(
-            speaker=np.unique(speakers, return_inverse=True)[1],
+        return AttackInputs(clips, self.people(clips, speakers, scored), *self.describe(takes, ~scored))
+
+    def people(self, clips: Sequence[Clip], names: ArrayLike, scored: np.ndarray) -> People:
+        return People(
+            speaker=np.unique(names, return_inverse=True)[1],
             stratum=np.array([f"{clip.corpus} {clip.recording.sex}" for clip in clips]),
             scored=scored,
-            seen=np.array([speaker in self.source.trained_on for speaker in speakers]),
+            seen=np.array([clip.speaker in self.source.trained_on for clip in clips]),
         )
-        return AttackInputs(clips, people, *self.describe(takes, ~scored))
 
     def describe(self, takes: Sequence[Take], known: np.ndarray) -> tuple[list[np.ndarray], Views]:
         """Return the whitened vectors and their pooled views. The length of a half is NaN: we chose it."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from ray import tune
 from ray.tune.schedulers import AsyncHyperBandScheduler
@@ -18,7 +17,7 @@ from privsdk_export.jobs.progress import Report
 from privsdk_export.training.catalogue import Run
 from privsdk_export.training.dataset import Dataset, unreported
 from privsdk_export.training.pretrain import Diverged
-from privsdk_export.tune.space import Point, Range, ranges, recipe_at
+from privsdk_export.tune.space import Point, recipe_at, search_space
 
 _REDUCTION = 3
 _RETRIES = 3
@@ -38,8 +37,8 @@ def search(dataset: Dataset, count: int, cache: Path, report: Report) -> list[Ca
     The draws are seeded and every epoch leaves a checkpoint, so a search that is run again, or a trial whose
     worker died, replays what was done without training.
     """
-    recipe, space = dataset.recipe, ranges(dataset.recipe)
-    start = {name: each.start for name, each in space.items()}
+    recipe, space = dataset.recipe, search_space(dataset.recipe)
+    start = {name: value for name, (_, value) in space.items()}
     settings = tune.TuneConfig(
         num_samples=count,
         search_alg=BasicVariantGenerator([start], random_state=recipe.seed),
@@ -59,7 +58,7 @@ def search(dataset: Dataset, count: int, cache: Path, report: Report) -> list[Ca
             failure_config=tune.FailureConfig(max_failures=_RETRIES),
             callbacks=[_Counter(partial(report, "searching"), count)],
         )
-        domains = {name: _domain(each) for name, each in space.items()}
+        domains = {name: domain for name, (domain, _) in space.items()}
         grid = tune.Tuner(trainable, param_space=domains, tune_config=settings, run_config=run).fit()
         results = [grid[index] for index in range(len(grid))]
     # An error that was retried stays on a result, so it is the last report that says whether a trial ended.
@@ -69,12 +68,6 @@ def search(dataset: Dataset, count: int, cache: Path, report: Report) -> list[Ca
             cause = str(getattr(result.error, "cause", "its worker died")).partition("\n")[0]
             raise PrivsdkError(f"a trial failed ({cause}); run again to go on from the finished ones")
     return [Candidate(metrics["config"], metrics["error"], metrics["epochs"]) for metrics in last]
-
-
-def _domain(values: Range) -> Any:
-    if values.scale == "whole":
-        return tune.randint(int(values.low), int(values.high) + 1)
-    return (tune.uniform if values.scale == "linear" else tune.loguniform)(values.low, values.high)
 
 
 def _train(point: Point, dataset: Dataset) -> None:

@@ -1,8 +1,9 @@
 """The paper's search space, around a recipe: a point in it is a few numbers, and gives another recipe."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
+
+from ray import tune
 
 from privsdk_export.settings.recipe import Recipe
 
@@ -13,26 +14,17 @@ _NARROWEST, _WIDEST = 2, 4096
 Point = Mapping[str, float]
 
 
-@dataclass(frozen=True)
-class Range:
-    scale: Literal["whole", "linear", "logarithmic"]
-    low: float
-    high: float
-    start: float
-    """Where the recipe itself stands."""
-
-
-def ranges(recipe: Recipe) -> dict[str, Range]:
-    """Widths and learning rates are factors on the recipe's own."""
-    width, rate = Range("logarithmic", 0.5, 2, 1), Range("logarithmic", 0.1, 10, 1)
+def search_space(recipe: Recipe) -> dict[str, tuple[Any, float]]:
+    """Return each number's domain, and where the recipe stands. Widths and rates are factors on its own."""
+    width, rate = (tune.loguniform(0.5, 2), 1), (tune.loguniform(0.1, 10), 1)
     blocks = min(max(len(recipe.extractor.blocks), _FEWEST_BLOCKS), _MOST_BLOCKS)
-    space = {"blocks": Range("whole", _FEWEST_BLOCKS, _MOST_BLOCKS, blocks), "rate": rate, "stem": width}
-    space |= {f"block{index}": width for index in range(_MOST_BLOCKS)}
+    space: dict[str, tuple[Any, float]] = {"blocks": (tune.randint(_FEWEST_BLOCKS, _MOST_BLOCKS + 1), blocks)}
+    space |= {"rate": rate, "stem": width} | {f"block{index}": width for index in range(_MOST_BLOCKS)}
     for name in _HEADS:
         space[f"{name}_rate"] = rate
         for index, dropout in enumerate(getattr(recipe.heads, name).dropout):
             space[f"{name}_width{index}"] = width
-            space[f"{name}_dropout{index}"] = Range("linear", 0, 0.5, min(dropout, 0.5))
+            space[f"{name}_dropout{index}"] = tune.uniform(0, 0.5), min(dropout, 0.5)
     return space
 
 

@@ -96,8 +96,8 @@ def test_ones_own_manifest_needs_no_plan(audit, plan, tmp_path, capfd):
 def test_the_manifest_that_trained_a_model_is_audited_with_its_own_folds(audit, full, plan, leaky, tmp_path):
     copy = shutil.copytree(leaky, tmp_path / "copy")
     shutil.copy(plan.with_name("split.csv"), copy)
-    run = audit(copy, "--manifest", plan.parent / "clinic/manifest.csv", *only("health", "speakers"))
-    assert run.values()["health_auc"] == full.values()["health_auc"]
+    run = audit(copy, "--manifest", plan.parent / "clinic/manifest.csv", *only("detection", "speakers"))
+    assert run.figures()["speech_kept_patients"] == full.figures()["speech_kept_patients"]
     assert run.values()["speaker_eer_1"] is None
 
 

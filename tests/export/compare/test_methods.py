@@ -12,7 +12,7 @@ from privsdk_export.compare.statistics import empirical_epsilon, over_folds, wil
 from privsdk_export.data.suppression import suppress_noise
 from privsdk_export.evaluation.baselines.audio_words import fit_audio_words
 from privsdk_export.evaluation.baselines.formants import coordination
-from privsdk_export.evaluation.baselines.laplace import fit_noisy_components
+from privsdk_export.evaluation.baselines.laplace import NoisyComponents
 from privsdk_export.evaluation.bootstrap import Estimate
 from privsdk_export.settings.comparison import Arm
 
@@ -24,7 +24,7 @@ def random(request):
 
 def test_laplace_noise_has_the_scale_of_the_whole_vectors_sensitivity(random):
     vectors = random.normal(size=(5000, 20)).astype(np.float32)
-    plain, noisy = (fit_noisy_components(vectors, epsilon, 8) for epsilon in (math.inf, 4))
+    plain, noisy = (NoisyComponents(vectors, epsilon, 8) for epsilon in (math.inf, 4))
     clipped = plain.mechanism(100 * vectors, random)
     assert (clipped.min(), clipped.max()) == (0, 1)
     assert np.abs(noisy.mechanism(100 * vectors, random) - clipped).mean() == pytest.approx(20 / 4, rel=0.02)

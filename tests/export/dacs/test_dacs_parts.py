@@ -10,7 +10,6 @@ from privsdk_export.dacs import losses, nets
 from privsdk_export.dacs.catalogue import read_catalogue
 from privsdk_export.dacs.device import pieces
 from privsdk_export.dacs.figures import svm_figures
-from privsdk_export.dacs.leace import fit_eraser
 from privsdk_export.dacs.recipe import Protection, read_recipe
 from privsdk_export.dacs.server import without_timing
 from privsdk_export.data.transcripts import normalise, spell
@@ -54,7 +53,7 @@ def test_a_node_that_is_off_does_not_send_its_sign():
 def test_leace_evens_the_means_and_changes_less_than_an_orthogonal_projection():
     positive = torch.arange(500) < 200
     frames = torch.randn(500, 6) @ torch.randn(6, 8) + 3 * positive[:, None] + 5
-    erased = fit_eraser(frames, positive)(frames)
+    erased = nets.fit_eraser(frames, positive)(frames)
     torch.testing.assert_close(erased[positive].mean(dim=0), erased[~positive].mean(dim=0), atol=1e-4, rtol=0)
     gap = nn.functional.normalize(frames[positive].mean(dim=0) - frames[~positive].mean(dim=0), dim=0)
     assert (erased - frames).norm() < ((frames - frames.mean(dim=0)) @ gap).norm()

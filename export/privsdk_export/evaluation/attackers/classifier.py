@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
 from sklearn.utils.class_weight import compute_sample_weight
 
 from privsdk_export.evaluation.attackers.whitening import fit_scaling
@@ -32,14 +31,14 @@ def fit_classifier(
     # An L2 penalty does not change under rotation, so the rows' own span gives the same fit, much sooner.
     basis = np.linalg.svd(scale(pooled), full_matrices=False)[2].T
     rotated = scale(pooled) @ basis
-    losses = np.zeros(len(_STRENGTHS))
+    losses, weights = np.zeros(len(_STRENGTHS)), compute_sample_weight("balanced", ill)
     for fold in np.unique(folds):
         inside = folds != fold
         if len(set(ill[inside])) == 2:
-            weights = compute_sample_weight("balanced", ill)[~inside]
             for index, strength in enumerate(_STRENGTHS):
-                chances = _fit(rotated[inside], ill[inside], strength).predict_proba(rotated[~inside])[:, 1]
-                losses[index] += log_loss(ill[~inside], chances, sample_weight=weights, labels=[False, True])
+                logits = _fit(rotated[inside], ill[inside], strength).decision_function(rotated[~inside])
+                surprise = np.logaddexp(0, np.where(ill[~inside], -logits, logits))
+                losses[index] += np.average(surprise, weights=weights[~inside])
     model = _fit(rotated, ill, _STRENGTHS[losses.argmin()])
     return lambda rows: np.where(
         np.isfinite(rows).all(axis=1), model.predict_proba(scale(rows) @ basis)[:, 1], np.nan

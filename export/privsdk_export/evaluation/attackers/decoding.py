@@ -1,4 +1,8 @@
-"""Turn a recogniser's letter probabilities into words."""
+"""Turn a recogniser's letter probabilities into words.
+
+Each library with such a search would keep the lab off some machines: torchaudio's needs flashlight-text,
+which has no wheels from Python 3.13 on, and pyctcdecode needs NumPy 1.
+"""
 
 import heapq
 import math

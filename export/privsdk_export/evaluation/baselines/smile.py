@@ -20,26 +20,27 @@ def installed_version() -> str:
 
 def functionals(samples: np.ndarray, name: str) -> np.ndarray:
     """Return [1, value] for 16 kHz samples, or [0, value] if they are too short."""
-    smile = _smile(name)
     if not len(samples):
-        return np.zeros((0, smile.num_features), np.float32)
-    with warnings.catch_warnings(action="ignore"):
-        # openSMILE converts to 16 bits, where a sample at full scale would wrap around.
-        values = np.asarray(smile(np.clip(samples, -1, 1 - 2**-15), SAMPLE_RATE), np.float32).reshape(1, -1)
+        return np.zeros((0, _smile(name, "Functionals").num_features), np.float32)
+    values = _analyse(samples, name, "Functionals").reshape(1, -1)
     return values[np.isfinite(values).all(axis=1)]
-
-
-@cache
-def _smile(name: str, level: str = "Functionals") -> Any:
-    import opensmile
-
-    return opensmile.Smile(opensmile.FeatureSet[FEATURE_SETS[name]], opensmile.FeatureLevel[level])
 
 
 def descriptors(samples: np.ndarray) -> np.ndarray:
     """Return ComParE 2016's 65 low-level descriptors and their 65 deltas, [frame, 130], every 10 ms."""
-    with warnings.catch_warnings(action="ignore"):
-        frames = _smile("ComParE", "LowLevelDescriptors")(np.clip(samples, -1, 1 - 2**-15), SAMPLE_RATE)
-    values = np.nan_to_num(np.asarray(frames, np.float32).reshape(65, -1).T)
+    values = np.nan_to_num(_analyse(samples, "ComParE", "LowLevelDescriptors").reshape(65, -1).T)
     # openSMILE's own regression over five frames. Asking it for the deltas would analyse the audio again.
     return np.hstack([values, correlate1d(values, np.arange(-2, 3) / 10, axis=0, mode="nearest")])
+
+
+def _analyse(samples: np.ndarray, name: str, level: str) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore"):
+        # openSMILE converts to 16 bits, where a sample at full scale would wrap around.
+        return np.asarray(_smile(name, level)(np.clip(samples, -1, 1 - 2**-15), SAMPLE_RATE), np.float32)
+
+
+@cache
+def _smile(name: str, level: str) -> Any:
+    import opensmile
+
+    return opensmile.Smile(opensmile.FeatureSet[FEATURE_SETS[name]], opensmile.FeatureLevel[level])

@@ -20,6 +20,7 @@ from privsdk_export.evaluation.questions.findings import Findings, measured
 from privsdk_export.evaluation.questions.scoring import is_ill, out_of_fold_scores
 from privsdk_export.evaluation.result import Measurement
 
+_NO_LATE_SESSIONS = "It needs numbered sessions and late_sessions_from."
 _UNMATCHED = "These rows are not matched for age and sex, which may confound the label."
 
 
@@ -33,27 +34,18 @@ def first_task(features: Features) -> Findings:
     yield measured("health_balanced_accuracy", accuracy, clips, note=note)
     by_duration = health_auc(data, clips, np.array([[data.seconds(clip) for clip in clips]]))
     yield measured("health_auc_duration", by_duration if by_duration[0] >= 0.5 else 1 - by_duration, clips)
-    first = data.plan.corpora[clips[0].corpus].late_sessions_from
-    sessions = [clip.recording.session or "" for clip in clips]
-    late = np.array(
-        [first is not None and session.isdecimal() and int(session) >= first for session in sessions]
-    )
-    if late_clips := list(compress(clips, late)):
-        auc = health_auc(data, late_clips, scores[:, late])
-        yield measured("health_auc_late", auc, late_clips, note=f"From session {first} on. {note}".strip())
-    else:
-        yield Measurement(name="health_auc_late", note="It needs numbered sessions and late_sessions_from.")
-    tuning = data.plan.corpora[clips[0].corpus].tuning_folds
-    untuned = np.array([clip.part not in tuning for clip in clips])
-    if untuned_clips := list(compress(clips, untuned)):
-        yield measured(
-            "health_auc_untuned",
-            health_auc(data, untuned_clips, scores[:, untuned]),
-            untuned_clips,
-            note=note,
-        )
-    else:
-        yield Measurement(name="health_auc_untuned", note="Every scored row is in a tuning fold.")
+
+    def among(name: str, chosen: list[bool], note: str, otherwise: str) -> Measurement:
+        if not (some := list(compress(clips, chosen))):
+            return Measurement(name=name, note=otherwise)
+        return measured(name, health_auc(data, some, scores[:, chosen]), some, note=note.strip())
+
+    corpus = data.plan.corpora[clips[0].corpus]
+    first, sessions = corpus.late_sessions_from, [clip.recording.session or "" for clip in clips]
+    late = [first is not None and session.isdecimal() and int(session) >= first for session in sessions]
+    yield among("health_auc_late", late, f"From session {first} on. {note}", _NO_LATE_SESSIONS)
+    untuned = [clip.part not in corpus.tuning_folds for clip in clips]
+    yield among("health_auc_untuned", untuned, note, "Every scored row is in a tuning fold.")
     own = out_of_fold_scores(features, "clinical", own_head=True)
     yield measured("health_auc_own_head", health_auc(data, clips, own), clips, note=note)
 

@@ -11,7 +11,6 @@ from privsdk._core import Level, RecordMaker, coarse_count, coefficients, thin
 from privsdk_export.data.corpora import Clip, by_speaker, count_speakers
 from privsdk_export.evaluation.attackers.linkage import LENGTH, Linker
 from privsdk_export.evaluation.attackers.pooling import pool
-from privsdk_export.evaluation.attackers.rounds import People
 from privsdk_export.evaluation.attackers.whitening import standardise, whiten
 from privsdk_export.evaluation.dataset import NotMeasured
 from privsdk_export.evaluation.features import FEWEST_SPEAKERS, Features
@@ -72,12 +71,8 @@ def _by_record(
     features: Features, sessions: Sequence[_Session], level: Level
 ) -> dict[str, dict[str, Trials]]:
     firsts = [session.clips[0] for session in sessions]
-    people = People(
-        speaker=np.unique([session.person for session in sessions], return_inverse=True)[1],
-        stratum=np.array([f"{clip.corpus} {clip.recording.sex}" for clip in firsts]),
-        scored=np.array([session.scored for session in sessions]),
-        seen=np.array([clip.speaker in features.source.trained_on for clip in firsts]),
-    )
+    persons, scored = zip(*((session.person, session.scored) for session in sessions), strict=True)
+    people = features.people(firsts, persons, np.array(scored))
     if people.scored.all():
         raise NotMeasured("It needs other speakers, with two sentences each, to learn from.")
     random = np.random.default_rng(0)
