@@ -17,7 +17,7 @@ _HEADLINES = {
     "health_auc",
     "health_auc_untuned",
 }
-_NOT_PASSED = {"miss": "Missed", "inconclusive": "Inconclusive", "not measured": "Not measured"}
+_NOT_PASSED = ("miss", "inconclusive", "not measured")
 _EER = "An attacker who holds ten sentences of a person is wrong {value} of the time when judging {amount}"
 _MEANINGS = {
     "speaker_eer_1": _EER + " (one sentence).",
@@ -108,11 +108,11 @@ def conclusion(audit: Audit) -> str:
     if not audit.thresholds:
         return f"No thresholds were given, so {name} neither passes nor misses."
     total, judged = len(audit.thresholds), len(QUESTIONS) - len(unjudged(audit))
-    sentences = [f"Thresholds passed by {name}: {total - len(short)} of {total}."]
-    for verdict, title in _NOT_PASSED.items():
-        if names := [each.name for each in short if each.verdict == verdict]:
-            sentences.append(f"{title}: {', '.join(names)}.")
-    return " ".join([*sentences, f"Questions judged: {judged} of {len(QUESTIONS)}."])
+    missed = ", ".join(each.name for each in short if each.verdict == "miss") or "none"
+    return (
+        f"Thresholds passed by {name}: {total - len(short)} of {total}. Missed: {missed}. "
+        f"Questions judged: {judged} of {len(QUESTIONS)}."
+    )
 
 
 def caveats(audit: Audit) -> list[str]:
