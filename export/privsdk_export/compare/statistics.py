@@ -15,10 +15,10 @@ Trials = tuple[np.ndarray, np.ndarray]
 """A verifier's scores, and whether each compares a speaker with themselves."""
 
 
-def over_folds(values: ArrayLike) -> Estimate:
+def over_folds(values: Sequence[float] | np.ndarray) -> Estimate:
     """Return the mean, with Student's interval."""
-    mean = np.mean(values)
-    reach = stats.t.isf(_TAIL, np.size(values) - 1) * stats.sem(values)
+    mean = float(np.mean(values))
+    reach = stats.t.isf(_TAIL, len(values) - 1) * stats.sem(values)
     return Estimate(value=mean, interval=(mean - reach, mean + reach))
 
 
