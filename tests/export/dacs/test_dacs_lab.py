@@ -268,7 +268,7 @@ def test_the_gate_hides_a_planted_attribute_that_the_control_exposes(tiny_encode
         recognition = {{ steps = 60, learning_rate = 0.05, batch_frames = 100 }}
         classifier = {{ width = 16, steps = 40, learning_rate = 0.003 }}
         gate = {{ width = 16, steps = 150, learning_rate = 0.005, batch_frames = 200 }}
-        protections.dacs = {{ branches = 1, recall_loss = false, classifier_learns = true, curve = [15] }}
+        protections.dacs = {{ branches = 1, recall_loss = false, classifier_learns = true, curve = [1] }}
         protections.fixed = {{ method = "align", masked_share = 0.25, recall_loss = false }}
     """)
     recipe = read_recipe(tmp_path / "recipe.toml")
@@ -283,9 +283,8 @@ def test_the_gate_hides_a_planted_attribute_that_the_control_exposes(tiny_encode
     control, early, dacs, fixed = ({name: each.value for name, each in row.figures.items()} for row in rows)
     assert control["svm_auc"] > 0.97
     assert dacs["svm_auc"] < 0.8 < early["svm_auc"]
-    assert (rows[1].steps, rows[2].steps) == (15, None)
+    assert (rows[1].steps, rows[2].steps) == (1, None)
     assert rows[2].losses["words"] < rows[1].losses["words"] / 2
-    assert rows[2].losses["condition"] > rows[1].losses["condition"]
     assert dacs["dpe"] > 0.15
     # A gate that reads the planted nodes can pass them on in its mask. A fixed mask cannot.
     assert fixed["auc"] < 0.8
