@@ -14,7 +14,7 @@ from privsdk_export.dacs.catalogue import Utterance
 from privsdk_export.dacs.server import without_timing
 from privsdk_export.dacs.stages import Protected, Trainer
 from privsdk_export.data.cache import Checkpoint
-from privsdk_export.evaluation.attackers.condition import Describer, attack
+from privsdk_export.evaluation.attackers.kernels import Cohort, Describer, attack
 
 _MOST_ATTACKED = 3000
 _WHITENING_UTTERANCES, _WHITENING_FRAMES = 200, 40
@@ -47,7 +47,7 @@ class Evaluation:
         ]
         self.scored = [each for each, counts in zip(self._attacked, scored, strict=True) if counts]
         speakers, positive = zip(*((each.speaker, each.positive) for each in self._attacked), strict=True)
-        self._people = np.array(speakers), np.array(positive), np.array(scored)
+        self._people = Cohort(np.array(speakers), np.array(positive), np.array(scored))
         audio = [each.key for each in (*self._attacked, *self.transcribed)]
         self._key = [audio, speakers, positive, scored, classifier_stage.key]
 
@@ -104,7 +104,7 @@ class Evaluation:
             for sent, mask in map(release, self._attacked)
         ]
         views = {name: np.stack([each[name] for each in described]) for name in described[0]}
-        return Outcome({name: scores.tolist() for name, scores in attack(views, *self._people).items()})
+        return Outcome({name: scores.tolist() for name, scores in attack(views, self._people).items()})
 
     def _stage(self, protected: Protected, variant: object) -> Checkpoint:
         return protected.checkpoint.made_by(__name__).then("evaluation", variant, self._key)

@@ -10,7 +10,7 @@ from privsdk_export.dacs.results import FIGURES, Row, WordErrors
 from privsdk_export.data.corpora import speakers_of
 from privsdk_export.data.transcripts import normalise
 from privsdk_export.evaluation import bootstrap
-from privsdk_export.evaluation.attackers.condition import MASK, SVM
+from privsdk_export.evaluation.attackers.kernels import MASK, SVM
 from privsdk_export.evaluation.transcription import count_edits
 
 
@@ -40,7 +40,7 @@ def make_row(name: str, p: int | None, outcome: Outcome, unprotected: Outcome, e
     _, flagged_unprotected = svm(unprotected, aucs(unprotected))
     found = svm_figures(positive, flagged, flagged_unprotected, weights) | {"svm_auc": svm_auc}
     families = {
-        "nonlinear_auc": [who for who in auc if "linear" not in who and MASK not in who],
+        "nonlinear_auc": [who for who in auc if not who.startswith("linear") and MASK not in who],
         "mask_auc": [who for who in auc if MASK in who],
         "auc": list(auc),
     }

@@ -61,7 +61,7 @@ def lab(recipes, tiny_encoder, tmp_path_factory):
     for part in ("train", "test"):
         assert privsdk("import", "adress", folder / part, "-o", folder / f"adress-{part}.csv") == 0
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("privsdk_export.evaluation.attackers.condition._TREES", 2)
+        patch.setattr("privsdk_export.evaluation.attackers.kernels._TREES", 2)
         for command in ("compare", "train"):
             options = ("--data", folder, "--cache", folder / "cache", "-o", folder / command)
             assert privsdk("dacs", command, recipes / "dacs" / "small.toml", *options) == 0
@@ -278,7 +278,7 @@ def test_the_gate_hides_a_planted_attribute_that_the_control_exposes(tiny_encode
         frames = 0.1 * torch.randn(2 * len(tokens), 32)
         frames[:, :20] += torch.eye(10)[tokens.repeat_interleave(2)].repeat(1, 2)
         store.put(utterance, frames, bfloat16=False)
-    monkeypatch.setattr("privsdk_export.evaluation.attackers.condition._TREES", 5)
+    monkeypatch.setattr("privsdk_export.evaluation.attackers.kernels._TREES", 5)
     rows = pipeline.compare(recipe, tmp_path / "out", tmp_path / "cache", "test").rows[:4]
     control, early, dacs, fixed = ({name: each.value for name, each in row.figures.items()} for row in rows)
     assert control["svm_auc"] > 0.97

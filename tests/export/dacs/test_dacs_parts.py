@@ -13,7 +13,7 @@ from privsdk_export.dacs.figures import svm_figures
 from privsdk_export.dacs.recipe import Protection, read_recipe
 from privsdk_export.dacs.server import without_timing
 from privsdk_export.data.transcripts import normalise, spell
-from privsdk_export.evaluation.attackers import condition
+from privsdk_export.evaluation.attackers import kernels
 
 CORPUS = 'id = "a"\n[[corpora]]\nname = "c"\nmanifest = "m.csv"\ntasks = ["words", "condition"]\n'
 
@@ -90,11 +90,11 @@ def test_attackers_find_a_leak_in_the_mask_and_nothing_in_noise():
     positive = speakers % 2 == 1
     # A voiceprint would give the label away if a speaker stood on both sides.
     voices = random.normal(size=(100, 20))[speakers]
-    views = {"means": voices, condition.MASK: random.normal(size=(200, 4)) + 2 * positive[:, None]}
-    scores = condition.attack(views, speakers, positive, speakers < 80)
+    views = {"means": voices, kernels.MASK: random.normal(size=(200, 4)) + 2 * positive[:, None]}
+    scores = kernels.attack(views, kernels.Cohort(speakers, positive, speakers < 80))
     for name, score in scores.items():
         accuracy = np.mean((score > 0) == positive[:160])
-        assert accuracy > 0.85 if condition.MASK in name else accuracy < 0.66, name
+        assert accuracy > 0.85 if kernels.MASK in name else accuracy < 0.66, name
 
 
 @pytest.mark.parametrize("seed", range(12))
