@@ -34,6 +34,12 @@ class Estimate(Record):
     def high(self) -> float:
         return self.interval[1] if self.interval else np.inf
 
+    @property
+    def with_ends(self) -> np.ndarray:
+        """The value and its interval. An open end is put at the value, so that it can be drawn."""
+        ends = np.array([self.value, self.low, self.high])
+        return np.where(np.isfinite(ends), ends, self.value)
+
 
 def estimate(replicates: np.ndarray, speakers: int, *, share: bool = False) -> Estimate:
     """`speakers` were drawn. A `share` is a figure that lies between 0 and 1, such as a rate or an AUC."""

@@ -61,9 +61,8 @@ def svg(draw: Callable[..., None], panels: int, height_inches: float) -> str:
 
 
 def with_ends(estimates: Sequence[Estimate], scale: float = 1) -> np.ndarray:
-    """Return [value, low, high] for each estimate. An open end is drawn at the value."""
-    ends = scale * np.array([(each.value, each.low, each.high) for each in estimates]).T
-    return np.where(np.isfinite(ends), ends, ends[0])
+    """Return [value, low, high] for each estimate."""
+    return scale * np.array([each.with_ends for each in estimates]).T
 
 
 def draw_band(axes: Axes, across: Sequence[float], up: np.ndarray, colour: str, label: str = "") -> None:
