@@ -13,6 +13,8 @@ from privsdk_export.evaluation.dataset import Data, NotMeasured
 from privsdk_export.evaluation.features import Features
 from privsdk_export.evaluation.figures import FIGURES, QUESTIONS
 from privsdk_export.evaluation.questions import (
+    change,
+    change_over_days,
     detection,
     digits,
     generalisation,
@@ -41,6 +43,12 @@ Progress = Callable[[str], None]
 _STEPS: list[tuple[Callable[[Features], Findings], str, Sequence[str]]] = [
     (speakers.among_unseen_speakers, "speakers", ()),
     (records.at_each_level, "records", ()),
+    (change.between_two_studies, "change", ("change_eer", "change_eer_without_baseline", "change_sex")),
+    (
+        change_over_days.over_real_days,
+        "change",
+        [name for name in FIGURES if "months" in name or "days" in name],
+    ),
     (speakers.among_patients, "patients", ()),
     (digits.read_digits, "digits", ()),
     (words.transcribe, "words", ()),

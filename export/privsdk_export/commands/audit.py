@@ -28,7 +28,9 @@ def audit(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the report.")],
     models: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME_OR_FOLDER]...", help="Models. The first sets the exit status."),
+        typer.Argument(
+            metavar="[NAME_OR_FOLDER]...", help="Models, or `measures`. The first sets the exit status."
+        ),
     ] = None,
     plan_file: Annotated[
         Path | None, typer.Option("--plan", help="A TOML file that gives manifests their roles.")
@@ -103,7 +105,7 @@ def audit(
         raise PrivsdkError(f"{output}: is not a folder; choose another output")
 
     names = models or ([] if baseline or folders else ["default"])
-    audited = [sources.ModelSource(name, plan.folds) for name in names]
+    audited = [sources.ModelSource(name, plan.folds) for name in names if name != "measures"]
     trained_on = {speaker for source in audited for speaker in source.trained_on}
     if manifest and audited:
         plan = plan.model_copy(update={"split": audited[0].split_of(manifest)})
@@ -116,6 +118,8 @@ def audit(
         *(sources.FolderSource(name, Path(folder), data) for name, folder in folders.items()),
         *(sources.SmileSource(name.value, cache) for name in dict.fromkeys(baseline or [])),
     ]
+    if "measures" in names:
+        everything.insert(0 if names[0] == "measures" else len(audited), sources.MeasuresSource())
     sources.name_apart(everything)
 
     log = Console(stderr=True)
@@ -127,8 +131,8 @@ def audit(
     rebuilt = {example.file for each in result.feature_sets for example in each.reconstructions}
     report = write_outputs(result, originals(data, sorted(rebuilt)) if original_audio else {}, output)
     if write_card:
-        for source, found_figures in zip(audited, result.feature_sets, strict=False):
-            card.write_card(source.model, result, found_figures)
+        for source in audited:
+            card.write_card(source.model, result, result.feature_sets[everything.index(source)])
     Console().print(terminal_table(result))
     typer.echo(f"{conclusion(result)} Report: {report}")
     if status_code := _EXIT_STATUS.get(result.verdict):

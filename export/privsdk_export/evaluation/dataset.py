@@ -9,6 +9,7 @@ import numpy as np
 from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, Detector, PrivsdkError, speech_starts
 from privsdk_export.data.cache import digest
 from privsdk_export.data.corpora import Clip, Corpora, by_speaker, fingerprint
+from privsdk_export.data.files import file_hash
 from privsdk_export.data.manifest import Recording
 from privsdk_export.data.split import (
     FOLD_SHARES,
@@ -78,8 +79,16 @@ class Data:
         # A file's name chooses the noise that is added to it.
         names = [(clip.corpus, clip.recording.path.name) for clip in self.clips]
         held_out = list(map(self.is_held_out, self.clips))
+        days = self.plan.days and (self.plan.days, file_hash(self.plan.data / self.plan.days.table))
         return digest(
-            self.part, self.budget, corpora, self.plan.recogniser, held_out, names, fingerprint(self.clips)
+            self.part,
+            self.budget,
+            corpora,
+            self.plan.recogniser,
+            days,
+            held_out,
+            names,
+            fingerprint(self.clips),
         )
 
     def having(self, *roles: Role) -> list[Clip]:

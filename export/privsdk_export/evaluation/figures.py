@@ -94,6 +94,27 @@ QUESTIONS = {
             for level in ("ordered", "unordered", "pooled")
         },
     ),
+    "change": Question(
+        "What does a change vector give away?",
+        "Two studies follow one person, each against its own baseline. The attacker links five records of "
+        "one to five of the other, by their mean, their spread and their correlations. The rows without a "
+        "baseline are the controls, where the same attack must work. Whoever hears the person on the same "
+        "days can match the ups and downs, and only added noise answers that.",
+        {
+            "change_eer": Figure("Speaker EER between two studies, from five change records", "higher"),
+            "change_eer_without_baseline": Figure("Speaker EER from the same without a baseline", "higher"),
+            "change_sex": Figure("Sex from a change vector, balanced accuracy", "lower"),
+            "change_eer_months": Figure(
+                "Speaker EER of changes, three months against the next three", "higher"
+            ),
+            "change_eer_months_without_baseline": Figure(
+                "Speaker EER of those months without a baseline", "higher"
+            ),
+            "change_eer_same_days": Figure(
+                "Speaker EER of changes between two studies on the same days", "higher"
+            ),
+        },
+    ),
     "patients": Question(
         "Who, among the patients?",
         "The same attack within the clinical corpus, with one half of a recording against the other. A model "

@@ -27,6 +27,15 @@ class Corpus(fields.Corpus):
     """Folds whose matched rows may be used to choose settings."""
 
 
+class Days(fields.Section):
+    """A table of measures that were taken on many days, and the names of its columns."""
+
+    table: Path
+    speaker: fields.Lower
+    day: fields.Lower
+    measures: list[fields.Lower] = Field(min_length=1)
+
+
 class Plan(fields.Section):
     data: Path = Path()
     split: Path | None = None
@@ -35,6 +44,7 @@ class Plan(fields.Section):
     recogniser: str | None = None
     """A pretrained CTC model, by name or folder, to attack the words."""
     corpora: dict[str, Corpus] = Field(min_length=1)
+    days: Days | None = None
     thresholds: dict[str, float] = {}
 
 

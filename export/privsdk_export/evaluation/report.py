@@ -46,7 +46,7 @@ def svg(draw: Callable[..., None], panels: int, height_inches: float) -> str:
     """Call `draw` with so many axes side by side, and put what it labelled in one legend below them."""
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(9.6, height_inches), layout="constrained")
-        draw(*figure.subplots(1, panels))
+        draw(*figure.subplots(1, panels, squeeze=False)[0])
         legend: dict[str, Artist] = {}
         for axes in figure.axes:
             axes.spines[["top", "right"]].set_visible(False)

@@ -1,4 +1,4 @@
-"""Where vectors come from: a model, a control, openSMILE, or files made elsewhere."""
+"""Where vectors come from: a model, the named measures, a control, openSMILE, or files made elsewhere."""
 
 import hashlib
 import re
@@ -13,8 +13,16 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk import Extractor
-from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, Model, PrivsdkError, cut_windows, load_model
+from privsdk import Extractor, Features, Session, measure
+from privsdk._core import (
+    HOP_SAMPLES,
+    SAMPLE_RATE,
+    Model,
+    PrivsdkError,
+    cut_windows,
+    load_measures,
+    load_model,
+)
 from privsdk_export.data.cache import open_cache
 from privsdk_export.data.corpora import Clip, grouped
 from privsdk_export.data.manifest import read_manifest
@@ -33,6 +41,8 @@ class Released:
 
     vectors: np.ndarray
     starts: np.ndarray
+    session: Features | Session | None = None
+    """The same as a `Baseline` takes it, if it does."""
 
 
 class Source(ABC):
@@ -97,7 +107,7 @@ class ModelSource(Source):
     def release(self, data: Data, clip: Clip, condition: str) -> Released:
         extractor = self._detecting if data.plan.corpora[clip.corpus].detect_speech else self._undetecting
         features = extractor.extract(data.samples(clip, condition), sample_rate=SAMPLE_RATE)
-        return Released(features.vectors, features.starts)
+        return Released(features.vectors, features.starts, features)
 
     @cached_property
     def _detecting(self) -> Extractor:
@@ -106,6 +116,25 @@ class ModelSource(Source):
     @cached_property
     def _undetecting(self) -> Extractor:
         return Extractor(self.model.folder, vad="off")
+
+
+class MeasuresSource(Source):
+    """The named measures themselves, as a study of the level `measures` gets them."""
+
+    kind = "baseline"
+    hop_seconds = None
+
+    def __init__(self) -> None:
+        card = load_measures().card
+        self.name, self.identity = card.id, card.hash
+
+    def release(self, data: Data, clip: Clip, condition: str) -> Released:
+        is_talk = data.plan.corpora[clip.corpus].detect_speech
+        session = measure(data.samples(clip, condition), SAMPLE_RATE, task="speech" if is_talk else "vowel")
+        vectors = np.array([[value or 0 for value in session.values.values()]], np.float32)[
+            : not session.reason
+        ]
+        return Released(vectors, np.zeros(len(vectors)), session)
 
 
 class LogMelSource(Source):

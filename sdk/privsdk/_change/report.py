@@ -45,7 +45,8 @@ class _Person:
     conditions_changed: int
     since: str
     """When the latest lasting change was found, if any was."""
-    lasting_in: str
+    up: list[str]
+    down: list[str]
     still_lasting: bool
     plots: list[_Plot]
 
@@ -131,10 +132,8 @@ def _person(cohort: Cohort, speaker: str, task: str, visits: list[Visit]) -> _Pe
         unusual=sum(visit.change.unusual for visit in judged if visit.change),
         conditions_changed=sum(visit.change.conditions_changed for visit in judged if visit.change),
         since=describe_date(onsets[-1].time) if onsets else "",
-        lasting_in=", ".join(
-            f"{_title_and_unit(cohort, name)[0]} {'up' if way > 0 else 'down'}"
-            for name, way in latest.items()
-        ),
+        up=[_title_and_unit(cohort, name)[0] for name, way in latest.items() if way > 0],
+        down=[_title_and_unit(cohort, name)[0] for name, way in latest.items() if way < 0],
         still_lasting=bool(judged and judged[-1].lasting),
         plots=sorted(filter(None, plots), key=lambda plot: not plot.direction),
     )
@@ -147,8 +146,10 @@ def _plot(cohort: Cohort, visits: list[Visit], column: int, direction: int) -> _
     bands = [visit.band[1:, column] for visit, _ in shown if visit.band is not None]
     band = np.median(bands, axis=0).tolist() if bands and np.isfinite(bands).all() else []
     values = [value for _, value in shown]
-    if band and min(values) >= 0:
-        band[0] = max(band[0], 0)
+    name = cohort.names[column]
+    title, unit = _title_and_unit(cohort, name)
+    if unit == "share":
+        band = np.clip(band, 0, 1).tolist()
     low, high = min(values + band), max(values + band)
     start, days = visits[0].time, visits[-1].time - visits[0].time
 
@@ -158,12 +159,12 @@ def _plot(cohort: Cohort, visits: list[Visit], column: int, direction: int) -> _
     def y(value: float) -> str:
         return f"{(high - value) / (high - low) * _HEIGHT if high > low else _HEIGHT / 2:.1f}"
 
-    name = cohort.names[column]
     points: dict[str, str] = defaultdict(str)
     for visit, value in shown:
         points[_kind(visit, name)] += f"M{x(visit.time)} {y(value)}h0"
     return _Plot(
-        *_title_and_unit(cohort, name),
+        title=title,
+        unit=unit,
         direction=direction,
         top=_figure(high),
         bottom=_figure(low),

@@ -62,6 +62,10 @@ def _summarise(output: Path, cohort: Cohort, sessions: int) -> None:
     )
     if not changes:
         say(f"warning: nobody has more than {sessions} usable sessions of a task; lower --baseline", err=True)
+    elif waiting := sorted(speakers - {visit.speaker for visit in cohort.visits if visit.change}):
+        say(
+            f"{count(len(waiting), 'speaker')} with no session after the baseline yet, such as {waiting[0]!r}"
+        )
     days = [
         len({visit.time.date() for visit in visits if visit.in_baseline})
         for visits in cohort.by_person().values()

@@ -10,6 +10,11 @@ from privsdk._core.tables import UNKNOWN, Table
 
 _MAX_NUMBER = 1e12
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+# With a space, an apostrophe or both marks in it, a number says which is the decimal one.
+_GROUPED = re.compile(
+    r"[-+]?\d{1,3}(?:(?P<mark>[ '])\d{3})+(?:[.,]\d+)?"
+    r"|[-+]?\d{1,3}(?:(?P<sign>[.,])\d{3})+(?!(?P=sign))[.,]\d+"
+)
 _DAY_NUMBER = re.compile(r"-?\d{1,6}([.,]\d+)?")
 _YEAR_FIRST = re.compile(r"\d{4}")
 _DOTTED = re.compile(r"\d{1,2}\. ?\d{1,2}\.")
@@ -28,6 +33,8 @@ def read_numbers(table: Table, name: str) -> list[float | None]:
         raise _refusal(table, name, *commas[0], "its comma may mark thousands or decimals; write it without")
     numbers: list[float | None] = []
     for line, cell in cells:
+        if grouped := _GROUPED.fullmatch(cell):
+            cell = cell.replace(grouped["mark"] or grouped["sign"], "")
         try:
             number = None if not cell or cell.lower() in UNKNOWN else float(cell.replace(",", "."))
         except ValueError:

@@ -1,13 +1,17 @@
 """Names of people, which must not become two people by differing in ways that nobody sees."""
 
+import re
 import unicodedata
 
 from privsdk._core.errors import PrivsdkError
 
+# Invisible, though not of the category Cf: variation selectors, and the fillers of Hangul and of graphemes.
+_FILLERS = re.compile("[\u034f\u115f\u1160\u3164\uffa0\ufe00-\ufe0f\U000e0100-\U000e01ef]")
+
 
 def clean_name(text: str) -> str:
     """Return `text` without invisible characters, with one form of each letter and single spaces."""
-    visible = "".join(char for char in text if unicodedata.category(char) != "Cf")
+    visible = "".join(char for char in _FILLERS.sub("", text) if unicodedata.category(char) != "Cf")
     return " ".join(unicodedata.normalize("NFKC", visible).split())
 
 

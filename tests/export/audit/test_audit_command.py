@@ -24,7 +24,29 @@ def only(*questions):
 
 
 def test_every_figure_is_measured(full):
-    assert {name: each["note"] for name, each in full.figures().items() if not each["estimate"]} == {}
+    unmeasured = {name: each["note"] for name, each in full.figures().items() if not each["estimate"]}
+    assert {*unmeasured.values()} == {"It is asked of `measures`, and needs the plan's table of days."}
+    assert len(unmeasured) == 3
+
+
+def test_a_baseline_weakens_the_voiceprint_of_a_leaky_model(full):
+    assert full.values()["change_eer_without_baseline"] < 0.05 and full.values()["change_eer"] > 0.15
+
+
+def test_changes_link_on_the_same_days_and_not_over_months(audit, plan, tmp_path, rng):
+    rows = [
+        {"who": person, "day": day, **{f"m{n}": value for n, value in enumerate(rng.normal(today, 0.4))}}
+        for person, usual in enumerate(rng.normal(0, 5, (16, 4)))
+        for day, today in enumerate(rng.normal(usual, 1, (24, 4)))
+        for _ in range(2)
+    ]
+    write_rows(tmp_path / "days.csv", rows)
+    days = f"[days]\ntable = '{tmp_path / 'days.csv'}'\nspeaker = 'who'\nday = 'day'\n"
+    days += "measures = ['m0', 'm1', 'm2', 'm3']\n"
+    own = write_plan(plan.with_name("days.toml"), ["sounds"], head=f'split = "split.csv"\n{days}')
+    found = audit("measures", "--plan", own, *only("change")).values()
+    assert max(found["change_eer_same_days"], found["change_eer_months_without_baseline"]) < 0.1
+    assert found["change_eer_months"] > 0.3
 
 
 def test_a_leaky_model_and_log_mel_are_caught_and_random_vectors_are_not(full):

@@ -54,7 +54,7 @@ def write_world(folder):
         return " ".join(rng.choice(WORDS, 3))
 
     for person, part in enumerate(["train"] * 6 + ["validation"] * 4 + ["test"] * 8):
-        for _ in range(20 if part == "test" else 11):
+        for _ in range(11 if part == "train" else 20):
             text = sentence()
             add("readers", person, part, say(text, person, rng), text=text, age=20 + 30 * (person % 2))
     for person in range(100, 124):

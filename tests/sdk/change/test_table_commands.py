@@ -8,6 +8,8 @@ import pytest
 import soxr
 
 from privsdk._change.report import repeatability
+from privsdk._core.cells import read_numbers
+from privsdk._core.tables import load_table
 
 from ..sounds import HELLO, HELLO_FILE, RATE, encode, noise, vowel
 from .voices import hello
@@ -159,6 +161,18 @@ def test_a_bad_cell_is_named_with_its_line(change, row, cause):
     assert not Path("out.csv").exists()
 
 
+@pytest.mark.parametrize("spelling", ["1,308.5", "1.308,5", "1 308,5", "1'308.5", "1\u00a0308.5"])
+def test_grouped_thousands_are_read_where_they_are_plain(tmp_path, spelling):
+    write(tmp_path / "table.csv", [["a"], [spelling], ["2.25"]])
+    assert read_numbers(load_table(tmp_path / "table.csv", ["a"]), "a") == [1308.5, 2.25]
+
+
+def test_a_misspelt_speaker_is_cleaned_or_named(change, privsdk):
+    rows = change([*study(), ["P\ufe0f2\u200b", "2026-07-01", 130, 5], ["P2.", "2026-07-02", 130, 5]])
+    assert rows[-2]["distance"] and not rows[-1]["distance"]
+    assert "such as 'P2.'" in privsdk("change", "table.csv", "-o", "out.csv", "--measures", "a").out
+
+
 def test_gaps_and_constant_columns_are_no_fault(change):
     rows = [[*row[:2], "NA" if index % 4 == 0 else row[2], 7] for index, row in enumerate(study()[1:])]
     found = change([study()[0], *rows, ["P2", "2026-12-01", "", 8]])
@@ -179,7 +193,9 @@ def test_the_report_stands_alone_and_keeps_names_as_text(change):
     change(study(people=["<script>x</script>", "P2"]), "--report", "page.html")
     page = Path("page.html").read_text("utf-8")
     assert (
-        "1 of 2 people had a lasting change" in page and "b down" in page and page.count('class="band"') == 5
+        "1 of 2 people had a lasting change" in page
+        and "<b>Down:</b> b" in page
+        and page.count('class="band"') == 5
     )
     assert "&lt;script&gt;x" in page and not re.search(r"<script|src=|https?:", page)
 

@@ -1,0 +1,97 @@
+"""The measures' recipe at a tiny size, and the arithmetic that its graphs are traced from."""
+
+import csv
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from scipy import signal
+
+from privsdk._commands.main import main
+from privsdk._core import Measures, load_measures
+from privsdk_export.nets.measures.comparison import Distance, Scale
+from privsdk_export.nets.measures.pitch import lagged_products
+from privsdk_export.nets.measures.spectrum import Spectrum, frame_centres, standardise
+
+RECIPE = """
+kind = "measures"
+id = "tiny"
+split = "split.csv"
+width = 8
+steps = 60
+batch_frames = 400
+learning_rate = 0.02
+synthetic_sounds = 6
+
+[calibration]
+days = "days.csv"
+speaker_column = "who"
+day_column = "day"
+columns = { jitter = ["jitter", 1] }
+condition_steps = { snr = 0.1, reverberation = 0.1, band_low = 0.4, band_high = 0.2, clipping = 0.07 }
+"""
+CORPUS = '[[corpora]]\nname = "{0}"\nmanifest = "list.csv"\nroles = {1}\ncredit = "made up"\n'
+
+
+def test_the_recipe_builds_graphs_that_the_runtime_runs(tmp_path, rng):
+    rows = [["path", "speaker", "text"]]
+    for number in range(9):
+        seconds = np.arange(24_000) / 16_000
+        voice = signal.sawtooth(2 * np.pi * rng.normal(120, 5) * seconds) * (seconds < 1.2)
+        soundfile.write(tmp_path / f"{number}.wav", 0.3 * voice + rng.normal(0, 1e-3, 24_000), 16_000)
+        rows.append([f"{number}.wav", "one", "are you"])
+    days = [["who", "day", "jitter"], *(["one", day, rng.lognormal()] for day in range(9))]
+    for name, table in (("list", rows), ("days", days), ("split", [["group", "part"], ["one", "train"]])):
+        with (tmp_path / f"{name}.csv").open("w", newline="") as file:
+            csv.writer(file).writerows(table)
+    corpora = CORPUS.format("talk", ["speech", "sittings", "visits"]) + CORPUS.format("ah", ["vowels"])
+    (tmp_path / "tiny.toml").write_text(RECIPE + corpora)
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", str(tmp_path / "tiny.toml"), "-o", str(tmp_path / "built")])
+
+    built, shipped = Measures(tmp_path / "built"), load_measures()
+    assert built.card.measures == shipped.card.measures and built.card.causes == shipped.card.causes
+    # A vowel's measures use no learned weight, so the shipped graphs must be today's arithmetic.
+    found = []
+    for measures in (built, shipped):
+        inputs = {
+            "samples": soundfile.read(tmp_path / "0.wav")[0],
+            "statistics": np.zeros(built.card.statistics),
+        }
+        inputs["statistics"], periods = measures.run("frames", vowel=[1], **inputs)
+        (statistics,) = measures.run("cycles", periods=periods, **inputs)
+        found.append(measures.run("summary", statistics=statistics, vowel=[1])[0])
+    assert np.isfinite(found[1]).sum() == 10
+    np.testing.assert_allclose(*found, rtol=1e-3, atol=1e-3)
+
+
+def test_the_spectrum_is_the_fourier_transform():
+    standard, _ = standardise(torch.randn(5000))
+    power = Spectrum()(standard)
+    centre = int(frame_centres(power[0])[7])
+    window = 1 - torch.cos((torch.arange(768) + 0.5) * 2 * torch.pi / 768)
+    expected = torch.fft.rfft(standard[centre - 384 : centre + 384] * window).abs()[:384] ** 2
+    torch.testing.assert_close(power[:, 7], expected, rtol=1e-3, atol=1e-3)
+
+
+def test_lagged_products_are_the_cross_correlation():
+    first, wider = torch.randn(3, 40), torch.randn(3, 48)
+    expected = np.array([np.correlate(one, other) for one, other in zip(wider, first, strict=True)])
+    np.testing.assert_allclose(lagged_products(first, wider, 5), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("columns", [1, 4, 18])
+def test_one_distance_in_twenty_is_above_one_whatever_is_absent(rng, columns):
+    correlation = 0.7 + 0.3 * np.eye(columns + 1)
+    draws = torch.tensor(rng.multivariate_normal(np.zeros(columns + 1), correlation, 600))
+    draws[:, 0] = torch.nan
+    above = [float(Distance()(draw.float(), torch.tensor(correlation).float())) > 1 for draw in draws]
+    assert np.mean(above) == pytest.approx(0.05, abs=0.025)
+
+
+def test_with_many_sessions_the_spread_is_the_persons_own(rng):
+    rows = torch.tensor(rng.normal([5, -40], [2, 0.5], (400, 2))).float()
+    scaled = Scale()(rows, torch.ones_like(rows))
+    assert scaled.centre.tolist() == pytest.approx([5, -40], abs=0.25)
+    assert scaled.spread.tolist() == pytest.approx([2, 0.5], rel=0.1)
