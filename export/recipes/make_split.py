@@ -18,10 +18,13 @@ SHARES: dict[str, dict[str, float]] = {
     "digits": {"test": 1},
     "svd": FOLD_SHARES,
     "voiced": FOLD_SHARES,
+    "svd-more": FOLD_SHARES,
+    "coswara": {"train": 20, "validation": 5, "test": 10},
 }
 
 if __name__ == "__main__":
     split: Split = {}
     for name, shares in SHARES.items():
-        split |= make_split(read_manifest(Path(sys.argv[1], name, "manifest.csv"), ()), shares, SEED)
+        rows = read_manifest(Path(sys.argv[1], name, "manifest.csv"), ())
+        split |= make_split([row for row in rows if row.group not in split], shares, SEED)
     write_split(split, Path(__file__).with_name("split.csv"))

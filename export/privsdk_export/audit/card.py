@@ -23,4 +23,5 @@ def _figure(measurement: Measurement) -> AuditFigure:
         description=describe(measurement),
         value=estimate.value if estimate else None,
         interval=estimate.interval if estimate else None,
+        note=measurement.note,
     )

@@ -42,8 +42,9 @@ def train(
         card, without_speech = pipeline.train(settings, output, checkpoints, report)
     if without_speech:
         typer.echo(f"Recordings left out because they hold no speech: {without_speech}")
-    for stage in ("pretrained", "pruned"):
-        typer.echo(f"{stage}, on held-out speakers: {_describe(card.training.figures[stage])}")
+    for stage, figures in card.training.figures.items():
+        if isinstance(figures, dict):
+            typer.echo(f"{stage}, on held-out speakers: {_describe(figures)}")
     typer.echo(f"Wrote {card.id} to {output}. Measure what it gives away with `privsdk audit`.")
 
 
@@ -58,4 +59,5 @@ def _build_measures(recipe: MeasuresRecipe, output: Path, checkpoints: Path | No
 def _describe(stage: Any) -> str:
     figures = stage | stage["test"]
     heads = [f"{title} {figures[name]:.3f}" for name, title in _HEAD_FIGURES.items() if name in figures]
-    return ", ".join([f"{stage['parameters']:,} parameters", *heads])
+    size = [f"{stage['parameters']:,} parameters"] if "parameters" in stage else []
+    return ", ".join(size + heads) or "not measured, as the test speakers lack a label"

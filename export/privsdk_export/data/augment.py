@@ -9,6 +9,10 @@ from scipy import signal
 from privsdk._core import HOP_SAMPLES, SAMPLE_RATE
 from privsdk_export.data.degrade import add_noise, reverberate, through_codec
 
+_FRAME_SAMPLES = 512
+# Shorter than the period of any speaking voice, so that the envelope holds the formants and no harmonics.
+_ENVELOPE_SAMPLES = 28
+
 
 def augment(samples: np.ndarray, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
     """Return a random variant. It starts a little later, so that its windows fall elsewhere too.
@@ -19,6 +23,11 @@ def augment(samples: np.ndarray, noises: Sequence[np.ndarray], random: np.random
     samples = samples[by_length.integers(min(HOP_SAMPLES // 2, len(samples) // 4 + 1)) :]
     if random.random() < 0.4:
         samples = soxr.resample(samples, SAMPLE_RATE, SAMPLE_RATE * random.uniform(0.92, 1.08))
+    return rerecord(samples, noises, random)
+
+
+def rerecord(samples: np.ndarray, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
+    """Return the same moments through a random microphone, room, background and codec."""
     if random.random() < 0.5:
         samples = signal.fftconvolve(samples, microphone_response(random), mode="same")
     if random.random() < 0.3:
@@ -31,6 +40,20 @@ def augment(samples: np.ndarray, noises: Sequence[np.ndarray], random: np.random
     if random.random() < 0.4:
         samples = through_codec(samples, "opus" if random.random() < 0.6 else "aac")
     return samples
+
+
+def change_voice(samples: np.ndarray, size: float, pitch: float) -> np.ndarray:
+    """Raise every frequency by `size`, and the pitch alone by `pitch`. The pace rises by both."""
+    changed = soxr.resample(samples, SAMPLE_RATE * size * pitch, SAMPLE_RATE)
+    if pitch == 1:
+        return changed
+    spectra = signal.stft(changed, nperseg=_FRAME_SAMPLES)[2]
+    cepstra = np.fft.irfft(np.log(np.abs(spectra) + 1e-4 * np.abs(spectra).max() + 1e-12), axis=0)
+    cepstra[_ENVELOPE_SAMPLES : 1 - _ENVELOPE_SAMPLES] = 0
+    envelope = np.fft.rfft(cepstra, axis=0).real
+    moved = (np.arange(len(envelope)) * pitch).round().astype(int).clip(max=len(envelope) - 1)
+    restored = spectra * np.exp((envelope[moved] - envelope).clip(-4, 4))
+    return signal.istft(restored, nperseg=_FRAME_SAMPLES)[1][: len(changed)].astype(np.float32)
 
 
 def coloured_noise(length: int, random: np.random.Generator) -> np.ndarray:

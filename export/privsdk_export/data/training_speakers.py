@@ -9,7 +9,6 @@ from pydantic import BaseModel
 
 from privsdk._core import Card, PrivsdkError, Training, clean_name, reading, refuse_newer
 from privsdk_export.data.files import write_file
-from privsdk_export.settings.fields import Corpus
 
 FILE = "training-speakers.json"
 
@@ -20,7 +19,9 @@ class _Speakers(BaseModel, protected_namespaces=()):
     speakers: list[str]
 
 
-def describe_training(corpora: Iterable[Corpus], speakers: list[str], seed: int, **more: object) -> Training:
+def describe_training(
+    corpora: Iterable[BaseModel], speakers: list[str], seed: int, **more: object
+) -> Training:
     """Return a card's `training`, which counts the speakers and names none."""
     credited = [corpus.model_dump(include={"name", "credit"}) for corpus in corpora]
     return Training.model_validate({"corpora": credited, "speaker_count": len(speakers), "seed": seed} | more)

@@ -134,9 +134,12 @@ def refuse_trained_speakers(source: ModelSource, data: Data) -> None:
     """Stop if a model, or one of its fold models, would be scored on someone who trained it."""
     checks: list[tuple[ModelSource, str]] = [(source, data.part)]
     checks += [pair for seed in source.seeds for pair in zip(seed, FOLDS, strict=True)]
+    # Where a clinical corpus has matched rows, no other is scored, and a backbone may have heard the rest.
+    matched = {clip.corpus for clip in data.having("clinical", "second_clinical") if clip.recording.matched}
+    clips = [clip for clip in data.clips if clip.recording.matched or clip.corpus not in matched]
     for each, part in checks:
         trained_on = {data.spellings.clean(name, str(each.model.folder)) for name in each.trained_on}
-        if used := [clip.speaker for clip in data.clips if clip.part == part and clip.speaker in trained_on]:
+        if used := [clip.speaker for clip in clips if clip.part == part and clip.speaker in trained_on]:
             raise PrivsdkError(
                 f"{each.model.folder}: was trained on {used[0]!r}, whom the split puts in {part}; "
                 "give the plan the split that the model was trained with"

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from privsdk._core import DIMENSIONS
 from privsdk_export.nets.front_ends import FRONT_ENDS
-from privsdk_export.settings.recipe import Architecture
+from privsdk_export.settings.architecture import Architecture
 
 
 def _convolution(

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from privsdk._core import WINDOW_SAMPLES
 from privsdk_export.nets.harmonics import Harmonics
+from privsdk_export.nets.ripple import Ripple
 from privsdk_export.nets.spectra import FrontEnd
 from privsdk_export.nets.voice import Voice
 
@@ -38,4 +39,5 @@ FRONT_ENDS: dict[str, type[FrontEnd]] = {
     "waveform": Waveform,
     "voice": Voice,
     "harmonics": Harmonics,
+    "ripple": Ripple,
 }

@@ -43,11 +43,11 @@ class Sealed(nn.Module):
 
     def code(self, features: Tensor) -> Tensor:
         """Return `[batch, k]`. Each is the middle of one of `levels` equal steps between -1 and 1."""
-        return self.code_and_margin(features)[0]
+        return self.code_and_margin(self.inputs(features))[0]
 
-    def code_and_margin(self, features: Tensor) -> tuple[Tensor, Tensor]:
+    def code_and_margin(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Return the code, and `[batch]`: by how many steps it is clear of tipping to another level."""
-        bounded = torch.tanh(self.narrow(self.inputs(features)))
+        bounded = torch.tanh(self.narrow(inputs))
         position = ((bounded + 1) / self.step).clamp(0.5, self.levels - 0.5)
         middle = position.floor() + 0.5
         return middle * self.step - 1, 0.5 - (position - middle).abs().amax(dim=1)

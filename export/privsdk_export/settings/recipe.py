@@ -5,7 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from privsdk._core import PrivsdkError
 from privsdk_export.settings import fields
+from privsdk_export.settings.architecture import Architecture
+from privsdk_export.settings.backbone_card import find_backbone, read_backbone_card
 from privsdk_export.settings.comparison import Comparison
 from privsdk_export.settings.fields import Count, CriterionName, Rate, Section, Share, Weight, Width
 from privsdk_export.settings.files import read_settings
@@ -22,8 +25,10 @@ class Corpus(fields.Corpus):
     altered_copies: int = Field(default=0, ge=0, le=64)
     """Copies of each training recording through other rooms, microphones, noises and codecs."""
     suppress_noise: bool = False
+    balance_age: bool = False
+    """Weigh its speakers so that age does not predict the label, in place of `matched_weight`."""
 
-    later_keys = ("suppress_noise",)
+    later_keys = ("suppress_noise", "balance_age")
 
 
 class Health(Section):
@@ -34,22 +39,10 @@ class Health(Section):
     """How much more often a row with `matched` set is drawn than another."""
     min_windows: Count = 5
     sensitivity: float = Field(default=0.7, gt=0, lt=1)
+    linear_penalty: Rate | None = None
+    """If set, an unsealed model's head is a ridge regression on a recording's mean vector."""
 
-
-class Architecture(Section):
-    front_end: Literal["filterbank", "waveform", "voice", "harmonics"] = "filterbank"
-    stem: Width = 32
-    blocks: list[Width] = Field(default=[16, 24, 32], min_length=1)
-    strides: list[Literal[1, 2]] = [1, 2, 2]
-    expansions: list[Count] = [1, 6, 6]
-    kernel: Literal[1, 3, 5] = 3
-    pooling: Literal["flatten", "mean"] = "flatten"
-
-    @model_validator(mode="after")
-    def _describes_each_block(self) -> Self:
-        if not len(self.strides) == len(self.expansions) == len(self.blocks):
-            raise ValueError("give one stride and one expansion for each block")
-        return self
+    later_keys = ("linear_penalty",)
 
 
 class Head(Section):
@@ -116,12 +109,16 @@ class Recipe(Section):
     """For each seed, also train one model without each fold of the health corpora."""
     corpora: list[Corpus]
     health: Health
+    backbone: Path | None = None
+    """The folder of the extractor to start from. In a file, also the id of a bundled one."""
     extractor: Architecture = Architecture()
     heads: Heads = Heads()
     pretraining: Pretraining = Pretraining()
     pruning: Pruning = Pruning()
     sealing: Sealing | None = None
     comparison: Comparison = Comparison()
+
+    later_keys = ("backbone",)
 
     @model_validator(mode="after")
     def _every_task_has_a_corpus(self) -> Self:
@@ -147,4 +144,10 @@ def read_recipe(path: Path, data: Path | None = None) -> Recipe:
     corpora = fields.found_from(data or path.parent, recipe.corpora)
     split, plan = (name and path.parent / name for name in (recipe.split, recipe.comparison.plan))
     comparison = recipe.comparison.model_copy(update={"plan": plan})
-    return recipe.model_copy(update={"corpora": corpora, "split": split, "comparison": comparison})
+    found: dict[str, object] = {"corpora": corpora, "split": split, "comparison": comparison}
+    if recipe.backbone:
+        folder = find_backbone(recipe.backbone, path.parent)
+        found |= {"backbone": folder, "extractor": read_backbone_card(folder).extractor}
+        if "extractor" in recipe.model_fields_set and recipe.extractor != found["extractor"]:
+            raise PrivsdkError(f"{path}: a backbone has its own layers; remove [extractor] or backbone")
+    return recipe.model_copy(update=found)

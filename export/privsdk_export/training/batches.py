@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from privsdk_export.data.corpora import grouped
 from privsdk_export.settings.recipe import Recipe
+from privsdk_export.training.balance import overlap_weights
 from privsdk_export.training.tokens import Tokeniser
 from privsdk_export.training.utterances import Utterance, for_task
 
@@ -54,15 +56,20 @@ def health_weights(utterances: Sequence[Utterance], matched_weight: float) -> Te
     cells = [(entry.corpus, entry.recording.sex, bool(entry.recording.matched)) for entry in entries]
     cell_sizes = Counter(cells)
     label_sizes = Counter((cell, entry.positive) for cell, entry in zip(cells, entries, strict=True))
-    return torch.tensor(
-        [
-            entry.settings.weight
-            * (matched_weight if entry.recording.matched else 1)
-            * cell_sizes[cell]
-            / label_sizes[cell, entry.positive]
-            for cell, entry in zip(cells, entries, strict=True)
-        ]
-    )
+    odds = {
+        entry: entry.settings.weight
+        * (matched_weight if entry.recording.matched else 1)
+        * cell_sizes[cell]
+        / label_sizes[cell, entry.positive]
+        for cell, entry in zip(cells, entries, strict=True)
+    }
+    for own in grouped(
+        (entry for entry in entries if entry.settings.balance_age), lambda entry: entry.corpus
+    ):
+        weights = overlap_weights([one.recording for one in own], np.array([one.positive for one in own]))
+        # In a corpus that is balanced already, both ways then give each speaker the same odds.
+        odds |= zip(own, (4 * own[0].settings.weight * weights).tolist(), strict=True)
+    return torch.tensor([odds[entry] for entry in entries])
 
 
 class Batches:

@@ -35,11 +35,15 @@ def calibrate(logits: Sequence[float], positive: Sequence[bool], sensitivity: fl
 class Score(nn.Module):
     """The graph of `head.onnx`: one recording's `[windows, 896]` vectors to a probability, `[1]`."""
 
-    def __init__(self, window_logits: nn.Module, calibration: Calibration) -> None:
+    def __init__(
+        self, window_logits: nn.Module, calibration: Calibration, familiarity: nn.Module | None = None
+    ) -> None:
         super().__init__()
-        self.window_logits = window_logits
+        self.window_logits, self.familiarity = window_logits, familiarity
         self._calibration = calibration
 
-    def forward(self, vectors: Tensor) -> Tensor:
+    def forward(self, vectors: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        """With `familiarity`, its `distance` follows the probability."""
         logit = self.window_logits(vectors).mean(dim=0)
-        return torch.sigmoid(self._calibration.slope * logit + self._calibration.offset)
+        score = torch.sigmoid(self._calibration.slope * logit + self._calibration.offset)
+        return (score, self.familiarity(vectors)) if self.familiarity else score

@@ -12,6 +12,7 @@ from privsdk._core import Graph, PrivsdkError
 TOLERANCE = 1e-4
 _OPSET = 17
 _IR_VERSION = 8
+_FEWEST_HALVES = 64
 
 
 def to_onnx(network: nn.Module, example: Tensor, input_name: str, outputs: dict[str, bool]) -> bytes:
@@ -21,7 +22,29 @@ def to_onnx(network: nn.Module, example: Tensor, input_name: str, outputs: dict[
     axes = {name: {0: "batch"} for name in batched}
     # Folding would store the front end's matrices, and not their formulas.
     trace(network, {input_name: example}, list(outputs), axes, file, fold_constants=False)
-    return stripped(file.getvalue())
+    return stripped(_with_halves(file.getvalue()))
+
+
+def round_to_half(network: nn.Module) -> None:
+    """Round the layers' weights to 16 bits, at which `to_onnx` stores them. They still compute in 32."""
+    statistics = [values for name, values in network.named_buffers() if ".running_" in name]
+    for weights in [*network.parameters(), *statistics]:
+        weights.data = weights.data.half().float()
+
+
+def _with_halves(content: bytes) -> bytes:
+    """Store as 16 bits what loses nothing by it. A runtime widens it once, when it loads the graph."""
+    model = onnx.load_model_from_string(content)
+    for weight in model.graph.initializer:
+        values = onnx.numpy_helper.to_array(weight)
+        small = values.dtype == "float32" and values.size >= _FEWEST_HALVES and abs(values).max() < 6e4
+        if small and (values.astype("float16") == values).all():
+            name, stored = weight.name, f"{weight.name}.half"
+            weight.CopyFrom(onnx.numpy_helper.from_array(values.astype("float16"), stored))
+            model.graph.node.insert(
+                0, onnx.helper.make_node("Cast", [stored], [name], to=onnx.TensorProto.FLOAT)
+            )
+    return model.SerializeToString()
 
 
 def trace(

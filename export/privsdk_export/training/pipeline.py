@@ -8,34 +8,35 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-import torch
-from torch import nn
-
-from privsdk._core import CARD_FILE, Card, PrivsdkError, cut_windows
+from privsdk._core import Card, PrivsdkError
 from privsdk_export.data.split import write_split
 from privsdk_export.jobs.progress import Report
+from privsdk_export.settings.backbone_card import read_backbone_card
+from privsdk_export.settings.fields import CRITERION_TITLES
 from privsdk_export.settings.recipe import Recipe
-from privsdk_export.training.calibration import calibrate
 from privsdk_export.training.catalogue import Run, plan_runs, read_catalogue, require_enough_speakers
-from privsdk_export.training.model_folder import write_model
+from privsdk_export.training.model_folder import Description, refuse_to_overwrite, write_models
 from privsdk_export.training.run import Trained, train_run
 from privsdk_export.training.utterances import (
-    Utterance,
     features_checkpoint,
-    for_task,
     load_utterances,
     with_labels,
 )
-from privsdk_export.training.validation import apply, scored_for_health
 
 _OWN_CHECKPOINTS = ".checkpoints"
+_PRUNED_PRIVACY = (
+    "Pruning alone does not stop a freshly trained attacker from recognising the speaker, "
+    "their sex and spoken words. Treat these vectors as you would the recording."
+)
+_SEALED_PRIVACY = (
+    "Sealing limits what a window can carry; it is not anonymity. The health signal is a clue to who "
+    "speaks, and that clue grows with the amount of speech. Rely only on what an audit has measured."
+)
 
 
 def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report) -> tuple[Card, int]:
     """Write the model into `folder`. Return its card, and how many recordings held no speech."""
-    if (folder / CARD_FILE).exists():
-        raise PrivsdkError(f"{folder}: already holds a model; choose another folder")
+    refuse_to_overwrite(folder)
     if suppressed := [corpus.name for corpus in recipe.corpora if corpus.suppress_noise]:
         raise PrivsdkError(
             f"{suppressed[0]}: the runtime does not suppress noise, so a model trained with suppress_noise "
@@ -52,14 +53,9 @@ def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report
         train_run(run, utterances, recipe, start, _named(run, report)) for run in plan_runs(recipe)
     )
 
-    calibration = calibrate(*_unseen_logits(folds or [final]), recipe.health.sensitivity)
     if folds:
         final = replace(final, figures=_with_out_of_fold_health(final.figures, folds))
-
-    windows = _example_windows(utterances)
-    for trained in folds:
-        write_model(trained, calibration, recipe, windows, folder / "folds" / trained.run.name)
-    card = write_model(final, calibration, recipe, windows, folder)
+    card = write_models(final, folds, _describe(recipe), utterances, folder)
     if checkpoints is None:
         shutil.rmtree(folder / _OWN_CHECKPOINTS)
     return card, len(entries) - len(utterances)
@@ -67,17 +63,6 @@ def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report
 
 def _named(run: Run, report: Report) -> Report:
     return lambda stage, done, total: report(f"{run.name}, {stage}", done, total)
-
-
-def _unseen_logits(models: Sequence[Trained]) -> tuple[list[float], list[bool]]:
-    """Return each model's mean log-odds for the recordings that it never saw, and their labels."""
-    logits, positive = [], []
-    for trained in models:
-        utterances = scored_for_health(trained.unseen)
-        network = nn.Sequential(trained.extractor, trained.health)
-        logits += [float(windows.mean()) for windows in apply(network, utterances, torch.device("cpu"))]
-        positive += [utterance.entry.positive for utterance in utterances]
-    return logits, positive
 
 
 def _with_out_of_fold_health(figures: dict[str, Any], folds: Sequence[Trained]) -> dict[str, Any]:
@@ -88,6 +73,30 @@ def _with_out_of_fold_health(figures: dict[str, Any], folds: Sequence[Trained]) 
     return figures
 
 
-def _example_windows(utterances: Sequence[Utterance]) -> torch.Tensor:
-    recordings = [utterance.entry.recording for utterance in for_task(utterances, "health")[:8]]
-    return torch.tensor(np.concatenate([cut_windows(recording.read())[:16] for recording in recordings]))
+def _describe(recipe: Recipe) -> Description:
+    backbone = read_backbone_card(recipe.backbone) if recipe.backbone else None
+    method = (
+        f"PPA-Pruning{f' from {backbone.id}' if backbone else ''}: trained on health, speaker and words with "
+        f"GradNorm, then {recipe.pruning.share:.0%} of the nodes removed by "
+        f"{CRITERION_TITLES[recipe.pruning.criterion]}."
+    )
+    if sealing := recipe.sealing:
+        erased = f", and linear traces of {' and '.join(sealing.erase)} erased" if sealing.erase else ""
+        source = method if sealing.reads_nodes else "Fixed measures of each window; no pruned layer is used."
+        method = (
+            f"{source} Sealed to rank {sealing.rank} with {sealing.levels} levels, with a penalty of "
+            f"{sealing.speaker_penalty:g} on the variation between speakers{erased}."
+        )
+    elif recipe.health.linear_penalty:
+        method += " The health head is a ridge regression on a recording's mean vector."
+    privacy = _SEALED_PRIVACY if sealing else _PRUNED_PRIVACY
+    return Description(
+        recipe.id,
+        method,
+        privacy,
+        recipe.licence,
+        recipe.extractor.front_end,
+        recipe.health,
+        recipe.corpora,
+        backbone,
+    )

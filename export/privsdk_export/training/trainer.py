@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import torch
 
+from privsdk._core import PrivsdkError
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.jobs.progress import Report
 from privsdk_export.settings.recipe import Recipe
+from privsdk_export.training.backbone.folder import load_backbone
 from privsdk_export.training.batches import Batches
 from privsdk_export.training.catalogue import ROLES, Run
 from privsdk_export.training.multitask import Multitask
@@ -33,7 +35,14 @@ class Trainer:
         self.checkpoint = pretraining_checkpoint(start, run, recipe)
         self.checkpoint.seed_randomness(-1)
         self.net = net = Multitask(recipe, self.batches.speaker_count, self.tokeniser.size)
-        net.extractor.standardise_to(torch.cat([self.batches.draw(net.device).features for _ in range(8)]))
+        if recipe.backbone:
+            net.extractor = load_backbone(recipe.backbone)
+            if net.extractor.architecture != recipe.extractor:
+                raise PrivsdkError("a backbone has its own layers; to try others, remove it from the recipe")
+        else:
+            net.extractor.standardise_to(
+                torch.cat([self.batches.draw(net.device).features for _ in range(8)])
+            )
         net.to("cuda" if torch.cuda.is_available() else "cpu")
 
     def pretrain(self, report: Report, epochs: int | None = None) -> list[float]:

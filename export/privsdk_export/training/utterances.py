@@ -1,6 +1,6 @@
 """The front end's features of every recording's speech windows, computed once and held in memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,9 +14,11 @@ from privsdk_export.data.augment import augment
 from privsdk_export.data.cache import Checkpoint, open_cache
 from privsdk_export.data.corpora import fingerprint
 from privsdk_export.data.suppression import suppress_noise
+from privsdk_export.jobs.parallel import in_parallel
 from privsdk_export.jobs.progress import Report
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.nets.spectra import FrontEnd
+from privsdk_export.settings.backbone_card import read_backbone_card
 from privsdk_export.settings.recipe import Recipe, Task
 from privsdk_export.training.catalogue import Entry
 
@@ -42,6 +44,16 @@ def for_task(utterances: Iterable[Utterance], task: Task) -> list[Utterance]:
     return [utterance for utterance in utterances if task in utterance.entry.settings.tasks]
 
 
+@torch.no_grad()
+def through(utterances: Iterable[Utterance], layers: Callable[[Tensor], Tensor]) -> list[Utterance]:
+    """Return the utterances with what frozen `layers` make of each copy, in place of its features."""
+    results = []
+    for utterance in utterances:
+        outputs = torch.cat([layers(block).cpu() for block in torch.cat(utterance.copies).split(1024)])
+        results.append(Utterance(utterance.entry, list(outputs.split(list(map(len, utterance.copies))))))
+    return results
+
+
 def features_checkpoint(folder: Path, entries: Sequence[Entry], recipe: Recipe) -> Checkpoint:
     keys = {"name", "tasks", "altered_copies", "suppress_noise"}
     corpora = [corpus.model_dump(include=keys) for corpus in recipe.corpora]
@@ -52,7 +64,9 @@ def features_checkpoint(folder: Path, entries: Sequence[Entry], recipe: Recipe) 
 def with_labels(features: Checkpoint, recipe: Recipe, module: str) -> Checkpoint:
     """Return the checkpoint from which every run starts. `module` runs them."""
     weights = [corpus.weight for corpus in recipe.corpora]
-    return features.made_by(module).then("labels", recipe.health.positive, weights)
+    balanced = [corpus.name for corpus in recipe.corpora if corpus.balance_age]
+    backbone = [read_backbone_card(recipe.backbone).hash] if recipe.backbone else []
+    return features.made_by(module).then("labels", recipe.health.positive, weights, *balanced, *backbone)
 
 
 def window_features(
@@ -64,9 +78,7 @@ def window_features(
         windows = windows[speech_starts(samples, Detector()) // HOP_SAMPLES]
     else:
         windows = windows[windows.any(axis=1)]
-    features = torch.cat([front_end(block) for block in torch.tensor(windows).split(_BLOCK_WINDOWS)])
-    # Laid out as a checkpoint restores it: another layout rounds differently, and a resumed run would drift.
-    return features.flatten().view(features.shape)
+    return torch.cat([front_end(block) for block in torch.tensor(windows).split(_BLOCK_WINDOWS)])
 
 
 def load_utterances(
@@ -74,19 +86,20 @@ def load_utterances(
 ) -> list[Utterance]:
     """Return the entries that hold any speech. A corpus of noise keeps every window that is not silent."""
     if saved := checkpoint.load():
-        parts = saved[0]
-    else:
-        parts = _compute(entries, recipe, report)
-        checkpoint.save(parts)
-    return [
-        Utterance(entry, [copies[key] for key in sorted(copies, key=int)])
-        for index, entry in enumerate(entries)
-        if (copies := parts.get(str(index)))
-    ]
+        return [
+            Utterance(entry, [copies[key] for key in sorted(copies, key=int)])
+            for index, entry in enumerate(entries)
+            if (copies := saved[0].get(str(index)))
+        ]
+    utterances = read_utterances(entries, recipe.extractor.front_end, report)
+    places = {entry: str(index) for index, entry in enumerate(entries)}
+    checkpoint.save(
+        {places[one.entry]: {str(at): copy for at, copy in enumerate(one.copies)} for one in utterances}
+    )
+    return utterances
 
 
-def _compute(entries: Sequence[Entry], recipe: Recipe, report: Report) -> dict[str, dict[str, Tensor]]:
-    front_end = FRONT_ENDS[recipe.extractor.front_end]()
+def read_utterances(entries: Sequence[Entry], front_end: str, report: Report) -> list[Utterance]:
     noises = [
         samples
         for entry in entries
@@ -94,18 +107,28 @@ def _compute(entries: Sequence[Entry], recipe: Recipe, report: Report) -> dict[s
         and entry.part == "train"
         and len(samples := entry.recording.read())
     ]
-    parts = {}
-    for done, (index, entry) in enumerate(sorted(enumerate(entries), key=lambda row: row[1].recording.path)):
-        samples = entry.recording.read()
-        only_speech = "noise" not in entry.settings.tasks
-        describe = partial(window_features, only_speech=only_speech, suppress=entry.settings.suppress_noise)
-        copies = [describe(samples, front_end)]
-        if len(copies[0]):
-            for number in range(0 if entry.part in ("validation", "test") else entry.settings.altered_copies):
-                # Copy n of a speaker has the same microphone and room in all their recordings.
-                owner = entry.recording.speaker or str(index)
-                augmented = augment(samples, noises, np.random.default_rng([number, *owner.encode()]))
-                copies.append(describe(augmented, front_end))
-            parts[str(index)] = {str(number): copy for number, copy in enumerate(copies) if len(copy)}
-        report("reading audio", done + 1, len(entries))
-    return parts
+    rows = sorted(enumerate(entries), key=lambda row: row[1].recording.path)
+    copies: dict[Entry, list[Tensor]] = {}
+    for (_, entry), made in zip(rows, in_parallel(partial(_copies, front_end, noises), rows), strict=True):
+        # Laid out as a checkpoint restores it: another layout rounds differently, and a resumed run drifts.
+        copies[entry] = [torch.from_numpy(copy).flatten().view(copy.shape) for copy in made]
+        report("reading audio", len(copies), len(entries))
+    return [Utterance(entry, copies[entry]) for entry in entries if copies[entry]]
+
+
+def _copies(front_end: str, noises: Sequence[np.ndarray], row: tuple[int, Entry]) -> list[np.ndarray]:
+    index, entry = row
+    samples = entry.recording.read()
+    describe = partial(
+        window_features,
+        front_end=FRONT_ENDS[front_end](),
+        only_speech="noise" not in entry.settings.tasks,
+        suppress=entry.settings.suppress_noise,
+    )
+    copies = [describe(samples)]
+    if len(copies[0]) and entry.part not in ("validation", "test"):
+        # Copy n of a speaker has the same microphone and room in all their recordings.
+        owner = (entry.recording.speaker or str(index)).encode()
+        for number in range(entry.settings.altered_copies):
+            copies.append(describe(augment(samples, noises, np.random.default_rng([number, *owner]))))
+    return [copy.numpy() for copy in copies if len(copy)]

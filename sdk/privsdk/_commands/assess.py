@@ -56,7 +56,7 @@ def _print_one(file: Path, result: Assessment, as_json: bool) -> None:
     else:
         say(
             f"{file}: {result.condition} score {result.score:.2f}, "
-            f"{'flagged' if result.flagged else 'not flagged'} "
+            f"{result.reason or ('flagged' if result.flagged else 'not flagged')} "
             f"(threshold {result.threshold:.2f}, {windows}, model {result.model_id})"
         )
     say(result.notice)

@@ -55,4 +55,4 @@ def _describe(figure: AuditFigure) -> str:
     value = "not measured" if figure.value is None else f"{figure.value:.3g}"
     if figure.interval:
         value += " ({:.3g} to {:.3g})".format(*figure.interval)
-    return f"{figure.description.rstrip('.')}: {value}"
+    return f"{figure.description.rstrip('.')}: {value}{f'. {figure.note}' if figure.note else ''}"

@@ -25,6 +25,7 @@ _BUILT_IN: dict[str, Callable[..., None]] = {
 }
 # `--help` lists the other subcommands without importing them, so it cannot read their docstrings.
 _SUMMARIES = {
+    "adapt": "Make a model for your own condition from one manifest.",
     "admin": "Look after a server's accounts and database.",
     "audit": "Measure what a model's vectors give away.",
     "compare": "Compare ways of protecting speech on one corpus.",

@@ -72,6 +72,8 @@ class AuditFigure(_Section):
     description: str
     value: float | None
     interval: tuple[float, float] | None = None
+    note: str = ""
+    """What limits it, or why it was not measured."""
 
 
 class Card(_Section):

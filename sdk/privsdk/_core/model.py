@@ -18,7 +18,7 @@ from privsdk._core.graph import Graph
 from privsdk._core.windows import DIMENSIONS, WINDOW_SAMPLES, Samples
 
 BUNDLED = Path(__file__).parents[1] / "models"
-_FORMER_DEFAULTS = ("sealed-1",)
+_ONCE_NAMED = {"default": ("sealed-1", "sealed-2"), "paper": ("paper-1",)}
 _CARD_VERSION = 1
 _BATCH_WINDOWS = 16
 # In steps of a code, or in probability of speech. `benchmarks/batching.py` measures how far rounding goes.
@@ -111,6 +111,12 @@ class Model:
             raise PrivsdkError(f"{self.folder / HEAD_FILE}: did not return one probability; {_WAY_OUT}")
         return float(score.item())
 
+    def is_unfamiliar(self, vectors: ArrayLike) -> bool:
+        """Say whether a recording is unlike those that trained the head. Not every head can tell."""
+        if "distance" not in self._head.outputs:
+            return False
+        return not (self._head.run(["distance"], vectors=np.asarray(vectors, np.float32))[0] <= 1).all()
+
 
 def content_hash(extractor: bytes, head: bytes, detector: Detector) -> str:
     """Return the SHA-256 of what decides a model's output.
@@ -137,8 +143,9 @@ def load_model(name_or_folder: str | os.PathLike[str] = "default") -> Model:
 
 
 def former_default(name_or_folder: str | os.PathLike[str], made_by: str | None) -> Model | None:
-    """Return the model that `default` meant when it made stored vectors, if that was another than today."""
-    return load_model(made_by) if name_or_folder == "default" and made_by in _FORMER_DEFAULTS else None
+    """Return the model that a name meant when it made stored vectors, if that may not be today's."""
+    once = _ONCE_NAMED.get(name_or_folder, ()) if isinstance(name_or_folder, str) else ()
+    return load_model(made_by) if made_by in once and _find(made_by) != _find(name_or_folder) else None
 
 
 def _find(name_or_folder: str | os.PathLike[str]) -> Path:

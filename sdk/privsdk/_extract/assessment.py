@@ -10,6 +10,8 @@ from privsdk._core.features import Features
 from privsdk._core.model import Model, describe_model
 from privsdk._core.windows import DIMENSIONS
 
+_UNFAMILIAR = "unlike the recordings that the model was trained on"
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -19,10 +21,10 @@ class Assessment:
     score: float | None
     """A calibrated probability."""
     flagged: bool | None
-    """Whether `score` reaches `threshold`."""
+    """Whether `score` reaches `threshold`. None too if the recording is unlike the head's training."""
     threshold: float
     reason: str | None
-    """Why there is no score."""
+    """Why there is no score, or no flag."""
     windows: int
     min_windows: int
     model_id: str
@@ -45,12 +47,13 @@ def assess(features: Features, model: Model, source: str) -> Assessment:
     if meta.settings.vad == "off":
         warnings += ("speech detection was off, and the score is calibrated only for detected speech",)
     score = model.score(vectors) if len(vectors) >= card.health.min_windows else None
+    reason = "too little speech" if score is None else _UNFAMILIAR if model.is_unfamiliar(vectors) else None
     return Assessment(
         condition=card.health.condition,
         score=score,
-        flagged=None if score is None else score >= card.health.threshold,
+        flagged=None if score is None or reason else score >= card.health.threshold,
         threshold=card.health.threshold,
-        reason="too little speech" if score is None else None,
+        reason=reason,
         windows=len(vectors),
         min_windows=card.health.min_windows,
         model_id=card.id,

@@ -123,6 +123,28 @@ def test_a_sealed_models_vectors_are_its_quantised_code_on_an_orthonormal_basis(
     np.testing.assert_allclose(steps * sealing.step @ basis, vectors, atol=1e-7)
 
 
+def test_a_sealed_models_card_has_its_own_auc(sealed):
+    assert load_model(sealed).card.training.figures["sealed"]["test"]["health_auc"] > 0.8
+
+
+def test_a_recipe_prunes_the_backbone_and_inherits_its_speakers(recipes, small_data, brief, tmp_path):
+    text = (
+        (recipes / "small.toml")
+        .read_text()
+        .replace("[health]", 'backbone = "backbone-1"\n[health]\nlinear_penalty = 1')
+    )
+    (tmp_path / "recipe.toml").write_text(text)
+    quick = {
+        "pretraining": brief.pretraining,
+        "pruning": brief.pruning.model_copy(update={"nodes_per_round": 900}),
+    }
+    card, _ = train(
+        read_recipe(tmp_path / "recipe.toml", small_data).model_copy(update=quick), tmp_path, None, ignore
+    )
+    assert card.training.figures["with its linear head"]["test"]["health_auc"] > 0.9
+    assert any(speaker.startswith("svd-") for speaker in read_training_speakers(card, tmp_path))
+
+
 def test_a_sealed_model_drops_noise_that_the_detector_alone_keeps(sealed, small):
     seconds = np.arange(160_000) / 16_000
     bursts = 0.1 * np.random.default_rng(0).normal(size=len(seconds)) * np.exp(-8 * (seconds % 0.45))

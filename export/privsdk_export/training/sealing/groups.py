@@ -1,4 +1,7 @@
-"""What the projection is fitted to: its mean input for each patient's recording, and for each voice."""
+"""What the projection is fitted to: its mean input for each patient's recording, and for each voice.
+
+Utterances here hold `[windows, width]` inputs, as `through` gives them.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,9 +13,6 @@ from privsdk_export.data.corpora import grouped
 from privsdk_export.training.batches import by_speaker, health_weights
 from privsdk_export.training.catalogue import Entry
 from privsdk_export.training.utterances import Utterance, for_task
-
-Read = Callable[[Tensor], Tensor]
-"""A front end's features to `[windows, width]` in float64."""
 
 # Of a recording's weight, however many augmented copies it has.
 _AUGMENTED_SHARE = 0.5
@@ -46,37 +46,37 @@ class Groups:
         return Groups(self.means[chosen], self.weights[chosen] / self.weights[chosen].sum(), entries)
 
 
-def patient_groups(utterances: Sequence[Utterance], read: Read, matched_weight: float) -> Groups:
+def patient_groups(utterances: Sequence[Utterance], matched_weight: float) -> Groups:
     """Return a group for each copy of each labelled recording."""
     labelled = for_task(utterances, "health")
     means, weights, entries = [], [], []
     for utterance, weight in zip(labelled, health_weights(labelled, matched_weight).tolist(), strict=True):
-        sizes = [len(copy) for copy in utterance.copies]
-        means += [copy.mean(dim=0) for copy in read(torch.cat(utterance.copies)).split(sizes)]
-        augmented = [weight * _AUGMENTED_SHARE / (len(sizes) - 1) for _ in sizes[1:]]
+        count = len(utterance.copies)
+        means += [copy.double().mean(dim=0) for copy in utterance.copies]
+        augmented = [weight * _AUGMENTED_SHARE / (count - 1) for _ in range(1, count)]
         weights += [weight - sum(augmented), *augmented]
-        entries += [utterance.entry] * len(sizes)
+        entries += [utterance.entry] * count
     return _groups(means, weights, entries)
 
 
-def patient_windows(utterances: Sequence[Utterance], read: Read, matched_weight: float) -> Groups:
+def patient_windows(utterances: Sequence[Utterance], matched_weight: float) -> Groups:
     """Return a group for each window of the labelled recordings, as they were recorded."""
     labelled = for_task(utterances, "health")
     sizes = torch.tensor([len(utterance.features) for utterance in labelled])
     weights = (health_weights(labelled, matched_weight).double() / sizes).repeat_interleave(sizes)
     return Groups(
-        torch.cat([read(utterance.features) for utterance in labelled]),
+        torch.cat([utterance.features for utterance in labelled]).double(),
         weights / weights.sum(),
         [utterance.entry for utterance in labelled for _ in utterance.features],
     )
 
 
-def voice_groups(utterances: Sequence[Utterance], read: Read) -> list[Groups]:
+def voice_groups(utterances: Sequence[Utterance]) -> list[Groups]:
     """Return, for each corpus of the speaker task, a group for each speaker."""
     corpora = grouped(for_task(utterances, "speaker"), lambda utterance: utterance.entry.corpus)
     return [
         _groups(
-            [read(torch.cat([one.features for one in own])).mean(dim=0) for own in speakers],
+            [torch.cat([one.features for one in own]).double().mean(dim=0) for own in speakers],
             [1.0] * len(speakers),
             [own[0].entry for own in speakers],
         )

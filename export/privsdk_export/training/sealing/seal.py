@@ -1,18 +1,16 @@
 """Fit the narrow projection to follow health and little else, by penalised least squares."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from privsdk_export.nets.sealed import Sealed, SealedHealthHead
 from privsdk_export.settings.sealing import Sealing
-from privsdk_export.training.multitask import Multitask
-from privsdk_export.training.sealing.concepts import confounders, sex_traces, word_traces
+from privsdk_export.training.sealing.concepts import confounders, sex_traces
 from privsdk_export.training.sealing.erasure import guarded_directions
-from privsdk_export.training.sealing.groups import Groups, Read, patient_groups, patient_windows, voice_groups
-from privsdk_export.training.utterances import Utterance, for_task
+from privsdk_export.training.sealing.groups import Groups, patient_groups, patient_windows, voice_groups
+from privsdk_export.training.utterances import Utterance, for_task, through
 
 # The projection always has this deviation over the patients' windows, so it cannot hide by shrinking.
 # After the tanh, it fills the levels about equally.
@@ -22,26 +20,17 @@ _SMALLEST_RIDGE = 1e-6
 
 
 @torch.no_grad()
-def seal(
-    net: Multitask, utterances: Sequence[Utterance], settings: Sealing
-) -> tuple[Sealed, SealedHealthHead]:
-    """Only the projection learns. Given the chance, the pruned layers learn the patients by heart."""
-    sealed = Sealed(deepcopy(net.eval().extractor), settings).to(net.device).eval()
+def seal(sealed: Sealed, inputs: Sequence[Utterance], settings: Sealing, *words: Tensor) -> SealedHealthHead:
+    """Fit the projection of `sealed` to utterances of its `inputs`, without any traces of `words`.
 
-    def reader(layer: Read) -> Read:
-        return lambda features: layer(features.to(net.device)).cpu().double()
+    Only the projection learns. Given the chance, the pruned layers learn the patients by heart.
+    """
+    windows = patient_windows(inputs, settings.matched_weight)
+    patients, voices = patient_groups(inputs, settings.matched_weight), voice_groups(inputs)
 
-    read = reader(sealed.inputs)
-    windows = patient_windows(utterances, read, settings.matched_weight)
-    patients = patient_groups(utterances, read, settings.matched_weight)
-    voices = voice_groups(utterances, read)
-
-    traces = [windows.means.new_zeros(len(windows.centre), 1)]
+    traces = [windows.means.new_zeros(len(windows.centre), 1), *words]
     if "sex" in settings.erase:
         traces += [sex_traces(groups) for groups in (patients, *voices)]
-    if "words" in settings.erase:
-        spoken = torch.cat([utterance.features for utterance in for_task(utterances, "words")])
-        traces.append(word_traces(net, spoken, read(spoken)))
 
     ridge = torch.full_like(windows.centre, settings.weight_penalty + settings.feature_noise**2)
     ridge[sealed.measure_count :] += settings.node_penalty
@@ -50,7 +39,10 @@ def seal(
     weights = fit_projection(patients, penalty, torch.cat(traces, dim=1), windows.covariance, settings.rank)
     sealed.narrow.weight.copy_(_DEVIATION * weights.T)
     sealed.narrow.bias.copy_(-_DEVIATION * windows.centre @ weights)
-    return sealed, _fit_head(sealed, patient_groups(utterances, reader(sealed.code), settings.matched_weight))
+    codes = through(for_task(inputs, "health"), lambda copy: sealed.code_and_margin(copy)[0])
+    head = SealedHealthHead(sealed.basis)
+    head.from_code = fit_head(patient_groups(codes, settings.matched_weight), penalty=1)
+    return head
 
 
 def identity_penalty(patients: Groups, voices: Sequence[Groups], settings: Sealing) -> Tensor:
@@ -97,12 +89,16 @@ def _unexplained(patients: Groups) -> tuple[Tensor, Tensor]:
     return both[:, :-1], both[:, -1]
 
 
-def _fit_head(sealed: Sealed, codes: Groups) -> SealedHealthHead:
-    """Its output is standardised over the recordings, so that one calibration fits every fold's model."""
-    rank = len(sealed.basis)
-    ridge = torch.diag(codes.covariance.diagonal() + _SMALLEST_RIDGE)
-    weights = fit_projection(codes, ridge, ridge.new_zeros(rank, 1), codes.covariance, rank=1)
-    head = SealedHealthHead(sealed.basis).to(sealed.basis.device)
-    head.from_code.weight.copy_(weights.T)
-    head.from_code.bias.copy_(-codes.centre @ weights)
+@torch.no_grad()
+def fit_head(patients: Groups, penalty: float) -> nn.Linear:
+    """Return a ridge regression of the label on each recording's mean.
+
+    Its output is standardised over the recordings, so that one calibration fits every fold's model.
+    """
+    covariance = patients.covariance
+    ridge = torch.diag(penalty * covariance.diagonal() + _SMALLEST_RIDGE)
+    weights = fit_projection(patients, ridge, ridge.new_zeros(len(ridge), 1), covariance, rank=1)
+    head = nn.Linear(len(weights), 1)
+    head.weight.copy_(weights.T)
+    head.bias.copy_(-patients.centre @ weights)
     return head

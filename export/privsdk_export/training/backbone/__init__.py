@@ -1,0 +1,1 @@
+"""The backbone: an extractor that learns about voices before it sees a label."""

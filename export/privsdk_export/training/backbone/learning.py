@@ -1,0 +1,117 @@
+"""What is learned from the segments: the teacher's values and the measures, and then who speaks."""
+
+from collections.abc import Callable, Iterable
+from copy import deepcopy
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from privsdk._core import PrivsdkError
+from privsdk_export.jobs.progress import Report
+from privsdk_export.nets.extractor import Extractor
+from privsdk_export.nets.front_ends import FRONT_ENDS
+from privsdk_export.settings.architecture import Architecture
+from privsdk_export.settings.backbone import Distillation, Schedule, SpeakerModel
+from privsdk_export.training.backbone.segments import WINDOWS, Segments
+
+_SAMPLED_SEGMENTS = 4000
+_COSINE_SCALE = 24
+
+
+class Embedding(nn.Module):
+    """A front end's features to `[batch, dimensions]`, through a backbone with a new last layer."""
+
+    def __init__(self, backbone: Extractor, dimensions: int) -> None:
+        super().__init__()
+        self.extractor = deepcopy(backbone)
+        self.extractor.output = nn.Linear(backbone.output.in_features, dimensions)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.extractor.output(self.extractor.summarise(features))
+
+
+def distil(
+    segments: Segments,
+    architecture: Architecture,
+    settings: Distillation,
+    device: torch.device,
+    report: Report,
+) -> Extractor:
+    """Return an extractor whose outputs are the standardised targets.
+
+    Windows differ mostly in what is said. A health head reads their mean, so that has a loss of its own.
+    """
+    segments = replace(
+        segments, heard=segments.heard[segments.taught], speech=segments.speech[segments.taught]
+    )
+    features = segments.features(FRONT_ENDS[architecture.front_end](), device)
+    speech, targets = segments.speech.to(device), segments.targets.to(device)
+    extractor = Extractor(architecture).to(device)
+    some = torch.randperm(len(features))[:_SAMPLED_SEGMENTS]
+    extractor.standardise_to(features[some, 0][speech[some] > 0].float())
+    spread, centre = torch.std_mean(targets[some][speech[some] > 0].float(), dim=0)
+    spread = spread.clamp(min=1e-3)
+    spread_of_means = _mean(targets[some].float() / spread, speech[some]).std(dim=0).clamp(min=0.1)
+
+    def loss() -> Tensor:
+        rows = torch.randint(len(features), (settings.batch_segments,), device=device)
+        outputs = extractor.output(extractor.summarise(_any_hearing(features, rows)))
+        errors = outputs.unflatten(0, (-1, WINDOWS)) - (targets[rows] - centre) / spread
+        of_means = (_mean(errors, speech[rows]) / spread_of_means).square().mean()
+        return _mean(errors.square(), speech[rows]).mean() + settings.segment_weight * of_means
+
+    _descend(loss, extractor.parameters(), settings, lambda done: report("distilling", done, settings.steps))
+    return extractor.cpu().eval()
+
+
+def learn_speakers(
+    segments: Segments, backbone: Extractor, settings: SpeakerModel, device: torch.device, report: Report
+) -> Embedding:
+    """Classify the voices from the mean of a few windows, with an additive margin."""
+    features = segments.features(FRONT_ENDS[backbone.architecture.front_end](), device)
+    speech, voices = segments.speech.to(device), segments.voices.to(device)
+    counts = voices.bincount()
+    odds = counts[voices] ** -0.5
+    network = Embedding(backbone, settings.dimensions).to(device).train()
+    centres = nn.Parameter(0.1 * torch.randn(len(counts), settings.dimensions, device=device))
+
+    def loss() -> Tensor:
+        rows = odds.multinomial(settings.batch_segments, replacement=True)
+        windows = network(_any_hearing(features, rows)).unflatten(0, (-1, WINDOWS))
+        chance = torch.rand_like(speech[rows])
+        chosen = speech[rows] * ((chance < 0.4 + 0.8 * chance[:, :1].flip(0)) + 1e-3)
+        cosines = functional.normalize(_mean(windows, chosen)) @ functional.normalize(centres).T
+        margins = torch.zeros_like(cosines).scatter(1, voices[rows, None], settings.margin)
+        return functional.cross_entropy(_COSINE_SCALE * (cosines - margins), voices[rows])
+
+    parameters = [*network.parameters(), centres]
+    _descend(loss, parameters, settings, lambda done: report("learning speakers", done, settings.steps))
+    return network.cpu().eval()
+
+
+def _any_hearing(features: Tensor, rows: Tensor) -> Tensor:
+    return features[rows, torch.randint_like(rows, features.shape[1])].flatten(0, 1).float()
+
+
+def _mean(values: Tensor, weights: Tensor) -> Tensor:
+    """`[segments, WINDOWS, width]` to `[segments, width]`."""
+    return (values * weights[..., None]).sum(dim=1) / weights.sum(dim=1, keepdim=True)
+
+
+def _descend(
+    loss: Callable[[], Tensor], weights: Iterable[Tensor], settings: Schedule, report: Callable[[int], None]
+) -> None:
+    optimiser = torch.optim.AdamW(weights, weight_decay=settings.weight_decay, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, settings.learning_rate, settings.steps, pct_start=0.2, cycle_momentum=False
+    )
+    for step in range(settings.steps):
+        optimiser.zero_grad()
+        (value := loss()).backward()
+        optimiser.step()
+        schedule.step()
+        report(step + 1)
+    if not value.isfinite():
+        raise PrivsdkError("training diverged; lower the recipe's learning rates")

@@ -1,0 +1,133 @@
+"""`privsdk adapt` on synthetic vowels, of which the patients' are breathy."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from privsdk import Extractor, PrivsdkError
+from privsdk._commands.main import main
+from privsdk._core import load_model
+from privsdk_export.data.manifest import Recording
+from privsdk_export.data.split import read_split
+from privsdk_export.data.training_speakers import read_training_speakers
+from privsdk_export.training import adaptation
+from privsdk_export.training.balance import overlap_weights
+
+_KNOWN = 32
+
+
+def ignore(*_):
+    pass
+
+
+@pytest.fixture(autouse=True, scope="module")
+def without_augmented_copies():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(adaptation, "_MOST_COPIES", 0)
+        yield
+
+
+@pytest.fixture(scope="module")
+def rows(small_data):
+    with (small_data / "clinic/manifest.csv").open() as file:
+        return [row | {"path": small_data / "clinic" / row["path"]} for row in csv.DictReader(file)]
+
+
+def write(rows, folder):
+    with (folder / "own.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    return folder / "own.csv"
+
+
+@pytest.fixture(scope="module")
+def adapted(rows, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adapted")
+    return adaptation.adapt(
+        write(rows[:_KNOWN], folder), "Pathological", folder / "mine", ignore
+    ), folder / "mine"
+
+
+def auc_on_new_speakers(folder, rows):
+    extractor = Extractor(folder)
+    scores = [extractor.assess(extractor.extract(row["path"])).score for row in rows[_KNOWN:]]
+    return roc_auc_score([row["label"] == "pathological" for row in rows[_KNOWN:]], scores)
+
+
+def test_the_model_finds_the_condition_in_new_speakers(adapted, rows):
+    result, folder = adapted
+    assert result.aucs["model"].value > 0.9
+    assert result.aucs["sex"].value == 0.5
+    assert auc_on_new_speakers(folder, rows) > 0.9
+    assert "gives no age" in result.card.method
+
+
+def test_each_fold_model_left_its_speakers_out(adapted):
+    split, model = read_split(adapted[1] / "split.csv"), load_model(adapted[1] / "folds/seed0-fold2")
+    trained_on = read_training_speakers(model.card, model.folder)
+    assert set(split) - trained_on == {speaker for speaker, part in split.items() if part == "fold2"} != set()
+
+
+def test_a_recording_unlike_the_training_gets_no_flag(adapted, rows):
+    extractor = Extractor(adapted[1])
+    sentence = extractor.assess(extractor.extract(Path(__file__).parents[3] / "examples/hello.wav"))
+    assert (sentence.flagged, sentence.reason) == (
+        None,
+        "unlike the recordings that the model was trained on",
+    )
+    alike = [extractor.assess(extractor.extract(row["path"])).flagged for row in rows[_KNOWN:]]
+    assert alike.count(None) <= 3
+
+
+def test_the_command_seals_and_warns_of_unmatched_groups(rows, tmp_path, capsys):
+    aged = [row | {"age": 40 + at + 12 * (row["label"] != "healthy")} for at, row in enumerate(rows[:_KNOWN])]
+    with pytest.raises(SystemExit, match="0"):
+        main(
+            [
+                "adapt",
+                str(write(aged, tmp_path)),
+                "--positive",
+                "pathological",
+                "--seal",
+                "-o",
+                str(tmp_path / "m"),
+            ]
+        )
+    printed, card = capsys.readouterr(), load_model(tmp_path / "m").card
+    assert all(f"{baseline} alone" in printed.out for baseline in ("duration", "age", "sex"))
+    assert all("not matched for" in text and "age" in text for text in (printed.err, card.method))
+    assert len(np.unique(Extractor(tmp_path / "m").extract(rows[0]["path"]).vectors, axis=0)) <= 4
+    assert auc_on_new_speakers(tmp_path / "m", rows) > 0.85
+
+
+def test_labels_that_mean_nothing_are_not_learned_by_heart(rows, tmp_path):
+    arbitrary = [row | {"label": "ab"[at // 4 % 2]} for at, row in enumerate(rows[:_KNOWN])]
+    result = adaptation.adapt(write(arbitrary, tmp_path), "a", tmp_path / "m", ignore)
+    assert "no health signal is established" in result.card.method
+
+
+@pytest.mark.parametrize(
+    ("count", "label", "cause"),
+    [(20, "ill", "give one of: healthy, pathological"), (8, "pathological", "at least 5 of each")],
+)
+def test_a_manifest_that_cannot_teach_is_refused(rows, tmp_path, count, label, cause):
+    with pytest.raises(PrivsdkError, match=cause):
+        adaptation.adapt(write(rows[:count], tmp_path), label, tmp_path / "m", ignore)
+    assert not (tmp_path / "m").exists()
+
+
+def test_the_weights_balance_age_and_sex(rng):
+    ages, women = rng.uniform(20, 80, 600), rng.random(600) < 0.5
+    ill = rng.random(600) < (ages - 20) / 90 + 0.25 * women
+    people = [
+        Recording(path="a", speaker=str(at), age=age, sex="mf"[int(woman)])
+        for at, (age, woman) in enumerate(zip(ages, women, strict=True))
+    ]
+    weights = overlap_weights(people, ill)
+    for trait in (ages, women):
+        assert roc_auc_score(ill, trait) > 0.57
+        assert roc_auc_score(ill, trait, sample_weight=weights) == pytest.approx(0.5, abs=0.01)
