@@ -22,9 +22,11 @@ def read_rows(data: Path, corpus: str, *parts: str) -> list[dict[str, str]]:
     ]
 
 
-def resynthesise(samples: np.ndarray, length: float, pitch_range: float) -> np.ndarray:
+def resynthesise(samples: np.ndarray, length: float, pitch_range: float, semitones: float = 0) -> np.ndarray:
     """Return the speech so many times as long, with so much of its pitch range, by Praat's overlap-add."""
     parselmouth.praat.run("random_initializeWithSeedUnsafelyButPredictably (1)")
     sound = parselmouth.Sound(samples.astype(np.float64), SAMPLE_RATE)
-    changed = call(sound, "Change gender", 75, 600, 1, 0, pitch_range, length)
+    # 0 keeps the median as it is.
+    median = semitones and call(sound.to_pitch(), "Get quantile", 0, 0, 0.5, "Hertz") * 2 ** (semitones / 12)
+    changed = call(sound, "Change gender", 75, 600, 1, float(np.nan_to_num(median)), pitch_range, length)
     return changed.values[0].astype(np.float32)

@@ -5,6 +5,7 @@ from privsdk._change.session import MeasureStream, Session, measure
 from privsdk._change.trend import Trend
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Features
+from privsdk._core.voice.enrolment import Voice
 from privsdk._extract.assessment import Assessment
 from privsdk._extract.extractor import Extractor
 from privsdk._extract.formats import read_features
@@ -21,6 +22,7 @@ __all__ = [
     "Session",
     "Stream",
     "Trend",
+    "Voice",
     "measure",
     "read_features",
 ]

@@ -10,10 +10,12 @@ from privsdk._core.inputs import is_audio, is_folder, walk
 from privsdk._core.manifest import Recording, parse_recording
 from privsdk._core.measures import Task, load_measures
 from privsdk._core.tables import Row, load_table, write_table
+from privsdk._core.voice.enrolment import Voice
 from privsdk._core.workers import in_processes
 
 MEASURED_WITH, MEASURED_AS, SECONDS = "measured_with", "measured_as", "seconds_speech"
 
+_OTHERS = "others_share"
 _MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt"}
 _WHAT_TO_READ = ("path", "start", "end", "track", "channel")
 
@@ -58,7 +60,7 @@ def list_recordings(inputs: Sequence[Path], task: Task, track: int | None, chann
 
 def _list_manifest(path: Path, task: Task, choices: Row, listing: Listing) -> None:
     table = load_table(path, ["path"])
-    table.refuse_columns(_added_columns())
+    table.refuse_columns([*_added_columns(), _OTHERS])
     listing.titles.update(table.titles | listing.titles)
     for line, row in table.rows:
         recording: Recording | PrivsdkError
@@ -72,25 +74,27 @@ def _list_manifest(path: Path, task: Task, choices: Row, listing: Listing) -> No
         listing.entries.append(Entry(row, recording, next((kind for kind in TASKS if kind == named), task)))
 
 
-def measure_all(entries: Sequence[Entry], processes: int) -> Iterator[tuple[int, Result]]:
+def measure_all(
+    entries: Sequence[Entry], processes: int, voice: Voice | None = None
+) -> Iterator[tuple[int, Result]]:
     """Yield each entry's index and result as it ends."""
-    calls = list(enumerate(entries))
+    calls = [(index, entry, voice) for index, entry in enumerate(entries)]
     if min(processes, len(calls)) == 1:
         return (_attempt(*call) for call in calls)
     return in_processes(_attempt, calls, processes)
 
 
-def _attempt(index: int, entry: Entry) -> tuple[int, Result]:
+def _attempt(index: int, entry: Entry, voice: Voice | None) -> tuple[int, Result]:
     if isinstance(entry.recording, PrivsdkError):
         return index, entry.recording
     try:
-        return index, measure_file(entry.recording, entry.task)
+        return index, measure_file(entry.recording, entry.task, voice)
     except PrivsdkError as error:
         return index, error
 
 
-def write_measures(path: Path, listing: Listing, results: Sequence[Result]) -> None:
-    added = _added_columns()
+def write_measures(path: Path, listing: Listing, results: Sequence[Result], with_voice: bool = False) -> None:
+    added = _added_columns() + [_OTHERS] * with_voice
     rows = (
         [*map(entry.cells.get, listing.titles), *map(_added_cells(entry, result).get, added)]
         for entry, result in zip(listing.entries, results, strict=True)
@@ -108,4 +112,4 @@ def _added_cells(entry: Entry, result: Result) -> dict[str, object]:
     if isinstance(result, PrivsdkError):
         return cells | {"reason": f"failed: {result}"}
     notes = {"reason": result.reason, SECONDS: result.seconds_speech, "warnings": "; ".join(result.warnings)}
-    return cells | result.values | result.conditions | notes
+    return cells | result.values | result.conditions | notes | {_OTHERS: result.others_share}

@@ -10,10 +10,13 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from privsdk._core.card import Detector
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.manifest import Recording
 from privsdk._core.measures import Task, load_measures
 from privsdk._core.signal import Converter, check_choice, take_channel
+from privsdk._core.voice.check import OwnAudio, VoiceCheck
+from privsdk._core.voice.enrolment import Voice
 from privsdk._core.windows import Samples
 
 TASKS: tuple[Task, ...] = get_args(Task)
@@ -35,16 +38,22 @@ class Session:
     seconds_heard: float
     warnings: tuple[str, ...]
     measures_id: str
+    others_share: float | None = None
+    """Of the speech, how much was left out as another person's. None if no voice was checked."""
 
 
 class MeasureStream:
     """One recording that arrives in chunks, in flat memory. The chunk size never changes the result."""
 
-    def __init__(self, sample_rate: int, *, task: Task = "speech", _source: str = "samples") -> None:
+    def __init__(
+        self, sample_rate: int, *, task: Task = "speech", voice: Voice | None = None, _source: str = "samples"
+    ) -> None:
         if task not in TASKS:
             raise PrivsdkError(f"task={task!r} is not known; give one of: {', '.join(TASKS)}")
         self._task, self._vowel = task, [task == "vowel"]
         self._converter = Converter(sample_rate, _source)
+        # The speaker model has learned from talk alone, and would not know a held vowel.
+        self._own = None if voice is None or task == "vowel" else OwnAudio(VoiceCheck(voice, Detector()))
         self._measures = load_measures()
         self._statistics = np.zeros(self._measures.card.statistics, np.float32)
         self._pending: list[Samples] = []
@@ -61,7 +70,7 @@ class MeasureStream:
     def flush(self) -> Session:
         """End the recording and return its measures."""
         if self._session is None:
-            self._take(self._converter.flush())
+            self._take(self._converter.flush(), last=True)
             is_long_enough = self._pending_samples >= self._measures.card.min_samples
             if is_long_enough:
                 self._analyse(np.concatenate(self._pending))
@@ -69,9 +78,11 @@ class MeasureStream:
             self._session = self._summarise(is_long_enough)
         return self._session
 
-    def _take(self, samples: Samples) -> None:
+    def _take(self, samples: Samples, *, last: bool = False) -> None:
         """Hold one block back, so that the last is never too short to show its own level and noise."""
         block = self._measures.card.block_samples
+        if self._own:
+            samples = self._own.push(samples, last=last)
         if len(samples):
             self._pending.append(samples)
             self._pending_samples += len(samples)
@@ -96,7 +107,10 @@ class MeasureStream:
             "summary", statistics=self._statistics, vowel=self._vowel
         )
         reason = card.causes[int(cause[0])] or None
-        if reason and not is_long_enough:
+        others_share = self._own.check.others_share if self._own else None
+        if reason and others_share:
+            reason = "too little speech"
+        elif reason and not is_long_enough:
             reason = "too short"
         elif reason and not self._converter.has_signal:
             reason = "no signal"
@@ -111,6 +125,7 @@ class MeasureStream:
             seconds_heard=self._converter.seconds,
             warnings=tuple(self._converter.warnings),
             measures_id=card.id,
+            others_share=others_share,
         )
 
 
@@ -121,30 +136,34 @@ def measure(
     task: Task = "speech",
     track: int | None = None,
     channel: int | None = None,
+    voice: Voice | None = None,
 ) -> Session:
-    """Return the measures of an audio file, or of samples as `MeasureStream.push` takes them."""
+    """Return the measures of an audio file, or of samples as `MeasureStream.push` takes them.
+
+    With `voice`, other people's turns are left out, and are no pauses. A vowel is never checked.
+    """
     check_choice(
         str(audio) if isinstance(audio, str | os.PathLike) else "samples", track=track, channel=channel
     )
     if isinstance(audio, str | os.PathLike):
         if sample_rate is not None:
             raise PrivsdkError(f"{audio}: a file states its own sample rate; leave sample_rate out")
-        return measure_file(Recording(path=Path(audio), track=track, channel=channel), task)
+        return measure_file(Recording(path=Path(audio), track=track, channel=channel), task, voice)
     if sample_rate is None:
         raise PrivsdkError("samples: their rate is not known; give sample_rate")
     if track is not None:
         raise PrivsdkError("samples: only a file has tracks; leave track out")
-    stream = MeasureStream(sample_rate, task=task)
+    stream = MeasureStream(sample_rate, task=task, voice=voice)
     stream.push(take_channel(np.asarray(audio), channel, "samples"))
     return stream.flush()
 
 
-def measure_file(recording: Recording, task: Task) -> Session:
+def measure_file(recording: Recording, task: Task, voice: Voice | None = None) -> Session:
     """Measure a file, or the part of it from `recording.start` to `recording.end`."""
     from privsdk._core.audio import AudioFile
 
     with AudioFile(*recording.source) as audio:
-        stream = MeasureStream(audio.sample_rate, task=task, _source=str(recording.path))
+        stream = MeasureStream(audio.sample_rate, task=task, voice=voice, _source=str(recording.path))
         start = round((recording.start or 0) * audio.sample_rate)
         end = None if recording.end is None else round(recording.end * audio.sample_rate)
         done = 0

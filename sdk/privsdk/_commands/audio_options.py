@@ -1,5 +1,6 @@
 """Options of the commands that read audio files."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,5 +13,11 @@ Channel = Annotated[
     int | None,
     typer.Option(
         min=1, metavar="N", help="Read one channel: 1 is left, 2 is right. Otherwise all are mixed."
+    ),
+]
+VoiceFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--voice", metavar="FILE", help="Keep only this person's speech; see `privsdk voice`.", readable=False
     ),
 ]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from privsdk._commands.audio_options import Channel, Track
+from privsdk._commands.audio_options import Channel, Track, VoiceFile
 from privsdk._core.card import Card
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Meta, Settings
@@ -14,6 +14,7 @@ from privsdk._core.inputs import is_folder
 from privsdk._core.model import Model, former_default, load_model
 from privsdk._core.plan import Job, Plan, plan_run
 from privsdk._core.terminal import count, printable, say, with_progress
+from privsdk._core.voice.enrolment import Voice, checked_by
 from privsdk._core.workers import MAX_PROCESSES
 from privsdk._extract.batch import Outcome, earlier_model_id, extract_file, refuse_foreign, run_batch
 from privsdk._extract.formats import Format, format_of
@@ -47,6 +48,7 @@ def extract(
     jobs: Annotated[int, typer.Option(min=1, max=MAX_PROCESSES, help="Files to work on at once.")] = 1,
     track: Track = None,
     channel: Channel = None,
+    voice_file: VoiceFile = None,
 ) -> None:
     """Turn recordings into one vector for each 200 ms of speech."""
     is_batch = len(inputs) > 1 or is_folder(inputs[0])
@@ -57,15 +59,18 @@ def extract(
         )
     file_format = choose_format(output, file_format)
 
-    loaded, settings = load_model(model), Settings(vad=vad.value, track=track, channel=channel)
+    loaded, voice = load_model(model), Voice.load(voice_file) if voice_file else None
+    settings = Settings(vad=vad.value, track=track, channel=channel, voice=checked_by(voice))
     loaded.check()
     plan = plan_run(inputs, output, file_format)
     if is_batch:
-        _extract_many(plan, former_default(model, earlier_model_id(plan.jobs)) or loaded, settings, jobs)
+        _extract_many(
+            plan, former_default(model, earlier_model_id(plan.jobs)) or loaded, settings, jobs, voice
+        )
     else:
         if not named_format:
             refuse_foreign(plan.jobs[0].output)
-        _extract_one(plan.jobs[0], loaded, settings)
+        _extract_one(plan.jobs[0], loaded, settings, voice)
 
 
 def choose_format(output: Path, wanted: Format | None) -> Format:
@@ -74,8 +79,8 @@ def choose_format(output: Path, wanted: Format | None) -> Format:
     return wanted or Format.npz
 
 
-def _extract_one(job: Job, model: Model, settings: Settings) -> None:
-    meta = extract_file(job, model, settings)
+def _extract_one(job: Job, model: Model, settings: Settings, voice: Voice | None) -> None:
+    meta = extract_file(job, model, settings, voice=voice)
     say(f"{job.output}: {summarise(meta)}")
     for warning in meta.warnings:
         say(f"warning: {job.input}: {warning}", err=True)
@@ -90,9 +95,9 @@ def summarise(meta: Meta) -> str:
     )
 
 
-def _extract_many(plan: Plan, model: Model, settings: Settings, processes: int) -> None:
+def _extract_many(plan: Plan, model: Model, settings: Settings, processes: int, voice: Voice | None) -> None:
     outcomes = {}
-    for outcome in with_progress(run_batch(plan.jobs, model, settings, processes), len(plan.jobs)):
+    for outcome in with_progress(run_batch(plan.jobs, model, settings, processes, voice), len(plan.jobs)):
         outcomes[outcome.job] = outcome
         if isinstance(outcome.result, PrivsdkError):
             say(f"error: {outcome.result}", err=True)

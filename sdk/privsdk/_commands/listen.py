@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from privsdk._commands.audio_options import VoiceFile
 from privsdk._commands.extract import VadChoice, choose_format, summarise, warn_if_unsealed
 from privsdk._commands.study_options import (
     BudgetOption,
@@ -18,14 +19,16 @@ from privsdk._commands.study_options import (
     choose_task,
     warn_of_clock,
     warn_of_session,
+    warn_of_two_people,
 )
-from privsdk._commands.study_text import progress_lines, prompt_lines, when
+from privsdk._commands.study_text import progress_lines, prompt_lines, voice_lines, when
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Meta, Settings
 from privsdk._core.model import Model, load_model
 from privsdk._core.records.description import StudyTask
 from privsdk._core.signal import MAX_RATE, MIN_RATE
 from privsdk._core.terminal import count, say
+from privsdk._core.voice.enrolment import Voice, checked_by
 from privsdk._device.device import Device, Status, validate_settings
 from privsdk._device.listening.display import Display
 from privsdk._device.listening.files import open_files
@@ -80,6 +83,7 @@ def listen(
         bool, typer.Option("--queue", help="Queue records for the study that you joined, and write no files.")
     ] = False,
     task: Annotated[str | None, typer.Option(help="The prompted task that is being spoken.")] = None,
+    voice_file: VoiceFile = None,
     folder: FolderOption = None,
     epsilon: EpsilonOption = None,
     budget: BudgetOption = None,
@@ -102,7 +106,9 @@ def listen(
     file_format = choose_format(output, file_format)
     schedule = Schedule(listen_seconds or math.inf, every or math.inf, seconds or math.inf)
     chosen = None if stdin else choose_input(list_inputs(), device)
-    settings, display = Settings(vad=vad.value), Display("speech" if vad == "auto" else "keeping")
+    voice = Voice.load(voice_file) if voice_file else None
+    settings = Settings(vad=vad.value, voice=checked_by(voice))
+    display = Display("speech" if vad == "auto" else "keeping")
 
     with Stop() as stop:
 
@@ -117,7 +123,7 @@ def listen(
             warn_if_unsealed(loaded.card)
             source = open_source(planned)
             try:
-                run(source, planned, Extraction(source, loaded, settings, [sink, display]), calendar)
+                run(source, planned, Extraction(source, loaded, settings, [sink, display], voice), calendar)
             finally:
                 display.clear()
 
@@ -138,7 +144,7 @@ def listen(
                 prompted = choose_task(description, task)
                 if prompted and not stdin:
                     schedule = replace(schedule, seconds=seconds or prompted.seconds)
-                _into_sessions(open_source, display, study, schedule, prompted)
+                _into_sessions(open_source, display, study, schedule, prompted, voice)
             else:
                 _into_queue(hear, display, study, schedule, task)
 
@@ -177,12 +183,16 @@ def _into_sessions(
     study: Device,
     schedule: Schedule,
     task: StudyTask | None,
+    voice: Voice | None = None,
 ) -> None:
     if task:
         for line in prompt_lines(task.prompt):
             say(line, err=True)
+    else:
+        learned = study.voice.for_listening()
+        voice = voice or learned
     source = open_source(schedule)
-    measuring = Measuring(study, task, source.sample_rate, schedule.pause_seconds, display)
+    measuring = Measuring(study, task, source.sample_rate, schedule.pause_seconds, display, voice)
     try:
         run(source, schedule, measuring, Calendar(study.clock, measuring.span_start, study.check))
     except Exception:
@@ -199,7 +209,9 @@ def _into_sessions(
         warn_of_session(session)
     if not measuring.sessions:
         say(f"{study.name}: nothing was heard")
-    for line in progress_lines(status.tasks, task.name if task else None):
+    if measuring.heard_two_people:
+        warn_of_two_people()
+    for line in progress_lines(status.tasks, task.name if task else None) + voice_lines(status.voice):
         say(line)
     _report(status)
     _warn(source.warnings)

@@ -13,6 +13,7 @@ from privsdk._commands.change import change
 from privsdk._commands.extract import extract
 from privsdk._commands.info import info
 from privsdk._commands.measure import measure
+from privsdk._commands.voice import voice
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.terminal import say
 
@@ -20,6 +21,7 @@ _BUILT_IN: dict[str, Callable[..., None]] = {
     "extract": extract,
     "measure": measure,
     "change": change,
+    "voice": voice,
     "assess": assess,
     "info": info,
 }

@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 from privsdk._change.measure_table import list_recordings, measure_all, write_measures
-from privsdk._commands.audio_options import Channel, Track
+from privsdk._commands.audio_options import Channel, Track, VoiceFile
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import check_output
 from privsdk._core.terminal import count, say, with_progress
+from privsdk._core.voice.enrolment import Voice, checked_by
 from privsdk._core.workers import MAX_PROCESSES
 
 
@@ -32,13 +33,19 @@ def measure(
     jobs: Annotated[int, typer.Option(min=1, max=MAX_PROCESSES, help="Files to work on at once.")] = 1,
     track: Track = None,
     channel: Channel = None,
+    voice_file: VoiceFile = None,
 ) -> None:
     """Measure pitch, voice quality, rate and pauses: one row a recording."""
+    voice = Voice.load(voice_file) if voice_file else None
+    with_voice = bool(checked_by(voice))
     listing = list_recordings(inputs, task.value, track, channel)
     recordings = [entry.recording for entry in listing.entries]
-    check_output(output, [*inputs, *(each.path for each in recordings if not isinstance(each, PrivsdkError))])
+    paths = [each.path for each in recordings if not isinstance(each, PrivsdkError)]
+    check_output(output, [*inputs, *paths, *filter(None, [voice_file])])
     results, failed, unusable = {}, 0, 0
-    for index, result in with_progress(measure_all(listing.entries, jobs), len(recordings), "Measuring"):
+    for index, result in with_progress(
+        measure_all(listing.entries, jobs, voice), len(recordings), "Measuring"
+    ):
         results[index] = result
         if isinstance(result, PrivsdkError):
             failed += 1
@@ -47,7 +54,7 @@ def measure(
         unusable += bool(result.reason)
         for warning in result.warnings:
             say(f"warning: {listing.entries[index].cells['path']}: {warning}", err=True)
-    write_measures(output, listing, [results[index] for index in range(len(results))])
+    write_measures(output, listing, [results[index] for index in range(len(results))], with_voice)
     say(
         f"{output}: {count(len(results), 'recording')}: {len(results) - failed - unusable} measured, "
         f"{unusable} without enough speech, {failed} failed"

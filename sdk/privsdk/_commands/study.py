@@ -23,8 +23,9 @@ from privsdk._commands.study_options import (
     choose_task,
     warn_of_clock,
     warn_of_session,
+    warn_of_two_people,
 )
-from privsdk._commands.study_text import budget_lines, progress_lines, task_lines, terms, when
+from privsdk._commands.study_text import budget_lines, progress_lines, task_lines, terms, voice_lines, when
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import reading
 from privsdk._core.model import load_model
@@ -34,6 +35,7 @@ from privsdk._core.records.link import parse_link
 from privsdk._core.records.preview import periods_in, preview_change
 from privsdk._core.records.preview import preview as make_preview
 from privsdk._core.terminal import count, say
+from privsdk._core.voice.enrolment import Voice, hear
 from privsdk._device import upload
 from privsdk._device.device import Device, validate_settings
 from privsdk._device.fetch import fetch_description, fetch_model
@@ -116,6 +118,7 @@ def status(
                 if state.closed
                 else task_lines(state.tasks)
             ),
+            *voice_lines(state.voice),
             f"Queue: {count(state.queued, 'record')} waiting, {state.rejected} rejected, "
             f"{state.queued_bytes / 1e6:.2f} of {state.max_bytes / 1e6:g} MB{full}.",
             f"Last upload: {when(state.last_contact) if state.last_contact else 'never'}.",
@@ -193,13 +196,17 @@ def queue(
             raise PrivsdkError("with noise, speech joins the open period; leave --date out")
         if date and not 0 <= at < device.clock() + 24 * 3600:
             raise PrivsdkError(f"--date {date:%Y-%m-%d} is not between 1970 and today")
-        sessions = {}
+        sessions, embeddings, is_one_person = {}, {}, True
         if study := device.description:
             chosen = choose_task(study, task)
             task = chosen.name if chosen else None
             kind: TaskKind = chosen.kind if chosen else "speech"
             # Before the transaction, as other processes wait for that.
-            sessions = {file: _measure(file, kind, track, channel) for file in files}
+            voice = None if chosen else device.voice.for_listening()
+            sessions = {file: _measure(file, kind, track, channel, voice) for file in files}
+            if model := device.voice.model_to_learn(chosen):
+                usable = [file for file in files if not sessions[file].reason]
+                embeddings = {file: hear(file, None, track, channel, model) for file in usable}
         elif track or channel:
             raise PrivsdkError(
                 "this study takes feature files; give --track and --channel to `privsdk extract`"
@@ -214,6 +221,8 @@ def queue(
                     is_new = _add_features(device, file, task, at)
                 if not is_new:
                     repeated.append(file)
+                elif file in embeddings:
+                    is_one_person &= device.voice.learn(embeddings[file])
             if added := len(files) - len(repeated):
                 device.flush()
             state = device.status()
@@ -223,11 +232,13 @@ def queue(
         say(f"warning: {file}: this recording was already queued, and is skipped", err=True)
     for file, session in sessions.items():
         warn_of_session(session, f"{file}: ")
+    if not is_one_person:
+        warn_of_two_people()
     if state.epsilon:
         say(f"Added to the period that ends at {when(period_end)}." if added else "Nothing was added.")
     else:
         say(f"Queued {count(state.queued - before, 'record')}.")
-    for line in progress_lines(state.tasks, task):
+    for line in progress_lines(state.tasks, task) + voice_lines(state.voice):
         say(line)
 
 
@@ -272,7 +283,7 @@ def withdraw(folder: FolderOption = None, attempts: AttemptsOption = 3, yes: _Ye
 
 @app.command()
 def leave(folder: FolderOption = None, yes: _Yes = False) -> None:
-    """Forget the study without telling it. It keeps what it has; baselines and unsent records are deleted."""
+    """Forget the study without telling it. It keeps what it has; voiceprints and unsent records go."""
     with Device(folder) as device:
         name, state = device.name, device.status()
         unsent = count(state.queued + state.rejected, "unsent record")
@@ -281,10 +292,12 @@ def leave(folder: FolderOption = None, yes: _Yes = False) -> None:
     say(f"Left {name}.")
 
 
-def _measure(file: Path, kind: TaskKind, track: int | None, channel: int | None) -> Session:
+def _measure(
+    file: Path, kind: TaskKind, track: int | None, channel: int | None, voice: Voice | None
+) -> Session:
     if format_of(file):
         raise PrivsdkError(f"{file}: this study follows change; give the recording, and not a feature file")
-    return measure(file, task=kind, track=track, channel=channel)
+    return measure(file, task=kind, track=track, channel=channel, voice=voice)
 
 
 def _add_features(device: Device, file: Path, task: str | None, at: float) -> bool:

@@ -46,8 +46,18 @@ def choose_task(study: StudyDescription, name: str | None) -> StudyTask | None:
 def warn_of_session(session: Session, prefix: str = "") -> None:
     for warning in session.warnings:
         say(f"warning: {prefix}{warning}", err=True)
+    if percent := round(100 * (session.others_share or 0)):
+        say(f"{prefix}{percent}% of the speech was left out as another person's.", err=True)
     if session.reason:
         say(f"warning: {prefix}the session cannot be used ({session.reason}); record it again", err=True)
+
+
+def warn_of_two_people() -> None:
+    say(
+        "warning: your tasks sound like two people, so your voice will be learned from the next ones; "
+        "do them alone",
+        err=True,
+    )
 
 
 def warn_of_clock(device: Device) -> None:

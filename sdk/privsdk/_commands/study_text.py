@@ -7,6 +7,7 @@ from privsdk._core.records.preview import preview, preview_change
 from privsdk._core.terminal import count
 from privsdk._device.baselines import TaskStatus
 from privsdk._device.device import Device
+from privsdk._device.own_voice import VoiceStatus
 
 _SENDS = {
     "ordered": "a vector for each window of speech, in order and with the pauses",
@@ -29,6 +30,11 @@ _NOISE = (
     "Your usual voice, the baseline, stays on this device. Once it is full, each epsilon covers all of one "
     "period's speech. The speech that fills it is covered by the total."
 )
+_CHECKS = (
+    "Others: it learns your voice from your first spoken tasks, keeps that on this device, and then leaves "
+    "out most of what other people say."
+)
+_HEARS_ALL = "Others: whatever anyone says near the microphone counts as your speech."
 _UNPROMPTED = "unprompted speech"
 _PROMPT_COLUMNS = 96
 
@@ -53,6 +59,7 @@ def terms(device: Device) -> list[str]:
     if not study or study.listening:
         listens = "all the time" if link.listen == link.every else f"{link.listen} s in every {link.every} s"
         lines.append(f"Listens: {listens}, while `privsdk listen` runs.")
+        lines.append(_CHECKS if device.voice.status() else _HEARS_ALL)
     lines.append(f"Sends: {sends}; never audio.")
     if study:
         return [*lines, _NOISE if device.epsilon else _REVEALS[link.level]]
@@ -70,6 +77,15 @@ def task_lines(tasks: list[TaskStatus]) -> list[str]:
 
 def progress_lines(tasks: list[TaskStatus], name: str | None) -> list[str]:
     return [f"For {name or _UNPROMPTED}, {_progress(task)}." for task in tasks if task.name == name]
+
+
+def voice_lines(voice: VoiceStatus | None) -> list[str]:
+    if not voice:
+        return []
+    if voice.enrolled:
+        return ["This device knows your voice, and listens only for it."]
+    heard = f"{int(voice.seconds)} of {voice.needed_seconds:.0f} s"
+    return [f"Listening waits until this device knows your voice: your tasks have given {heard} of speech."]
 
 
 def _progress(task: TaskStatus) -> str:

@@ -23,6 +23,8 @@ class Settings(_Record):
     track: int | None = None
     channel: int | None = None
     """Like `track`, counted from 1, and stored only if it was chosen."""
+    voice: str | None = None
+    """The speaker model, if other people's speech was left out. Whose voice was kept is not stored."""
 
     @model_serializer(mode="wrap")
     def _without_unchosen(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:

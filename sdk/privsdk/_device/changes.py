@@ -101,6 +101,9 @@ class Changes:
                 "distance": round_distance(change.distance),
                 "conditions_changed": change.conditions_changed,
             }
+        # Without any speech there is no share, and a 0 would hide a rise.
+        if session.others_share is not None and (session.others_share or not session.reason):
+            fields = fields | {"others_percent": 10 * round(10 * session.others_share)}
         if self.link.level == "measures" and session.reason is None:
             fields = fields | {"measures": self._rounded(session.values, ".5g")}
         return SessionRecord(

@@ -31,6 +31,7 @@ from privsdk._device.enrolment import (
     validate_settings,
 )
 from privsdk._device.ledger import BudgetSpent, Ledger
+from privsdk._device.own_voice import OwnVoice, VoiceStatus
 from privsdk._device.periods import Periods
 from privsdk._device.queue import Queue, QueueFull
 from privsdk._device.sessions import Sessions
@@ -58,6 +59,8 @@ class Status:
     clock_warning: str | None
     closed: bool
     tasks: list[TaskStatus]
+    voice: VoiceStatus | None
+    """None unless the study checks who speaks."""
 
 
 class Device(Enrolment):
@@ -69,6 +72,7 @@ class Device(Enrolment):
         super().__init__(Store(folder or Path(typer.get_app_dir("privsdk", roaming=False))))
         self.queue = Queue(self._store)
         self.ledger = Ledger(self._store)
+        self.voice = OwnVoice(self._store)
         self.transaction = self._store.transaction
         self._sessions = Sessions(self._store)
         self._baselines = Baselines(self._store)
@@ -130,6 +134,7 @@ class Device(Enrolment):
                 clock_warning=self.clock_warning,
                 closed=bool(self._enrolment("closed")),
                 tasks=self._baselines.statuses(study, today) if study else [],
+                voice=self.voice.status(),
             )
 
     def enrol(self, link_text: str, model: str | None = None, study: StudyDescription | None = None) -> None:
@@ -146,6 +151,8 @@ class Device(Enrolment):
             else:
                 insert = "INSERT INTO enrolment (link, model, joining_id) VALUES (?, ?, ?)"
                 self._store.run(insert, link.format(), source, secrets.token_hex(16))
+                if study:
+                    self.voice.begin(study)
                 if link.budget:
                     # A link can lower the device's budget. Only its owner can raise it.
                     self.set_privacy(link.epsilon, min(link.budget, self.ledger.budget or math.inf))
@@ -186,13 +193,14 @@ class Device(Enrolment):
             self._store.run("UPDATE enrolment SET epsilon = ?", epsilon)
 
     def begin_withdrawal(self) -> None:
-        """Stop, and delete the baselines and what is unsent. The token stays until the server is told."""
+        """Stop, and delete the voiceprints and what is unsent. The token stays until the server is told."""
         with self.transaction():
             self._store.run("UPDATE enrolment SET withdrawing = 1")
             self.ledger.commit()
             self.queue.clear()
             self._sessions.clear()
             self._baselines.clear()
+            self.voice.clear()
 
     def forget(self) -> None:
         """Delete the token and all that is unsent. The ledger stays."""
@@ -234,6 +242,8 @@ class Device(Enrolment):
         at = self._prepare(task, at)
         with self.transaction():
             self.require_open()
+            if task is None and self.voice.for_listening() and session.others_share is None:
+                raise PrivsdkError(f"{self.name} takes only your speech; measure it with this device's voice")
             self._changes.add(session, task, day or date.fromtimestamp(at), self.period_start(at))
 
     def add_recorded_session(self, session: Session, task: str | None, day: date | None = None) -> bool:

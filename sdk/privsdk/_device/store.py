@@ -50,14 +50,15 @@ _VERSION_3 = (
     "CREATE TABLE baselines (task TEXT PRIMARY KEY, baseline TEXT NOT NULL, last_day TEXT NOT NULL)",
     "CREATE TABLE days (day TEXT PRIMARY KEY, records INTEGER NOT NULL)",
 )
-_MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
+_VERSION_4 = ("CREATE TABLE voice (model TEXT NOT NULL, embeddings BLOB NOT NULL, voice TEXT)",)
+_MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4)
 
 
 class Store:
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE
         with writing(self.path):
-            # It holds a token, health data and baselines. SQLite gives its journal the same mode.
+            # It holds a token, health data and voiceprints. SQLite gives its journal the same mode.
             self.path.touch(0o600)
         with self._explaining():
             self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)

@@ -12,6 +12,7 @@ from privsdk._core.features import Meta, Settings
 from privsdk._core.files import reading
 from privsdk._core.model import Model, describe_model, load_model
 from privsdk._core.plan import Job
+from privsdk._core.voice.enrolment import Voice
 from privsdk._core.workers import in_processes
 from privsdk._extract.extractor import stream_file
 from privsdk._extract.formats import DamagedError, is_replaceable, read_meta, write_features
@@ -24,13 +25,16 @@ class Outcome:
     resumed: bool = False
 
 
-def extract_file(job: Job, model: Model, settings: Settings, earlier: Meta | None = None) -> Meta:
+def extract_file(
+    job: Job, model: Model, settings: Settings, earlier: Meta | None = None, voice: Voice | None = None
+) -> Meta:
     """Write one output, or return `earlier` itself if that describes the same bytes of input."""
     with reading(job.input) as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    if earlier and earlier.input_sha256 == digest:
+    # An output does not say whose voice it kept, so it cannot stand for this one.
+    if earlier and voice is None and earlier.input_sha256 == digest:
         return earlier
-    return write_features(job.output, stream_file(job.input, model, settings), digest)
+    return write_features(job.output, stream_file(job.input, model, settings, voice), digest)
 
 
 def refuse_foreign(output: Path) -> None:
@@ -39,13 +43,15 @@ def refuse_foreign(output: Path) -> None:
         raise PrivsdkError(f"{output}: exists and was not written by privsdk; move it or choose another -o")
 
 
-def run_batch(jobs: list[Job], model: Model, settings: Settings, processes: int) -> Iterator[Outcome]:
+def run_batch(
+    jobs: list[Job], model: Model, settings: Settings, processes: int, voice: Voice | None = None
+) -> Iterator[Outcome]:
     """Yield each job's outcome as it ends. Write nothing if the run would mix models or settings."""
     work = [(job, _earlier_result(job.output, model, settings)) for job in jobs]
     if min(processes, len(jobs)) == 1:
-        return (_attempt(job, model, settings, earlier) for job, earlier in work)
+        return (_attempt(job, model, settings, earlier, voice) for job, earlier in work)
     pinned = (model.folder, model.card.hash)
-    calls = [(job, pinned, settings, earlier) for job, earlier in work]
+    calls = [(job, pinned, settings, earlier, voice) for job, earlier in work]
     return in_processes(_attempt_in_worker, calls, processes)
 
 
@@ -78,14 +84,17 @@ def _earlier_result(output: Path, model: Model, settings: Settings) -> Meta | No
 
 
 def _as_options(settings: Settings) -> str:
-    return " ".join(f"--{name} {value}" for name, value in settings.model_dump().items())
+    options = settings.model_dump().items()
+    return " ".join(f"--{name}" if name == "voice" else f"--{name} {value}" for name, value in options)
 
 
-def _attempt(job: Job, model: Model, settings: Settings, earlier: Meta | None) -> Outcome:
+def _attempt(
+    job: Job, model: Model, settings: Settings, earlier: Meta | None, voice: Voice | None
+) -> Outcome:
     try:
         if earlier is None:
             refuse_foreign(job.output)
-        meta = extract_file(job, model, settings, earlier)
+        meta = extract_file(job, model, settings, earlier, voice)
     except PrivsdkError as error:
         stale = f" ({job.output} is from an earlier run)" if earlier else ""
         return Outcome(job, PrivsdkError(f"{error}{stale}"))
@@ -101,6 +110,6 @@ def _load_pinned(folder: Path, model_hash: str) -> Model:
 
 
 def _attempt_in_worker(
-    job: Job, pinned: tuple[Path, str], settings: Settings, earlier: Meta | None
+    job: Job, pinned: tuple[Path, str], settings: Settings, earlier: Meta | None, voice: Voice | None
 ) -> Outcome:
-    return _attempt(job, _load_pinned(*pinned), settings, earlier)
+    return _attempt(job, _load_pinned(*pinned), settings, earlier, voice)

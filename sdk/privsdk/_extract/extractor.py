@@ -13,6 +13,7 @@ from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Features, Settings, Vad
 from privsdk._core.model import Model, former_default, load_model
 from privsdk._core.signal import Converter, check_choice, take_channel
+from privsdk._core.voice.enrolment import Voice, checked_by
 from privsdk._extract.assessment import Assessment, assess
 from privsdk._extract.stream import Stream
 
@@ -37,30 +38,33 @@ class Extractor:
         *,
         track: int | None = None,
         channel: int | None = None,
+        voice: Voice | None = None,
     ) -> Features:
         """Return the features of an audio file, or of samples as `Stream.push` takes them.
 
         `track` and `channel` count from 1. Without them, the default track's channels are mixed.
+        With `voice`, speech by anyone else gives no vectors.
         """
         is_file = isinstance(audio, str | os.PathLike)
         check_choice(str(audio) if is_file else "samples", track=track, channel=channel)
-        settings = Settings(vad=self._settings.vad, track=track, channel=channel)
+        settings = Settings(vad=self._settings.vad, track=track, channel=channel, voice=checked_by(voice))
         if isinstance(audio, str | os.PathLike):
             if sample_rate is not None:
                 raise PrivsdkError(f"{audio}: a file states its own sample rate; leave sample_rate out")
-            return Features.join(list(stream_file(Path(audio), self._model, settings)))
+            return Features.join(list(stream_file(Path(audio), self._model, settings, voice)))
         if sample_rate is None:
             raise PrivsdkError("samples: their rate is not known; give sample_rate")
         if track is not None:
             raise PrivsdkError("samples: only a file has tracks; leave track out")
-        stream = Stream(self._model, settings, Converter(sample_rate, "samples"))
+        stream = Stream(self._model, settings, Converter(sample_rate, "samples"), voice)
         return Features.join(
             [stream.push(take_channel(np.asarray(audio), channel, "samples")), stream.flush()]
         )
 
-    def stream(self, sample_rate: int) -> Stream:
+    def stream(self, sample_rate: int, *, voice: Voice | None = None) -> Stream:
         """Start a recording that arrives in chunks."""
-        return Stream(self._model, self._settings, Converter(sample_rate, "samples"))
+        settings = Settings(vad=self._settings.vad, voice=checked_by(voice))
+        return Stream(self._model, settings, Converter(sample_rate, "samples"), voice)
 
     def assess(self, features: Features) -> Assessment:
         """Score one recording with the model's health head. The result is not a diagnosis."""
@@ -68,12 +72,14 @@ class Extractor:
         return assess(features, model, "features")
 
 
-def stream_file(path: Path, model: Model, settings: Settings) -> Iterator[Features]:
+def stream_file(
+    path: Path, model: Model, settings: Settings, voice: Voice | None = None
+) -> Iterator[Features]:
     """Yield a file's features in parts of a bounded size. The last part's `meta` describes the whole."""
     from privsdk._core.audio import AudioFile
 
     with AudioFile(path, settings.track, settings.channel) as audio:
-        stream = Stream(model, settings, Converter(audio.sample_rate, str(path)))
+        stream = Stream(model, settings, Converter(audio.sample_rate, str(path)), voice)
         yield from map(stream.push, audio.blocks())
         last = stream.flush()
         warnings = (*audio.warnings, *last.meta.warnings)

@@ -1,31 +1,36 @@
 """The one path from samples to vectors, for files and live audio alike."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from privsdk._core.detector import SpeechDetector
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Features, Meta, Reason, Settings
 from privsdk._core.model import Model
 from privsdk._core.signal import Converter
+from privsdk._core.voice.check import VoiceCheck
+from privsdk._core.voice.enrolment import Voice
 from privsdk._core.windows import DIMENSIONS, HOP_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES, Samples, cut_windows
 
 
 class Stream:
     """One recording in progress; get one from `Extractor.stream`. The chunk size never changes the result."""
 
-    def __init__(self, model: Model, settings: Settings, converter: Converter) -> None:
+    def __init__(
+        self, model: Model, settings: Settings, converter: Converter, voice: Voice | None = None
+    ) -> None:
         self._model = model
         self._settings = settings
         self._converter = converter
         self._detector = SpeechDetector(model.card.detector) if settings.vad == "auto" else None
+        self._check = None if voice is None else VoiceCheck(voice, model.card.detector)
         self._pending = np.empty(0, np.float32)
         self._windows_seen = 0
         self._windows_kept = 0
         self._flushed = False
 
     def push(self, chunk: ArrayLike) -> Features:
-        """Return the windows that `chunk` completed.
+        """Return the windows that `chunk` completed. With a voice, they come some seconds later.
 
         It is `[frames]` or `[frames, channels]`, of floats in -1..1, int16 or int32.
         """
@@ -40,28 +45,43 @@ class Stream:
         return self._advance(rest)
 
     def _advance(self, samples: Samples) -> Features:
+        if self._check:
+            return self._advance_checked(self._check, samples)
         samples = np.concatenate([self._pending, samples])
         if len(samples) < WINDOW_SAMPLES:
             self._pending = samples
-            return Features(np.empty((0, DIMENSIONS), np.float32), np.empty(0), self._meta())
+            return self._nothing()
         windows = cut_windows(samples)
-        if self._detector:
-            (chosen,) = self._detector.detect(windows).nonzero()
-            vectors, is_speech = self._model.embed(windows[chosen])
-            vectors, chosen = vectors[is_speech], chosen[is_speech]
-        else:
-            chosen = np.arange(len(windows))
-            vectors, _ = self._model.embed(windows)
-        starts = (self._windows_seen + chosen) * HOP_SAMPLES / SAMPLE_RATE
+        numbers = np.arange(self._windows_seen, self._windows_seen + len(windows))
         self._pending = samples[len(windows) * HOP_SAMPLES :].copy()
         self._windows_seen += len(windows)
-        self._windows_kept += len(chosen)
-        return Features(vectors, starts, self._meta())
+        chosen = self._detector.detect(windows) if self._detector else slice(None)
+        return self._embed(windows[chosen], numbers[chosen])
+
+    def _advance_checked(self, check: VoiceCheck, samples: Samples) -> Features:
+        own = check.push(samples, last=self._flushed)
+        self._windows_seen = check.embedder.windows
+        if not (kept := [window for window in own if window.embedding is not None or not self._detector]):
+            return self._nothing()
+        numbers, windows, _ = zip(*kept, strict=True)
+        return self._embed(np.array(windows), np.array(numbers))
+
+    def _embed(self, windows: Samples, numbers: NDArray[np.int64]) -> Features:
+        vectors, is_speech = self._model.embed(windows)
+        if self._detector:
+            vectors, numbers = vectors[is_speech], numbers[is_speech]
+        self._windows_kept += len(numbers)
+        return Features(vectors, numbers * HOP_SAMPLES / SAMPLE_RATE, self._meta())
+
+    def _nothing(self) -> Features:
+        return Features(np.empty((0, DIMENSIONS), np.float32), np.empty(0), self._meta())
 
     def _meta(self) -> Meta:
         warnings = self._converter.warnings
         if self._converter.seconds and not self._converter.has_signal:
             warnings.append("every sample is the same; the microphone may be muted or in use")
+        if self._check and (percent := round(100 * self._check.others_share)):
+            warnings.append(f"{percent}% of the speech was left out as another person's")
         return Meta(
             model_id=self._model.card.id,
             model_hash=self._model.card.hash,

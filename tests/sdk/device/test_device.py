@@ -164,7 +164,7 @@ def test_version_2_of_the_store_opens_whole(folder, restart, clock):
 def test_a_newer_or_damaged_store_is_left_alone(enrolled, restart, folder):
     enrolled()
     with closing(sqlite3.connect(folder / "device.db")) as connection:
-        connection.execute("PRAGMA user_version = 4")
+        connection.execute("PRAGMA user_version = 99")
     with pytest.raises(PrivsdkError, match="upgrade"):
         restart()
     (folder / "device.db").write_bytes(b"damaged" * 999)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from privsdk._core.features import Features, Settings
 from privsdk._core.model import Model
 from privsdk._core.signal import Converter
+from privsdk._core.voice.enrolment import Voice
 from privsdk._extract.stream import Stream
 
 # What a driver or a program before a pipe may hold back, unseen.
@@ -168,9 +169,11 @@ class Extraction:
     model: Model
     settings: Settings
     sinks: Sequence[Sink]
+    voice: Voice | None = None
 
     def open(self, at: float | None) -> None:
-        self._stream = Stream(self.model, self.settings, Converter(self.source.sample_rate, self.source.name))
+        converter = Converter(self.source.sample_rate, self.source.name)
+        self._stream = Stream(self.model, self.settings, converter, self.voice)
         self._at = at
 
     def hear(self, chunk: NDArray, start: float) -> None:

@@ -5,7 +5,8 @@ from datetime import date, datetime, time
 from numpy.typing import NDArray
 
 from privsdk._change.session import MeasureStream, Session
-from privsdk._core.records.description import StudyTask
+from privsdk._core.records.description import StudyTask, TaskKind
+from privsdk._core.voice.enrolment import Enrolling, Voice
 from privsdk._device.device import Device
 from privsdk._device.listening.display import Display
 from privsdk._device.listening.loop import loudness
@@ -21,9 +22,18 @@ class Measuring:
     """
 
     def __init__(
-        self, device: Device, task: StudyTask | None, sample_rate: int, pause_seconds: float, display: Display
+        self,
+        device: Device,
+        task: StudyTask | None,
+        sample_rate: int,
+        pause_seconds: float,
+        display: Display,
+        voice: Voice | None = None,
     ) -> None:
         self.sessions: list[Session] = []
+        self.heard_two_people = False
+        self._voice = voice
+        self._enrolling: Enrolling | None = None
         self._device, self._task, self._display = device, task, display
         self._sample_rate, self._pause_seconds = sample_rate, pause_seconds
         self._stream: MeasureStream | None = None
@@ -43,8 +53,13 @@ class Measuring:
 
     def hear(self, chunk: NDArray, start: float) -> None:
         if not self._stream:
-            self._stream = MeasureStream(self._sample_rate, task=self._task.kind if self._task else "speech")
+            kind: TaskKind = self._task.kind if self._task else "speech"
+            self._stream = MeasureStream(self._sample_rate, task=kind, voice=self._voice)
+            model = self._device.voice.model_to_learn(self._task)
+            self._enrolling = Enrolling(self._sample_rate, "samples", model) if model else None
         self._stream.push(chunk)
+        if self._enrolling:
+            self._enrolling.push(chunk)
         self._seconds += len(chunk) / self._sample_rate
         if self._seconds - self._checked_seconds >= _CHECK_SECONDS:
             self._checked_seconds = self._seconds
@@ -61,6 +76,8 @@ class Measuring:
             self._stream, session = None, stream.flush()
             self._device.add_session(session, self._task.name if self._task else None, at=self._at)
             self.sessions.append(session)
+            if self._enrolling and not session.reason:
+                self.heard_two_people |= not self._device.voice.learn(self._enrolling.flush())
 
     def _end_unless_it_holds(self, moment: float) -> None:
         if self.span_start(moment) != self.span_start(self._at):

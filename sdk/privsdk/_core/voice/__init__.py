@@ -1,0 +1,1 @@
+"""Telling the participant from other people. Nothing that is made here leaves the device."""

@@ -1,0 +1,79 @@
+"""The participant's voice, learned from their first prompted tasks. Nothing here is ever sent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.records.description import StudyDescription, StudyTask
+from privsdk._core.voice.embedding import NEWEST_SPEAKER_MODEL, Rows, load_speaker_model
+from privsdk._core.voice.enrolment import MIN_SECONDS, TwoPeople, Voice, seconds_of
+from privsdk._device.store import Store
+
+
+@dataclass(frozen=True)
+class VoiceStatus:
+    enrolled: bool
+    seconds: float
+    """Of speech in the prompted tasks so far."""
+    needed_seconds: float = MIN_SECONDS
+
+
+class OwnVoice:
+    """The store has a row for it only if the study checks who speaks, which is settled at joining."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def begin(self, study: StudyDescription) -> None:
+        if study.listening and any(task.kind != "vowel" for task in study.tasks):
+            self._store.run("INSERT INTO voice VALUES (?, ?, NULL)", NEWEST_SPEAKER_MODEL, b"")
+
+    def status(self) -> VoiceStatus | None:
+        for model, embeddings, text in self._store.run("SELECT model, embeddings, voice FROM voice"):
+            seconds = self._parse(text).seconds if text else seconds_of(_as_rows(embeddings, model))
+            return VoiceStatus(bool(text), seconds)
+        return None
+
+    def for_listening(self) -> Voice | None:
+        """Return None in a study without the check, and raise while the voice is not known."""
+        if not (status := self.status()):
+            return None
+        if not status.enrolled:
+            raise PrivsdkError(
+                f"listening waits until this device knows your voice ({int(status.seconds)} of {MIN_SECONDS} "
+                "s of speech so far); first do a spoken task, as `privsdk study status` lists them"
+            )
+        return self._parse(self._store.value("SELECT voice FROM voice"))
+
+    def model_to_learn(self, task: StudyTask | None) -> str | None:
+        """Return the speaker model that should hear this task, if the voice is still to be learned."""
+        is_talk = task and task.kind != "vowel"
+        return self._store.value("SELECT model FROM voice WHERE voice IS NULL") if is_talk else None
+
+    def learn(self, rows: Rows) -> bool:
+        """Add a usable task's speech. Return False, and start again, if all of it sounds like two people."""
+        with self._store.transaction():
+            for model, earlier in self._store.run("SELECT model, embeddings FROM voice WHERE voice IS NULL"):
+                embeddings = earlier + rows.astype("<f4").tobytes()
+                if seconds_of(rows := _as_rows(embeddings, model)) < MIN_SECONDS:
+                    self._store.run("UPDATE voice SET embeddings = ?", embeddings)
+                    break
+                self._store.run("UPDATE voice SET embeddings = ?", b"")
+                try:
+                    self._store.run(
+                        "UPDATE voice SET voice = ?", Voice._from_rows(rows, "", model)._to_json()
+                    )
+                except TwoPeople:
+                    return False
+        return True
+
+    def clear(self) -> None:
+        self._store.run("DELETE FROM voice")
+
+    def _parse(self, text: str) -> Voice:
+        return Voice._from_json(text, self._store.path)
+
+
+def _as_rows(embeddings: bytes, model: str) -> Rows:
+    return np.frombuffer(embeddings, "<f4").reshape(-1, load_speaker_model(model).card.dimensions)
