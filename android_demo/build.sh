@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
 # Build the library as a Maven repository and the demo as a signed APK, without Google's SDK. See docs/android.md.
-#   ABIS       which processors the APK runs on; by default arm64-v8a, armeabi-v7a and x86_64
-#   KEYSTORE   your signing key, with KEYSTORE_PASSWORD; by default a throwaway one
+#   ABIS           which processors the APK runs on, of arm64-v8a, armeabi-v7a and x86_64; by default the first
+#   MODELS         which models it carries, by their ids; by default sealed-2
+#   GOOGLE_MAVEN   set it to add Google's Maven repository, unless your mirror serves its artifacts
+#   KEYSTORE       your signing key, with KEYSTORE_PASSWORD; by default a throwaway one
 [ -z "${KEYSTORE:-}" ] || KEYSTORE=$(realpath -e "$KEYSTORE") || exit 1
 . "$(dirname "$0")/scripts/common.sh"
 
@@ -10,72 +12,82 @@ for program in javac mvn clang ld.lld zip unzip zipalign apksigner; do
     echo "$program is missing; on Debian: apt-get install default-jdk maven clang lld zip unzip zipalign apksigner" >&2
     exit 1
 done
+ABIS=${ABIS:-arm64-v8a}
+MODELS=${MODELS:-sealed-2}
+for abi in $ABIS; do
+    [[ " $ALL_ABIS " == *" $abi "* ]] || { echo "$abi has no speech detector; give any of: $ALL_ABIS" >&2; exit 1; }
+done
+for model in $MODELS; do
+    [ -f "../sdk/privsdk/models/$model/model.json" ] || { echo "$model is not in sdk/privsdk/models" >&2; exit 1; }
+done
 
-stage=build/stage
-aapt2=build/jars/aapt2/aapt2
-
-# Gradle takes the package from build.gradle.kts, and refuses a manifest that names one. aapt2 needs it named.
+# Gradle takes the package from build.gradle.kts, and refuses a manifest that names one. These tools need it named.
 manifest_of() {
     sed "s/<manifest /<manifest package=\"$2\" /" "$1/src/main/AndroidManifest.xml"
 }
 
+unpack() {
+    local aar
+    for aar; do unzip -q "$aar" -d "$stage/aars/$(basename "$aar" .aar)"; done
+}
+
 build_library() {
-    local source=library/src/main aar=$stage/aar release=build/repository/org/privsdk/privsdk/$VERSION
-    mkdir -p $stage/library $aar/assets "$release"
+    local source=library/src/main/java/org/privsdk own=$stage/study-resources
+    mkdir -p $stage/{library,study,aars} $own
+    unpack build/jars/app/*.aar
     # The core first, and without Android's classes: that keeps it pure.
-    compile -d $stage/library -cp "$(jars gson onnxruntime)" $source/java/org/privsdk/{.,study}/*.java
-    compile -d $stage/library -cp "$stage/library:$(jars gson):$android" $source/java/org/privsdk/android/*.java
-    (cd $stage/library && zip -qr ../aar/classes.jar .)
-    manifest_of library org.privsdk |
-        sed "s|</manifest>|    <uses-sdk android:minSdkVersion=\"$MIN_SDK\" />\n&|" > $aar/AndroidManifest.xml
-    cp library/consumer-rules.pro $aar/proguard.txt
-    touch $aar/R.txt
-    cp -r build/jni $aar/jni
-    cp -r ../sdk/privsdk/models $aar/assets/privsdk
-    mkdir $aar/assets/licences
-    cp ../LICENSE $aar/assets/licences/privsdk.txt
-    cp build/webrtcvad/LICENSE $aar/assets/licences/webrtcvad.txt
-    (cd $aar && zip -qrD ../library.aar .)
-    mv $stage/library.aar "$release/privsdk-$VERSION.aar"
-    sed "s/@VERSION@/$VERSION/; s/@ONNXRUNTIME@/$ONNXRUNTIME/" library/pom.xml.in > "$release/privsdk-$VERSION.pom"
+    compile -d $stage/library -cp "$(jars app gson jspecify onnxruntime)" $source/{.,study}/*.java
+    compile -d $stage/library -cp "$stage/library:$(jars app gson jspecify):$android" $source/android/*.java
+    # A library's R has no constants, and is not packed: each app makes its own.
+    manifest_of study org.privsdk.android > $own/AndroidManifest.xml
+    $aapt2 compile --dir study/src/main/res -o $own/resources.zip
+    $aapt2 link -I $framework --manifest $own/AndroidManifest.xml --non-final-ids --java $own \
+        --output-text-symbols $stage/study-R.txt -o $own/resources.apk $own/resources.zip
+    compile -d $stage/study -cp "$stage/library:$(dependencies):$android" -sourcepath $own -implicit:none \
+        study/src/main/java/**/*.java
+    rm -rf build/repository
+    "$PYTHON" scripts/publish.py $stage build/repository "$VERSION" $ONNXRUNTIME $MIN_SDK
 }
 
+# The demo takes the library as any app does, from its AARs.
 compile_app() {
-    mkdir -p $stage/app $stage/generated
-    manifest_of app org.privsdk.demo > $stage/AndroidManifest.xml
+    local name folder packages overlays=()
+    mkdir -p $stage/{app,generated,assets}
+    for name in core study $(printf 'model-%s ' $MODELS); do unpack build/repository/org/privsdk/privsdk-"$name"/*/*.aar; done
+    cp -r $stage/aars/privsdk-*/assets/* $stage/assets
+    manifest_of app org.privsdk.demo > $stage/own-manifest.xml
+    merge_manifests $stage/AndroidManifest.xml $stage/aars/*/AndroidManifest.xml
+    for folder in $stage/aars/*/res; do
+        $aapt2 compile --dir "$folder" -o "$folder.zip"
+        overlays+=(-R "$folder.zip")
+    done
     $aapt2 compile --dir app/src/main/res -o $stage/resources.zip
-    $aapt2 link -I build/jars/aapt2/android-framework.jar --manifest $stage/AndroidManifest.xml \
-        --min-sdk-version $MIN_SDK --target-sdk-version $TARGET_SDK --version-code 1 --version-name "$VERSION" \
-        -A $stage/aar/assets --java $stage/generated --proguard $stage/manifest.pro \
-        -o $stage/resources.apk $stage/resources.zip
-    compile -d $stage/app -cp "$stage/aar/classes.jar:$(jars gson):$android" \
-        app/src/main/java/**/*.java $stage/generated/**/*.java
+    # Only these libraries' code reads resources.
+    packages=org.privsdk.android:androidx.work:androidx.startup:androidx.core:androidx.lifecycle.runtime
+    $aapt2 link -I $framework --manifest $stage/AndroidManifest.xml --version-code 2 --version-name "$VERSION" \
+        -A $stage/assets --java $stage/generated --extra-packages $packages \
+        --auto-add-overlay "${overlays[@]}" -R $stage/resources.zip -o $stage/resources.apk
+    compile -d $stage/app -cp "$(dependencies):$android" app/src/main/java/**/*.java $stage/generated/**/*.java
 }
 
+# Without shrinking, which would take minutes and save a megabyte. Gradle's release build runs R8.
 dex_app() {
     mkdir -p $stage/apk
-    # ONNX Runtime's classes come from its desktop jar: the same source as the AAR's, compiled for a Java that dx reads.
-    java "${QUICK[@]}" -cp "$(jars proguard-base proguard-core gson json kotlin-{stdlib,metadata-jvm} log4j-{api,core})" \
-        proguard.ProGuard @scripts/shrink.pro @$stage/manifest.pro @$stage/aar/proguard.txt @app/proguard-rules.pro \
-        -injars $stage/app -injars $stage/aar/classes.jar \
-        -injars "$(jars gson)(com/**.class)" -injars "$(jars onnxruntime)(ai/**.class)" \
-        -libraryjars "$android(android/**.class)" \
-        -libraryjars "$(printf '<java.home>/jmods/java.%s.jmod\n' base logging sql | paste -sd:)" \
-        -outjars $stage/shrunk.jar > $stage/proguard.log || { cat $stage/proguard.log >&2; exit 1; }
-    java "${QUICK[@]}" -cp "$(jars dalvik-dx)" com.android.dx.command.Main \
-        --dex --min-sdk-version=$MIN_SDK --output=$stage/apk/classes.dex $stage/shrunk.jar
+    (cd $stage/app && zip -qr ../app.jar .)
+    # ONNX Runtime's classes come from its desktop jar, which has the same source as the AAR.
+    java "${QUICK[@]}" -cp "$(jars tools builder)" com.android.tools.r8.D8 --release --min-api $MIN_SDK \
+        --lib "$android" --lib "$JDK" --output $stage/apk $stage/app.jar $stage/aars/*/classes.jar build/jars/app/*.jar
 }
 
 pack_app() {
-    local abi runtime=build/onnxruntime-android-$ONNXRUNTIME.aar
-    [ -f $runtime ] || runtime=build/onnxruntime-unity-$ONNXRUNTIME.aar
-    for abi in ${ABIS:-$ALL_ABIS}; do
+    local abi
+    for abi in $ABIS; do
         mkdir -p "$stage/apk/lib/$abi"
-        cp "$stage/aar/jni/$abi"/*.so "$stage/apk/lib/$abi"
-        unzip -qj $runtime "jni/$abi/*.so" -d "$stage/apk/lib/$abi"
+        cp $stage/aars/privsdk-core-*/jni/"$abi"/*.so "$stage/apk/lib/$abi"
+        [ ! -f "$RUNTIME_AAR" ] || unzip -qj "$RUNTIME_AAR" "jni/$abi/*.so" -d "$stage/apk/lib/$abi"
     done
-    mkdir -p $stage/apk/assets/licences
-    unzip -p "$(jars onnxruntime)" ThirdPartyNotices.txt > $stage/apk/assets/licences/onnxruntime.txt
+    # Kotlin's coroutines find the main thread through these.
+    unzip -q "$(jars app kotlinx-coroutines-android)" 'META-INF/services/*' -d $stage/apk
     cp $stage/resources.apk $stage/unaligned.apk
     # Native libraries are stored whole and on 16 KB pages, so that Android maps them straight from the APK.
     (cd $stage/apk && zip -qrD -n .so ../unaligned.apk .)
@@ -88,16 +100,17 @@ pack_app() {
     fi
     apksigner sign --ks "$KEYSTORE" --ks-pass env:KEYSTORE_PASSWORD --v1-signing-enabled false \
         --v4-signing-enabled false --out $stage/signed.apk $stage/aligned.apk
-    mv $stage/signed.apk build/privsdk-demo.apk
+    mv $stage/signed.apk "$(apk)"
     rm -r $stage/{unaligned,aligned}.apk $stage/apk/lib
 }
 
-scripts/fetch.sh jars webrtcvad onnxruntime
-android=$(jars android-all)
-rm -rf $stage
+scripts/fetch.sh app tools webrtcvad assets onnxruntime
+android=$(jars tools android-all)
+rm -rf $stage build/*.apk
 scripts/vad.sh
 build_library
 compile_app
 dex_app
 pack_app
-echo "Built android_demo/build/privsdk-demo.apk, and org.privsdk:privsdk:$VERSION in android_demo/build/repository."
+echo "Built android_demo/$(apk), and version $VERSION of the library in android_demo/build/repository."
+[ -f "$RUNTIME_AAR" ] || echo "That APK lacks ONNX Runtime's native libraries. It is for test.sh, and cannot run on a phone." >&2

@@ -1,15 +1,15 @@
-// For Android Studio. These files have never been run; build.sh is the tested build.
+// For Android Studio. scripts/gradle.sh runs these files without Google's SDK, and then from Maven's mirror alone.
 pluginManagement {
     repositories {
-        google()
+        if (!providers.gradleProperty("withoutSdk").isPresent) google()
         mavenCentral()
     }
 }
 dependencyResolutionManagement {
     repositories {
-        google()
+        if (!providers.gradleProperty("withoutSdk").isPresent) google()
         mavenCentral()
     }
 }
 rootProject.name = "privsdk-android"
-include(":library", ":app")
+include(":library", ":study", ":app")

@@ -19,6 +19,7 @@ from privsdk._core.files import atomic_write
 _PACKAGE = "org.privsdk.demo"
 _POLL_SECONDS = 5
 _SPARE_SECONDS = 120
+_PHASES = 4
 
 Adb = Callable[..., str]
 
@@ -44,7 +45,7 @@ def collect(adb: Adb, model: str, phase_seconds: int, sleep: Callable[[float], N
     ):
         sys.exit(f"the app did not start ({errors[0].strip()}); install it with --apk")
     # Asking would wake the radio, and add to the drain that is being measured.
-    sleep(3 * phase_seconds)
+    sleep(_PHASES * phase_seconds)
     for _ in range(_SPARE_SECONDS // _POLL_SECONDS):
         sleep(_POLL_SECONDS)
         text = adb("shell", f"cat /sdcard/Android/data/{_PACKAGE}/files/benchmark-{run_id}.json")
@@ -64,6 +65,13 @@ def describe(result: dict[str, Any]) -> list[str]:
         f"model {result['model']['id']}, loaded in {result['startup_ms']:.0f} ms",
         ", ".join(f"{name} {latency[name]:.2f} ms" for name in ("p50", "p95", "p99")),
     ]
+    # An app from before the measures gives none.
+    if measures := result.get("measures"):
+        lines += [
+            f"{measures['id']}, {task}: {measures[task]['ms_per_second']:.1f} ms a second of audio, "
+            f"longest call {measures[task]['longest_call_ms']:.0f} ms"
+            for task in ("speech", "vowel")
+        ]
     power = {}
     for phase in result["phases"]:
         if reason := phase["missing"] or ("on a charger" if phase["charging"] else None):
@@ -74,13 +82,12 @@ def describe(result: dict[str, Any]) -> list[str]:
             power[phase["name"]] = phase["power_mw"]
             drain = f"{phase['power_mw']:.0f} mW"
         lines.append(f"{phase['name']}: CPU {phase['cpu_share']:.1%}, {drain}")
-    if "extract" in power:
-        lines += [
-            f"extract over {name}: {power['extract'] - power[name]:+.0f} mW"
-            for name in power
-            if name != "extract"
-        ]
-    return lines
+    return lines + [
+        f"{work} over {base}: {power[work] - power[base]:+.0f} mW"
+        for work in ("extract", "measure")
+        for base in ("idle", "record")
+        if work in power and base in power
+    ]
 
 
 def _adb(*arguments: str) -> str:
@@ -98,7 +105,7 @@ def main() -> None:
     parser.add_argument("--serial", help="the phone, if adb sees several")
     parser.add_argument("--apk", help="install this first")
     parser.add_argument("--model", default="default")
-    parser.add_argument("--phase-seconds", type=int, default=300, help="of each of three phases; 0 for none")
+    parser.add_argument("--phase-seconds", type=int, default=300, help="of each of four phases; 0 for none")
     arguments = parser.parse_args()
     if not re.fullmatch(r"[\w.-]+", arguments.model) or not 0 <= arguments.phase_seconds <= 3600:
         parser.error("give a model's name or id, and 0 to 3600 seconds")

@@ -4,7 +4,6 @@
 . "$(dirname "$0")/common.sh"
 
 source=build/webrtcvad/cbits
-jdk=$(dirname "$(dirname "$(realpath "$(command -v javac)")")")
 
 for abi in $ALL_ABIS; do
     case $abi in
@@ -16,7 +15,7 @@ for abi in $ALL_ABIS; do
     mkdir -p "build/jni/$abi"
     clang "${target[@]}" -O2 -fwrapv -DNDEBUG -ffreestanding -nostdlibinc -fPIC -fvisibility=hidden \
         -ffunction-sections -fdata-sections -fno-unwind-tables -fno-asynchronous-unwind-tables \
-        -I scripts/libc -I $source -I "$jdk/include" -I "$jdk/include/linux" \
+        -I scripts/libc -I $source -I "$JDK/include" -I "$JDK/include/linux" \
         -shared -nostdlib -fuse-ld=lld -s \
         -Wl,--no-undefined,--gc-sections,-z,max-page-size=16384,-soname,libprivsdk_vad.so \
         library/src/main/cpp/vad_jni.c scripts/libc/string.c $source/webrtc/common_audio/vad/vad_*.c \

@@ -1,9 +1,10 @@
-"""Write recordings and Python's features of them, for the Java library's ParityTest to match.
+"""Write recordings and what Python makes of them, for Java's ParityTest and MeasuresTest to match.
 
     python tests/android/parity.py FOLDER [AUDIO ...]
 
-Each case is a folder with `audio.wav` and one `<model>.jsonl` for each bundled model. Any AUDIO files
-are joined and used instead of the synthetic scenes.
+Each case under `features` is a folder with `audio.wav` and one `<model>.jsonl` for each bundled model.
+`measures` holds recordings, their sessions, a baseline and a change. Any AUDIO files are joined and used
+instead of the synthetic scenes.
 """
 
 import json
@@ -15,7 +16,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from privsdk import Extractor
+from privsdk import Baseline, Extractor, measure
 from privsdk._core.audio import read_audio
 
 RATE = 16_000
@@ -49,14 +50,48 @@ def scene(seconds, seed):
     return np.concatenate(parts)
 
 
-def write_case(folder, samples, rate, extractors):
-    folder.mkdir(parents=True, exist_ok=True)
+def write_audio(path, samples, rate=RATE):
+    path.parent.mkdir(parents=True, exist_ok=True)
     samples = samples if rate == RATE else soxr.resample(samples, RATE, rate)
     if rate > RATE and samples.any():
         # Hiss up to the Nyquist frequency, so that the two resamplers have something to remove.
         samples = samples + np.random.default_rng(0).normal(0, 3e-4, len(samples))
     pcm = (samples * 32768).round().clip(-32768, 32767).astype(np.int16)
-    soundfile.write(folder / "audio.wav", pcm, rate)
+    soundfile.write(path, pcm, rate)
+    return pcm
+
+
+def write_measures(folder, speech):
+    def paced(speed):
+        return soxr.resample(HELLO, RATE, RATE / speed)
+
+    cases = {f"usual-{day}": (paced(speed), "reading", RATE) for day, speed in enumerate((0.98, 1, 1.02))} | {
+        "slow": (paced(0.75), "reading", RATE),
+        "long": (speech, "speech", RATE),
+        "hello-48000": (HELLO, "speech", 48_000),
+        "vowel": (
+            0.3 * tone(4, 131, 4000) + np.random.default_rng(0).normal(0, 0.01, 4 * RATE),
+            "vowel",
+            RATE,
+        ),
+        "silent": (np.zeros(2 * RATE), "reading", RATE),
+        "short": (HELLO[:400], "speech", RATE),
+    }
+    sessions = {
+        name: measure(write_audio(folder / f"{name}.wav", samples, rate), rate, task=task)
+        for name, (samples, task, rate) in cases.items()
+    }
+    baseline = Baseline(sessions=3)
+    for day in range(3):
+        baseline.add(sessions[f"usual-{day}"])
+    baseline.save(folder / "baseline.json")
+    change = baseline.compare(sessions["slow"])
+    (folder / "change.json").write_text(json.dumps(asdict(change) | {"vector": change.vector.tolist()}))
+    (folder / "sessions.json").write_text(json.dumps({name: asdict(each) for name, each in sessions.items()}))
+
+
+def write_case(folder, samples, rate, extractors):
+    pcm = write_audio(folder / "audio.wav", samples, rate)
     for name, extractor in extractors.items():
         features = extractor.extract(pcm, sample_rate=rate)
         head = {"meta": features.meta.model_dump(), "assessment": asdict(extractor.assess(features))}
@@ -71,6 +106,7 @@ def main(output, *files):
         speech = np.concatenate([read_audio(Path(file)) for file in files])
         cases = {f"speech-{rate}": (speech, rate) for rate in (RATE, 44_100, 48_000)}
     else:
+        speech = np.tile(HELLO, 9)
         cases = {
             "scene-16000": (scene(150, seed=0), RATE),
             "scene-44100": (scene(30, seed=1), 44_100),
@@ -80,7 +116,8 @@ def main(output, *files):
             "short": (HELLO[:3199], RATE),
         }
     for name, (samples, rate) in cases.items():
-        write_case(Path(output) / name, samples, rate, extractors)
+        write_case(Path(output) / "features" / name, samples, rate, extractors)
+    write_measures(Path(output) / "measures", speech)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def test_the_result_is_awaited_without_waking_the_phone():
     answers = ["", "Starting: Intent { }", "cat: No such file or directory", RECORDED[:50], RECORDED]
     sleeps = []
     assert phone["collect"](lambda *_: answers.pop(0), "default", 100, sleeps.append) == RECORDED
-    assert sleeps == [300, 5, 5, 5]
+    assert sleeps == [400, 5, 5, 5]
 
 
 @pytest.mark.parametrize(
@@ -46,9 +46,10 @@ def test_an_app_that_does_not_run_is_one_line(answer, cause):
 
 def test_power_is_printed_only_where_it_was_measured():
     result = json.loads(RECORDED)
-    idle, record, extract = result["phases"]
+    idle, record, extract, measure = result["phases"]
     extract["power_mw"] += 40
-    assert phone["describe"](result)[-2:] == ["extract over idle: +40 mW", "extract over record: +40 mW"]
+    measure["power_mw"] += 25
+    assert phone["describe"](result)[-3:-1] == ["extract over record: +40 mW", "measure over idle: +25 mW"]
     idle["charging"], record["missing"] = True, "microphone busy"
     text = "\n".join(phone["describe"](result))
     assert "not measured: on a charger" in text
@@ -56,6 +57,14 @@ def test_power_is_printed_only_where_it_was_measured():
     assert " over " not in text
     with pytest.raises(SystemExit, match="no such model"):
         phone["describe"](result | {"error": "no such model"})
+
+
+def test_the_measures_are_timed_if_the_app_has_them():
+    result = json.loads(RECORDED)
+    result["measures"]["vowel"] = {"ms_per_second": 12.34, "longest_call_ms": 150.2}
+    assert "measures-1, vowel: 12.3 ms a second of audio, longest call 150 ms" in phone["describe"](result)
+    del result["measures"]
+    assert "measures-1" not in "".join(phone["describe"](result))
 
 
 def sensor(root, name, value):

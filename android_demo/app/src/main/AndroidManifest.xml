@@ -1,19 +1,15 @@
 <?xml version="1.0" encoding="utf-8"?>
 <manifest xmlns:android="http://schemas.android.com/apk/res/android">
-    <uses-permission android:name="android.permission.RECORD_AUDIO" />
-    <uses-permission android:name="android.permission.FOREGROUND_SERVICE" />
-    <uses-permission android:name="android.permission.FOREGROUND_SERVICE_MICROPHONE" />
     <uses-permission android:name="android.permission.POST_NOTIFICATIONS" />
     <uses-permission android:name="android.permission.RECEIVE_BOOT_COMPLETED" />
-    <uses-permission android:name="android.permission.WAKE_LOCK" />
-    <uses-permission android:name="android.permission.INTERNET" />
-    <uses-permission android:name="android.permission.ACCESS_NETWORK_STATE" />
+    <uses-permission android:name="android.permission.RECORD_AUDIO" />
 
     <application
         android:name="org.privsdk.demo.DemoApp"
         android:allowBackup="false"
         android:dataExtractionRules="@xml/no_transfer"
         android:extractNativeLibs="false"
+        android:fullBackupContent="false"
         android:icon="@mipmap/launcher"
         android:label="@string/app_name"
         android:networkSecurityConfig="@xml/network"
@@ -37,6 +33,13 @@
                 <category android:name="android.intent.category.DEFAULT" />
                 <data android:mimeType="text/plain" />
             </intent-filter>
+            <!-- The participant's page opens the app this way. -->
+            <intent-filter>
+                <action android:name="android.intent.action.VIEW" />
+                <category android:name="android.intent.category.DEFAULT" />
+                <category android:name="android.intent.category.BROWSABLE" />
+                <data android:scheme="privsdk" android:host="join" />
+            </intent-filter>
         </activity>
 
         <activity
@@ -51,16 +54,9 @@
             android:permission="android.permission.DUMP"
             android:targetActivity="org.privsdk.demo.BenchmarkActivity" />
 
-        <service
-            android:name="org.privsdk.demo.RecordingService"
-            android:exported="false"
-            android:foregroundServiceType="microphone" />
-        <service
-            android:name="org.privsdk.demo.SyncJob"
-            android:exported="false"
-            android:permission="android.permission.BIND_JOB_SERVICE" />
+        <activity android:name="org.privsdk.demo.LicencesActivity" android:exported="false" />
 
-        <receiver android:name="org.privsdk.demo.Alarms" android:exported="false">
+        <receiver android:name="org.privsdk.demo.Reminder" android:exported="false">
             <intent-filter>
                 <action android:name="android.intent.action.BOOT_COMPLETED" />
                 <action android:name="android.intent.action.MY_PACKAGE_REPLACED" />

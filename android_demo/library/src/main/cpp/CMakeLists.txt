@@ -4,7 +4,7 @@ project(privsdk_vad C)
 
 set(SOURCE ${CMAKE_CURRENT_SOURCE_DIR}/../../../../build/webrtcvad/cbits)
 if(NOT EXISTS ${SOURCE})
-  message(FATAL_ERROR "The source of webrtcvad is missing; run android_demo/scripts/fetch.sh webrtcvad")
+  message(FATAL_ERROR "The source of webrtcvad is missing; run android_demo/scripts/fetch.sh app webrtcvad assets")
 endif()
 file(GLOB DETECTOR ${SOURCE}/webrtc/common_audio/*/*.c)
 

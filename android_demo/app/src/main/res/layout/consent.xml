@@ -12,9 +12,11 @@
             android:inputType="textUri" />
         <TextView android:id="@+id/terms" style="@style/Row.Text" />
 
-        <TextView style="@style/Row.Text.Heading" android:text="@string/passive_heading" />
-        <TextView android:id="@+id/passive_terms" style="@style/Row.Text" />
-        <CheckBox android:id="@+id/passive" style="@style/Row.Text" android:text="@string/passive_choice" />
+        <LinearLayout android:id="@+id/passive_part" style="@style/Row">
+            <TextView style="@style/Row.Text.Heading" android:text="@string/passive_heading" />
+            <TextView android:id="@+id/passive_terms" style="@style/Row.Text" />
+            <CheckBox android:id="@+id/passive" style="@style/Row.Text" android:text="@string/passive_choice" />
+        </LinearLayout>
 
         <Button android:id="@+id/agree" style="@style/Row.Button" android:text="@string/agree" />
         <Button android:id="@+id/decline" style="@style/Row.Button" android:text="@string/decline" />

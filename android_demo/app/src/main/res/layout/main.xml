@@ -3,13 +3,13 @@
     <LinearLayout style="@style/Row" android:padding="16dp">
         <LinearLayout android:id="@+id/recording" style="@style/Row">
             <TextView style="@style/Row.Text.Heading" android:text="@string/tasks_heading" />
-            <Button android:id="@+id/read" style="@style/Row.Button" />
-            <Button android:id="@+id/vowel" style="@style/Row.Button" />
+            <LinearLayout android:id="@+id/tasks" style="@style/Row" />
+            <TextView android:id="@+id/prompt" style="@style/Row.Text" android:textSize="22sp" />
+            <Button android:id="@+id/finish" style="@style/Row.Button" android:text="@string/finish" />
             <Button android:id="@+id/listen" style="@style/Row.Button" />
             <Button android:id="@+id/stop" style="@style/Row.Button" android:text="@string/stop" />
 
             <TextView style="@style/Row.Text.Heading" android:text="@string/hears_heading" />
-            <TextView android:id="@+id/prompt" style="@style/Row.Text" android:textSize="22sp" />
             <TextView android:id="@+id/state" style="@style/Row.Text" />
             <ProgressBar
                 android:id="@+id/level"
@@ -29,5 +29,6 @@
         <Button android:id="@+id/consent" style="@style/Row.Button" android:text="@string/review_consent" />
         <Button android:id="@+id/withdraw" style="@style/Row.Button" android:text="@string/withdraw" />
         <Button android:id="@+id/benchmark" style="@style/Row.Button" android:text="@string/benchmark" />
+        <Button android:id="@+id/licences" style="@style/Row.Button" android:text="@string/licences" />
     </LinearLayout>
 </ScrollView>

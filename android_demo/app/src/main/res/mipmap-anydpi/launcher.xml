@@ -2,6 +2,6 @@
 <adaptive-icon xmlns:android="http://schemas.android.com/apk/res/android">
     <background android:drawable="@color/accent" />
     <foreground>
-        <inset android:drawable="@drawable/wave" android:inset="28%" />
+        <inset android:drawable="@drawable/privsdk_wave" android:inset="28%" />
     </foreground>
 </adaptive-icon>

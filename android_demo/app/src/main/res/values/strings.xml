@@ -4,10 +4,11 @@
 
     <string name="join_label">Join a study</string>
     <string name="consent_heading">Before you start</string>
-    <string name="consent_text">Once a day, this app reminds you to read a sentence and to hold a vowel. The phone turns
+    <string name="consent_text">This app reminds you of short speech tasks, such as reading a sentence. The phone turns
         your voice into numbers that may carry signs of your health. The sound itself is never stored or sent.
         \n\nThe app gives no diagnosis. You can pause or withdraw at any time.</string>
     <string name="link_hint">Paste a study\'s link here, if you have one</string>
+    <string name="terms_loading">Reading the link…</string>
     <string name="terms_alone">Without a link, nothing is kept and nothing leaves this phone.</string>
     <string name="terms_study">You are joining “%1$s”, under version %2$s of its consent form, which the study gives you.
         \n\nThis phone will send to %3$s: %4$s It also gets in touch daily to show that it still works, and the server
@@ -15,6 +16,13 @@
     <string name="terms_ordered">the numbers for each fifth of a second of speech, in order and with the pauses.</string>
     <string name="terms_unordered">the numbers for each fifth of a second of speech, without order or timing.</string>
     <string name="terms_pooled">the average of the numbers for each recording session.</string>
+    <string name="terms_change">for each session, how your pitch, pace, pauses and voice quality differ from your
+        usual ones.</string>
+    <string name="terms_measures">for each session, your pitch, pace, pauses and voice quality themselves, and how they
+        differ from your usual ones. These measures can identify your voice.</string>
+    <string name="terms_about_change">Each record also gives the day and the task, or why there is no speech.</string>
+    <string name="terms_baseline">Your first sessions of each task, %1$d in all, teach this phone your usual voice. That
+        baseline stays on this phone, and is deleted when you withdraw.</string>
     <string name="terms_about">Each record also gives the day, the task, about how long you spoke, or why there is no
         speech.</string>
     <string name="terms_noisy">one average with random noise added, every %1$d hours, whether or not you spoke.</string>
@@ -35,22 +43,19 @@
     <string name="decline">Not now</string>
 
     <string name="tasks_heading">Today\'s tasks</string>
-    <string name="task_read">Read a sentence</string>
     <string name="task_read_prompt">Read aloud: “Early on Sunday we rowed over the calm water, and watched the yellow
         leaves drift down to the shore.”</string>
-    <string name="task_vowel">Hold a vowel</string>
     <string name="task_vowel_prompt">Take a breath, and hold “aah” at a comfortable pitch.</string>
     <string name="task_done">%1$s ✓</string>
     <string name="reminder_at">Daily reminder at %1$s</string>
     <string name="reminder_blocked">Notifications are off: no reminders. Turn them on</string>
-    <string name="reminder_text">Your two short speech tasks are waiting.</string>
+    <string name="reminder_text">A short speech task is waiting.</string>
+    <string name="updated">The app was updated. Tap to start passive listening again.</string>
+    <string name="finish">I have finished</string>
     <string name="listen">Start passive listening</string>
     <string name="pause">Pause</string>
     <string name="resume">Resume</string>
     <string name="stop">Stop</string>
-    <string name="resume_title">Listening has stopped</string>
-    <string name="resume_text">The phone restarted, or closed the app. Tap to resume.</string>
-    <string name="channel_recording">Microphone in use</string>
     <string name="channel_reminders">Reminders</string>
 
     <string name="hears_heading">What it hears</string>
@@ -61,6 +66,7 @@
     <string name="state_resting">Resting until the next turn to listen.</string>
     <string name="state_paused">Paused. The microphone is off.</string>
     <string name="heard">%1$.1f s heard, %2$.1f s of speech. %3$.2f ms per window.</string>
+    <string name="heard_seconds">%1$.1f s heard.</string>
     <string name="missing">No data: %1$s.</string>
     <string name="permission_refused">The app cannot hear without the microphone permission.</string>
     <string name="open_settings">Open settings</string>
@@ -70,6 +76,8 @@
     <string name="study_heading">Study</string>
     <string name="study_none">You are in no study. Nothing leaves this phone.</string>
     <string name="study_status">%1$s\nWaiting to be sent: %2$d. Refused by the server: %3$d.\nLast contact: %4$s.</string>
+    <string name="study_contact">Questions: %1$s</string>
+    <string name="study_closed">The study is closed. You can still withdraw.</string>
     <string name="study_never">never</string>
     <string name="study_full">The queue is full. Nothing is recorded until it has been sent.</string>
     <string name="study_budget">Privacy budget spent: ε = %1$s of %2$s.</string>
@@ -80,12 +88,13 @@
     <string name="withdraw_question">This stops all recording and reminders. If you are in a study, it deletes your data
         on this phone and on the study\'s server. That cannot be undone.</string>
 
+    <string name="licences">Licences</string>
     <string name="benchmark">Benchmark</string>
-    <string name="benchmark_text">Times the model on a synthetic vowel. The battery test then measures the phone idle,
-        recording, and recording with the model running. It discards what the microphone hears. Unplug the phone, and
-        leave this screen open.</string>
+    <string name="benchmark_text">Times the model and the measures on a synthetic vowel. The battery test then measures the phone idle,
+        recording, and recording with each of the two running. It discards what the microphone hears. Unplug the phone,
+        and leave this screen open.</string>
     <string name="benchmark_quick">Latency (a few seconds)</string>
-    <string name="benchmark_full">Latency and battery (15 minutes)</string>
+    <string name="benchmark_full">Latency and battery (20 minutes)</string>
     <string name="benchmark_running">Measuring…</string>
     <string name="export">Export JSON</string>
 </resources>

@@ -5,6 +5,8 @@ import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParseException;
 import com.google.gson.JsonParser;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /** What a phone needs of {@code model.json}: what the model is, how to read its score, and what it leaks. */
 public final class Card {
@@ -17,7 +19,7 @@ public final class Card {
     private final String condition;
     private final int minWindows;
     private final double threshold;
-    private final Sealing sealing;
+    private final @Nullable Sealing sealing;
 
     private Card(JsonObject fields) {
         expect(fields, "sample_rate", Extractor.SAMPLE_RATE);
@@ -37,6 +39,10 @@ public final class Card {
 
     /** Reads the text of a {@code model.json}, which {@code source} names in errors. */
     public static Card parse(String json, String source) {
+        return parse(json, source, Card::new);
+    }
+
+    static <T> T parse(String json, String source, Function<JsonObject, T> reader) {
         try {
             JsonElement parsed = JsonParser.parseString(json);
             require(parsed.isJsonObject(), "is not a model card");
@@ -44,7 +50,7 @@ public final class Card {
             if (has(fields, "format_version") && fields.get("format_version").getAsInt() > FORMAT_VERSION) {
                 throw new PrivsdkException(source + ": has a newer format than this library reads; upgrade privsdk");
             }
-            return new Card(fields);
+            return reader.apply(fields);
         } catch (JsonParseException error) {
             throw new PrivsdkException(source + ": is not JSON; " + Extractor.WAY_OUT, error);
         } catch (NumberFormatException | IllegalStateException | UnsupportedOperationException error) {
@@ -83,7 +89,7 @@ public final class Card {
     }
 
     /** Returns null if the model is not sealed. */
-    public Sealing sealing() {
+    public @Nullable Sealing sealing() {
         return sealing;
     }
 
@@ -141,12 +147,12 @@ public final class Card {
         }
     }
 
-    private static JsonElement required(JsonObject fields, String name) {
+    static JsonElement required(JsonObject fields, String name) {
         require(has(fields, name), name + " is missing");
         return fields.get(name);
     }
 
-    private static JsonObject section(JsonObject fields, String name) {
+    static JsonObject section(JsonObject fields, String name) {
         return required(fields, name).getAsJsonObject();
     }
 

@@ -1,14 +1,12 @@
 package org.privsdk;
 
+import static java.util.Collections.singletonMap;
+
 import java.io.IOException;
-import java.math.BigInteger;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
 import java.util.Arrays;
-import java.util.Locale;
 
 /** A model, checked against its hash. Threads may share one. Closing it frees its native memory. */
 public final class Extractor implements AutoCloseable {
@@ -33,7 +31,8 @@ public final class Extractor implements AutoCloseable {
         byte[] extractorBytes = read(folder, name, "extractor.onnx");
         byte[] headBytes = read(folder, name, "head.onnx");
         byte[] settings = card.detector.hashedJson().getBytes(StandardCharsets.UTF_8);
-        if (!contentHash(extractorBytes, headBytes, settings).equals(card.hash())) {
+        String hash = Sha256.hex(Sha256.digest(extractorBytes), Sha256.digest(headBytes), Sha256.digest(settings));
+        if (!hash.equals(card.hash())) {
             throw new PrivsdkException(name + ": its files do not match the hash in model.json; " + WAY_OUT);
         }
         extractor = new Graph(extractorBytes, name + "/extractor.onnx");
@@ -86,7 +85,7 @@ public final class Extractor implements AutoCloseable {
         if (features.vectors().length < card.minWindows()) {
             return new Assessment(null, card.threshold());
         }
-        float[] score = head.run("vectors", features.vectors(), "score")[0];
+        float[] score = head.run(singletonMap("vectors", Tensor.ofRows(features.vectors())), "score")[0].values;
         if (score.length != 1 || !(score[0] >= 0 && score[0] <= 1)) {
             throw new PrivsdkException(head.source + ": did not return one probability; " + WAY_OUT);
         }
@@ -114,35 +113,23 @@ public final class Extractor implements AutoCloseable {
     Embedding embed(float[] window) {
         Double threshold = card.detector.learnedThreshold;
         String[] names = threshold == null ? new String[] {"vectors"} : new String[] {"vectors", "speech"};
-        float[][] outputs = extractor.run("samples", new float[][] {window}, names);
-        if (outputs[0].length != DIMENSIONS || (threshold != null && outputs[1].length != 1)) {
+        Tensor[] outputs = extractor.run(singletonMap("samples", new Tensor(window, 1, window.length)), names);
+        if (outputs[0].values.length != DIMENSIONS || (threshold != null && outputs[1].values.length != 1)) {
             throw new PrivsdkException(extractor.source + ": returned the wrong shape; " + WAY_OUT);
         }
-        for (float value : outputs[0]) {
+        for (float value : outputs[0].values) {
             if (!Float.isFinite(value)) {
                 throw new PrivsdkException(extractor.source + ": returned NaN or infinity; " + WAY_OUT);
             }
         }
-        return new Embedding(outputs[0], threshold == null || outputs[1][0] >= threshold);
+        return new Embedding(outputs[0].values, threshold == null || outputs[1].values[0] >= threshold);
     }
 
-    private static byte[] read(Folder folder, String name, String fileName) {
+    static byte[] read(Folder folder, String name, String fileName) {
         try {
             return folder.read(fileName);
         } catch (IOException error) {
             throw new PrivsdkException(name + "/" + fileName + ": cannot be read; " + WAY_OUT, error);
-        }
-    }
-
-    private static String contentHash(byte[]... parts) {
-        try {
-            MessageDigest whole = MessageDigest.getInstance("SHA-256");
-            for (byte[] part : parts) {
-                whole.update(MessageDigest.getInstance("SHA-256").digest(part));
-            }
-            return String.format(Locale.ROOT, "%064x", new BigInteger(1, whole.digest()));
-        } catch (NoSuchAlgorithmException error) {
-            throw new AssertionError("every Java platform has SHA-256", error);
         }
     }
 }

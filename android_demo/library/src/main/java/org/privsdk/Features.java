@@ -3,6 +3,7 @@ package org.privsdk;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Vectors and their start times. As in Python, those of a push are the windows that it completed,
@@ -14,7 +15,7 @@ public final class Features {
     private final double[] starts;
     private final double secondsHeard;
     private final double secondsSpeech;
-    private final Reason reason;
+    private final @Nullable Reason reason;
     private final List<String> warnings;
 
     Features(
@@ -23,7 +24,7 @@ public final class Features {
             double[] starts,
             double secondsHeard,
             double secondsSpeech,
-            Reason reason,
+            @Nullable Reason reason,
             List<String> warnings) {
         this.card = card;
         this.vectors = vectors;
@@ -61,7 +62,14 @@ public final class Features {
         return with(vectors, starts, reason == null ? null : cause);
     }
 
-    private Features with(float[][] vectors, double[] starts, Reason reason) {
+    /** Returns these features with one more warning. */
+    public Features withWarning(String warning) {
+        List<String> all = new ArrayList<>(warnings);
+        all.add(warning);
+        return new Features(card, vectors, starts, secondsHeard, secondsSpeech, reason, all);
+    }
+
+    private Features with(float[][] vectors, double[] starts, @Nullable Reason reason) {
         return new Features(card, vectors, starts, secondsHeard, secondsSpeech, reason, warnings);
     }
 
@@ -92,7 +100,7 @@ public final class Features {
     }
 
     /** Returns why the recording has given no vectors so far, or null once it has given one. */
-    public Reason reason() {
+    public @Nullable Reason reason() {
         return reason;
     }
 

@@ -9,8 +9,9 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.util.Arrays;
-import java.util.Collections;
+import java.util.HashMap;
 import java.util.HashSet;
+import java.util.Map;
 
 /** One ONNX graph as a phone needs it: one thread, no telemetry, and no tensor that outlives a call. */
 final class Graph implements AutoCloseable {
@@ -18,7 +19,7 @@ final class Graph implements AutoCloseable {
     private final OrtEnvironment environment = OrtEnvironment.getEnvironment();
     private final OrtSession session;
     // Reused: ONNX Runtime would otherwise copy each input to native memory that only the collector frees.
-    private FloatBuffer input = FloatBuffer.allocate(0);
+    private final Map<String, FloatBuffer> buffers = new HashMap<>();
     private boolean closed;
 
     Graph(byte[] content, String source) {
@@ -35,36 +36,50 @@ final class Graph implements AutoCloseable {
         }
     }
 
-    /** Gives the graph equally long rows, and returns each of the named outputs, flattened. */
-    synchronized float[][] run(String name, float[][] rows, String... outputs) {
+    /** Returns the named outputs, in that order. */
+    synchronized Tensor[] run(Map<String, Tensor> inputs, String... outputs) {
         if (closed) {
             throw new PrivsdkException("this extractor was closed; load the model again");
         }
-        int size = rows.length * rows[0].length;
-        if (input.capacity() != size) {
-            input = ByteBuffer.allocateDirect(size * Float.BYTES).order(ByteOrder.nativeOrder()).asFloatBuffer();
-        }
-        FloatBuffer cursor = input.duplicate();
-        for (float[] row : rows) {
-            cursor.put(row);
-        }
-        long[] shape = {rows.length, rows[0].length};
-        try (OnnxTensor tensor = OnnxTensor.createTensor(environment, input, shape);
-                OrtSession.Result result =
-                        session.run(Collections.singletonMap(name, tensor), new HashSet<>(Arrays.asList(outputs)))) {
-            float[][] values = new float[outputs.length][];
-            for (int index = 0; index < outputs.length; index++) {
-                FloatBuffer output = ((OnnxTensor) result.get(outputs[index]).get()).getFloatBuffer();
-                if (output == null) {
-                    throw new PrivsdkException(source + ": does not return floats; export the model again");
-                }
-                values[index] = new float[output.remaining()];
-                output.get(values[index]);
+        Map<String, OnnxTensor> tensors = new HashMap<>();
+        try {
+            for (Map.Entry<String, Tensor> input : inputs.entrySet()) {
+                FloatBuffer buffer = fill(input.getKey(), input.getValue().values);
+                tensors.put(input.getKey(), OnnxTensor.createTensor(environment, buffer, input.getValue().shape));
             }
-            return values;
+            try (OrtSession.Result result = session.run(tensors, new HashSet<>(Arrays.asList(outputs)))) {
+                Tensor[] values = new Tensor[outputs.length];
+                for (int index = 0; index < outputs.length; index++) {
+                    values[index] = copy((OnnxTensor) result.get(outputs[index]).get());
+                }
+                return values;
+            }
         } catch (OrtException error) {
             throw refusal(error);
+        } finally {
+            tensors.values().forEach(OnnxTensor::close);
         }
+    }
+
+    private FloatBuffer fill(String name, float[] values) {
+        FloatBuffer buffer = buffers.get(name);
+        if (buffer == null || buffer.capacity() < values.length) {
+            buffer = ByteBuffer.allocateDirect(values.length * Float.BYTES).order(ByteOrder.nativeOrder()).asFloatBuffer();
+            buffers.put(name, buffer);
+        }
+        FloatBuffer cursor = buffer.duplicate().put(values);
+        cursor.flip();
+        return cursor;
+    }
+
+    private Tensor copy(OnnxTensor output) {
+        FloatBuffer floats = output.getFloatBuffer();
+        if (floats == null) {
+            throw new PrivsdkException(source + ": does not return floats; export the model again");
+        }
+        float[] values = new float[floats.remaining()];
+        floats.get(values);
+        return new Tensor(values, output.getInfo().getShape());
     }
 
     @Override

@@ -1,5 +1,7 @@
 package org.privsdk;
 
+import org.jspecify.annotations.Nullable;
+
 /** A bad input or model. The message is one line that names the cause and the way out. */
 public class PrivsdkException extends RuntimeException {
     private static final long serialVersionUID = 1;
@@ -8,7 +10,7 @@ public class PrivsdkException extends RuntimeException {
         super(message);
     }
 
-    public PrivsdkException(String message, Throwable cause) {
+    public PrivsdkException(String message, @Nullable Throwable cause) {
         super(message, cause);
     }
 }

@@ -47,7 +47,7 @@ public class ParityTest {
             Samples.REPOSITORY.resolve("examples/hello.wav"),
             Samples.REPOSITORY.resolve("tests/android/fixtures/hello.paper-1.jsonl")
         });
-        File[] folders = new File(System.getProperty("privsdk.parity")).listFiles();
+        File[] folders = new File(System.getProperty("privsdk.parity"), "features").listFiles();
         assertTrue("parity.py wrote no cases", folders != null && folders.length > 0);
         Arrays.sort(folders);
         for (File folder : folders) {

@@ -14,6 +14,7 @@ import java.nio.file.Paths;
 public final class Samples {
     public static final Path REPOSITORY = Paths.get(System.getProperty("privsdk.repository"));
     public static final Path TINY_MODEL = REPOSITORY.resolve("tests/sdk/fixtures/version-1/model");
+    public static final Path MEASURES = REPOSITORY.resolve("sdk/privsdk/models/measures-1");
     public static final Samples HELLO = new Samples(REPOSITORY.resolve("examples/hello.wav"));
 
     public final int rate;
@@ -41,6 +42,10 @@ public final class Samples {
         Path models = REPOSITORY.resolve("sdk/privsdk/models");
         String names = text(models.resolve("names.json"));
         return models.resolve(JsonParser.parseString(names).getAsJsonObject().get(name).getAsString());
+    }
+
+    public static Measures measures() {
+        return Measures.load(MEASURES);
     }
 
     public static String text(Path file) {

@@ -16,47 +16,62 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 
-/** The real {@code privsdk serve} on loopback, with one study and one participant. */
+/** The real {@code privsdk serve} on loopback. */
 public final class StudyServer implements AutoCloseable {
-    public final String link;
     private final Path folder;
-    private final String study;
+    private final int port;
     private final Process server;
 
     public StudyServer(Path folder) throws IOException, InterruptedException {
         this.folder = folder;
-        int port;
         try (ServerSocket free = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
             port = free.getLocalPort();
         }
         admin("add-researcher", "researcher", "--password-stdin");
-        study = admin("add-study", "Voice diary", "--researcher", "researcher", "--consent", "v1");
         server = command("serve", "--port", "" + port).redirectOutput(folder.resolve("log").toFile()).start();
-        String line = admin("enrol", study, "P001", "--url", "http://127.0.0.1:" + port);
-        link = line.substring(line.indexOf("http"));
         while (!listens(port)) {
             assertTrue("the server stopped", server.isAlive());
             Thread.sleep(50);
         }
     }
 
-    /** Returns the export's rows. Only its last column, a note, can hold a comma. */
-    public List<Map<String, String>> export() throws IOException, InterruptedException {
-        Files.deleteIfExists(folder.resolve("export.csv"));
-        admin("export", study, "-o", "export.csv");
-        String[] lines = Samples.text(folder.resolve("export.csv")).substring(1).split("\r?\n");
-        String[] columns = lines[0].split(",");
-        List<Map<String, String>> rows = new ArrayList<>();
-        for (String line : Arrays.copyOfRange(lines, 1, lines.length)) {
-            String[] cells = line.split(",", columns.length);
-            Map<String, String> row = new HashMap<>();
-            for (int index = 0; index < columns.length; index++) {
-                row.put(columns[index], cells[index]);
-            }
-            rows.add(row);
+    /** Makes a study with these options, and one participant. */
+    public Enrolment enrol(String... options) throws IOException, InterruptedException {
+        Stream<String> words = Stream.of("add-study", "Voice diary", "--researcher", "researcher", "--consent", "v1");
+        String study = admin(Stream.concat(words, Stream.of(options)).toArray(String[]::new));
+        String line = admin("enrol", study, "P001", "--url", "http://127.0.0.1:" + port);
+        return new Enrolment(study, line.substring(line.indexOf("http")));
+    }
+
+    public final class Enrolment {
+        public final String link;
+        private final String study;
+
+        private Enrolment(String study, String link) {
+            this.study = study;
+            this.link = link;
         }
-        return rows;
+
+        /** Returns the rows of the study's export. */
+        public List<Map<String, String>> export() throws IOException, InterruptedException {
+            Files.deleteIfExists(folder.resolve("export.csv"));
+            admin("export", study, "-o", "export.csv");
+            String[] lines = Samples.text(folder.resolve("export.csv")).substring(1).split("\r?\n");
+            String[] columns = lines[0].split(",");
+            List<Map<String, String>> rows = new ArrayList<>();
+            for (String line : Arrays.copyOfRange(lines, 1, lines.length)) {
+                // At the commas that are not within quotes.
+                String[] cells = line.split(",(?=([^\"]*\"[^\"]*\")*[^\"]*$)", -1);
+                Map<String, String> row = new HashMap<>();
+                for (int index = 0; index < columns.length; index++) {
+                    row.put(columns[index], cells[index]);
+                }
+                rows.add(row);
+            }
+            return rows;
+        }
     }
 
     @Override

@@ -1,5 +1,7 @@
 package org.privsdk.demo;
 
+import android.Manifest;
+import android.content.pm.PackageManager;
 import android.media.AudioFormat;
 import android.media.AudioRecord;
 import android.media.MediaRecorder;
@@ -8,13 +10,17 @@ import android.os.Process;
 import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
 import java.util.Arrays;
+import java.util.DoubleSummaryStatistics;
 import org.privsdk.Extractor;
+import org.privsdk.MeasureStream;
+import org.privsdk.Measures;
 import org.privsdk.PrivsdkException;
 import org.privsdk.Reason;
 import org.privsdk.SpeechStream;
+import org.privsdk.TaskKind;
 import org.privsdk.android.BundledModels;
 
-/** Latency, and drain against two baselines. docs/android.md describes the JSON. Interrupting its thread ends it. */
+/** Latency, and drain against two baselines. benchmarks/phone.py reads the JSON. Interrupting its thread ends it. */
 final class Benchmark {
     static final int WINDOWS = 500;
     static final int PHASE_SECONDS = 300;
@@ -25,6 +31,8 @@ final class Benchmark {
     private static final int WARM_UP_WINDOWS = 100;
     private static final int HOP_MILLISECONDS = 1000 * Extractor.HOP_SAMPLES / Extractor.SAMPLE_RATE;
     private static final int HOPS_PER_SAMPLE = 5;
+    /** Half a minute, so that the measures, which work in blocks, see whole ones. */
+    private static final int SESSION_HOPS = 158;
 
     private final DemoApp app;
 
@@ -37,7 +45,7 @@ final class Benchmark {
         try {
             require(windows >= 1 && windows <= 100_000, "windows must be from 1 to 100000");
             require(phaseSeconds >= 0 && phaseSeconds <= 3600, "phase_seconds must be from 0 to 3600");
-            require(!app.live.serving, "the app is recording; stop that first");
+            require(!app.study.live().isServing(), "the app is recording; stop that first");
             measure(result, model, windows, phaseSeconds);
             return result;
         } catch (PrivsdkException error) {
@@ -74,13 +82,54 @@ final class Benchmark {
             result.addProperty("startup_ms", startup);
             result.add("latency_ms", latency(stream, windows));
             JsonArray phases = new JsonArray();
-            if (phaseSeconds > 0) {
-                phases.add(phase("idle", phaseSeconds, false, null));
-                phases.add(phase("record", phaseSeconds, true, null));
-                phases.add(phase("extract", phaseSeconds, true, stream));
+            try (Measures measures = BundledModels.measures(app)) {
+                result.add("measures", latency(measures, Math.max(1, windows / SESSION_HOPS)));
+                if (phaseSeconds > 0) {
+                    MeasureStream session = measures.stream(Extractor.SAMPLE_RATE, TaskKind.SPEECH);
+                    phases.add(phase("idle", phaseSeconds, false, () -> {}));
+                    phases.add(phase("record", phaseSeconds, true, () -> {}));
+                    phases.add(phase("extract", phaseSeconds, true, () -> stream.push(VOWEL_HOP, VOWEL_HOP.length)));
+                    phases.add(phase("measure", phaseSeconds, true, () -> session.push(VOWEL_HOP, VOWEL_HOP.length)));
+                }
             }
             result.add("phases", phases);
         }
+    }
+
+    /** The longest call is how long a recording's thread stalls, and how long a participant waits at the end. */
+    private static JsonObject latency(Measures measures, int sessions) throws InterruptedException {
+        JsonObject latency = new JsonObject();
+        latency.addProperty("id", measures.id());
+        latency.addProperty("hash", measures.hash());
+        for (TaskKind task : new TaskKind[] {TaskKind.SPEECH, TaskKind.VOWEL}) {
+            // The first session opens the graphs.
+            timeSession(measures, task);
+            DoubleSummaryStatistics calls = new DoubleSummaryStatistics();
+            for (int session = 0; session < sessions; session++) {
+                calls.combine(timeSession(measures, task));
+            }
+            JsonObject times = new JsonObject();
+            times.addProperty("ms_per_second", 1000 * calls.getSum() / sessions / SESSION_HOPS / HOP_MILLISECONDS);
+            times.addProperty("longest_call_ms", calls.getMax());
+            latency.add(task.text(), times);
+        }
+        return latency;
+    }
+
+    private static DoubleSummaryStatistics timeSession(Measures measures, TaskKind task) throws InterruptedException {
+        DoubleSummaryStatistics milliseconds = new DoubleSummaryStatistics();
+        MeasureStream stream = measures.stream(Extractor.SAMPLE_RATE, task);
+        for (int hop = 0; hop <= SESSION_HOPS; hop++) {
+            stopIfInterrupted();
+            long before = System.nanoTime();
+            if (hop < SESSION_HOPS) {
+                stream.push(VOWEL_HOP, VOWEL_HOP.length);
+            } else {
+                stream.flush();
+            }
+            milliseconds.accept((System.nanoTime() - before) / 1e6);
+        }
+        return milliseconds;
     }
 
     private static JsonObject latency(SpeechStream stream, int windows) throws InterruptedException {
@@ -101,9 +150,8 @@ final class Benchmark {
     }
 
     /** All phases wake once a hop and read the gauges alike, so they differ only in the work that they name. */
-    private JsonObject phase(String name, int seconds, boolean records, SpeechStream stream)
-            throws InterruptedException {
-        AudioRecord audio = records && app.mayRecord() ? startMicrophone() : null;
+    private JsonObject phase(String name, int seconds, boolean records, Runnable work) throws InterruptedException {
+        AudioRecord audio = records ? startMicrophone() : null;
         short[] hop = new short[Extractor.HOP_SAMPLES];
         boolean heard = false;
         Drain drain = new Drain(app);
@@ -118,9 +166,7 @@ final class Benchmark {
                 for (int at = 0; at < hop.length && !heard; at++) {
                     heard = hop[at] != 0;
                 }
-                if (stream != null) {
-                    stream.push(VOWEL_HOP, VOWEL_HOP.length);
-                }
+                work.run();
                 if (index % HOPS_PER_SAMPLE == 0) {
                     drain.sample();
                 }
@@ -142,7 +188,10 @@ final class Benchmark {
     }
 
     /** The library's microphone always extracts, and the baseline must not. */
-    private static AudioRecord startMicrophone() {
+    private AudioRecord startMicrophone() {
+        if (app.checkSelfPermission(Manifest.permission.RECORD_AUDIO) != PackageManager.PERMISSION_GRANTED) {
+            return null;
+        }
         AudioRecord audio = new AudioRecord(MediaRecorder.AudioSource.VOICE_RECOGNITION, Extractor.SAMPLE_RATE,
                 AudioFormat.CHANNEL_IN_MONO, AudioFormat.ENCODING_PCM_16BIT, 4 * Extractor.SAMPLE_RATE);
         if (audio.getState() == AudioRecord.STATE_INITIALIZED) {

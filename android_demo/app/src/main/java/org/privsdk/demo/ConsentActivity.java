@@ -1,6 +1,7 @@
 package org.privsdk.demo;
 
 import android.app.Activity;
+import android.app.AlertDialog;
 import android.content.Intent;
 import android.os.Bundle;
 import android.text.Editable;
@@ -9,7 +10,8 @@ import android.view.View;
 import android.widget.CheckBox;
 import android.widget.EditText;
 import android.widget.TextView;
-import org.privsdk.study.Link;
+import java.util.function.Consumer;
+import org.privsdk.android.Study;
 
 /** Shows the terms, with a study's privacy budget, and enrols only when the participant agrees to those shown. */
 public final class ConsentActivity extends Activity {
@@ -28,7 +30,7 @@ public final class ConsentActivity extends Activity {
         passive = findViewById(R.id.passive);
         agree = findViewById(R.id.agree);
         findViewById(R.id.decline).setOnClickListener(view -> finish());
-        field.setText(sharedLink(getIntent()));
+        field.setText(Study.linkIn(getIntent()));
         field.addTextChangedListener(new TextWatcher() {
             @Override
             public void beforeTextChanged(CharSequence text, int start, int count, int after) {}
@@ -44,66 +46,72 @@ public final class ConsentActivity extends Activity {
         showTerms();
     }
 
-    private static String sharedLink(Intent intent) {
-        CharSequence shared = intent.getCharSequenceExtra(Intent.EXTRA_TEXT);
-        // A browser or a mail app shares a title or a greeting along with the link.
-        return shared == null ? "" : shared.toString().replaceFirst("(?is)^.*?(https?://\\S+/join#\\S+).*$", "$1");
-    }
-
     private void showTerms() {
         String typed = field.getText().toString().trim();
         int edit = ++edits;
         agree.setEnabled(false);
         // Passive listening is agreed to under one study's terms, and never carried over to another's.
-        passive.setChecked(typed.isEmpty() && app.choices.allowsPassive());
-        app.fromDisk(() -> new Terms(app, typed), terms -> {
+        passive.setChecked(typed.isEmpty() && app.study.allowsListening());
+        Consumer<String> refuse = message -> {
             if (edit == edits) {
-                show(terms.text);
-                this.<TextView>findViewById(R.id.passive_terms).setText(terms.passive);
-                agree.setOnClickListener(view -> accept(terms.joins));
-                agree.setEnabled(true);
+                show(message);
             }
-        }, this::show);
+        };
+        Consumer<Terms> offer = terms -> {
+            if (edit == edits) {
+                offer(terms, typed);
+            }
+        };
+        if (typed.isEmpty()) {
+            app.fromDisk(() -> Terms.current(app), offer, refuse);
+            return;
+        }
+        show(getString(R.string.terms_loading));
+        app.study.preview(typed).whenComplete((invitation, error) -> {
+            if (error == null) {
+                offer.accept(Terms.of(app, invitation));
+            } else {
+                refuse.accept(error.getMessage());
+            }
+        });
+    }
+
+    private void offer(Terms terms, String link) {
+        show(terms.text);
+        findViewById(R.id.passive_part).setVisibility(terms.passive == null ? View.GONE : View.VISIBLE);
+        this.<TextView>findViewById(R.id.passive_terms).setText(terms.passive);
+        agree.setOnClickListener(view -> accept(link, terms.passive != null && passive.isChecked()));
+        agree.setEnabled(true);
     }
 
     private void show(String text) {
         this.<TextView>findViewById(R.id.terms).setText(text);
     }
 
-    private void accept(Link link) {
-        boolean allowsPassive = passive.isChecked();
-        agree.setEnabled(false);
-        if (link != null || !allowsPassive) {
-            app.stopRecording();
+    private void accept(String link, boolean allowsPassive) {
+        if (link.isEmpty()) {
+            app.study.consent(allowsPassive);
+            goHome();
+            return;
         }
-        app.fromDisk(() -> {
-            if (link != null) {
-                app.device(link).enrol(link);
-                app.choices.setSyncMessage("");
-                SyncJob.soon(app);
+        agree.setEnabled(false);
+        app.study.join(link, allowsPassive).whenComplete((invitation, error) -> {
+            if (error == null) {
+                goHome();
+            } else if (!isDestroyed()) {
+                // The terms stay, so that the participant can try again.
+                new AlertDialog.Builder(this)
+                        .setMessage(error.getMessage())
+                        .setPositiveButton(android.R.string.ok, null)
+                        .show();
+                agree.setEnabled(true);
             }
-            app.choices.consent(allowsPassive);
-            return new Intent(this, MainActivity.class).addFlags(Intent.FLAG_ACTIVITY_CLEAR_TOP);
-        }, home -> {
-            Alarms.scheduleReminder(app);
-            startActivity(home);
-            finish();
-        }, this::show);
+        });
     }
 
-    private static final class Terms {
-        /** Null if agreeing joins no new study. */
-        final Link joins;
-
-        final String text;
-        final String passive;
-
-        Terms(DemoApp app, String typed) {
-            joins = typed.isEmpty() ? null : Link.parse(typed);
-            Link current = app.device(null).status().isWithdrawing() ? null : app.link();
-            Link shown = joins == null ? current : joins;
-            text = StudyText.terms(app, shown);
-            passive = StudyText.passive(app, shown);
-        }
+    private void goHome() {
+        Reminder.schedule(app);
+        startActivity(new Intent(this, MainActivity.class).addFlags(Intent.FLAG_ACTIVITY_CLEAR_TOP));
+        finish();
     }
 }

@@ -2,55 +2,71 @@ package org.privsdk.demo;
 
 import android.Manifest;
 import android.app.Application;
-import android.content.Intent;
+import android.app.NotificationManager;
+import android.content.SharedPreferences;
 import android.content.pm.PackageManager;
 import android.os.Handler;
 import android.os.Looper;
-import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
+import java.io.File;
+import java.util.Arrays;
+import java.util.List;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
-import org.privsdk.Card;
 import org.privsdk.PrivsdkException;
-import org.privsdk.android.BundledModels;
-import org.privsdk.study.Device;
-import org.privsdk.study.Link;
+import org.privsdk.TaskKind;
+import org.privsdk.android.Study;
+import org.privsdk.study.Task;
 
-/** What the screens, the service and the jobs share. */
+/** What the screens share. */
 public final class DemoApp extends Application {
     static final String DEFAULT_MODEL = "default";
+    private static final int FORMAT_VERSION = 2;
 
-    final Handler main = new Handler(Looper.getMainLooper());
-    final Live live = new Live(main);
-    final ExecutorService disk = Executors.newSingleThreadExecutor();
-    Choices choices;
-    private final Map<String, Card> cards = new ConcurrentHashMap<>();
+    Study study;
+    private final Handler main = new Handler(Looper.getMainLooper());
+    private final ExecutorService disk = Executors.newSingleThreadExecutor();
 
     @Override
     public void onCreate() {
         super.onCreate();
-        choices = new Choices(this);
-        Notices.createChannels(this);
+        study = Study.of(this);
+        migrate();
     }
 
-    Card card(String model) {
-        return cards.computeIfAbsent(model, name -> BundledModels.card(this, name));
+    SharedPreferences preferences() {
+        return getSharedPreferences("choices", MODE_PRIVATE);
     }
 
-    /** Returns the study folder as {@code link} would use it, or as no study does if that is null. */
-    Device device(Link link) {
-        return new Device(getNoBackupFilesDir().toPath().resolve("study"), card(model(link)));
+    /** Version 1 of the preferences held the consent, and had a job of its own for uploads. */
+    void migrate() {
+        SharedPreferences stored = preferences();
+        if (stored.getInt("format_version", 0) == FORMAT_VERSION) {
+            return;
+        }
+        if (stored.getInt("format_version", 0) == 1) {
+            getSystemService(NotificationManager.class).deleteNotificationChannel("recording");
+            if (stored.getBoolean("consented", false)) {
+                study.consent(stored.getBoolean("passive", false));
+            }
+            if (!"OFF".equals(stored.getString("listening", "OFF"))) {
+                Reminder.show(this, R.string.app_name, R.string.updated);
+            }
+        }
+        // Without a consent too: a withdrawal may be waiting to be sent.
+        if (new File(getNoBackupFilesDir(), "study/state.json").exists()) {
+            study.upload();
+        }
+        String reminder = stored.getString("reminder", null);
+        stored.edit().clear().putInt("format_version", FORMAT_VERSION).putString("reminder", reminder).apply();
     }
 
-    /** Returns the link of the study that this phone is in or is leaving, or null. It reads the disk. */
-    Link link() {
-        return device(null).link();
-    }
-
-    static String model(Link link) {
-        return link == null ? DEFAULT_MODEL : link.modelId();
+    /** Returns the study's tasks, or this app's own where a study cannot set them. It reads the disk. */
+    List<Task> tasks() {
+        return study.device().description() != null ? study.tasks() : Arrays.asList(
+                new Task("read aloud", TaskKind.READING, getString(R.string.task_read_prompt), 12),
+                new Task("sustained vowel", TaskKind.VOWEL, getString(R.string.task_vowel_prompt), 6));
     }
 
     boolean mayRecord() {
@@ -67,21 +83,5 @@ public final class DemoApp extends Application {
                 main.post(() -> otherwise.accept(error.getMessage()));
             }
         });
-    }
-
-    void stopRecording() {
-        choices.setListening(Choices.Listening.OFF);
-        stopService(new Intent(this, RecordingService.class));
-        Alarms.cancelTurn(this);
-        Notices.cancel(this, Notices.RESUME);
-    }
-
-    /** Nothing records or reminds until consent is given again. */
-    void endConsent() {
-        stopRecording();
-        choices.forget();
-        Alarms.scheduleReminder(this);
-        Notices.cancel(this, Notices.REMINDER);
-        live.begin(null);
     }
 }

@@ -9,14 +9,24 @@ import android.net.Uri;
 import android.os.Build;
 import android.os.Bundle;
 import android.provider.Settings;
+import android.text.SpannableString;
 import android.text.format.DateFormat;
+import android.text.style.LocaleSpan;
 import android.view.View;
+import android.view.ViewGroup;
+import android.widget.Button;
 import android.widget.ProgressBar;
 import android.widget.TextView;
 import java.time.LocalTime;
 import java.time.format.DateTimeFormatter;
 import java.time.format.FormatStyle;
-import org.privsdk.demo.Choices.Listening;
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+import org.privsdk.android.Listening;
+import org.privsdk.android.Live;
+import org.privsdk.android.Study;
+import org.privsdk.study.Task;
 
 /** The tasks, the live view and the study. */
 public final class MainActivity extends Activity {
@@ -25,28 +35,26 @@ public final class MainActivity extends Activity {
     private static final int ASK_TO_START = 2;
 
     private DemoApp app;
+    private Study study;
     private boolean hasAsked;
-    private Intent awaitingPermission;
+    private Runnable awaitingPermission;
 
     @Override
     protected void onCreate(Bundle saved) {
         super.onCreate(saved);
         app = (DemoApp) getApplication();
+        study = app.study;
         hasAsked = saved != null;
         setContentView(R.layout.main);
-        onClick(R.id.read, () -> start(RecordingService.intent(this, Task.READ)));
-        onClick(R.id.vowel, () -> start(RecordingService.intent(this, Task.VOWEL)));
-        onClick(R.id.listen, () -> start(
-                RecordingService.intent(this, isListening() ? RecordingService.PAUSE : RecordingService.LISTEN)));
-        onClick(R.id.stop, () -> {
-            app.stopRecording();
-            refresh();
-        });
+        onClick(R.id.finish, study::finishTask);
+        onClick(R.id.listen, () -> start(isListening() ? study::pause : study::listen));
+        onClick(R.id.stop, study::stop);
         onClick(R.id.reminder, this::chooseReminder);
         onClick(R.id.consent, () -> startActivity(new Intent(this, ConsentActivity.class)));
         onClick(R.id.withdraw, this::askToWithdraw);
         onClick(R.id.benchmark, () -> startActivity(new Intent(this, BenchmarkActivity.class)));
-        if (saved == null && !app.choices.hasConsented()) {
+        onClick(R.id.licences, () -> startActivity(new Intent(this, LicencesActivity.class)));
+        if (saved == null && !study.hasConsent()) {
             startActivity(new Intent(this, ConsentActivity.class));
         }
     }
@@ -54,24 +62,19 @@ public final class MainActivity extends Activity {
     @Override
     protected void onResume() {
         super.onResume();
-        // A force stop clears an app's alarms and jobs.
-        Alarms.scheduleReminder(app);
-        app.fromDisk(app::link, link -> {
-            if (link != null) {
-                SyncJob.restore(app);
-            }
-        }, this::showStudy);
-        if (app.choices.hasConsented() && !hasAsked && !(app.mayRecord() && Notices.areAllowed(this))) {
+        // A force stop clears an app's alarms.
+        Reminder.schedule(app);
+        if (study.hasConsent() && !hasAsked && !(app.mayRecord() && Reminder.isAllowed(this))) {
             hasAsked = true;
             askPermissions(ASK_AHEAD);
         }
-        app.live.observe(this::refresh);
+        study.live().observe(this::refresh);
         refresh();
     }
 
     @Override
     protected void onPause() {
-        app.live.observe(null);
+        study.live().observe(null);
         super.onPause();
     }
 
@@ -79,7 +82,7 @@ public final class MainActivity extends Activity {
     public void onRequestPermissionsResult(int request, String[] permissions, int[] results) {
         if (request == ASK_TO_START && awaitingPermission != null) {
             // Even if it was refused: the study learns why the recording is missing.
-            startService(awaitingPermission);
+            awaitingPermission.run();
             awaitingPermission = null;
             if (!app.mayRecord()) {
                 new AlertDialog.Builder(this)
@@ -91,9 +94,9 @@ public final class MainActivity extends Activity {
         }
     }
 
-    private void start(Intent command) {
+    private void start(Runnable command) {
         if (app.mayRecord()) {
-            startService(command);
+            command.run();
         } else {
             awaitingPermission = command;
             askPermissions(ASK_TO_START);
@@ -114,14 +117,13 @@ public final class MainActivity extends Activity {
     }
 
     private void chooseReminder() {
-        if (!Notices.areAllowed(this)) {
+        if (!Reminder.isAllowed(this)) {
             openSettings();
             return;
         }
-        LocalTime time = app.choices.reminderTime();
+        LocalTime time = Reminder.time(app);
         new TimePickerDialog(this, (picker, hour, minute) -> {
-            app.choices.setReminderTime(LocalTime.of(hour, minute));
-            Alarms.scheduleReminder(app);
+            Reminder.setTime(app, LocalTime.of(hour, minute));
             refresh();
         }, time.getHour(), time.getMinute(), DateFormat.is24HourFormat(this)).show();
     }
@@ -135,66 +137,94 @@ public final class MainActivity extends Activity {
     }
 
     private void withdraw() {
-        app.endConsent();
-        app.fromDisk(() -> {
-            app.device(null).withdraw();
-            SyncJob.soon(app);
-            return null;
-        }, nothing -> refresh(), this::showStudy);
+        study.withdraw().whenComplete((status, error) -> {
+            if (error != null) {
+                showStudy(error.getMessage());
+            }
+        });
+        Reminder.schedule(app);
     }
 
     private boolean isListening() {
-        return app.live.serving && app.choices.listening() == Listening.ON;
+        return study.live().isServing() && study.listening() == Listening.ON;
     }
 
     private void refresh() {
-        Choices choices = app.choices;
-        Live live = app.live;
-        showIf(R.id.recording, choices.hasConsented());
-        showIf(R.id.withdraw, choices.hasConsented());
-        showIf(R.id.listen, choices.allowsPassive());
-        showIf(R.id.stop, live.serving || choices.listening() != Listening.OFF);
-        showIf(R.id.prompt, live.microphoneOn && live.task != null);
-        findViewById(R.id.recording).setKeepScreenOn(live.microphoneOn && live.task != null);
-        showTask(R.id.read, Task.READ);
-        showTask(R.id.vowel, Task.VOWEL);
-        int start = choices.listening() == Listening.OFF ? R.string.listen : R.string.resume;
+        Live live = study.live();
+        showIf(R.id.recording, study.hasConsent());
+        showIf(R.id.withdraw, study.hasConsent());
+        showIf(R.id.listen, study.allowsListening());
+        showIf(R.id.stop, live.isServing() || study.listening() != Listening.OFF);
+        int start = study.listening() == Listening.OFF ? R.string.listen : R.string.resume;
         show(R.id.listen, getString(isListening() ? R.string.pause : start));
-        String time = choices.reminderTime().format(DateTimeFormatter.ofLocalizedTime(FormatStyle.SHORT));
-        show(R.id.reminder, getString(Notices.areAllowed(this) ? R.string.reminder_at : R.string.reminder_blocked, time));
+        String time = Reminder.time(app).format(DateTimeFormatter.ofLocalizedTime(FormatStyle.SHORT));
+        show(R.id.reminder, Reminder.isAllowed(this)
+                ? getString(R.string.reminder_at, time)
+                : getString(R.string.reminder_blocked));
+        showPrompt(live.isMicrophoneOn() ? live.task() : null);
         showLive(live);
         // While the microphone is on this runs five times a second, and the study hardly changes.
-        if (!live.microphoneOn || this.<TextView>findViewById(R.id.study).length() == 0) {
+        if (!live.isMicrophoneOn() || this.<TextView>findViewById(R.id.study).length() == 0) {
             app.fromDisk(() -> StudyText.status(app), this::showStudy, this::showStudy);
+            app.fromDisk(this::dueByTask, this::showTasks, this::showStudy);
+        }
+    }
+
+    private Map<Task, Boolean> dueByTask() {
+        Map<Task, Boolean> due = new LinkedHashMap<>();
+        app.tasks().forEach(task -> due.put(task, study.isDue(task)));
+        return due;
+    }
+
+    private void showTasks(Map<Task, Boolean> due) {
+        ViewGroup list = findViewById(R.id.tasks);
+        list.removeAllViews();
+        due.forEach((task, isDue) -> {
+            Button button = (Button) getLayoutInflater().inflate(R.layout.task, list, false);
+            button.setText(isDue ? task.name() : getString(R.string.task_done, task.name()));
+            button.setOnClickListener(view -> start(() -> {
+                Reminder.dismiss(this);
+                study.record(task);
+            }));
+            list.addView(button);
+        });
+    }
+
+    private void showPrompt(Task task) {
+        showIf(R.id.tasks, task == null);
+        showIf(R.id.prompt, task != null);
+        showIf(R.id.finish, task != null);
+        findViewById(R.id.recording).setKeepScreenOn(task != null);
+        TextView prompt = findViewById(R.id.prompt);
+        if (task != null && !task.prompt().contentEquals(prompt.getText())) {
+            // So that a screen reader speaks it in its own language.
+            SpannableString text = new SpannableString(task.prompt());
+            text.setSpan(new LocaleSpan(Locale.forLanguageTag(task.language())), 0, text.length(), 0);
+            prompt.setText(text);
         }
     }
 
     private void showLive(Live live) {
-        Task task = live.task;
-        show(R.id.prompt, task == null ? "" : getString(task.prompt));
-        String missing = live.missing;
-        show(R.id.state, getString(state()) + (missing == null ? "" : " " + getString(R.string.missing, missing)));
-        double share = live.microphoneOn ? 1 + 20 * Math.log10(live.level) / METER_DECIBELS : 0;
+        String missing = live.missing();
+        show(R.id.state, getString(state(live)) + (missing == null ? "" : " " + getString(R.string.missing, missing)));
+        double share = live.isMicrophoneOn() ? 1 + 20 * Math.log10(live.level()) / METER_DECIBELS : 0;
         this.<ProgressBar>findViewById(R.id.level).setProgress((int) (100 * Math.max(0, share)));
-        showIf(R.id.heard, live.secondsHeard > 0);
-        show(R.id.heard, getString(R.string.heard, live.secondsHeard, live.secondsSpeech, live.windowMilliseconds));
-        String record = live.record;
+        showIf(R.id.heard, live.secondsHeard() > 0);
+        show(R.id.heard, live.windowMilliseconds() == 0
+                ? getString(R.string.heard_seconds, live.secondsHeard())
+                : getString(R.string.heard, live.secondsHeard(), live.secondsSpeech(), live.windowMilliseconds()));
+        String record = live.record();
         show(R.id.record, record == null ? getString(R.string.nothing_yet) : record);
     }
 
-    private int state() {
-        if (app.live.microphoneOn) {
-            return app.live.speaking ? R.string.state_speech : R.string.state_listening;
+    private int state(Live live) {
+        if (live.isMicrophoneOn()) {
+            return live.isSpeaking() ? R.string.state_speech : R.string.state_listening;
         }
         if (isListening()) {
             return R.string.state_resting;
         }
-        return app.choices.listening() == Listening.PAUSED ? R.string.state_paused : R.string.state_off;
-    }
-
-    private void showTask(int id, Task task) {
-        String title = getString(task.title);
-        show(id, app.choices.isDoneToday(task) ? getString(R.string.task_done, title) : title);
+        return study.listening() == Listening.PAUSED ? R.string.state_paused : R.string.state_off;
     }
 
     private void showStudy(String text) {

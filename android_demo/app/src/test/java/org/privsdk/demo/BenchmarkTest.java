@@ -12,12 +12,13 @@ import java.io.File;
 import org.junit.Test;
 import org.junit.runner.RunWith;
 import org.privsdk.Samples;
+import org.privsdk.android.Phone;
 import org.robolectric.Robolectric;
 import org.robolectric.RobolectricTestRunner;
 
 @RunWith(RobolectricTestRunner.class)
 public class BenchmarkTest {
-    private final DemoApp app = new Phone().allowed(false).app;
+    private final DemoApp app = (DemoApp) new Phone().allowed(false).app;
 
     @SuppressWarnings("deprecation")
     private void setBattery(int current, int plugged) {

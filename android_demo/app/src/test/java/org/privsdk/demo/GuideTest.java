@@ -1,6 +1,8 @@
 package org.privsdk.demo;
 
 import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertFalse;
+import static org.junit.Assert.assertNull;
 import static org.junit.Assert.assertTrue;
 
 import com.example.Voice;
@@ -8,14 +10,24 @@ import org.junit.Test;
 import org.junit.runner.RunWith;
 import org.privsdk.Features;
 import org.privsdk.Samples;
+import org.privsdk.android.Phone;
 import org.robolectric.RobolectricTestRunner;
 
-/** Runs the snippet of docs/android.md, which test.sh has compiled. */
+/** Runs the Java snippet of docs/android.md, which test.sh has compiled. */
 @RunWith(RobolectricTestRunner.class)
 public class GuideTest {
     @Test
+    public void aBaselineFillsAcrossCallsAndThenGivesAChange() {
+        Phone phone = new Phone().permitted();
+        for (int session = 0; session < 3; session++) {
+            assertNull(Voice.follow(phone.app));
+        }
+        assertFalse(Voice.follow(phone.app).unusual());
+    }
+
+    @Test
     public void bothWaysGiveTheSameVectors() {
-        DemoApp app = new Phone().allowed(false).app;
+        DemoApp app = (DemoApp) new Phone().allowed(false).app;
         Features heard = Voice.record(app);
         Features given = Voice.fromSamples(app, Samples.HELLO.floats(), Samples.HELLO.rate);
         assertTrue(given.vectors().length > 10);

@@ -4,39 +4,46 @@ import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
 import static org.junit.Assert.assertNull;
 import static org.junit.Assert.assertTrue;
-import static org.privsdk.demo.Phone.await;
-import static org.privsdk.demo.Phone.text;
+import static org.privsdk.android.Phone.await;
+import static org.privsdk.android.Phone.text;
 import static org.robolectric.Shadows.shadowOf;
 
 import android.Manifest;
 import android.app.Activity;
-import android.app.job.JobScheduler;
 import android.content.Intent;
+import android.net.Uri;
 import android.view.View;
+import android.view.ViewGroup;
 import android.widget.CheckBox;
 import android.widget.EditText;
+import android.widget.ListView;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.List;
-import java.util.Map;
+import java.util.ArrayList;
 import java.util.stream.Stream;
-import org.junit.Rule;
 import org.junit.Test;
-import org.junit.rules.TemporaryFolder;
 import org.junit.runner.RunWith;
-import org.privsdk.StudyServer;
+import org.privsdk.android.Phone;
+import org.privsdk.android.Study;
 import org.robolectric.Robolectric;
 import org.robolectric.RobolectricTestRunner;
 
 @RunWith(RobolectricTestRunner.class)
 public class ScreensTest {
-    @Rule
-    public final TemporaryFolder folder = new TemporaryFolder();
-
     private final Phone phone = new Phone();
-    private final DemoApp app = phone.app;
+    private final DemoApp app = (DemoApp) phone.app;
 
-    private static Activity home() {
+    /** Waits for the button of a task. */
+    static View task(Activity screen, String label) {
+        ArrayList<View> found = new ArrayList<>();
+        await(() -> {
+            screen.findViewById(R.id.tasks).findViewsWithText(found, label, View.FIND_VIEWS_WITH_TEXT);
+            return !found.isEmpty();
+        });
+        return found.get(0);
+    }
+
+    static Activity home() {
         return Robolectric.buildActivity(MainActivity.class).setup().get();
     }
 
@@ -47,7 +54,7 @@ public class ScreensTest {
         return screen;
     }
 
-    private static void agree(Activity screen) {
+    static void agree(Activity screen) {
         screen.findViewById(R.id.agree).performClick();
         await(screen::isFinishing);
     }
@@ -80,10 +87,10 @@ public class ScreensTest {
     public void aTaskShowsWhatItHeardAndWouldSendAndStoresNoAudio() throws Exception {
         phone.allowed(false);
         Activity screen = home();
-        screen.findViewById(R.id.read).performClick();
+        task(screen, "read aloud").performClick();
         phone.deliver();
         phone.awaitStop();
-        await(() -> text(screen, R.id.read).endsWith("✓"));
+        task(screen, "read aloud ✓");
         assertTrue(text(screen, R.id.heard), text(screen, R.id.heard).matches("12.0 s heard, (9|10|11)\\.\\d s.*per window."));
         assertTrue(text(screen, R.id.record).contains("\"task\":\"read aloud\""));
         assertTrue(text(screen, R.id.record).contains("\"vectors\""));
@@ -94,21 +101,24 @@ public class ScreensTest {
     }
 
     @Test
-    public void aParticipantEnrolsRecordsAndUploadsToTheRealServer() throws Exception {
-        try (StudyServer server = new StudyServer(folder.getRoot().toPath())) {
-            Activity terms = consent(new Intent(Intent.ACTION_SEND).putExtra(Intent.EXTRA_TEXT, "Hello! " + server.link));
-            assertTrue(text(terms, R.id.terms).contains("You are joining “Voice diary”"));
-            assertNull(app.link());
-            agree(terms);
-            phone.allowed(false).runTask(Task.READ);
-            assertEquals(1, app.device(app.link()).status().queued());
+    public void aSharedLinkIsFoundAmongOtherText() {
+        String link = "https://study.example.org/join#v=1&name=A+b%26c";
+        assertEquals(link, Study.linkIn(new Intent().putExtra(Intent.EXTRA_TEXT, "Hello!\n" + link + " Bye")));
+        assertEquals(link, Study.linkIn(new Intent().setData(Uri.parse(link))));
+        assertNull(Study.linkIn(new Intent().setData(Uri.parse("privsdk://join"))));
+    }
 
-            Robolectric.buildService(SyncJob.class).create().get().onStartJob(null);
-            await(() -> app.getSystemService(JobScheduler.class).getPendingJob(SyncJob.DUE) != null);
-            List<Map<String, String>> rows = server.export();
-            assertEquals(1, rows.size());
-            assertEquals("read aloud", rows.get(0).get("task"));
-            assertFalse(rows.get(0).get("score").isEmpty());
+    @Test
+    public void theLicencesOfThirdPartiesAreShown() {
+        Activity screen = Robolectric.buildActivity(LicencesActivity.class).setup().get();
+        ListView list = (ListView) screen.<ViewGroup>findViewById(android.R.id.content).getChildAt(0);
+        await(() -> list.getAdapter().getCount() > 0);
+        StringBuilder all = new StringBuilder();
+        for (int index = 0; index < list.getAdapter().getCount(); index++) {
+            all.append(list.getAdapter().getItem(index));
+        }
+        for (String words : new String[] {"Microsoft Corporation", "WebRTC project authors", "Apache License", "Eigen"}) {
+            assertTrue(words, all.indexOf(words) >= 0);
         }
     }
 }

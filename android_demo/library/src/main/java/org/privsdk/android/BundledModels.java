@@ -2,22 +2,25 @@ package org.privsdk.android;
 
 import android.content.Context;
 import android.content.res.AssetManager;
-import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.Map;
 import java.util.Set;
-import java.util.TreeSet;
+import java.util.TreeMap;
 import org.privsdk.Card;
 import org.privsdk.Extractor;
+import org.privsdk.Measures;
 import org.privsdk.PrivsdkException;
 
-/** The model folders under {@code assets/privsdk}: those of the Python package, and any that an app adds. */
+/** The model folders under {@code assets/privsdk}: those that an app depends on, and any that it adds. */
 public final class BundledModels {
     private static final String ROOT = "privsdk";
     private static final String NAMES = "names.json";
+    private static final String MEASURES = ROOT + "/measures-1";
 
     private BundledModels() {}
 
@@ -38,20 +41,41 @@ public final class BundledModels {
         }
     }
 
+    /** Loads the measures, which the library always carries. Their graphs are opened when first needed. */
+    public static Measures measures(Context context) {
+        AssetManager assets = context.getAssets();
+        return Measures.load(fileName -> read(assets, MEASURES + "/" + fileName), MEASURES);
+    }
+
+    /** Returns the names and ids of the models that this app carries. */
+    public static Set<String> available(Context context) {
+        return folders(context.getAssets()).keySet();
+    }
+
     private static String find(AssetManager assets, String nameOrId) {
+        Map<String, String> folders = folders(assets);
+        if (!folders.containsKey(nameOrId)) {
+            throw new PrivsdkException(nameOrId + ": this app has no such model; it has " + folders.keySet());
+        }
+        return folders.get(nameOrId);
+    }
+
+    private static Map<String, String> folders(AssetManager assets) {
         try {
-            String text = new String(read(assets, ROOT + "/" + NAMES), StandardCharsets.UTF_8);
-            JsonObject names = JsonParser.parseString(text).getAsJsonObject();
-            Set<String> choices = new TreeSet<>();
+            Map<String, String> folders = new TreeMap<>();
             for (String entry : assets.list(ROOT)) {
-                choices.add(entry.split("/")[0]);
+                String id = entry.split("/")[0];
+                if (Arrays.asList(assets.list(ROOT + "/" + id)).contains("model.json")) {
+                    folders.put(id, ROOT + "/" + id);
+                }
             }
-            choices.remove(NAMES);
-            choices.addAll(names.keySet());
-            if (!choices.contains(nameOrId)) {
-                throw new PrivsdkException(nameOrId + ": this app has no such model; it has " + choices);
-            }
-            return ROOT + "/" + (names.has(nameOrId) ? names.get(nameOrId).getAsString() : nameOrId);
+            String text = new String(read(assets, ROOT + "/" + NAMES), StandardCharsets.UTF_8);
+            JsonParser.parseString(text).getAsJsonObject().asMap().forEach((name, id) -> {
+                if (folders.containsKey(id.getAsString())) {
+                    folders.put(name, folders.get(id.getAsString()));
+                }
+            });
+            return folders;
         } catch (IOException error) {
             throw new PrivsdkException("assets/" + ROOT + " is missing; depend on the AAR, not its jar alone", error);
         }

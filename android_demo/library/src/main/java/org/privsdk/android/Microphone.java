@@ -1,28 +1,26 @@
 package org.privsdk.android;
 
-import android.Manifest;
 import android.content.Context;
-import android.content.pm.PackageManager;
-import android.media.AudioFormat;
-import android.media.AudioRecord;
-import android.media.AudioRecordingConfiguration;
-import android.media.MediaRecorder;
-import android.os.Build;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
+import java.util.function.BooleanSupplier;
 import org.privsdk.Extractor;
 import org.privsdk.Features;
+import org.privsdk.MeasureStream;
+import org.privsdk.Measures;
 import org.privsdk.PrivsdkException;
 import org.privsdk.Reason;
+import org.privsdk.Session;
 import org.privsdk.SpeechStream;
+import org.privsdk.TaskKind;
 
-/** From the phone's microphone to vectors. Audio stays in a few small buffers, and is never handed out. */
+/** From the phone's microphone to vectors or measures. Audio stays in a few small buffers, and is never handed out. */
 public final class Microphone {
     /** A recording holds its vectors until it ends: at most 11 MB. */
     public static final int MAX_SECONDS = 600;
 
-    private static final int BUFFER_SECONDS = 2;
+    /** Among {@link Features#warnings} when the microphone was lost before the recording's end. */
+    public static final String INTERRUPTED = "a call, another app or the privacy toggle took the microphone; record again";
 
     /** Follows a recording, on the thread that records. */
     public interface Listener {
@@ -60,89 +58,50 @@ public final class Microphone {
 
     /**
      * Opens the microphone, blocks for up to {@code seconds}, and releases it. A pause or a lost microphone ends the
-     * recording early, and what was heard until then is kept. Without vectors, {@link Features#reason} says why.
+     * recording early, and what was heard until then is kept; a lost one adds the warning {@link #INTERRUPTED}. Without
+     * vectors, {@link Features#reason} says why.
      */
     public Features record(double seconds, Listener listener) {
-        if (!(seconds > 0 && seconds <= MAX_SECONDS)) {
-            throw new PrivsdkException("cannot record " + seconds + " seconds at once; give up to " + MAX_SECONDS);
-        }
+        return record(seconds, listener, () -> paused, () -> false);
+    }
+
+    /**
+     * Opens the microphone, blocks for {@code seconds}, and returns the measures of what it heard. Interrupting the
+     * thread pauses it. A session that is paused or loses the microphone is unusable, and {@link Session#reason} says why.
+     */
+    public static Session measure(Context context, Measures measures, TaskKind task, double seconds) {
+        requireLength(seconds);
+        MeasureStream stream = measures.stream(Extractor.SAMPLE_RATE, task);
+        Reason obstacle = new Capture(context, Thread.currentThread()::isInterrupted).run(seconds, (samples, count) -> {
+            stream.push(samples, count);
+            return true;
+        });
+        return obstacle == null ? stream.flush() : stream.flush().because(obstacle);
+    }
+
+    Features record(double seconds, Listener listener, BooleanSupplier isPaused, BooleanSupplier isFinished) {
+        requireLength(seconds);
         SpeechStream stream = extractor.stream(Extractor.SAMPLE_RATE);
         List<Features> parts = new ArrayList<>();
-        Reason obstacle = obstacle();
-        if (obstacle == null) {
-            obstacle = listen(stream, Math.round(seconds * Extractor.SAMPLE_RATE), parts, listener);
-        }
+        Reason obstacle = new Capture(context, isPaused).run(seconds, (samples, count) -> {
+            long before = System.nanoTime();
+            Features features = stream.push(samples, count);
+            long nanoseconds = System.nanoTime() - before;
+            parts.add(features);
+            listener.onHop(features, Capture.level(samples, count), nanoseconds);
+            return !isFinished.getAsBoolean();
+        });
         parts.add(stream.flush());
         Features features = Features.join(parts);
-        // Calls and the privacy toggle give no error, only zeros.
-        if (obstacle == null && features.reason() == Reason.NO_SIGNAL) {
-            obstacle = Reason.MICROPHONE_BUSY;
+        if (obstacle == Reason.MICROPHONE_BUSY || obstacle == null && features.reason() == Reason.NO_SIGNAL) {
+            return features.because(Reason.MICROPHONE_BUSY).withWarning(INTERRUPTED);
         }
         return obstacle == null ? features : features.because(obstacle);
     }
 
-    private Reason obstacle() {
-        if (paused) {
-            return Reason.PAUSED;
+    private static void requireLength(double seconds) {
+        if (!(seconds > 0 && seconds <= MAX_SECONDS)) {
+            throw new PrivsdkException("cannot record " + seconds + " seconds at once; give up to " + MAX_SECONDS);
         }
-        int permission = context.checkSelfPermission(Manifest.permission.RECORD_AUDIO);
-        return permission == PackageManager.PERMISSION_GRANTED ? null : Reason.NO_PERMISSION;
-    }
-
-    /** Returns what cut the recording short or silenced it, or null. */
-    private Reason listen(SpeechStream stream, long samples, List<Features> parts, Listener listener) {
-        // Other sources add gain control and noise suppression that differ by phone.
-        AudioRecord audio = new AudioRecord(
-                MediaRecorder.AudioSource.VOICE_RECOGNITION,
-                Extractor.SAMPLE_RATE,
-                AudioFormat.CHANNEL_IN_MONO,
-                AudioFormat.ENCODING_PCM_16BIT,
-                BUFFER_SECONDS * Extractor.SAMPLE_RATE * Short.BYTES);
-        short[] hop = new short[Extractor.HOP_SAMPLES];
-        try {
-            if (!start(audio)) {
-                return Reason.MICROPHONE_BUSY;
-            }
-            for (long left = samples; left > 0; ) {
-                int count = audio.read(hop, 0, (int) Math.min(hop.length, left));
-                if (paused || count <= 0) {
-                    return paused ? Reason.PAUSED : Reason.MICROPHONE_BUSY;
-                }
-                left -= count;
-                long before = System.nanoTime();
-                Features features = stream.push(hop, count);
-                long nanoseconds = System.nanoTime() - before;
-                parts.add(features);
-                listener.onHop(features, level(hop, count), nanoseconds);
-            }
-            return isSilenced(audio) ? Reason.MICROPHONE_BUSY : null;
-        } finally {
-            audio.release();
-            Arrays.fill(hop, (short) 0);
-        }
-    }
-
-    private static boolean start(AudioRecord audio) {
-        if (audio.getState() != AudioRecord.STATE_INITIALIZED) {
-            return false;
-        }
-        audio.startRecording();
-        return audio.getRecordingState() == AudioRecord.RECORDSTATE_RECORDING;
-    }
-
-    private static boolean isSilenced(AudioRecord audio) {
-        if (Build.VERSION.SDK_INT < Build.VERSION_CODES.Q) {
-            return false;
-        }
-        AudioRecordingConfiguration configuration = audio.getActiveRecordingConfiguration();
-        return configuration != null && configuration.isClientSilenced();
-    }
-
-    private static double level(short[] samples, int count) {
-        double sum = 0;
-        for (int index = 0; index < count; index++) {
-            sum += samples[index] * samples[index];
-        }
-        return Math.sqrt(sum / count) / 32768;
     }
 }

@@ -2,6 +2,7 @@ package org.privsdk.study;
 
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
@@ -17,43 +18,98 @@ import java.time.format.DateTimeFormatter;
 import java.time.format.DateTimeParseException;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import org.privsdk.PrivsdkException;
 
 /** What the server, or something in between, said to one request. */
 final class Answer {
     static final long LONGEST_RETRY_AFTER_SECONDS = 24 * Record.HOUR_SECONDS;
+    static final int MAX_BYTES = 1_000_000;
+    static final String UNKNOWN_TOKEN = "the token is unknown or revoked; ask the study for a new link";
+
     private static final int TIMEOUT_MILLIS = 60_000;
     private static final int SLOWEST_BYTES_PER_MILLISECOND = 4;
-    private static final int MAX_BYTES = 200_000;
 
     final int status;
     /** The sender's time in seconds since 1970, or null. */
     final Long date;
 
-    private final JsonObject fields;
+    final byte[] content;
     private final String retryAfter;
 
-    private Answer(int status, JsonObject fields, String retryAfter, String date) {
+    private Answer(int status, byte[] content, String retryAfter, String date) {
         this.status = status;
         this.date = httpDate(date);
-        this.fields = fields;
+        this.content = content;
         this.retryAfter = retryAfter == null ? "" : retryAfter.trim();
     }
 
-    static Answer post(Link link, String route, String body) throws IOException {
-        return post(link, route, body, TIMEOUT_MILLIS + body.length() / SLOWEST_BYTES_PER_MILLISECOND);
+    static Answer post(Link link, String route, String body, String deviceState) throws IOException {
+        return post(link, route, body, deviceState, TIMEOUT_MILLIS + body.length() / SLOWEST_BYTES_PER_MILLISECOND);
     }
 
-    /** A connection's own timeout starts anew with every byte, so the limit on the whole needs a second thread. */
-    static Answer post(Link link, String route, String body, long limitMillis) throws IOException {
+    static Answer post(Link link, String route, String body, String deviceState, long limitMillis) throws IOException {
+        HttpURLConnection http = open(link, route);
+        http.setRequestMethod("POST");
+        http.setRequestProperty("Content-Type", "application/json");
+        http.setRequestProperty("Privsdk-State", deviceState);
+        http.setDoOutput(true);
+        return within(limitMillis, http, () -> {
+            try (OutputStream output = http.getOutputStream()) {
+                output.write(body.getBytes(StandardCharsets.UTF_8));
+            }
+            return receive(http, MAX_BYTES);
+        });
+    }
+
+    /** Returns an answer of status 200, or else throws one line for the participant. */
+    static Answer download(Link link, String route, int maxBytes) {
+        String problem;
+        try {
+            HttpURLConnection http = open(link, route);
+            long limitMillis = TIMEOUT_MILLIS + maxBytes / SLOWEST_BYTES_PER_MILLISECOND;
+            Answer answer = within(limitMillis, http, () -> receive(http, maxBytes));
+            if (answer.status == 200 && answer.content.length <= maxBytes) {
+                return answer;
+            }
+            problem = answer.status == 200 ? route + " is larger than " + maxBytes + " bytes; tell the study"
+                    : answer.says(401, "invalid_token") ? UNKNOWN_TOKEN
+                    : answer.says(410, "withdrawn") ? "this participant has withdrawn; ask the study for a new link"
+                    : answer.describe() + "; try again later, or tell the study";
+        } catch (IOException error) {
+            problem = "no answer (" + error + "); check the connection, and try again";
+        }
+        throw new PrivsdkException(link.server() + ": " + problem);
+    }
+
+    private static HttpURLConnection open(Link link, String route) throws IOException {
         URL url = URI.create(link.server() + "/v1/" + route).toURL();
         // Plain HTTP would show the token to a proxy.
         HttpURLConnection http =
                 (HttpURLConnection) (link.isLoopback ? url.openConnection(Proxy.NO_PROXY) : url.openConnection());
-        FutureTask<Answer> request = new FutureTask<>(() -> exchange(http, link, body));
+        http.setInstanceFollowRedirects(false);
+        http.setConnectTimeout(TIMEOUT_MILLIS);
+        http.setReadTimeout(TIMEOUT_MILLIS);
+        http.setRequestProperty("Authorization", "Bearer " + link.token);
+        // Android's own names the phone's make and build.
+        http.setRequestProperty("User-Agent", "privsdk");
+        return http;
+    }
+
+    /** A connection's own timeout starts anew with every byte, so the limit on the whole needs a second thread. */
+    private static Answer within(long limitMillis, HttpURLConnection http, Callable<Answer> exchange)
+            throws IOException {
+        FutureTask<Answer> request = new FutureTask<>(() -> {
+            try {
+                return exchange.call();
+            } finally {
+                http.disconnect();
+            }
+        });
         inBackground(request);
         try {
             return request.get(limitMillis, TimeUnit.MILLISECONDS);
@@ -78,44 +134,46 @@ final class Answer {
         thread.start();
     }
 
-    private static Answer exchange(HttpURLConnection http, Link link, String body) throws IOException {
+    /** It stops reading just past {@code maxBytes}. */
+    private static Answer receive(HttpURLConnection http, int maxBytes) throws IOException {
+        int status = http.getResponseCode();
+        ByteArrayOutputStream content = new ByteArrayOutputStream();
+        byte[] block = new byte[8192];
+        try (InputStream input = status >= 400 ? http.getErrorStream() : http.getInputStream()) {
+            for (int count; input != null && content.size() <= maxBytes && (count = input.read(block)) > 0; ) {
+                if (Thread.interrupted()) {
+                    throw new InterruptedIOException();
+                }
+                content.write(block, 0, count);
+            }
+        }
+        return new Answer(status, content.toByteArray(), http.getHeaderField("Retry-After"), http.getHeaderField("Date"));
+    }
+
+    /** Empty if the answer is not a JSON object. */
+    JsonObject fields() {
         try {
-            http.setRequestMethod("POST");
-            http.setInstanceFollowRedirects(false);
-            http.setConnectTimeout(TIMEOUT_MILLIS);
-            http.setReadTimeout(TIMEOUT_MILLIS);
-            http.setRequestProperty("Authorization", "Bearer " + link.token);
-            http.setRequestProperty("Content-Type", "application/json");
-            // Android's own names the phone's make and build.
-            http.setRequestProperty("User-Agent", "privsdk");
-            http.setDoOutput(true);
-            try (OutputStream output = http.getOutputStream()) {
-                output.write(body.getBytes(StandardCharsets.UTF_8));
-            }
-            int status = http.getResponseCode();
-            try (InputStream input = status >= 400 ? http.getErrorStream() : http.getInputStream()) {
-                return new Answer(status, read(input), http.getHeaderField("Retry-After"), http.getHeaderField("Date"));
-            }
-        } finally {
-            http.disconnect();
+            return Json.parse(new String(content, StandardCharsets.UTF_8));
+        } catch (IllegalArgumentException notJson) {
+            return new JsonObject();
         }
     }
 
     boolean acknowledges(int sent) {
         try {
-            return status == 200 && Json.whole(fields, "stored") + Json.whole(fields, "duplicates") == sent;
+            return status == 200 && Json.whole(fields(), "stored") + Json.whole(fields(), "duplicates") == sent;
         } catch (IllegalArgumentException notTheStudy) {
             return false;
         }
     }
 
     boolean says(int expected, String error) {
-        return status == expected && oneLine(fields.get("error")).equals(error);
+        return status == expected && oneLine(fields().get("error")).equals(error);
     }
 
     /** A proxy's errors name no code. */
     boolean isTheServers() {
-        return Json.has(fields, "error");
+        return Json.has(fields(), "error");
     }
 
     /** Returns the cause for each refused record, by its place in the batch. */
@@ -125,7 +183,7 @@ final class Answer {
             causes.put(0, "too large for the server");
         } else if (status == 422) {
             try {
-                for (JsonElement element : Json.array(fields, "rejected")) {
+                for (JsonElement element : Json.array(fields(), "rejected")) {
                     JsonObject entry = Json.object(element);
                     causes.put((int) Json.whole(entry, "index", 0, sent - 1), oneLine(entry.get("message")));
                 }
@@ -146,7 +204,7 @@ final class Answer {
     }
 
     String describe() {
-        return "status " + status + (Json.has(fields, "message") ? ", " + oneLine(fields.get("message")) : "");
+        return "status " + status + (Json.has(fields(), "message") ? ", " + oneLine(fields().get("message")) : "");
     }
 
     private static Long httpDate(String header) {
@@ -155,22 +213,6 @@ final class Answer {
                     .toEpochSecond();
         } catch (DateTimeParseException none) {
             return null;
-        }
-    }
-
-    private static JsonObject read(InputStream input) throws IOException {
-        byte[] content = new byte[MAX_BYTES];
-        int size = 0;
-        for (int count; input != null && (count = input.read(content, size, MAX_BYTES - size)) > 0; ) {
-            if (Thread.interrupted()) {
-                throw new InterruptedIOException();
-            }
-            size += count;
-        }
-        try {
-            return Json.parse(new String(content, 0, size, StandardCharsets.UTF_8));
-        } catch (IllegalArgumentException notJson) {
-            return new JsonObject();
         }
     }
 

@@ -4,33 +4,29 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Clock;
 import java.time.Instant;
+import java.time.LocalDate;
 import java.util.ArrayList;
-import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
-import java.util.Objects;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 import org.privsdk.Card;
-import org.privsdk.Extractor;
 import org.privsdk.Features;
+import org.privsdk.Measures;
 import org.privsdk.PrivsdkException;
 import org.privsdk.Reason;
+import org.privsdk.Session;
 
 /**
  * One participant's device: it takes features, and queues and uploads what the study may have of them.
  * Each change is on disk when its call returns. Threads and processes may share a folder.
  */
 public final class Device {
-    /** A session that holds this many values becomes a record early. At rank 1 that is over a day of speech. */
-    private static final int MAX_SESSION_VALUES = 600_000;
-    /** The most that a {@code Microphone} records at once. */
-    private static final int LONGEST_RECORDING_SECONDS = 600;
-    /** Audio this close to the end of a period may lie on either side of it. */
-    private static final double MARGIN_SECONDS = 1;
-
-    private static final double WINDOW_SECONDS = (double) Extractor.WINDOW_SAMPLES / Extractor.SAMPLE_RATE;
-
     private final Store store;
-    private final Card card;
     private final Clock clock;
+    // A device has one of the two, and so serves one kind of study. Either can upload and withdraw from any.
+    private final @Nullable Card card;
+    private final @Nullable Measures measures;
 
     /** The folder must be private and left out of backups: restoring an old ledger would refill the budget. */
     public Device(Path folder, Card card) {
@@ -38,13 +34,28 @@ public final class Device {
     }
 
     public Device(Path folder, Card card, Clock clock) {
+        this(folder, card, null, clock);
+    }
+
+    private Device(Path folder, @Nullable Card card, @Nullable Measures measures, Clock clock) {
         this.store = new Store(folder);
         this.card = card;
+        this.measures = measures;
         this.clock = clock;
     }
 
+    /** Returns a device for a study that follows change. Its folder also holds the baselines, which are voiceprints. */
+    public static Device forChange(Path folder, Measures measures) {
+        return forChange(folder, measures, Clock.systemDefaultZone());
+    }
+
+    /** The clock's zone gives the participant's local day. */
+    public static Device forChange(Path folder, Measures measures, Clock clock) {
+        return new Device(folder, null, measures, clock);
+    }
+
     /** Returns null if not enrolled. */
-    public Link link() {
+    public @Nullable Link link() {
         return store.transact(state -> state.link);
     }
 
@@ -53,17 +64,27 @@ public final class Device {
     }
 
     /** Returns what joining would cost, given what this device has spent, or null if the study adds no noise. */
-    public Preview preview(Link link) {
+    public @Nullable Preview preview(Link link) {
         requireModel(link);
         return link.epsilon == 0 ? null : store.transact(state -> {
             long epsilon = isRenewal(state, link) ? state.epsilon : link.epsilon;
             long budget = isRenewal(state, link) ? state.ledger.budget : state.ledger.budgetUnder(link);
-            return new Preview(link, card, epsilon, Math.max(0, budget - state.ledger.spent) / epsilon);
+            long records = Math.max(0, budget - state.ledger.spent) / epsilon;
+            if (card == null) {
+                return new Preview(epsilon, records, link.clip, link.clip);
+            }
+            Card.Sealing sealing = Coding.requireSealing(card);
+            return new Preview(epsilon, records, Coding.largest(sealing), link.clip(sealing));
         });
     }
 
     /** Joins a study, or renews the token. Nothing is sent. */
     public void enrol(Link link) {
+        enrol(link, null);
+    }
+
+    /** The same, with what {@link Description#fetch} gave. Joining a study that follows change needs it. */
+    public void enrol(Link link, @Nullable Description description) {
         requireModel(link);
         boolean withdrawing = store.transact(state -> {
             if (state.withdrawing) {
@@ -74,8 +95,19 @@ public final class Device {
             if (state.link != null && !isRenewal(state, link)) {
                 throw new PrivsdkException("already enrolled in " + state.link.studyName() + "; leave or withdraw");
             }
+            if (state.link == null && link.level().followsChange()) {
+                if (description == null || description.isClosed()) {
+                    throw new PrivsdkException(description == null
+                            ? "this study follows change; fetch its description, and enrol with that"
+                            : link.studyName() + " is closed, and takes no one new");
+                }
+                state.diary = new Diary(description);
+            }
+            if (description != null) {
+                state.describe(description);
+            }
             if (state.link == null && link.epsilon > 0) {
-                Coding.requireSealing(card);
+                requireRoomForNoise();
                 state.epsilon = link.epsilon;
                 state.ledger.budget = state.ledger.budgetUnder(link);
                 state.ledger.begin(now(), link.periodSeconds());
@@ -99,9 +131,12 @@ public final class Device {
         } catch (IllegalArgumentException error) {
             throw new PrivsdkException(error.getMessage(), error);
         }
-        Coding.requireSealing(card);
+        requireRoomForNoise();
         store.change(state -> {
             Link link = requireEnrolled(state);
+            if (link.epsilon == 0 && link.level().followsChange()) {
+                throw new PrivsdkException("a study that follows change takes noise only if it asks for it");
+            }
             if (link.epsilon > 0 && perRecord > link.epsilon) {
                 throw new PrivsdkException("the study allows an epsilon of " + link.epsilon() + " at most");
             }
@@ -135,7 +170,7 @@ public final class Device {
      * @throws QueueFullException if there is no room
      * @throws BudgetSpentException if no more records with noise may be made
      */
-    public void add(Features features, String task) {
+    public void add(Features features, @Nullable String task) {
         add(features, task, clock.instant().minusMillis(Math.round(features.secondsHeard() * 1000)));
     }
 
@@ -144,10 +179,54 @@ public final class Device {
      * a recording of up to ten minutes counts only until its first period ends, because the detector remembers
      * earlier audio. A longer stream is only split, so start a new one for each period.
      */
-    public void add(Features features, String task, Instant began) {
+    public void add(Features features, @Nullable String task, Instant began) {
         requireModel(features);
         double seconds = Math.max(0, Math.min(began.toEpochMilli() / 1000.0, Record.LAST_SECOND));
         add(features.vectors(), features.starts(), features.reason(), task, seconds, features.secondsHeard());
+    }
+
+    /**
+     * Takes the session of a recording that has just ended, for a task's name, or null for unprompted listening. It
+     * fills that task's baseline, or is compared with it. Give it unusable ones too.
+     *
+     * @return the record that was queued, for the participant's eyes, or null in a study with noise
+     */
+    public @Nullable String addSession(Session session, @Nullable String task) {
+        Instant now = clock.instant();
+        return addSession(session, task, now.minusMillis(Math.round(session.secondsHeard() * 1000)), now);
+    }
+
+    /** The same, for the local day on which it {@code began}. With noise, one that spans two periods counts in neither. */
+    public @Nullable String addSession(Session session, @Nullable String task, Instant began, Instant ended) {
+        requireTask(task);
+        if (measures == null) {
+            throw new PrivsdkException("this device takes features; make one for sessions with Device.forChange");
+        }
+        store.change(state -> closePeriods(state, seconds(began)));
+        return store.transact(state -> {
+            requireOpen(state);
+            Record record =
+                    new ChangeRecords(measures).add(state, session, task, day(began), seconds(began), seconds(ended));
+            if (record == null) {
+                return null;
+            }
+            state.outbox.add(record);
+            return record.toJson().toString();
+        });
+    }
+
+    /** Returns what the study last said of itself, or null unless this device is in one that follows change. */
+    public @Nullable Description description() {
+        return store.transact(state -> state.diary == null ? null : state.diary.description);
+    }
+
+    /** Returns the study's tasks that have had no usable session for as many local days as it asks. */
+    public List<Task> dueTasks() {
+        return store.transact(state -> state.diary == null || state.closed
+                ? Collections.emptyList()
+                : state.diary.description.tasks().stream()
+                        .filter(task -> state.diary.isDue(task, day(clock.instant())))
+                        .collect(Collectors.toList()));
     }
 
     /** Ends the listening session, and returns how many records that queued. Noise waits for its period to end. */
@@ -165,28 +244,23 @@ public final class Device {
      * Returns, a line for each, the records that these features would become by themselves. It keeps and spends
      * nothing, so the text is for the participant's eyes only. Without an enrolment it shows the default level.
      */
-    public String describe(Features features, String task) {
+    public String describe(Features features, @Nullable String task) {
         requireModel(features);
         requireTask(task);
-        double[][] rows = Coding.toRows(features.vectors(), card);
-        return store.transact(state -> {
-            int hours = state.link == null ? 24 : state.link.periodHours();
-            Level level = state.link == null ? Level.UNORDERED : state.link.level();
-            long length = (long) hours * Record.HOUR_SECONDS;
-            Session session = new Session(now() / length * length, task, Coding.width(card));
-            fill(session, rows, features.starts(), features.reason(), true);
-            if (state.epsilon > 0) {
-                return noisy(state, session).toJson().toString();
-            }
-            List<String> lines = new ArrayList<>();
-            new RecordMaker(card, hours).release(session, level).forEach(each -> lines.add(each.toJson().toString()));
-            return String.join("\n", lines);
-        });
+        return store.transact(state -> new WindowRecords(card).describe(state, features, task, now()));
     }
 
-    /** Sends ended periods and the queue, a due heartbeat or a withdrawal. It blocks, and never sleeps. */
+    /**
+     * Sends ended periods and the queue, a due heartbeat or a withdrawal. It blocks, and never sleeps. Interrupting
+     * its thread ends it at once with {@code RETRY}, and loses nothing.
+     */
     public Sync sync() {
-        return new Upload(store, this::now, this::closePeriods).run();
+        return sync(DeviceState.ACTIVE);
+    }
+
+    /** The same, and tells the study why there may be no data. */
+    public Sync sync(DeviceState state) {
+        return new Upload(store, this::now, this::closePeriods, state).run();
     }
 
     /** Stops recording and deletes what is unsent, at once. The next {@link #sync} has the server delete the rest. */
@@ -215,7 +289,8 @@ public final class Device {
         });
     }
 
-    void add(float[][] vectors, double[] starts, Reason reason, String task, double began, double seconds) {
+    void add(float[][] vectors, double[] starts, @Nullable Reason reason, @Nullable String task, double began,
+            double seconds) {
         requireTask(task);
         double[][] rows = Coding.toRows(vectors, card);
         long firstHeard = (long) (began + (starts.length > 0 ? starts[0] : 0));
@@ -223,61 +298,8 @@ public final class Device {
         store.change(state -> closePeriods(state, firstHeard));
         store.change(state -> {
             requireOpen(state);
-            boolean noisy = state.epsilon > 0;
-            boolean isLong = seconds > LONGEST_RECORDING_SECONDS;
-            long length = state.link.periodSeconds();
-            long first = (long) (began + (isLong && starts.length == 0 ? seconds : 0)) / length * length;
-            if (starts.length == 0) {
-                keep(state, first, task, rows, starts, reason);
-            }
-            for (int from = 0, to; from < starts.length; from = to) {
-                long period = (long) (began + starts[from]) / length * length;
-                for (to = from; to < starts.length && began + starts[to] < period + length; ) {
-                    to++;
-                }
-                int head = from;
-                int tail = to;
-                while (period != first && head < tail && began + starts[head] < period + MARGIN_SECONDS) {
-                    head++;
-                }
-                while (head < tail && began + starts[tail - 1] + WINDOW_SECONDS > period + length - MARGIN_SECONDS) {
-                    tail--;
-                }
-                if (period == first || !noisy || isLong) {
-                    double[][] kept = Arrays.copyOfRange(rows, head, tail);
-                    keep(state, period, task, kept, Arrays.copyOfRange(starts, head, tail), reason);
-                }
-            }
+            new WindowRecords(card).add(state, rows, starts, reason, task, began, seconds);
         });
-    }
-
-    private void keep(State state, long period, String task, double[][] rows, double[] starts, Reason reason) {
-        boolean noisy = state.epsilon > 0;
-        Session session = find(state, period, noisy ? null : task);
-        if (!state.sessions.contains(session)) {
-            state.sessions.add(session);
-        }
-        fill(session, rows, starts, reason, !noisy && state.link.level() != Level.POOLED);
-        if ((long) session.rows.size() * Coding.width(card) >= MAX_SESSION_VALUES) {
-            release(state, session);
-        }
-    }
-
-    private void fill(Session session, double[][] rows, double[] starts, Reason reason, boolean keepsWindows) {
-        session.count(rows, (reason == null ? Reason.NO_SPEECH : reason).text());
-        if (keepsWindows) {
-            session.keep(new Matrix(Coding.windowEncoding(card), rows), starts);
-        }
-    }
-
-    /** Returns an empty session, which the state does not hold, if there is none. */
-    private Session find(State state, long periodStart, String task) {
-        for (Session session : state.sessions) {
-            if (session.periodStart == periodStart && Objects.equals(session.task, task)) {
-                return session;
-            }
-        }
-        return new Session(periodStart, task, Coding.width(card));
     }
 
     private void closePeriods(State state) throws IOException {
@@ -286,7 +308,7 @@ public final class Device {
 
     private void closePeriods(State state, long notAfter) throws IOException {
         // With another model in the app, what is queued can still be sent, and the participant can withdraw.
-        if (state.link == null || state.withdrawing || !state.link.pins(card)) {
+        if (state.link == null || state.withdrawing || !serves(state.link)) {
             return;
         }
         if (state.epsilon == 0) {
@@ -294,31 +316,26 @@ public final class Device {
             releaseBefore(state, until - until % state.link.periodSeconds());
         } else {
             long until = Math.min(notAfter, ClockCheck.closingTime(state, now()));
-            new Periods(state, store.queue).close(until, start -> noisy(state, find(state, start, null)));
+            new Periods(state, store.queue).close(until, start -> card == null
+                    ? new ChangeRecords(measures).noisy(state, start)
+                    : new WindowRecords(card).noisy(state, start));
         }
     }
 
-    private Record noisy(State state, Session session) {
-        double clip = state.link.clip(Coding.requireSealing(card));
-        return new RecordMaker(card, state.link.periodHours()).noisy(session, state.epsilon, clip);
-    }
-
     private void releaseBefore(State state, long moment) {
-        for (Session session : new ArrayList<>(state.sessions)) {
+        for (WindowSession session : new ArrayList<>(state.sessions)) {
             if (session.periodStart < moment) {
-                release(state, session);
+                requireModel(state.link);
+                new WindowRecords(card).release(state, session);
             }
         }
     }
 
-    private void release(State state, Session session) {
-        requireModel(state.link);
-        state.outbox.addAll(new RecordMaker(card, state.link.periodHours()).release(session, state.link.level()));
-        state.sessions.remove(session);
-    }
-
     private void requireOpen(State state) throws IOException {
         requireModel(requireEnrolled(state));
+        if (state.closed) {
+            throw new PrivsdkException(Upload.CLOSED);
+        }
         if (state.epsilon > 0) {
             state.ledger.require(state.epsilon);
         }
@@ -338,26 +355,47 @@ public final class Device {
         return state.link != null && state.link.identity().equals(link.identity());
     }
 
+    private boolean serves(Link link) {
+        return card == null ? link.pins(measures) : link.pins(card);
+    }
+
+    private void requireRoomForNoise() {
+        if (card != null) {
+            Coding.requireSealing(card);
+        }
+    }
+
     private void requireModel(Link link) {
-        if (!link.pins(card)) {
+        if (!serves(link)) {
             throw new PrivsdkException("the study uses the model " + link.modelId() + " ("
                     + link.modelHash().substring(0, 12) + "), which this app lacks; ask the study for its app");
         }
     }
 
     private void requireModel(Features features) {
+        if (card == null) {
+            throw new PrivsdkException("this device follows change, and takes sessions; use addSession");
+        }
         if (!features.modelId().equals(card.id()) || !features.modelHash().equals(card.hash())) {
             throw new PrivsdkException("these features come from another model; extract with " + card.id());
         }
     }
 
-    private static void requireTask(String task) {
+    private static void requireTask(@Nullable String task) {
         if (task != null && !Record.isTask(task)) {
             throw new PrivsdkException("the task is invalid; give 1 to 64 printable characters, or null");
         }
     }
 
     private long now() {
-        return Math.max(0, Math.min(clock.instant().getEpochSecond(), Record.LAST_SECOND));
+        return seconds(clock.instant());
+    }
+
+    private LocalDate day(Instant moment) {
+        return ChangeFormat.day(moment.atZone(clock.getZone()).toLocalDate());
+    }
+
+    private static long seconds(Instant moment) {
+        return Math.max(0, Math.min(moment.getEpochSecond(), Record.LAST_SECOND));
     }
 }

@@ -16,11 +16,15 @@ final class Disk {
         return new String(Files.readAllBytes(file), StandardCharsets.UTF_8);
     }
 
-    /** The caller holds the store's lock, so one temporary name will do, and a crash leaves no litter. */
     static void write(Path file, String text) throws IOException {
+        write(file, text.getBytes(StandardCharsets.UTF_8));
+    }
+
+    /** The caller holds the folder's lock, so one temporary name will do, and a crash leaves no litter. */
+    static void write(Path file, byte[] content) throws IOException {
         Path temporary = file.resolveSibling("partial");
         try (FileOutputStream output = new FileOutputStream(temporary.toFile())) {
-            output.write(text.getBytes(StandardCharsets.UTF_8));
+            output.write(content);
             output.getFD().sync();
         }
         Files.move(temporary, file, StandardCopyOption.ATOMIC_MOVE);

@@ -57,6 +57,13 @@ final class Json {
         return fields.get(name).getAsString();
     }
 
+    static String text(JsonObject fields, String name, int shortest, int longest) {
+        String text = text(fields, name);
+        int length = text.codePointCount(0, text.length());
+        require(length >= shortest && length <= longest, name + " is too short or too long");
+        return text;
+    }
+
     static boolean flag(JsonObject fields, String name) {
         require(primitive(fields, name).isBoolean(), name + " is not true or false");
         return fields.get(name).getAsBoolean();

@@ -9,7 +9,16 @@ public enum Level {
     /** Windows without order or timing. */
     UNORDERED,
     /** One mean vector. */
-    POOLED;
+    POOLED,
+    /** A session's change from the participant's baseline. */
+    CHANGE,
+    /** The change, and the measures themselves, which identify a voice. */
+    MEASURES;
+
+    /** Returns whether the study takes sessions and keeps baselines, where the others take an extractor's features. */
+    public boolean followsChange() {
+        return this == CHANGE || this == MEASURES;
+    }
 
     /** Returns the spelling that links and records use. */
     public String text() {
@@ -17,7 +26,7 @@ public enum Level {
     }
 
     static Level of(String text) {
-        for (Level level : new Level[] {ORDERED, UNORDERED, POOLED}) {
+        for (Level level : values()) {
             if (level.text().equals(text)) {
                 return level;
             }

@@ -11,6 +11,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.privsdk.Card;
+import org.privsdk.Measures;
 import org.privsdk.PrivsdkException;
 
 /** An enrolment link: a study's settings and one participant's token. {@code docs/protocol.md} specifies it. */
@@ -27,13 +28,15 @@ public final class Link {
     final long epsilon;
 
     final long budget;
+    /** NaN if the link sets none. */
+    final double clip;
+
     private final Map<String, String> fields = new HashMap<>();
     private final String server;
     private final Level level;
     private final int listenSeconds;
     private final int everySeconds;
     private final int periodHours;
-    private final double clip;
 
     private Link(String text) throws URISyntaxException, UnsupportedEncodingException {
         this.text = text;
@@ -43,7 +46,7 @@ public final class Link {
             String[] parts = pair.split("=", 2);
             fields.put(parts[0], parts.length < 2 ? "" : URLDecoder.decode(parts[1], "UTF-8"));
         }
-        require("1".equals(fields.get("v")), "its version is not 1, so this app may need an update");
+        require(fields.getOrDefault("v", "").matches("[12]"), "its version is not 1 or 2, so this app may need an update");
         server = text.substring(0, separator).replaceAll("/+$", "");
         URI address = new URI(server);
         require(address.getHost() != null && address.getPort() != 0 && address.getPort() < 65_536
@@ -59,16 +62,18 @@ public final class Link {
         field("consent", ".+");
         token = field("token", "[A-Za-z0-9_-]{43}");
         level = Level.of(fields.get("level"));
+        require(level.followsChange() == fields.get("v").equals("2"), "level is not one of its version");
         listenSeconds = seconds("listen");
         everySeconds = seconds("every");
         require(listenSeconds <= everySeconds, "listen is longer than every");
         boolean noisy = fields.containsKey("epsilon") || fields.containsKey("period") || fields.containsKey("budget");
-        require(!noisy || level == Level.POOLED, "epsilon needs the level pooled");
+        require(!noisy || level == Level.POOLED || level == Level.CHANGE, "epsilon needs the level pooled or change");
         epsilon = noisy ? Noise.epsilon(number("epsilon")) : 0;
         budget = noisy ? Noise.budget(number("budget")) : 0;
         int period = noisy ? seconds("period") : 24 * Record.HOUR_SECONDS;
         periodHours = period / Record.HOUR_SECONDS;
         require(period % Record.HOUR_SECONDS == 0 && periodHours <= Record.MAX_PERIOD_HOURS, "period is malformed");
+        require(!level.followsChange() || noisy == fields.containsKey("clip"), "epsilon and clip go together");
         clip = fields.containsKey("clip") ? number("clip") : Double.NaN;
         require(Double.isNaN(clip) || clip >= Noise.LEAST_CLIP && clip <= Noise.MOST_CLIP, "clip is out of range");
     }
@@ -145,7 +150,11 @@ public final class Link {
     }
 
     boolean pins(Card card) {
-        return card.id().equals(modelId()) && card.hash().equals(modelHash());
+        return !level.followsChange() && card.id().equals(modelId()) && card.hash().equals(modelHash());
+    }
+
+    boolean pins(Measures measures) {
+        return level.followsChange() && measures.id().equals(modelId()) && measures.hash().equals(modelHash());
     }
 
     /** Returns what a new link to the same enrolment must repeat. */

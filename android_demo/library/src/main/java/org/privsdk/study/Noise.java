@@ -1,5 +1,6 @@
 package org.privsdk.study;
 
+import com.google.gson.JsonObject;
 import java.util.Random;
 
 /**
@@ -23,6 +24,20 @@ final class Noise {
 
     static long budget(double value) {
         return thousandths("budget", value, 1_000_000);
+    }
+
+    /** Returns what a record says of its noise. */
+    static JsonObject toJson(long epsilon, double clip) {
+        JsonObject noise = new JsonObject();
+        noise.addProperty("epsilon", epsilon / 1000.0);
+        noise.addProperty("clip", clip);
+        return noise;
+    }
+
+    static void check(JsonObject noise) {
+        Json.allowOnly(noise, "epsilon", "clip");
+        epsilon(Json.number(noise, "epsilon", 0, Double.MAX_VALUE));
+        Json.number(noise, "clip", LEAST_CLIP, MOST_CLIP);
     }
 
     /** Returns {@code pooled} in units of {@code clip / GRID}, shrunk until its L1 norm is at most {@code GRID}. */

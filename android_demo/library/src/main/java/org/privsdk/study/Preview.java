@@ -1,10 +1,8 @@
 package org.privsdk.study;
 
-import org.privsdk.Card;
-
 /**
  * What a study with noise will cost and deliver, before it starts. Errors are the standard deviation that noise
- * adds to a coefficient, which lies within plus or minus {@link #largest}.
+ * adds to a coefficient or a measure's change, which lies within plus or minus {@link #largest}.
  */
 public final class Preview {
     private final long epsilon;
@@ -12,12 +10,11 @@ public final class Preview {
     private final double largest;
     private final double recordError;
 
-    Preview(Link link, Card card, long epsilon, long records) {
-        Card.Sealing sealing = Coding.requireSealing(card);
+    Preview(long epsilon, long records, double largest, double clip) {
         this.epsilon = epsilon;
         this.records = records;
-        largest = Coding.largest(sealing);
-        recordError = Noise.deviation(epsilon, link.clip(sealing));
+        this.largest = largest;
+        recordError = Noise.deviation(epsilon, clip);
     }
 
     /** Returns how many more periods the budget covers. If that is 0, the errors of means are infinite. */

@@ -1,26 +1,22 @@
 package org.privsdk.study;
 
 import com.google.gson.JsonObject;
-import java.security.SecureRandom;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
-import java.util.Locale;
 import java.util.Random;
 import org.privsdk.Card;
 
 /** What each level releases of a session. */
 final class RecordMaker {
-    private static final SecureRandom SECURE = new SecureRandom();
-
     private final Card card;
     private final int periodHours;
     /** Only rounds. Noise and ids never come from it. */
     private final Random rounding;
 
     RecordMaker(Card card, int periodHours) {
-        this(card, periodHours, SECURE);
+        this(card, periodHours, Record.SECURE);
     }
 
     RecordMaker(Card card, int periodHours, Random rounding) {
@@ -34,7 +30,7 @@ final class RecordMaker {
         return minWindows * Integer.highestOneBit(windows / minWindows);
     }
 
-    List<Record> release(Session session, Level level) {
+    List<Record> release(WindowSession session, Level level) {
         if (level == Level.ORDERED && session.windows > 0) {
             return ordered(session);
         }
@@ -49,23 +45,20 @@ final class RecordMaker {
     }
 
     /** Silence counts as the middle of the model's range, and looks like any other period. */
-    Record noisy(Session session, long epsilon, double clip) {
+    Record noisy(WindowSession session, long epsilon, double clip) {
         Card.Sealing sealing = Coding.requireSealing(card);
         double[] mean = new double[sealing.rank()];
         for (int column = 0; session.windows > 0 && column < mean.length; column++) {
             mean[column] = Coding.fromLevel(session.total[column] / session.windows, sealing);
         }
-        double[] values = Noise.add(Noise.clipToGrid(mean, clip), epsilon, SECURE);
-        JsonObject noise = new JsonObject();
-        noise.addProperty("epsilon", epsilon / 1000.0);
-        noise.addProperty("clip", clip);
+        double[] values = Noise.add(Noise.clipToGrid(mean, clip), epsilon, Record.SECURE);
         JsonObject fields = header(session, Level.POOLED);
         fields.add("vectors", new Matrix("int32", new double[][] {values}).toJson());
-        fields.add("noise", noise);
+        fields.add("noise", Noise.toJson(epsilon, clip));
         return new Record(fields);
     }
 
-    private List<Record> ordered(Session session) {
+    private List<Record> ordered(WindowSession session) {
         List<Record> records = new ArrayList<>();
         byte[] gaps = session.gaps.toByteArray();
         int parts = (session.windows - 1) / maxRows() + 1;
@@ -83,7 +76,7 @@ final class RecordMaker {
     }
 
     /** Sorts the rows and keeps some at even steps, which keeps their distribution. */
-    private Matrix thinned(Session session, int count) {
+    private Matrix thinned(WindowSession session, int count) {
         List<double[]> sorted = new ArrayList<>(session.rows);
         sorted.sort(RecordMaker::compare);
         double[][] kept = new double[Math.min(count, maxRows())][];
@@ -94,7 +87,7 @@ final class RecordMaker {
         return new Matrix(Coding.windowEncoding(card), kept);
     }
 
-    private Matrix pooled(Session session, int count) {
+    private Matrix pooled(WindowSession session, int count) {
         Card.Sealing sealing = card.sealing();
         double[] mean = new double[session.total.length];
         for (int column = 0; column < mean.length; column++) {
@@ -112,19 +105,19 @@ final class RecordMaker {
         return Matrix.maxRows(Coding.windowEncoding(card), Coding.width(card));
     }
 
-    private JsonObject start(Session session, Level level, int windows) {
+    private JsonObject start(WindowSession session, Level level, int windows) {
         JsonObject fields = header(session, level);
         if (session.task != null) {
             fields.addProperty("task", session.task);
         }
-        fields.addProperty("speech_seconds", Math.round(windows * Session.HOP_SECONDS * 100) / 100.0);
+        fields.addProperty("speech_seconds", Math.round(windows * WindowSession.HOP_SECONDS * 100) / 100.0);
         return fields;
     }
 
-    private JsonObject header(Session session, Level level) {
+    private JsonObject header(WindowSession session, Level level) {
         JsonObject fields = new JsonObject();
         fields.addProperty("format_version", Record.FORMAT_VERSION);
-        fields.addProperty("id", String.format(Locale.ROOT, "%016x%016x", SECURE.nextLong(), SECURE.nextLong()));
+        fields.addProperty("id", Record.randomId());
         fields.addProperty("model_id", card.id());
         fields.addProperty("model_hash", card.hash());
         fields.addProperty("period_start", session.periodStart);

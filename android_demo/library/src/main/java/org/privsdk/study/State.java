@@ -5,13 +5,15 @@ import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** All that must change together, and so shares one file. Times are in seconds since 1970. */
 final class State {
-    private static final int FORMAT_VERSION = 2;
+    private static final int FORMAT_VERSION = 3;
 
     final Ledger ledger = new Ledger();
-    final List<Session> sessions = new ArrayList<>();
+    final List<WindowSession> sessions = new ArrayList<>();
     /** Records that are committed, and perhaps not yet in the queue's folder. */
     final List<Record> outbox = new ArrayList<>();
     /** The number in the queue of the first record in the outbox. */
@@ -25,6 +27,11 @@ final class State {
     /** In thousandths, or 0 without noise. */
     long epsilon;
 
+    /** Null unless enrolled in a study that follows change. */
+    Diary diary;
+    /** Whether the study has said that it takes no more records. */
+    boolean closed;
+
     boolean withdrawing;
     long lastContact;
     /** How far the clock was ahead of the server's at the last contact. */
@@ -33,11 +40,38 @@ final class State {
     long notBefore;
     long failures;
 
-    /** Stops at once and deletes what is unsent. The token stays until the server has been told. */
+    /** Returns an empty session, which the state does not hold, if there is none. */
+    WindowSession find(long periodStart, @Nullable String task, int width) {
+        for (WindowSession session : sessions) {
+            if (session.periodStart == periodStart && Objects.equals(session.task, task)) {
+                return session;
+            }
+        }
+        return new WindowSession(periodStart, task, width);
+    }
+
+    /** The same, and holds it. */
+    WindowSession open(long periodStart, @Nullable String task, int width) {
+        WindowSession session = find(periodStart, task, width);
+        if (!sessions.contains(session)) {
+            sessions.add(session);
+        }
+        return session;
+    }
+
+    void describe(Description description) {
+        closed = description.isClosed();
+        if (diary != null) {
+            diary.description = description;
+        }
+    }
+
+    /** Stops at once and deletes the baselines and what is unsent. The token stays until the server has been told. */
     void beginWithdrawal() {
         ledger.commit();
         sessions.clear();
         outbox.clear();
+        diary = null;
         purging = true;
         withdrawing = true;
         notBefore = 0;
@@ -47,7 +81,7 @@ final class State {
     void forget() {
         beginWithdrawal();
         link = null;
-        withdrawing = false;
+        withdrawing = closed = false;
         epsilon = lastContact = clockError = failures = 0;
     }
 
@@ -59,7 +93,7 @@ final class State {
         state.ledger.spent = Json.whole(fields, "spent");
         state.ledger.closedUntil = Json.whole(fields, "closed_until");
         for (JsonElement session : Json.array(fields, "sessions")) {
-            state.sessions.add(Session.fromJson(Json.object(session)));
+            state.sessions.add(WindowSession.fromJson(Json.object(session)));
         }
         for (JsonElement record : Json.array(fields, "outbox")) {
             state.outbox.add(new Record(Json.object(record)));
@@ -73,6 +107,8 @@ final class State {
         state.lastContact = Json.whole(fields, "last_contact");
         state.notBefore = Json.whole(fields, "not_before");
         state.failures = Json.whole(fields, "failures");
+        state.diary = Json.has(fields, "diary") ? new Diary(Json.object(fields.get("diary"))) : null;
+        state.closed = version >= 3 && Json.flag(fields, "closed");
         if (version == 1) {
             // It did not note which of its queued records had been tried, so all count as sent.
             state.ledger.sentUntil = state.ledger.spent > 0 ? state.ledger.closedUntil : 0;
@@ -119,6 +155,8 @@ final class State {
         fields.addProperty("max_bytes", maxBytes);
         fields.addProperty("link", link == null ? null : link.text);
         fields.addProperty("epsilon", epsilon);
+        fields.add("diary", diary == null ? null : diary.toJson());
+        fields.addProperty("closed", closed);
         fields.addProperty("withdrawing", withdrawing);
         fields.addProperty("last_contact", lastContact);
         fields.addProperty("clock_error", clockError);

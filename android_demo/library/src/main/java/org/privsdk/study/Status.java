@@ -5,6 +5,7 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** The queue and the budget at one moment. */
 public final class Status {
@@ -50,18 +51,23 @@ public final class Status {
     }
 
     /** Returns when the next record with noise is due, or null if no noise is added. */
-    public Instant periodEnd() {
+    public @Nullable Instant periodEnd() {
         return state.epsilon == 0 ? null : Instant.ofEpochSecond(state.ledger.closedUntil + state.link.periodSeconds());
     }
 
     /** Returns when the server last accepted an upload, or null. */
-    public Instant lastContact() {
+    public @Nullable Instant lastContact() {
         return state.lastContact == 0 ? null : Instant.ofEpochSecond(state.lastContact);
     }
 
     /** Returns one line for the participant if this device's clock is wrong, or null. */
-    public String clockWarning() {
+    public @Nullable String clockWarning() {
         return clockWarning;
+    }
+
+    /** Returns whether the study has said that it takes no more records. */
+    public boolean isClosed() {
+        return state.closed;
     }
 
     /** Returns whether the server has yet to be told of a withdrawal. */

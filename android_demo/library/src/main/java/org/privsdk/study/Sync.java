@@ -7,9 +7,9 @@ public final class Sync {
     public enum Outcome {
         /** Nothing waits. Sync again for the next heartbeat or period. */
         DONE,
-        /** The server could not be reached, or was busy. Nothing is lost. */
+        /** The server could not be reached or was busy, or the thread was interrupted. Nothing is lost. */
         RETRY,
-        /** The server refuses this device, as after a revoked token. Nothing is lost; show the message. */
+        /** The server refuses this device, as after a revoked token or in a closed study. Nothing is lost; show the message. */
         REFUSED,
         /** The device is in no study, or no longer. There is no need to sync again. */
         NOT_ENROLLED

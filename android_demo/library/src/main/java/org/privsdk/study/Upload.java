@@ -11,10 +11,13 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.LongSupplier;
 import javax.net.ssl.SSLException;
 import javax.net.ssl.SSLPeerUnverifiedException;
+import org.privsdk.PrivsdkException;
 import org.privsdk.study.Sync.Outcome;
 
 /** One run of the client of {@code docs/protocol.md}. It never sleeps, and holds no lock while it talks. */
 final class Upload {
+    static final String CLOSED = "the study is closed, and takes no more records";
+
     /** Short of a day, so that a job which runs a little late still reports daily. */
     private static final long HEARTBEAT_SECONDS = 22 * Record.HOUR_SECONDS;
 
@@ -24,10 +27,12 @@ final class Upload {
     private final Store store;
     private final LongSupplier clock;
     private final Closing closing;
+    private final DeviceState deviceState;
     private int batchRecords = 100;
     private int sent;
     private Link link;
     private boolean withdrawing;
+    private boolean budgetIsSpent;
     private Map<Path, String> batch;
     /** Whether the server has acknowledged anything in this run, and its time then, if it gave one. */
     private boolean answered;
@@ -38,23 +43,62 @@ final class Upload {
         void closePeriods(State state, long notAfter) throws IOException;
     }
 
-    Upload(Store store, LongSupplier clock, Closing closing) {
+    Upload(Store store, LongSupplier clock, Closing closing, DeviceState deviceState) {
         this.store = store;
         this.clock = clock;
         this.closing = closing;
+        this.deviceState = deviceState;
     }
 
     Sync run() {
-        Sync result = null;
-        while (result == null) {
-            // Each time round, because ended periods wait while the queue is full.
-            store.change(this::closePeriods);
-            result = store.transact(this::prepare);
-            if (result == null) {
-                result = send();
+        try {
+            Sync result = null;
+            while (result == null && !isStopped()) {
+                // Each time round, because ended periods wait while the queue is full.
+                store.change(this::closePeriods);
+                result = store.transact(this::prepare);
+                if (result == null && !isStopped()) {
+                    result = send();
+                }
+            }
+            if (result != null) {
+                refreshDescription(result);
+                return result;
+            }
+        } catch (PrivsdkException error) {
+            // An interrupt closes the channel of a transaction, which is then whole or undone.
+            if (!isStopped()) {
+                throw error;
             }
         }
-        return result;
+        return new Sync(Outcome.RETRY, sent, FIRST_BACKOFF_SECONDS, "The upload was stopped; nothing is lost.");
+    }
+
+    private static boolean isStopped() {
+        return Thread.currentThread().isInterrupted();
+    }
+
+    /** Only after a contact that was due anyway, so that it shows the server no other time. */
+    private void refreshDescription(Sync result) {
+        if (!answered || result.outcome() != Outcome.DONE || !link.level().followsChange() || isStopped()) {
+            return;
+        }
+        Description description;
+        try {
+            description = Description.fetch(link);
+        } catch (PrivsdkException keepTheStoredOne) {
+            return;
+        }
+        store.change(state -> {
+            if (isStillIn(state)) {
+                state.describe(description);
+            }
+        });
+    }
+
+    /** The participant may have left, or joined another study, while a request was under way. */
+    private boolean isStillIn(State state) {
+        return state.link != null && state.link.text.equals(link.text);
     }
 
     private void closePeriods(State state) throws IOException {
@@ -77,6 +121,7 @@ final class Upload {
     private Sync prepare(State state) throws IOException {
         link = state.link;
         withdrawing = state.withdrawing;
+        budgetIsSpent = state.epsilon > 0 && !state.ledger.covers(state.epsilon);
         if (link == null) {
             return new Sync(Outcome.NOT_ENROLLED, sent, HEARTBEAT_SECONDS, "Not enrolled.");
         }
@@ -104,12 +149,16 @@ final class Upload {
     }
 
     private Sync send() {
+        String why = budgetIsSpent ? "budget spent" : deviceState.text();
         Answer answer;
         try {
             answer = withdrawing
-                    ? Answer.post(link, "withdrawal", "")
-                    : Answer.post(link, "records", "{\"records\":[" + String.join(",", batch.values()) + "]}");
+                    ? Answer.post(link, "withdrawal", "", why)
+                    : Answer.post(link, "records", "{\"records\":[" + String.join(",", batch.values()) + "]}", why);
         } catch (IOException error) {
+            if (isStopped()) {
+                return null;
+            }
             if (isUntrusted(error)) {
                 String message = link.server() + ": its certificate is not trusted; nothing is lost, check this "
                         + "device's clock, try another network, or tell the study";
@@ -117,9 +166,7 @@ final class Upload {
             }
             return store.transact(state -> backOff(state, "no answer (" + error + ")", 0));
         }
-        // The participant may have left, or joined another study, while the request was under way.
-        return store.transact(
-                state -> state.link != null && state.link.text.equals(link.text) ? take(answer, state) : null);
+        return store.transact(state -> isStillIn(state) ? take(answer, state) : null);
     }
 
     private static boolean isUntrusted(IOException error) {
@@ -145,12 +192,16 @@ final class Upload {
             sent += files.size();
             state.lastContact = clock.getAsLong();
             answered = true;
+            state.closed = false;
             serverTime = answer.date;
             state.clockError = serverTime == null ? 0 : state.lastContact - serverTime;
             // The heartbeat before a batch that keeps failing must not shorten the backoff.
             if (!files.isEmpty() || state.epsilon == 0 || store.queue.waiting().isEmpty()) {
                 state.failures = 0;
             }
+        } else if (answer.says(403, "closed")) {
+            state.closed = true;
+            return new Sync(Outcome.REFUSED, sent, HEARTBEAT_SECONDS, link.server() + ": " + CLOSED);
         } else if (answer.status == 413 && files.size() > 1) {
             batchRecords = files.size() / 2;
         } else if (!rejections.isEmpty()) {
@@ -175,7 +226,7 @@ final class Upload {
             return new Sync(Outcome.REFUSED, sent, Record.HOUR_SECONDS, link.server() + ": " + problem);
         }
         String problem = answer.status == 401
-                ? "the token is unknown or revoked; ask the study for a new link"
+                ? Answer.UNKNOWN_TOKEN
                 : answer.describe() + "; nothing is lost, tell the study";
         return new Sync(Outcome.REFUSED, sent, HEARTBEAT_SECONDS, link.server() + ": " + problem);
     }

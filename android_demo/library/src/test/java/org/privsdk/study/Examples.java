@@ -70,12 +70,12 @@ final class Examples {
         double[] starts = new double[windows];
         double[][] basis = CARD.sealing().basis();
         for (int index = 0; index < windows; index++) {
-            starts[index] = index * Session.HOP_SECONDS;
+            starts[index] = index * WindowSession.HOP_SECONDS;
             for (int column = 0; column < Extractor.DIMENSIONS; column++) {
                 vectors[index][column] = (float) (basis[0][column] + basis[1][column]);
             }
         }
-        device.add(vectors, starts, null, task, began, windows * Session.HOP_SECONDS);
+        device.add(vectors, starts, null, task, began, windows * WindowSession.HOP_SECONDS);
     }
 
     /** Of a record with slight noise, from {@link #speak} or from silence. */

@@ -14,6 +14,9 @@ import java.time.Instant;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.LongSupplier;
 
@@ -21,19 +24,24 @@ import java.util.function.LongSupplier;
  * On loopback. It accepts every heartbeat, and gives batches the answers in its script and then accepts them too.
  * It speaks HTTP itself, because the JDK's server cannot be given a clock.
  */
-final class MockServer implements Closeable {
-    final List<String> script = new CopyOnWriteArrayList<>();
+public final class MockServer implements Closeable {
+    public final List<String> script = new CopyOnWriteArrayList<>();
     final List<JsonArray> batches = new CopyOnWriteArrayList<>();
+    /** What a GET gives, by its route under /v1. */
+    final Map<String, byte[]> files = new ConcurrentHashMap<>();
+
+    volatile Callable<?> onBatch = () -> null;
+    volatile String state;
     private final ServerSocket listener = new ServerSocket(0, 9, InetAddress.getLoopbackAddress());
     private final LongSupplier clock;
 
-    MockServer(LongSupplier clock) throws IOException {
+    public MockServer(LongSupplier clock) throws IOException {
         this.clock = clock;
         new Thread(() -> {
             while (!listener.isClosed()) {
                 try (Socket socket = listener.accept()) {
                     answer(socket);
-                } catch (IOException closed) {
+                } catch (Exception closed) {
                     continue;
                 }
             }
@@ -44,7 +52,7 @@ final class MockServer implements Closeable {
         return Link.parse(text.replace("https://study.example.org:8443", "http://127.0.0.1:" + port));
     }
 
-    int port() {
+    public int port() {
         return listener.getLocalPort();
     }
 
@@ -53,11 +61,20 @@ final class MockServer implements Closeable {
         listener.close();
     }
 
-    private void answer(Socket socket) throws IOException {
+    private void answer(Socket socket) throws Exception {
         BufferedReader input = new BufferedReader(new InputStreamReader(socket.getInputStream(), "UTF-8"));
+        String[] request = input.readLine().split(" ");
         int length = 0;
         for (String line; !(line = input.readLine()).isEmpty(); ) {
             length = line.startsWith("Content-Length: ") ? Integer.parseInt(line.substring(16)) : length;
+            state = line.startsWith("Privsdk-State: ") ? line.substring(15) : state;
+        }
+        if (request[0].equals("GET")) {
+            byte[] file = files.get(request[1].split("/v1/")[1]);
+            String status = "HTTP/1.1 " + (file == null ? 404 : 200) + " Mock\r\nConnection: close\r\n\r\n";
+            socket.getOutputStream().write(status.getBytes(StandardCharsets.UTF_8));
+            socket.getOutputStream().write(file == null ? new byte[0] : file);
+            return;
         }
         StringBuilder body = new StringBuilder();
         while (body.length() < length) {
@@ -67,6 +84,7 @@ final class MockServer implements Closeable {
         String answer = "200 {\"duplicates\":0,\"stored\":" + records.size() + "}";
         if (!records.isEmpty()) {
             batches.add(records);
+            onBatch.call();
             answer = script.isEmpty() ? answer : script.remove(0);
         }
         String date = DateTimeFormatter.RFC_1123_DATE_TIME.format(

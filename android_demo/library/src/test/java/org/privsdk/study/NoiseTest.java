@@ -30,7 +30,7 @@ public class NoiseTest {
     public void theEmpiricalEpsilonIsWithinThePromiseAndNearIt() {
         RecordMaker maker = new RecordMaker(Examples.CARD, 24);
         double bound = epsilonLowerBound(level -> {
-            Session session = new Session(Examples.START, null, 2);
+            WindowSession session = new WindowSession(Examples.START, null, 2);
             session.count(new double[][] {{level, level}}, "no speech");
             return maker.noisy(session, 1000, CLIP).vectors.rows[0];
         });

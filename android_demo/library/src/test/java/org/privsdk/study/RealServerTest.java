@@ -5,27 +5,61 @@ import static org.junit.Assert.assertTrue;
 
 import java.util.HashMap;
 import java.util.Map;
-import org.junit.Rule;
+import org.junit.AfterClass;
+import org.junit.BeforeClass;
+import org.junit.ClassRule;
 import org.junit.Test;
 import org.junit.rules.TemporaryFolder;
 import org.privsdk.Extractor;
 import org.privsdk.Features;
+import org.privsdk.Measures;
 import org.privsdk.Reason;
 import org.privsdk.Samples;
 import org.privsdk.StudyServer;
+import org.privsdk.TaskKind;
 
 public class RealServerTest {
-    @Rule
-    public final TemporaryFolder folder = new TemporaryFolder();
+    @ClassRule
+    public static final TemporaryFolder FOLDER = new TemporaryFolder();
+
+    private static StudyServer server;
+
+    private final Examples.Time time = new Examples.Time();
+
+    @BeforeClass
+    public static void start() throws Exception {
+        server = new StudyServer(FOLDER.newFolder().toPath());
+    }
+
+    @AfterClass
+    public static void stop() {
+        server.close();
+    }
+
+    @Test
+    public void aPeriodOfChangeWithNoiseReachesTheExport() throws Exception {
+        StudyServer.Enrolment enrolment =
+                server.enrol("--level", "change", "--epsilon", "1", "--budget", "30", "--period-hours", "24");
+        Link link = Link.parse(enrolment.link);
+        time.now = System.currentTimeMillis() / 1000 - Examples.DAY;
+        try (Measures measures = Samples.measures()) {
+            Device device = Device.forChange(FOLDER.newFolder().toPath(), measures, time);
+            assertEquals(30, device.preview(link).records());
+            device.enrol(link, Description.fetch(link));
+            device.addSession(measures.measure(Samples.HELLO.floats(), Samples.HELLO.rate, TaskKind.READING), "reading");
+            time.now += Examples.DAY;
+            assertEquals(1, device.sync().sent());
+            assertEquals(1, Double.parseDouble(enrolment.export().get(0).get("epsilon")), 0);
+        }
+    }
 
     @Test
     public void speechReachesTheExportAndWithdrawalDeletesIt() throws Exception {
-        Examples.Time time = new Examples.Time();
         time.now = System.currentTimeMillis() / 1000 / Examples.DAY * Examples.DAY - Examples.DAY / 2;
-        try (StudyServer server = new StudyServer(folder.newFolder().toPath());
-                Extractor extractor = Extractor.load(Samples.model("default"))) {
-            Device device = new Device(folder.newFolder().toPath(), extractor.card(), time);
-            device.enrol(Link.parse(server.link));
+        try (Extractor extractor = Extractor.load(Samples.model("default"))) {
+            StudyServer.Enrolment enrolment = server.enrol();
+            Device device = new Device(FOLDER.newFolder().toPath(), extractor.card(), time);
+            device.enrol(Link.parse(enrolment.link));
             Features speech = extractor.extract(Samples.HELLO.floats(), Samples.HELLO.rate);
             device.add(speech, "read");
             device.add(extractor.stream(16_000).flush().because(Reason.PAUSED), "vowel");
@@ -36,14 +70,14 @@ public class RealServerTest {
             assertEquals(3, device.sync().sent());
 
             Map<String, Map<String, String>> byTask = new HashMap<>();
-            server.export().forEach(row -> byTask.put(row.get("task"), row));
+            enrolment.export().forEach(row -> byTask.put(row.get("task"), row));
             assertEquals(extractor.assess(speech).score(), Double.parseDouble(byTask.get("read").get("score")), 0.1);
             assertEquals("paused", byTask.get("vowel").get("reason"));
             assertEquals(1, Double.parseDouble(byTask.get("").get("epsilon")), 0);
 
             device.withdraw();
             assertEquals(Sync.Outcome.NOT_ENROLLED, device.sync().outcome());
-            assertTrue(server.export().isEmpty());
+            assertTrue(enrolment.export().isEmpty());
         }
     }
 }

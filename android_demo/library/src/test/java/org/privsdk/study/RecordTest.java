@@ -49,10 +49,10 @@ public class RecordTest {
             double[][] levels = table(each.get("levels"));
             double[] starts = new double[levels.length];
             for (int index = 0; index < starts.length; index++) {
-                starts[index] = each.getAsJsonArray("windows").get(index).getAsInt() * Session.HOP_SECONDS;
+                starts[index] = each.getAsJsonArray("windows").get(index).getAsInt() * WindowSession.HOP_SECONDS;
             }
             String task = expected.has("task") ? expected.get("task").getAsString() : null;
-            Session session = new Session(Examples.START, task, 2);
+            WindowSession session = new WindowSession(Examples.START, task, 2);
             session.count(levels, "no speech");
             session.keep(new Matrix("uint3", levels), starts);
             RecordMaker maker = new RecordMaker(CARD, 24, new Halfway());

@@ -15,6 +15,9 @@ import java.net.SocketTimeoutException;
 import java.nio.charset.StandardCharsets;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.TimeUnit;
 import org.junit.After;
 import org.junit.Before;
 import org.junit.Rule;
@@ -72,9 +75,34 @@ public class UploadTest {
                 });
                 drip.start();
                 Link link = MockServer.link(Examples.PLAIN_LINK, slow.getLocalPort());
-                assertThrows(SocketTimeoutException.class, () -> Answer.post(link, "records", "", 300));
+                assertThrows(SocketTimeoutException.class, () -> Answer.post(link, "records", "", "active", 300));
             }
         }
+    }
+
+    @Test
+    public void anInterruptEndsAnUploadAtAnyPointAndLosesNothing() throws Exception {
+        Thread.currentThread().interrupt();
+        assertEquals(Outcome.RETRY, device.sync().outcome());
+        assertTrue(Thread.interrupted() && batches.isEmpty());
+
+        CountDownLatch hasStopped = new CountDownLatch(1);
+        server.onBatch = () -> {
+            script.add("200 lost");
+            return hasStopped.await(1, TimeUnit.MINUTES);
+        };
+        FutureTask<Sync> upload = new FutureTask<>(device::sync);
+        Thread thread = new Thread(upload);
+        thread.start();
+        while (script.isEmpty() && !upload.isDone()) {
+            Thread.sleep(5);
+        }
+        thread.interrupt();
+        assertEquals("The upload was stopped; nothing is lost.", upload.get().message());
+        server.onBatch = () -> null;
+        hasStopped.countDown();
+        assertEquals(4, device.sync().sent());
+        assertEquals(batches.get(0), batches.get(1));
     }
 
     @Test

@@ -1,0 +1,111 @@
+package org.privsdk.demo;
+
+import android.icu.text.MeasureFormat;
+import android.icu.util.Measure;
+import android.icu.util.MeasureUnit;
+import java.util.Locale;
+import java.util.StringJoiner;
+import org.privsdk.android.BundledModels;
+import org.privsdk.android.Invitation;
+import org.privsdk.study.Description;
+import org.privsdk.study.Link;
+import org.privsdk.study.Preview;
+
+/** What agreeing means, in the participant's words. */
+final class Terms {
+    /** A link does not say how large the study is. */
+    private static final int EXAMPLE_COHORT = 100;
+    /** The library's duty cycle outside a study. */
+    private static final int LISTEN_SECONDS = 60;
+
+    private static final int EVERY_SECONDS = 600;
+
+    final String text;
+    /** Null if the study asks for no passive listening. */
+    final String passive;
+
+    private Terms(String text, String passive) {
+        this.text = text;
+        this.passive = passive;
+    }
+
+    /** Returns the terms of the study that this phone is in, or of trying the app alone. It reads the disk. */
+    static Terms current(DemoApp app) {
+        Invitation joined = app.study.joined();
+        if (joined != null) {
+            return of(app, joined);
+        }
+        String privacy = BundledModels.card(app, DemoApp.DEFAULT_MODEL).privacy();
+        return new Terms(
+                app.getString(R.string.terms_alone) + "\n\n" + app.getString(R.string.terms_model, privacy),
+                passive(app, LISTEN_SECONDS, EVERY_SECONDS));
+    }
+
+    static Terms of(DemoApp app, Invitation invitation) {
+        Link link = invitation.link();
+        Preview noise = invitation.noise();
+        Description study = invitation.description();
+        int about = study == null ? R.string.terms_about : R.string.terms_about_change;
+        String sent = noise == null
+                ? app.getString(level(link)) + " " + app.getString(about)
+                : app.getString(R.string.terms_noisy, link.periodHours());
+        StringJoiner text = new StringJoiner("\n\n");
+        text.add(app.getString(R.string.terms_study, StudyText.oneLine(link.studyName()),
+                StudyText.oneLine(link.consentVersion()), link.server(), sent));
+        if (study != null) {
+            text.add(app.getString(R.string.terms_baseline, study.baselineSessions()));
+            if (!study.contact().isEmpty()) {
+                text.add(StudyText.contact(app, study));
+            }
+        }
+        if (noise != null) {
+            text.add(budget(app, link, noise));
+        }
+        text.add(app.getString(R.string.terms_model, invitation.privacy()));
+        return new Terms(
+                text.toString(),
+                invitation.asksForListening() ? passive(app, link.listenSeconds(), link.everySeconds()) : null);
+    }
+
+    private static String passive(DemoApp app, int listenSeconds, int everySeconds) {
+        return app.getString(R.string.passive_text, duration(listenSeconds), duration(everySeconds));
+    }
+
+    private static String budget(DemoApp app, Link link, Preview preview) {
+        if (preview.records() == 0) {
+            return app.getString(R.string.terms_spent);
+        }
+        return app.getString(
+                R.string.terms_budget,
+                StudyText.number(link.epsilon()),
+                preview.records(),
+                StudyText.number(preview.totalEpsilon()),
+                StudyText.number(preview.largest()),
+                StudyText.number(preview.recordError()),
+                StudyText.number(preview.personError()),
+                EXAMPLE_COHORT,
+                StudyText.number(preview.cohortError(EXAMPLE_COHORT)));
+    }
+
+    private static int level(Link link) {
+        switch (link.level()) {
+            case ORDERED:
+                return R.string.terms_ordered;
+            case UNORDERED:
+                return R.string.terms_unordered;
+            case CHANGE:
+                return R.string.terms_change;
+            case MEASURES:
+                return R.string.terms_measures;
+            default:
+                return R.string.terms_pooled;
+        }
+    }
+
+    private static String duration(int seconds) {
+        Measure measure = seconds % 60 == 0
+                ? new Measure(seconds / 60, MeasureUnit.MINUTE)
+                : new Measure(seconds, MeasureUnit.SECOND);
+        return MeasureFormat.getInstance(Locale.ENGLISH, MeasureFormat.FormatWidth.WIDE).formatMeasures(measure);
+    }
+}

@@ -1,0 +1,162 @@
+package org.privsdk.demo;
+
+import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertFalse;
+import static org.junit.Assert.assertNull;
+import static org.junit.Assert.assertTrue;
+import static org.privsdk.android.Phone.await;
+import static org.privsdk.android.Phone.text;
+import static org.robolectric.Shadows.shadowOf;
+
+import android.app.Activity;
+import android.app.AlertDialog;
+import android.content.Intent;
+import android.net.Uri;
+import android.os.Looper;
+import android.view.View;
+import com.example.JoinActivity;
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParser;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.LocalTime;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.junit.AfterClass;
+import org.junit.BeforeClass;
+import org.junit.ClassRule;
+import org.junit.Test;
+import org.junit.rules.TemporaryFolder;
+import org.junit.runner.RunWith;
+import org.privsdk.Samples;
+import org.privsdk.StudyServer;
+import org.privsdk.android.Phone;
+import org.privsdk.android.Study;
+import org.robolectric.Robolectric;
+import org.robolectric.RobolectricTestRunner;
+import org.robolectric.shadows.ShadowAlertDialog;
+
+/** From the link in a QR code to the export of the real server. */
+@RunWith(RobolectricTestRunner.class)
+public class JourneyTest {
+    @ClassRule
+    public static final TemporaryFolder FOLDER = new TemporaryFolder();
+
+    private static final String PROMPT = "Lies vor:\n<b>Die Fähre</b> legt um zwölf ab.";
+    private static StudyServer server;
+
+    private final Phone phone = new Phone().permitted();
+    private final Study study = phone.study;
+
+    @BeforeClass
+    public static void start() throws Exception {
+        server = new StudyServer(FOLDER.getRoot().toPath());
+    }
+
+    @AfterClass
+    public static void stop() {
+        server.close();
+    }
+
+    /** What the participant's page starts. */
+    private static Intent fromThePage(String link) {
+        return new Intent(Intent.ACTION_VIEW, Uri.parse("privsdk://join?link=" + Uri.encode(link)))
+                .addCategory(Intent.CATEGORY_BROWSABLE);
+    }
+
+    private Activity open(String link) {
+        Intent intent = fromThePage(link);
+        assertEquals(ConsentActivity.class.getName(),
+                intent.resolveActivity(phone.app.getPackageManager()).getClassName());
+        Activity terms = Robolectric.buildActivity(ConsentActivity.class, intent).setup().get();
+        await(() -> !text(terms, R.id.terms).startsWith("Reading"));
+        return terms;
+    }
+
+    private String stored() {
+        return Samples.text(phone.app.getNoBackupFilesDir().toPath().resolve("study/state.json"));
+    }
+
+    @Test
+    public void aChangeStudyShowsItsPromptsFillsABaselineAndForgetsItAtWithdrawal() throws Exception {
+        Path tasks = Files.write(FOLDER.newFile("tasks.toml").toPath(), Arrays.asList("[[task]]", "kind = 'reading'",
+                "name = 'Fähre'", "language = 'de'", "seconds = 8", "prompt = '''" + PROMPT + "'''"));
+        StudyServer.Enrolment enrolment =
+                server.enrol("--level", "change", "--baseline", "3", "--contact", "The desk", "--tasks", tasks.toString());
+        Activity terms = open(enrolment.link);
+        assertTrue(text(terms, R.id.terms), text(terms, R.id.terms).contains("Questions: The desk"));
+        assertEquals(View.GONE, terms.findViewById(R.id.passive_part).getVisibility());
+        assertNull(study.device().link());
+        ScreensTest.agree(terms);
+
+        Activity home = ScreensTest.home();
+        ScreensTest.task(home, "Fähre").performClick();
+        phone.deliver();
+        phone.awaitStop();
+        ScreensTest.task(home, "Fähre ✓");
+        assertEquals(PROMPT, study.tasks().get(0).prompt());
+        for (int more = 0; more < 3; more++) {
+            phone.runTask(study.tasks().get(0));
+        }
+        phone.upload();
+        assertEquals("Fähre baseline, Fähre baseline, Fähre baseline, Fähre compared", enrolment.export().stream()
+                .map(row -> row.get("task") + " " + row.get("status"))
+                .collect(Collectors.joining(", ")));
+
+        assertTrue(stored().contains("\"rows\":[["));
+        await(study.withdraw());
+        assertFalse(stored().contains("rows"));
+        phone.upload();
+        assertTrue(enrolment.export().isEmpty());
+    }
+
+    @Test
+    public void aCustomModelComesFromTheServerAndMustMatchTheLink() throws Exception {
+        Path model = Samples.REPOSITORY.resolve("sdk/privsdk/models/sealed-1");
+        Path custom = FOLDER.newFolder().toPath();
+        for (String file : new String[] {"extractor.onnx", "head.onnx"}) {
+            Files.copy(model.resolve(file), custom.resolve(file));
+        }
+        JsonObject card = JsonParser.parseString(Samples.text(model.resolve("model.json"))).getAsJsonObject();
+        card.addProperty("id", "clinic-1");
+        Files.write(custom.resolve("model.json"), Collections.singleton(card.toString()));
+        StudyServer.Enrolment enrolment = server.enrol("--model", custom.toString());
+
+        Activity other = open(enrolment.link.replaceFirst("hash=[0-9a-f]{8}", "hash=00000000"));
+        assertTrue(text(other, R.id.terms), text(other, R.id.terms).contains("not the one in the link"));
+        assertFalse(other.findViewById(R.id.agree).isEnabled());
+
+        ScreensTest.agree(open(enrolment.link));
+        phone.runTask(Phone.READ);
+        phone.upload();
+        Map<String, String> row = enrolment.export().get(0);
+        assertEquals("read aloud", row.get("task"));
+        assertFalse(row.get("score").isEmpty());
+    }
+
+    @Test
+    public void theGuidesKotlinJoinsListensAndUploads() throws Exception {
+        StudyServer.Enrolment enrolment = server.enrol("--level", "change", "--listen", "10", "--every", "60");
+        Activity screen = Robolectric.buildActivity(JoinActivity.class, fromThePage(enrolment.link)).setup().get();
+        await(() -> ShadowAlertDialog.getLatestAlertDialog() != null);
+        ShadowAlertDialog.getLatestAlertDialog().getButton(AlertDialog.BUTTON_POSITIVE).performClick();
+        await(() -> shadowOf(screen).getLastRequestedPermission() != null);
+        screen.onRequestPermissionsResult(0, new String[0], new int[0]);
+        phone.deliver();
+        phone.awaitRest();
+        shadowOf(Looper.getMainLooper()).idleFor(Duration.ofSeconds(61));
+        phone.awaitRest();
+        study.stop();
+        phone.destroy();
+        phone.upload();
+
+        List<Map<String, String>> rows = enrolment.export();
+        assertEquals("listening baseline", rows.get(0).get("task") + " " + rows.get(0).get("status"));
+        // Both turns are one session, unless the day is about to end.
+        assertTrue(rows.size() == 1 || LocalTime.now().plusMinutes(5).isBefore(LocalTime.of(0, 10)));
+    }
+}

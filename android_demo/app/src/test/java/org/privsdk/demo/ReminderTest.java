@@ -1,0 +1,56 @@
+package org.privsdk.demo;
+
+import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertFalse;
+import static org.junit.Assert.assertNotNull;
+import static org.junit.Assert.assertNull;
+import static org.junit.Assert.assertTrue;
+import static org.robolectric.Shadows.shadowOf;
+
+import android.app.AlarmManager;
+import android.app.Notification;
+import android.content.Intent;
+import java.time.LocalTime;
+import java.util.concurrent.CompletableFuture;
+import org.junit.Test;
+import org.junit.runner.RunWith;
+import org.privsdk.android.Phone;
+import org.robolectric.RobolectricTestRunner;
+
+@RunWith(RobolectricTestRunner.class)
+public class ReminderTest {
+    private final Phone phone = new Phone();
+    private final DemoApp app = (DemoApp) phone.app;
+
+    private Notification remind() {
+        Reminder.dismiss(app);
+        new Reminder().onReceive(app, new Intent(Reminder.REMIND));
+        CompletableFuture<Boolean> done = new CompletableFuture<>();
+        app.fromDisk(() -> true, done::complete, null);
+        Phone.await(done);
+        return phone.notice(Reminder.NOTICE);
+    }
+
+    @Test
+    public void itComesDailyUntilTheTasksAreDone() {
+        phone.allowed(false);
+        assertNotNull(remind());
+        assertEquals(1, shadowOf(app.getSystemService(AlarmManager.class)).getScheduledAlarms().size());
+        app.tasks().forEach(phone::runTask);
+        assertNull(remind());
+    }
+
+    @Test
+    public void theChoicesOfVersionOneCarryOver() {
+        app.preferences().edit().clear().putInt("format_version", 1).putBoolean("consented", true)
+                .putBoolean("passive", true).putString("listening", "ON").putString("reminder", "08:30").commit();
+        app.migrate();
+        assertTrue(app.study.hasConsent() && app.study.allowsListening());
+        assertEquals(LocalTime.of(8, 30), Reminder.time(app));
+        assertNotNull(phone.notice(Reminder.NOTICE));
+
+        Phone.await(app.study.withdraw());
+        app.migrate();
+        assertFalse(app.study.hasConsent());
+    }
+}

@@ -1,0 +1,111 @@
+package org.privsdk;
+
+import java.nio.FloatBuffer;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One recording in progress, in flat memory; get one from {@link Measures#stream}. The chunk size never changes the
+ * result. It belongs to one thread at a time, and holds nothing that needs closing.
+ */
+public final class MeasureStream {
+    private final Measures measures;
+    private final MeasuresCard card;
+    private final TaskKind task;
+    private final Converter converter;
+    /** One block is held back, so that the last is never too short to show its own level and noise. */
+    private final float[] pending;
+
+    private int filled;
+    private Tensor statistics;
+    private @Nullable Session session;
+
+    MeasureStream(Measures measures, int sampleRate, TaskKind task) {
+        this.measures = measures;
+        this.task = task;
+        card = measures.card;
+        converter = new Converter(sampleRate);
+        pending = new float[2 * card.blockSamples];
+        statistics = Tensor.of(new float[card.statistics]);
+    }
+
+    /** Takes the first {@code count} 16-bit samples. */
+    public void push(short[] samples, int count) {
+        push(Converter.toFloats(samples, count));
+    }
+
+    /** Takes floats in -1..1. A refused chunk changes nothing. */
+    public void push(float[] samples) {
+        take(converter.push(samples));
+    }
+
+    /** Ends the recording and returns its measures. */
+    public Session flush() {
+        if (session == null) {
+            take(converter.flush());
+            boolean isLongEnough = filled >= card.minSamples;
+            if (isLongEnough) {
+                analyse(filled);
+            }
+            Arrays.fill(pending, 0);
+            session = summarise(isLongEnough);
+        }
+        return session;
+    }
+
+    private void take(float[] samples) {
+        for (int taken = 0; taken < samples.length; ) {
+            int count = Math.min(pending.length - filled, samples.length - taken);
+            System.arraycopy(samples, taken, pending, filled, count);
+            taken += count;
+            filled += count;
+            if (filled == pending.length) {
+                analyse(card.blockSamples);
+                filled = card.blockSamples;
+                System.arraycopy(pending, filled, pending, 0, filled);
+            }
+        }
+    }
+
+    private void analyse(int count) {
+        Map<String, Tensor> inputs = inputs();
+        inputs.put("samples", Tensor.of(Arrays.copyOf(pending, count)));
+        Tensor[] frames = measures.graph("frames").run(inputs, "updated", "periods");
+        statistics = frames[0];
+        if (task == TaskKind.VOWEL) {
+            inputs.remove("vowel");
+            inputs.put("statistics", statistics);
+            inputs.put("periods", frames[1]);
+            statistics = measures.graph("cycles").run(inputs, "updated")[0];
+        }
+    }
+
+    private Session summarise(boolean isLongEnough) {
+        Tensor[] summary = measures.graph("summary").run(inputs(), "values", "conditions", "seconds", "causes", "cause");
+        FloatBuffer row = FloatBuffer.allocate(card.rowLength());
+        row.put(summary[0].values).put(summary[1].values).put(summary[2].values);
+        int cause = (int) summary[4].values[0];
+        String reason = cause == 0 ? null
+                : !isLongEnough ? Reason.TOO_SHORT.text()
+                : !converter.hasSignal() ? Reason.NO_SIGNAL.text()
+                : card.causes.get(cause);
+        Map<String, String> absent = new LinkedHashMap<>();
+        for (int index = 0; index < card.names.size(); index++) {
+            int number = (int) summary[3].values[index];
+            if (number != 0) {
+                absent.put(card.names.get(index), reason == null ? card.causes.get(number) : reason);
+            }
+        }
+        return new Session(card, task, row.array(), absent, reason, converter.seconds(), converter.warnings());
+    }
+
+    private Map<String, Tensor> inputs() {
+        Map<String, Tensor> inputs = new HashMap<>();
+        inputs.put("statistics", statistics);
+        inputs.put("vowel", task.vowelFlag());
+        return inputs;
+    }
+}

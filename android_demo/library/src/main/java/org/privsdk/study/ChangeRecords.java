@@ -1,0 +1,157 @@
+package org.privsdk.study;
+
+import com.google.gson.JsonArray;
+import com.google.gson.JsonObject;
+import java.math.BigDecimal;
+import java.math.MathContext;
+import java.time.LocalDate;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.privsdk.Baseline;
+import org.privsdk.Change;
+import org.privsdk.Measures;
+import org.privsdk.PrivsdkException;
+import org.privsdk.Session;
+import org.privsdk.TaskKind;
+
+/** From sessions to baselines and to the records of format version 2. It works inside the store's transaction. */
+final class ChangeRecords {
+    private final Measures measures;
+    private final List<String> names;
+
+    ChangeRecords(Measures measures) {
+        this.measures = measures;
+        names = measures.names();
+    }
+
+    /** Returns the session's record. With noise there is none, and the change is kept for its period. */
+    @Nullable Record add(State state, Session session, @Nullable String task, LocalDate day, long began, long ended) {
+        requireKind(state.diary.description, session, task);
+        Baseline baseline = baseline(state.diary, task);
+        Change change = baseline.add(session) || session.reason() != null ? null : baseline.compare(session);
+        state.diary.baselines.add(key(task), Json.parse(baseline.toJson()));
+        if (task != null && session.reason() == null) {
+            state.diary.lastDays.addProperty(task, day.toString());
+        }
+        if (state.epsilon == 0) {
+            return record(state, session, task, day, baseline, change);
+        }
+        long length = state.link.periodSeconds();
+        // A period's epsilon covers its own audio alone.
+        if (change != null && began / length == ended / length) {
+            sum(change, state.open(began / length * length, null, 2 * names.size()).total);
+        }
+        return null;
+    }
+
+    /** A period without a change counts as 0, and looks like any other. */
+    Record noisy(State state, long periodStart) {
+        double[] total = state.find(periodStart, null, 2 * names.size()).total;
+        double[] mean = new double[names.size()];
+        for (int index = 0; index < mean.length; index++) {
+            mean[index] = total[index] / Math.max(1, total[mean.length + index]);
+        }
+        JsonArray units = new JsonArray();
+        for (double unit : Noise.add(Noise.clipToGrid(mean, state.link.clip), state.epsilon, Record.SECURE)) {
+            units.add((int) unit);
+        }
+        JsonObject fields = header(state.link, state.diary.baselineId);
+        fields.addProperty("period_start", periodStart);
+        fields.addProperty("period_hours", state.link.periodHours());
+        fields.add("noise", Noise.toJson(state.epsilon, state.link.clip));
+        fields.add("units", units);
+        return new Record(fields);
+    }
+
+    private Baseline baseline(Diary diary, @Nullable String task) {
+        int sessions = diary.description.baselineSessions();
+        if (!diary.baselines.has(key(task))) {
+            return new Baseline(measures, sessions);
+        }
+        JsonObject stored = Json.object(diary.baselines.get(key(task))).deepCopy();
+        // The study may change the length of a baseline that has not begun.
+        if (!Json.array(stored, "rows").iterator().hasNext()) {
+            stored.addProperty("sessions", sessions);
+        }
+        return Baseline.parse(measures, stored.toString(), "the stored baseline");
+    }
+
+    /** {@code total} holds each measure's sum, and then each one's count. */
+    private void sum(Change change, double[] total) {
+        for (int index = 0; index < names.size(); index++) {
+            Double value = change.values().get(names.get(index));
+            if (value != null && !(change.conditionsChanged() && measures.isSensitive(names.get(index)))) {
+                total[index] += value;
+                total[names.size() + index]++;
+            }
+        }
+    }
+
+    private Record record(
+            State state, Session session, @Nullable String task, LocalDate day, Baseline baseline, @Nullable Change change) {
+        JsonObject orders = state.diary.orders;
+        long order = orders.has(day.toString()) ? Json.whole(orders, day.toString()) : 0;
+        orders.addProperty(day.toString(), Math.min(order + 1, ChangeFormat.MAX_ORDER));
+        JsonObject fields = header(state.link, baseline.id());
+        fields.addProperty("day", day.toString());
+        fields.addProperty("order", order);
+        if (task != null) {
+            fields.addProperty("task", task);
+        }
+        if (session.reason() != null) {
+            fields.addProperty("reason", session.reason());
+            return new Record(fields);
+        }
+        if (change == null) {
+            JsonObject progress = new JsonObject();
+            progress.addProperty("filled", baseline.filled());
+            progress.addProperty("needed", baseline.sessions());
+            fields.add("progress", progress);
+        } else {
+            fields.add("change", list(change.values(), value -> Math.round(value * 1000) / 1000.0));
+            // Rounded up, so that a session just past the limit stays unusual.
+            fields.addProperty("distance", Math.ceil(change.distance() * 1000) / 1000);
+            fields.addProperty("conditions_changed", change.conditionsChanged());
+        }
+        if (state.link.level() == Level.MEASURES) {
+            MathContext digits = new MathContext(5);
+            fields.add("measures", list(session.values(), value -> new BigDecimal(value, digits).doubleValue()));
+        }
+        return new Record(fields);
+    }
+
+    private JsonObject header(Link link, String baselineId) {
+        JsonObject fields = new JsonObject();
+        fields.addProperty("format_version", ChangeFormat.VERSION);
+        fields.addProperty("id", Record.randomId());
+        fields.addProperty("model_id", measures.id());
+        fields.addProperty("model_hash", measures.hash());
+        fields.addProperty("level", link.level().text());
+        fields.addProperty("baseline", baselineId);
+        return fields;
+    }
+
+    /** A task that the study has just removed is still taken. */
+    private static void requireKind(Description study, Session session, @Nullable String task) {
+        TaskKind kind = task == null ? TaskKind.SPEECH : session.task();
+        for (Task known : study.tasks()) {
+            kind = known.name().equals(task) ? known.kind() : kind;
+        }
+        if (kind != session.task()) {
+            throw new PrivsdkException("this session was measured as " + session.task().text() + "; measure "
+                    + (task == null ? "listening" : task) + " as " + kind.text());
+        }
+    }
+
+    private static JsonArray list(Map<String, @Nullable Double> values, Function<Double, Double> round) {
+        JsonArray list = new JsonArray();
+        values.values().forEach(value -> list.add(value == null ? null : round.apply(value)));
+        return list;
+    }
+
+    private static String key(@Nullable String task) {
+        return task == null ? "" : task;
+    }
+}

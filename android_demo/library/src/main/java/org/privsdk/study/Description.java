@@ -1,0 +1,79 @@
+package org.privsdk.study;
+
+import com.google.gson.JsonElement;
+import com.google.gson.JsonObject;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import org.privsdk.PrivsdkException;
+
+/** What a study that follows change asks of its participants. {@code docs/protocol.md} specifies it. */
+public final class Description {
+    private static final int FORMAT_VERSION = 1;
+    private static final int MAX_TASKS = 20;
+
+    final JsonObject fields;
+    private final String name;
+    private final String contact;
+    private final boolean closed;
+    private final int baselineSessions;
+    private final boolean listening;
+    private final List<Task> tasks = new ArrayList<>();
+
+    Description(JsonObject fields) {
+        this.fields = fields;
+        Json.require(Json.whole(fields, "format_version") == FORMAT_VERSION, "its format is newer; update the app");
+        name = Json.text(fields, "name", 1, 200);
+        contact = Json.text(fields, "contact", 0, 500);
+        closed = Json.flag(fields, "closed");
+        baselineSessions = (int) Json.whole(fields, "baseline_sessions", 3, 100);
+        listening = Json.flag(fields, "listening");
+        Set<String> names = new HashSet<>();
+        for (JsonElement element : Json.array(fields, "tasks")) {
+            Task task = Task.fromJson(Json.object(element));
+            Json.require(names.add(task.name().toLowerCase(Locale.ROOT)), "two tasks share a name");
+            tasks.add(task);
+        }
+        Json.require(tasks.size() <= MAX_TASKS, "it has too many tasks");
+    }
+
+    /** Asks the link's server. It blocks, and does not count as joining. */
+    public static Description fetch(Link link) {
+        Answer answer = Answer.download(link, "study", Answer.MAX_BYTES);
+        try {
+            return new Description(answer.fields());
+        } catch (IllegalArgumentException error) {
+            throw new PrivsdkException(link.server() + ": its answer does not describe a study (" + error.getMessage()
+                    + "); try another network, or tell the study", error);
+        }
+    }
+
+    public String name() {
+        return name;
+    }
+
+    /** Returns whom participants can ask. It may be empty. */
+    public String contact() {
+        return contact;
+    }
+
+    public boolean isClosed() {
+        return closed;
+    }
+
+    public int baselineSessions() {
+        return baselineSessions;
+    }
+
+    /** Returns whether the study asks for listening in the background. */
+    public boolean asksForListening() {
+        return listening;
+    }
+
+    public List<Task> tasks() {
+        return Collections.unmodifiableList(tasks);
+    }
+}

@@ -1,0 +1,101 @@
+package org.privsdk.study;
+
+import com.google.gson.JsonArray;
+import com.google.gson.JsonElement;
+import com.google.gson.JsonObject;
+import java.io.ByteArrayOutputStream;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import org.privsdk.Extractor;
+
+/**
+ * All heard for one task in one period, since its last record. With noise, it stays until that is sent, and a study
+ * that follows change keeps its period's sums in {@link #total}.
+ */
+final class WindowSession {
+    static final double HOP_SECONDS = (double) Extractor.HOP_SAMPLES / Extractor.SAMPLE_RATE;
+    private static final int LONGEST_GAP = 255;
+
+    final long periodStart;
+    final String task;
+    final List<double[]> rows = new ArrayList<>();
+    final ByteArrayOutputStream gaps = new ByteArrayOutputStream();
+    final double[] total;
+    int windows;
+    /** What to say if there are no windows. */
+    String reason = Record.REASONS.get(0);
+
+    private String encoding;
+    private double lastStart;
+
+    WindowSession(long periodStart, String task, int width) {
+        this.periodStart = periodStart;
+        this.task = task;
+        total = new double[width];
+    }
+
+    /** Counts and sums the rows. A pooled record needs no more, so no more is kept for one. */
+    void count(double[][] added, String cause) {
+        windows += added.length;
+        for (double[] row : added) {
+            for (int column = 0; column < total.length; column++) {
+                total[column] += row[column];
+            }
+        }
+        if (Record.REASONS.indexOf(cause) > Record.REASONS.indexOf(reason)) {
+            reason = cause;
+        }
+    }
+
+    void keep(Matrix added, double[] starts) {
+        encoding = added.encoding;
+        for (int index = 0; index < starts.length; index++) {
+            long steps = rows.isEmpty() ? 1 : Math.round((starts[index] - lastStart) / HOP_SECONDS);
+            gaps.write((int) (steps < 1 ? LONGEST_GAP : Math.min(LONGEST_GAP, steps - 1)));
+            rows.add(added.rows[index]);
+            lastStart = starts[index];
+        }
+    }
+
+    static WindowSession fromJson(JsonObject fields) {
+        List<Double> sums = new ArrayList<>();
+        for (JsonElement sum : Json.array(fields, "total")) {
+            sums.add(sum.getAsDouble());
+        }
+        String task = Json.has(fields, "task") ? Json.text(fields, "task") : null;
+        WindowSession session = new WindowSession(Json.whole(fields, "period_start"), task, sums.size());
+        for (int column = 0; column < sums.size(); column++) {
+            session.total[column] = sums.get(column);
+        }
+        session.windows = (int) Json.whole(fields, "windows");
+        session.reason = Json.text(fields, "reason");
+        if (Json.has(fields, "rows")) {
+            Matrix kept = Matrix.fromJson(Json.object(fields.get("rows")));
+            session.encoding = kept.encoding;
+            Collections.addAll(session.rows, kept.rows);
+            session.gaps.write(Matrix.decode(Json.text(fields, "gaps"), kept.rows.length), 0, kept.rows.length);
+            session.lastStart = Json.number(fields, "last_start", 0, Double.MAX_VALUE);
+        }
+        return session;
+    }
+
+    JsonObject toJson() {
+        JsonObject fields = new JsonObject();
+        fields.addProperty("period_start", periodStart);
+        fields.addProperty("task", task);
+        fields.addProperty("windows", windows);
+        fields.addProperty("reason", reason);
+        JsonArray sums = new JsonArray();
+        for (double sum : total) {
+            sums.add(sum);
+        }
+        fields.add("total", sums);
+        if (!rows.isEmpty()) {
+            fields.add("rows", new Matrix(encoding, rows.toArray(new double[0][])).toJson());
+            fields.addProperty("gaps", Matrix.encode(gaps.toByteArray()));
+            fields.addProperty("last_start", lastStart);
+        }
+        return fields;
+    }
+}

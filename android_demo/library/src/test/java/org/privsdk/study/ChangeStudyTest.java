@@ -1,0 +1,214 @@
+package org.privsdk.study;
+
+import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertFalse;
+import static org.junit.Assert.assertNotEquals;
+import static org.junit.Assert.assertNull;
+import static org.junit.Assert.assertThrows;
+import static org.junit.Assert.assertTrue;
+import static org.privsdk.study.Examples.DAY;
+
+import com.google.gson.Gson;
+import com.google.gson.JsonElement;
+import com.google.gson.JsonObject;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Clock;
+import java.time.Instant;
+import java.time.ZoneId;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Collectors;
+import org.junit.After;
+import org.junit.Before;
+import org.junit.Rule;
+import org.junit.Test;
+import org.junit.rules.TemporaryFolder;
+import org.privsdk.Measures;
+import org.privsdk.PrivsdkException;
+import org.privsdk.Reason;
+import org.privsdk.Samples;
+import org.privsdk.Session;
+import org.privsdk.TaskKind;
+
+/** A device in a study that follows change, and its formats against the fixtures that Python reads too. */
+public class ChangeStudyTest {
+    private static final Measures MEASURES = Samples.measures();
+    private static final Session USUAL = MEASURES.measure(Samples.HELLO.floats(), Samples.HELLO.rate, TaskKind.READING);
+    /** The same samples, played a fifth slower and lower. */
+    private static final Session SLOW =
+            MEASURES.measure(Samples.HELLO.floats(), Samples.HELLO.rate * 4 / 5, TaskKind.READING);
+
+    private static final String NOISE = "&epsilon=100&period=86400&budget=9000&clip=10";
+
+    @Rule
+    public final TemporaryFolder folder = new TemporaryFolder();
+
+    private final Examples.Time time = new Examples.Time();
+    private final JsonObject description = fixture("descriptions").get(0).getAsJsonObject("description");
+    private MockServer server;
+
+    @Before
+    public void start() throws IOException {
+        server = new MockServer(() -> time.now);
+        description.addProperty("baseline_sessions", 3);
+    }
+
+    @After
+    public void stop() throws IOException {
+        server.close();
+    }
+
+    private static List<JsonObject> fixture(String name) {
+        return Examples.lines("../change/" + name + ".jsonl");
+    }
+
+    private Device restart() {
+        return Device.forChange(folder.getRoot().toPath(), MEASURES, time);
+    }
+
+    private Link link(String level, String extra) {
+        return Link.parse(fixture("links").get(0).get("link").getAsString()
+                .replace("https://study.example.org", "http://127.0.0.1:" + server.port())
+                .replaceAll("model=.*&level=change", "model=" + MEASURES.id() + "&hash=" + MEASURES.hash() + "&level=" + level)
+                + extra);
+    }
+
+    private void joinAndFill(String level, String extra) {
+        restart().enrol(link(level, extra), new Description(description));
+        for (int session = 0; session < 3; session++) {
+            restart().addSession(USUAL, "reading");
+        }
+    }
+
+    private List<JsonObject> queued() throws IOException {
+        return Examples.queued(folder.getRoot().toPath()).stream().map(Json::parse).collect(Collectors.toList());
+    }
+
+    private List<String> due() {
+        return restart().dueTasks().stream().map(Task::name).collect(Collectors.toList());
+    }
+
+    private static void assertJudged(JsonObject line, Runnable read) {
+        boolean isRead = true;
+        try {
+            read.run();
+        } catch (PrivsdkException | IllegalArgumentException refused) {
+            isRead = false;
+        }
+        assertEquals(line.get("why").getAsString(), line.get("valid").getAsBoolean(), isRead);
+    }
+
+    @Test
+    public void theSharedFixturesAreJudgedAsPythonJudgesThem() {
+        fixture("records").forEach(record -> assertEquals(record, Record.parse(record.toString()).toJson()));
+        fixture("invalid-records").forEach(line -> assertJudged(line, () -> Record.parse(line.get("record").toString())));
+        fixture("links").forEach(line -> assertJudged(line, () -> Link.parse(line.get("link").getAsString())));
+        fixture("descriptions").forEach(line -> assertJudged(line, () -> new Description(line.getAsJsonObject("description"))));
+    }
+
+    @Test
+    public void onlyProgressLeavesUntilTheBaselineIsFullAndThenOnlyTheChange() throws IOException {
+        joinAndFill("change", "");
+        restart().addSession(USUAL.because(Reason.MICROPHONE_BUSY), "reading");
+        time.now += DAY;
+        restart().addSession(SLOW, "reading");
+        List<JsonObject> records = queued();
+        assertEquals("{\"filled\":3,\"needed\":3}", records.get(2).get("progress").toString());
+        assertEquals("microphone busy", records.get(3).get("reason").getAsString());
+        assertEquals(3, records.get(3).get("order").getAsInt());
+        JsonObject change = records.get(4);
+        assertEquals("2026-01-02 0", change.get("day").getAsString() + " " + change.get("order"));
+        assertTrue(change.getAsJsonArray("change").get(MEASURES.names().indexOf("pitch")).getAsDouble() < -1);
+        assertEquals(1, records.stream().map(record -> record.get("baseline")).distinct().count());
+        assertFalse(records.stream().anyMatch(record -> record.has("measures")));
+    }
+
+    @Test
+    public void theLevelMeasuresAlsoSendsTheValuesUnderTheLocalDay() throws IOException {
+        Clock auckland = Clock.fixed(Instant.parse("2026-01-01T20:00:00Z"), ZoneId.of("Pacific/Auckland"));
+        Device device = Device.forChange(folder.getRoot().toPath(), MEASURES, auckland);
+        device.enrol(link("measures", ""), new Description(description));
+        JsonObject record = Json.parse(device.addSession(USUAL, "reading"));
+        assertEquals("2026-01-02", record.get("day").getAsString());
+        JsonElement pitch = record.getAsJsonArray("measures").get(MEASURES.names().indexOf("pitch"));
+        assertEquals(USUAL.values().get("pitch"), pitch.getAsDouble(), 0.01);
+    }
+
+    @Test
+    public void aTaskIsDueUntilItHasAUsableSessionOfItsOwnKind() {
+        assertThrows(PrivsdkException.class, () -> restart().enrol(link("change", "")));
+        restart().enrol(link("change", ""), new Description(description));
+        restart().addSession(USUAL.because(Reason.PAUSED), "reading");
+        assertThrows(PrivsdkException.class, () -> restart().addSession(USUAL, "Vokal"));
+        assertThrows(PrivsdkException.class, () -> restart().addSession(USUAL, null));
+        assertEquals(Arrays.asList("reading", "Vokal"), due());
+        restart().addSession(USUAL, "reading");
+        assertEquals(Arrays.asList("Vokal"), due());
+        time.now += DAY;
+        assertEquals(Arrays.asList("reading", "Vokal"), due());
+    }
+
+    @Test
+    public void withNoiseEveryPeriodLooksAlikeAndHoldsItsMeanChange() throws IOException {
+        joinAndFill("change", NOISE);
+        time.now += DAY;
+        assertNull(restart().addSession(SLOW, "reading"));
+        time.now += DAY;
+        Instant now = time.instant();
+        restart().addSession(SLOW, "reading", now, now.plusSeconds(DAY));
+        time.now += DAY;
+        assertEquals(3, restart().sync().sent());
+        List<JsonElement> records = server.batches.get(0).asList();
+        String varying = "\"(id|period_start)\":[^,}]*|\\[.*]";
+        assertEquals(1, records.stream().map(record -> record.toString().replaceAll(varying, "")).distinct().count());
+        // The noise has a scale of 20 units a measure, and a clipped change has 1024 in all.
+        for (int day = 0; day < 3; day++) {
+            int[] units = new Gson().fromJson(records.get(day).getAsJsonObject().get("units"), int[].class);
+            double noise = 20.48 * units.length;
+            assertEquals(day == 1, Arrays.stream(units).map(Math::abs).sum() > noise + 5 * 20.48 * Math.sqrt(units.length));
+        }
+    }
+
+    @Test
+    public void aRenewalKeepsTheBaselineAndAWithdrawalDeletesIt() throws IOException {
+        joinAndFill("change", "");
+        restart().enrol(Link.parse(link("change", "").text.replace("token=Zk3", "token=New")));
+        JsonObject before = Json.parse(restart().addSession(USUAL, "reading"));
+        assertTrue(before.has("change"));
+        restart().withdraw();
+        assertFalse(Disk.read(folder.getRoot().toPath().resolve("state.json")).contains("rows"));
+        restart().leave();
+        joinAndFill("change", "");
+        assertNotEquals(before.get("baseline"), queued().get(0).get("baseline"));
+    }
+
+    @Test
+    public void anUploadRefreshesThePromptsAndAClosedStudyTakesNothing() {
+        joinAndFill("change", "");
+        description.getAsJsonArray("tasks").remove(1);
+        server.files.put("study", description.toString().getBytes(StandardCharsets.UTF_8));
+        restart().sync(DeviceState.NO_PERMISSION);
+        assertEquals("no permission", server.state);
+        assertEquals(1, restart().description().tasks().size());
+
+        restart().addSession(USUAL, "reading");
+        server.script.add("403 {\"error\":\"closed\"}");
+        assertEquals(Sync.Outcome.REFUSED, restart().sync().outcome());
+        assertEquals(1, restart().status().queued());
+        assertThrows(PrivsdkException.class, () -> restart().addSession(USUAL, "reading"));
+    }
+
+    @Test
+    public void aFolderOfVersionThreeOpensWithItsBaseline() throws IOException {
+        Path fixture = Samples.REPOSITORY.resolve("tests/android/fixtures/version-3");
+        Examples.copy(fixture, folder.getRoot().toPath());
+        assertEquals(3, queued().size());
+        assertEquals(Arrays.asList("Vokal"), due());
+        restart().setMaxQueueBytes(1000);
+        assertEquals(Json.parse(Disk.read(fixture.resolve("state.json"))).get("diary"),
+                Json.parse(Disk.read(folder.getRoot().toPath().resolve("state.json"))).get("diary"));
+    }
+}

@@ -1,0 +1,80 @@
+package org.privsdk.android;
+
+import java.time.Duration;
+import java.time.Instant;
+import java.time.ZonedDateTime;
+import org.jspecify.annotations.Nullable;
+import org.privsdk.Extractor;
+import org.privsdk.MeasureStream;
+import org.privsdk.Reason;
+import org.privsdk.Session;
+import org.privsdk.TaskKind;
+import org.privsdk.study.Link;
+
+/**
+ * In a study that follows change, all that listening hears until it stops or the day ends is one session. It is
+ * held in memory between turns, and belongs to the thread that records.
+ */
+final class ListeningSession {
+    /** It ends this early, to be handed over while its day and its period are still open. */
+    private static final int MARGIN_SECONDS = 2;
+
+    private final Study study;
+    private @Nullable MeasureStream stream;
+    private Instant began = Instant.EPOCH;
+    private Instant lastHeard = Instant.EPOCH;
+    private Instant end = Instant.EPOCH;
+    /** Why the latest turn was cut short, which is the session's reason if it holds no speech. */
+    private @Nullable Reason obstacle;
+
+    ListeningSession(Study study) {
+        this.study = study;
+    }
+
+    /** With noise, a session must also lie within one period. */
+    static Instant endOf(ZonedDateTime moment, Link link) {
+        Instant midnight = moment.toLocalDate().plusDays(1).atStartOfDay(moment.getZone()).toInstant();
+        long length = link.periodHours() * 3600L;
+        Instant periodEnd = Instant.ofEpochSecond((moment.toEpochSecond() / length + 1) * length);
+        return link.epsilon() > 0 && periodEnd.isBefore(midnight) ? periodEnd : midnight;
+    }
+
+    /** Returns the stream that goes on, or a new one once that has had its day. */
+    MeasureStream open(Link link) {
+        ZonedDateTime now = ZonedDateTime.now();
+        if (!endOf(now, link).equals(end)) {
+            close();
+        }
+        if (stream == null) {
+            stream = study.measures().stream(Extractor.SAMPLE_RATE, TaskKind.SPEECH);
+            began = lastHeard = now.toInstant();
+            end = endOf(now, link);
+        }
+        return stream;
+    }
+
+    long secondsLeft() {
+        return Math.max(0, Duration.between(Instant.now(), end).getSeconds() - MARGIN_SECONDS);
+    }
+
+    /** Returns in how many seconds the next session can begin. */
+    long secondsToNext() {
+        return secondsLeft() + 2 * MARGIN_SECONDS;
+    }
+
+    void heard(@Nullable Reason obstacle) {
+        this.obstacle = obstacle;
+        lastHeard = Instant.now();
+    }
+
+    /** Hands the study what was heard. After a withdrawal it is dropped. */
+    void close() {
+        MeasureStream heard = stream;
+        stream = null;
+        if (heard != null && study.hasConsent()) {
+            Session session = heard.flush();
+            boolean isObstructed = session.reason() != null && obstacle != null;
+            Turn.keep(study, isObstructed ? session.because(obstacle) : session, null, began, lastHeard);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+package org.privsdk.android;
+
+import android.os.Handler;
+import org.jspecify.annotations.Nullable;
+import org.privsdk.Features;
+import org.privsdk.study.Task;
+
+/** The latest recording, for a screen to show. It is never stored, and any thread may read it. */
+public final class Live {
+    private static final int LONGEST_RECORD_TEXT = 700;
+
+    volatile boolean serving;
+    volatile boolean microphoneOn;
+    volatile double secondsSpeech;
+    volatile @Nullable String missing;
+
+    private final Handler main;
+    private volatile @Nullable Runnable observer;
+    private volatile @Nullable Task task;
+    private volatile double level;
+    private volatile boolean speaking;
+    private volatile double secondsHeard;
+    private volatile double windowMilliseconds;
+    private volatile @Nullable String record;
+
+    Live(Handler main) {
+        this.main = main;
+    }
+
+    /** Has the main thread run {@code observer} after each change here or in the study, until it is set to null. */
+    public void observe(@Nullable Runnable observer) {
+        this.observer = observer;
+    }
+
+    /** Returns whether the service runs in this process. */
+    public boolean isServing() {
+        return serving;
+    }
+
+    public boolean isMicrophoneOn() {
+        return microphoneOn;
+    }
+
+    /** Returns null for listening. */
+    public @Nullable Task task() {
+        return task;
+    }
+
+    /** Returns the RMS of the last 190 ms, from 0 to 1. */
+    public double level() {
+        return level;
+    }
+
+    /** Returns whether an extractor kept the last window. Measures give no such verdict. */
+    public boolean isSpeaking() {
+        return speaking;
+    }
+
+    public double secondsHeard() {
+        return secondsHeard;
+    }
+
+    /** Measures give it only at a task's end. */
+    public double secondsSpeech() {
+        return secondsSpeech;
+    }
+
+    /** Returns how long an extractor took for its last window of speech, or 0. */
+    public double windowMilliseconds() {
+        return windowMilliseconds;
+    }
+
+    /** Returns the start of the record that is sent or would be, for the participant's eyes, or null. */
+    public @Nullable String record() {
+        return record;
+    }
+
+    /** Returns why there is no data, or null. */
+    public @Nullable String missing() {
+        return missing;
+    }
+
+    boolean isObserved() {
+        return observer != null;
+    }
+
+    void begin(@Nullable Task task) {
+        this.task = task;
+        speaking = false;
+        secondsHeard = 0;
+        secondsSpeech = 0;
+        windowMilliseconds = 0;
+        record = null;
+        missing = null;
+        changed();
+    }
+
+    void hop(Features features, double level, long nanoseconds) {
+        speaking = features.vectors().length > 0;
+        secondsSpeech = features.secondsSpeech();
+        // Silence skips the model, and would flatter the figure.
+        if (speaking) {
+            windowMilliseconds = nanoseconds / 1e6;
+        }
+        hop(features.secondsHeard(), level);
+    }
+
+    void hop(double secondsHeard, double level) {
+        this.secondsHeard = secondsHeard;
+        this.level = level;
+        microphoneOn = true;
+        changed();
+    }
+
+    void showRecord(@Nullable String text) {
+        boolean isLong = text != null && text.length() > LONGEST_RECORD_TEXT;
+        record = isLong ? text.substring(0, LONGEST_RECORD_TEXT) + "…" : text;
+    }
+
+    void changed() {
+        if (isObserved()) {
+            main.post(() -> {
+                Runnable current = observer;
+                if (current != null) {
+                    current.run();
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,299 @@
+package org.privsdk.android;
+
+import android.annotation.SuppressLint;
+import android.content.Context;
+import android.content.Intent;
+import android.net.Uri;
+import android.os.Handler;
+import android.os.Looper;
+import java.io.File;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.privsdk.Card;
+import org.privsdk.Extractor;
+import org.privsdk.Measures;
+import org.privsdk.PrivsdkException;
+import org.privsdk.study.Description;
+import org.privsdk.study.Device;
+import org.privsdk.study.Link;
+import org.privsdk.study.Preview;
+import org.privsdk.study.Status;
+import org.privsdk.study.StudyModel;
+import org.privsdk.study.Task;
+
+/**
+ * This phone's part in a study: joining, recording in a foreground service, and uploading through WorkManager.
+ * Call it on the main thread of the app's main process, except where a method says that it reads the disk.
+ * Its futures complete on the main thread, and fail with a {@link PrivsdkException} of one line.
+ */
+public final class Study {
+    private static final String DEFAULT_MODEL = "default";
+
+    // It holds the application's context, which leaks nothing.
+    @SuppressLint("StaticFieldLeak")
+    private static @Nullable Study instance;
+
+    final Context context;
+    final Handler main = new Handler(Looper.getMainLooper());
+    final Live live = new Live(main);
+    final Choices choices;
+    /** What the next command to record a task means. */
+    @Nullable Task requested;
+
+    private final Path folder;
+    private final Path models;
+    private final Map<String, Card> cards = new ConcurrentHashMap<>();
+    private @Nullable Measures measures;
+
+    private Study(Context context) {
+        this.context = context;
+        File root = context.getNoBackupFilesDir();
+        folder = root.toPath().resolve("study");
+        models = root.toPath().resolve("study-models");
+        choices = new Choices(new File(root, "study-choices.properties"));
+        Notices.createChannels(context);
+    }
+
+    public static synchronized Study of(Context context) {
+        if (instance == null || instance.context != context.getApplicationContext()) {
+            instance = new Study(context.getApplicationContext());
+        }
+        return instance;
+    }
+
+    /** Returns the text of the link that opened the app or was shared with it, or null. */
+    public static @Nullable String linkIn(Intent intent) {
+        Uri data = intent.getData();
+        if (data != null) {
+            boolean isWrapped = "privsdk".equals(data.getScheme()) && data.isHierarchical();
+            return isWrapped ? data.getQueryParameter("link") : data.toString();
+        }
+        CharSequence shared = intent.getCharSequenceExtra(Intent.EXTRA_TEXT);
+        // A browser or a mail app shares a title or a greeting along with the link.
+        return shared == null ? null : shared.toString().replaceFirst("(?is)^.*?(https?://\\S+/join#\\S+).*$", "$1");
+    }
+
+    /**
+     * Gets what a consent screen should show. It asks the link's server for its tasks, or for a model that the app
+     * lacks, and joins nothing.
+     */
+    public CompletableFuture<Invitation> preview(String link) {
+        return inBackground(() -> invite(Link.parse(link)));
+    }
+
+    /** Joins, once the participant has agreed, or renews the token. Uploads begin. */
+    public CompletableFuture<Invitation> join(String link, boolean allowsListening) {
+        stop();
+        return inBackground(() -> {
+            Invitation invitation = invite(Link.parse(link));
+            try {
+                device(invitation.link()).enrol(invitation.link(), invitation.description());
+                choices.consent(allowsListening && invitation.asksForListening());
+                choices.setMessage("");
+            } finally {
+                // Even a refusal may have given an unfinished withdrawal the token that it needs.
+                upload();
+            }
+            return invitation;
+        });
+    }
+
+    /** Changes what the participant allows. Outside a study it lets them try the microphone, and nothing is kept. */
+    public void consent(boolean allowsListening) {
+        if (!allowsListening) {
+            stop();
+        }
+        choices.consent(allowsListening);
+    }
+
+    /** Returns whether the microphone may be opened. A withdrawal ends that, also one by the researcher. */
+    public boolean hasConsent() {
+        return choices.hasConsented();
+    }
+
+    public boolean allowsListening() {
+        return choices.allowsListening();
+    }
+
+    /** Starts or resumes listening by the study's duty cycle. Android allows it only while the app is on the screen. */
+    public void listen() {
+        command(RecordingService.LISTEN);
+    }
+
+    /** Records a task, while the app is on the screen. Listening waits meanwhile. */
+    public void record(Task task) {
+        requested = task;
+        command(RecordingService.TASK);
+    }
+
+    /** Ends a task before its time, and keeps it. */
+    public void finishTask() {
+        if (live.serving) {
+            command(RecordingService.FINISH);
+        }
+    }
+
+    /** Closes the microphone until {@link #listen}. The study learns that this is why data is missing. */
+    public void pause() {
+        if (live.serving) {
+            command(RecordingService.PAUSE);
+        }
+    }
+
+    /** Closes the microphone and ends the service. What was heard is queued. */
+    public void stop() {
+        choices.setListening(Listening.OFF);
+        context.stopService(new Intent(context, RecordingService.class));
+        TurnAlarm.cancel(context);
+        Notices.cancel(context, Notices.RESUME);
+        live.changed();
+    }
+
+    /** Returns the participant's choice. After a reboot it can be on while {@link Live#isServing} is not. */
+    public Listening listening() {
+        return choices.listening();
+    }
+
+    /** Stops, deletes the baselines and what is unsent, and has the server delete the rest when it can be reached. */
+    public CompletableFuture<Status> withdraw() {
+        endConsent();
+        return inBackground(() -> {
+            Device device = device(null);
+            device.withdraw();
+            upload();
+            return device.status();
+        });
+    }
+
+    /** Uploads as soon as there is a network, and from then on whenever something is due. Joining calls it. */
+    public void upload() {
+        UploadWorker.schedule(context);
+    }
+
+    public Live live() {
+        return live;
+    }
+
+    /** Returns what the last contact with the server has to tell the participant. It is mostly empty. */
+    public String message() {
+        return choices.message();
+    }
+
+    /** Returns the terms of the study that this phone is in, or null. It reads the disk. */
+    public @Nullable Invitation joined() {
+        Device device = device(null);
+        Link link = device.link();
+        return link == null || device.status().isWithdrawing() ? null : invitation(link, device.description());
+    }
+
+    /** Returns the study's own tasks, if it has any. It reads the disk. */
+    public List<Task> tasks() {
+        Description description = device(null).description();
+        return description == null ? Collections.emptyList() : description.tasks();
+    }
+
+    /** Returns whether one of {@link #tasks} is due, or one of the app's own is not done today. It reads the disk. */
+    public boolean isDue(Task task) {
+        Device device = device(null);
+        return device.description() == null
+                ? !choices.isDoneToday(task)
+                : device.dueTasks().stream().anyMatch(due -> due.name().equals(task.name()));
+    }
+
+    /** Returns the queue and the budget. It reads the disk, as do all of its methods. */
+    public Device device() {
+        return device(device(null).link());
+    }
+
+    void endConsent() {
+        stop();
+        choices.forget();
+        live.begin(null);
+    }
+
+    synchronized Measures measures() {
+        if (measures == null) {
+            measures = BundledModels.measures(context);
+        }
+        return measures;
+    }
+
+    /** Loads the study's extractor, or outside a study the default one. */
+    Extractor extractor(@Nullable Link link) {
+        Path fetched = link == null ? null : StudyModel.find(link, models);
+        return fetched != null
+                ? Extractor.load(fetched)
+                : BundledModels.load(context, link == null ? DEFAULT_MODEL : link.modelId());
+    }
+
+    /** An update of the app may have dropped the model of the study that it is in. It blocks. */
+    void restoreModel() {
+        Device device = device(null);
+        Link link = device.link();
+        if (link != null && !link.level().followsChange() && !device.status().isWithdrawing() && card(link) == null) {
+            StudyModel.fetch(link, models);
+        }
+    }
+
+    Device deviceFor(Extractor extractor) {
+        return new Device(folder, extractor.card());
+    }
+
+    /** With null, or without the study's model, it can still send the queue and withdraw. */
+    private Device device(@Nullable Link link) {
+        Card card = link == null || link.level().followsChange() ? null : card(link);
+        return card == null ? Device.forChange(folder, measures()) : new Device(folder, card);
+    }
+
+    private Invitation invite(Link link) {
+        if (link.level().followsChange()) {
+            return invitation(link, Description.fetch(link));
+        }
+        if (card(link) == null) {
+            StudyModel.fetch(link, models);
+        }
+        return invitation(link, null);
+    }
+
+    private Invitation invitation(Link link, @Nullable Description description) {
+        Preview noise = device(link).preview(link);
+        return new Invitation(link, description, description == null ? card(link).privacy() : measures().privacy(), noise);
+    }
+
+    /** Returns the card that the link pins, from the app or from an earlier fetch. */
+    private @Nullable Card card(Link link) {
+        return cards.computeIfAbsent(link.modelId() + " " + link.modelHash(), key -> {
+            Path fetched = StudyModel.find(link, models);
+            if (fetched != null) {
+                return StudyModel.card(fetched);
+            }
+            boolean isBundled = BundledModels.available(context).contains(link.modelId());
+            Card card = isBundled ? BundledModels.card(context, link.modelId()) : null;
+            return card != null && card.hash().equals(link.modelHash()) ? card : null;
+        });
+    }
+
+    private void command(String action) {
+        context.startService(RecordingService.intent(context, action));
+    }
+
+    private <T> CompletableFuture<T> inBackground(Supplier<T> work) {
+        CompletableFuture<T> future = new CompletableFuture<>();
+        new Thread(() -> {
+            try {
+                T result = work.get();
+                main.post(() -> future.complete(result));
+            } catch (PrivsdkException error) {
+                main.post(() -> future.completeExceptionally(error));
+            }
+            live.changed();
+        }, "privsdk study").start();
+        return future;
+    }
+}

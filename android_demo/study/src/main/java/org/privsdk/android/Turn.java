@@ -1,0 +1,212 @@
+package org.privsdk.android;
+
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.privsdk.Extractor;
+import org.privsdk.Features;
+import org.privsdk.MeasureStream;
+import org.privsdk.PrivsdkException;
+import org.privsdk.Reason;
+import org.privsdk.Session;
+import org.privsdk.study.BudgetSpentException;
+import org.privsdk.study.Description;
+import org.privsdk.study.Device;
+import org.privsdk.study.Link;
+import org.privsdk.study.Status;
+import org.privsdk.study.Task;
+
+/** One use of the microphone, off the main thread: a prompted task, or one turn of the duty cycle. */
+final class Turn {
+    /** The duty cycle outside a study. */
+    static final int LISTEN_SECONDS = 60;
+
+    static final int EVERY_SECONDS = 600;
+    /** A long turn's features are handed to the study in parts, and a kill loses at most one. */
+    private static final int PART_SECONDS = 120;
+    /** After a turn that was cut short, so that a busy microphone is not asked again and again. */
+    private static final int RETRY_SECONDS = 60;
+
+    private static final int HOPS_PER_PREVIEW = 10;
+
+    /** Null in listening. */
+    final @Nullable Task task;
+    /** From the start of this turn to that of the next. */
+    long everySeconds = EVERY_SECONDS;
+    /** Whether the study will take nothing more from listening. */
+    boolean endsListening;
+
+    private final Study study;
+    private final Live live;
+    private final ListeningSession listening;
+    private volatile boolean paused;
+    private volatile boolean finished;
+    private long samplesHeard;
+
+    Turn(Study study, ListeningSession listening, @Nullable Task task) {
+        this.study = study;
+        this.listening = listening;
+        this.task = task;
+        live = study.live;
+    }
+
+    void pause() {
+        paused = true;
+    }
+
+    /** Ends a task early, as a whole one. */
+    void finish() {
+        finished = task != null;
+    }
+
+    void run() {
+        live.begin(task);
+        try {
+            record();
+        } catch (PrivsdkException error) {
+            endsListening |= error instanceof BudgetSpentException;
+            everySeconds = Math.max(everySeconds, RETRY_SECONDS);
+            live.missing = error.getMessage();
+            if (study.hasConsent()) {
+                Notices.problem(study.context, error.getMessage());
+            }
+        } finally {
+            live.microphoneOn = false;
+            live.changed();
+        }
+    }
+
+    private void record() {
+        Device device = study.device();
+        Status status = device.status();
+        Link link = status.isWithdrawing() ? null : device.link();
+        if (link == null) {
+            extract(null);
+            return;
+        }
+        everySeconds = link.everySeconds();
+        Description description = device.description();
+        endsListening = status.isClosed() || description != null && !description.asksForListening();
+        device.check();
+        Notices.cancel(study.context, Notices.PROBLEM);
+        if (description == null) {
+            extract(link);
+        } else if (task != null) {
+            measureTask(task);
+        } else if (!endsListening) {
+            measureTurn(link);
+        }
+    }
+
+    private void measureTask(Task task) {
+        Instant began = Instant.now();
+        MeasureStream stream = study.measures().stream(Extractor.SAMPLE_RATE, task.kind());
+        Reason obstacle = measure(stream, task.seconds());
+        Session session = obstacle == null ? stream.flush() : stream.flush().because(obstacle);
+        if (study.hasConsent()) {
+            live.missing = session.reason();
+            live.secondsSpeech = session.secondsSpeech();
+            keep(study, session, task.name(), began, Instant.now());
+        }
+    }
+
+    private void measureTurn(Link link) {
+        MeasureStream stream = listening.open(link);
+        long nextSession = listening.secondsToNext();
+        long seconds = Math.min(link.listenSeconds(), listening.secondsLeft());
+        Reason obstacle = measure(stream, seconds);
+        listening.heard(obstacle);
+        live.missing = obstacle == null ? null : obstacle.text();
+        if (obstacle != null) {
+            everySeconds = Math.max(everySeconds, RETRY_SECONDS);
+        } else if (seconds < link.listenSeconds()) {
+            everySeconds = nextSession;
+        }
+        // The next turn may come late, so the day's last minute is given up. A stub would spoil the baseline.
+        if (everySeconds + RETRY_SECONDS >= nextSession) {
+            everySeconds = Math.max(everySeconds, nextSession);
+            listening.close();
+        }
+    }
+
+    private @Nullable Reason measure(MeasureStream stream, long seconds) {
+        return new Capture(study.context, () -> paused).run(seconds, (samples, count) -> {
+            stream.push(samples, count);
+            samplesHeard += count;
+            live.hop((double) samplesHeard / Extractor.SAMPLE_RATE, Capture.level(samples, count));
+            return !finished;
+        });
+    }
+
+    /** Records with noise keep to the clock, so that their timing tells nothing. */
+    static void keep(Study study, Session session, @Nullable String task, Instant began, Instant ended) {
+        String record = study.device().addSession(session, task, began, ended);
+        study.live.showRecord(record);
+        if (record != null) {
+            study.upload();
+        }
+    }
+
+    private void extract(@Nullable Link link) {
+        int seconds = task != null ? task.seconds() : link != null ? link.listenSeconds() : LISTEN_SECONDS;
+        String name = task == null ? null : task.name();
+        boolean isCut = false;
+        int windows = 0;
+        try (Extractor extractor = study.extractor(link)) {
+            Device device = study.deviceFor(extractor);
+            for (int left = seconds, part; left > 0 && !isCut && !finished; left -= part) {
+                Instant began = Instant.now();
+                part = link != null ? partSeconds(left, began, link.periodHours()) : Math.min(left, PART_SECONDS);
+                Features features = extract(extractor, device, name, part);
+                if (!study.hasConsent()) {
+                    return;
+                }
+                isCut = features.secondsHeard() < part && !finished;
+                // Half a task is not like a whole one.
+                if (task != null && features.warnings().contains(Microphone.INTERRUPTED)) {
+                    features = extractor.stream(Extractor.SAMPLE_RATE).flush().because(Reason.MICROPHONE_BUSY);
+                }
+                windows += features.vectors().length;
+                live.missing = features.reason() == null ? null : features.reason().text();
+                live.showRecord(device.describe(features, name));
+                if (link != null) {
+                    device.add(features, name, began);
+                }
+            }
+            if (isCut) {
+                everySeconds = Math.max(everySeconds, RETRY_SECONDS);
+            } else if (task != null && windows >= extractor.card().minWindows()) {
+                study.choices.setDoneToday(task);
+            }
+        }
+        if (task != null) {
+            flush(study);
+        }
+    }
+
+    /** A part ends with the study's period, so that the next period starts with a stream of its own. */
+    static int partSeconds(int left, Instant began, int periodHours) {
+        long length = periodHours * 3600L;
+        return (int) Math.min(Math.min(left, PART_SECONDS), length - Math.floorMod(began.getEpochSecond(), length));
+    }
+
+    private Features extract(Extractor extractor, Device device, @Nullable String name, int seconds) {
+        List<Features> heard = new ArrayList<>();
+        return new Microphone(study.context, extractor).record(seconds, (features, level, nanoseconds) -> {
+            heard.add(features);
+            if (heard.size() % HOPS_PER_PREVIEW == 0 && live.isObserved()) {
+                live.showRecord(device.describe(Features.join(heard), name));
+            }
+            live.hop(features, level, nanoseconds);
+        }, () -> paused, () -> finished);
+    }
+
+    /** Queues the features that were heard, unless they wait for the end of a period with noise. */
+    static void flush(Study study) {
+        Device device = study.device();
+        if (device.status().epsilon() == 0 && device.flush() > 0) {
+            study.upload();
+        }
+    }
+}

@@ -1,0 +1,142 @@
+package org.privsdk.android;
+
+import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertNotNull;
+import static org.junit.Assert.assertNull;
+import static org.junit.Assert.assertTrue;
+import static org.privsdk.android.Phone.await;
+import static org.robolectric.Shadows.shadowOf;
+
+import android.app.Application;
+import android.content.Intent;
+import android.os.Looper;
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.ZonedDateTime;
+import java.util.Arrays;
+import java.util.concurrent.Semaphore;
+import org.junit.Test;
+import org.junit.runner.RunWith;
+import org.privsdk.Samples;
+import org.privsdk.study.Link;
+import org.robolectric.RobolectricTestRunner;
+
+@RunWith(RobolectricTestRunner.class)
+public class RecordingServiceTest {
+    private final Phone phone = new Phone();
+    private final Application app = phone.app;
+    private final Study study = phone.study;
+
+    private void listen() {
+        study.listen();
+        phone.deliver();
+    }
+
+    private void press(String label) {
+        assertEquals(label, phone.notice(Notices.RECORDING).actions[0].title);
+        phone.send(shadowOf(phone.notice(Notices.RECORDING).actions[0].actionIntent).getSavedIntent());
+    }
+
+    @Test
+    public void nothingIsRecordedWithoutConsentNorPassivelyWithoutThatChoice() {
+        phone.allowed(false);
+        listen();
+        phone.awaitStop();
+        study.endConsent();
+        phone.runTask(Phone.READ);
+        assertEquals(0, phone.opened.get());
+    }
+
+    @Test
+    public void passiveListeningKeepsItsDutyCycleInTheForeground() {
+        phone.allowed(true);
+        listen();
+        assertEquals(Notices.RECORDING, shadowOf(phone.service).getLastForegroundNotificationId());
+        phone.awaitRest();
+        assertEquals(Turn.LISTEN_SECONDS, study.live.secondsHeard(), 0);
+        shadowOf(Looper.getMainLooper()).idleFor(Duration.ofSeconds(Turn.EVERY_SECONDS - 5));
+        assertEquals(1, phone.opened.get());
+        shadowOf(Looper.getMainLooper()).idleFor(Duration.ofSeconds(10));
+        phone.awaitRest();
+        assertEquals(2, phone.opened.get());
+    }
+
+    @Test
+    public void theNotificationPausesAndResumes() {
+        Semaphore reads = new Semaphore(5);
+        phone.allowed(true).onRead = reads::acquireUninterruptibly;
+        listen();
+        await(reads::hasQueuedThreads);
+        press("Pause");
+        reads.release(10_000);
+        await(() -> !study.live.microphoneOn);
+        assertTrue(study.live.secondsHeard() < 1.2);
+        await(() -> {
+            shadowOf(Looper.getMainLooper()).idleFor(Duration.ofSeconds(Turn.EVERY_SECONDS));
+            return "paused".equals(study.live.missing);
+        });
+        assertEquals(1, phone.opened.get());
+        press("Resume");
+        phone.awaitRest();
+        assertEquals(2, phone.opened.get());
+    }
+
+    @Test
+    public void noPartOfATurnRunsIntoTheNextPeriod() {
+        assertEquals(30, Turn.partSeconds(600, Instant.parse("2026-01-01T23:59:30Z"), 24));
+        assertEquals(120, Turn.partSeconds(570, Instant.parse("2026-01-02T00:00:00Z"), 24));
+        assertEquals(12, Turn.partSeconds(12, Instant.parse("2026-01-02T00:59:30Z"), 1));
+    }
+
+    @Test
+    public void missingDataHasItsReason() {
+        study.consent(false);
+        phone.runTask(Phone.VOWEL);
+        assertEquals("no permission", study.live.missing);
+        phone.allowed(false).sound = new short[1];
+        phone.runTask(Phone.VOWEL);
+        assertEquals("microphone busy", study.live.missing);
+        phone.sound = new short[] {40, -40};
+        phone.runTask(Phone.VOWEL);
+        assertEquals("no speech", study.live.missing);
+        assertTrue(study.isDue(Phone.VOWEL));
+    }
+
+    @Test
+    public void aRebootOrAKillAsksToResumeAndOpensNoMicrophone() {
+        phone.allowed(true);
+        new TurnAlarm().onReceive(app, new Intent(Intent.ACTION_BOOT_COMPLETED));
+        assertNull(phone.notice(Notices.RESUME));
+        study.choices.setListening(Listening.ON);
+        new TurnAlarm().onReceive(app, new Intent(Intent.ACTION_BOOT_COMPLETED));
+        assertNotNull(phone.notice(Notices.RESUME));
+        Notices.cancel(app, Notices.RESUME);
+        phone.send(null);
+        phone.awaitStop();
+        assertNotNull(phone.notice(Notices.RESUME));
+        assertEquals(0, phone.opened.get());
+    }
+
+    @Test
+    public void theChoicesAreKeptOutOfBackupsAndVersionOneOpens() throws IOException {
+        phone.allowed(true);
+        File file = new File(app.getNoBackupFilesDir(), "study-choices.properties");
+        assertTrue(new Choices(file).allowsListening());
+        Files.write(file.toPath(), Arrays.asList("format_version=1", "allows_listening=false", "listening=PAUSED"));
+        Choices stored = new Choices(file);
+        assertTrue(stored.hasConsented() && !stored.allowsListening() && stored.listening() == Listening.PAUSED);
+    }
+
+    @Test
+    public void aListeningSessionEndsWithTheLocalDayAndWithAPeriodOfNoise() {
+        String links = Samples.text(Samples.REPOSITORY.resolve("tests/sdk/device/fixtures/change/links.jsonl"));
+        String link = links.replaceFirst("(?s).*?(https[^\"]*).*", "$1");
+        ZonedDateTime evening = ZonedDateTime.parse("2026-03-02T18:00-05:00");
+        assertEquals(Instant.parse("2026-03-03T05:00:00Z"), ListeningSession.endOf(evening, Link.parse(link)));
+        assertEquals(Instant.parse("2026-03-03T00:00:00Z"),
+                ListeningSession.endOf(evening, Link.parse(link + "&epsilon=1&period=86400&budget=9&clip=10")));
+    }
+}
