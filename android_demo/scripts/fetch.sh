@@ -37,12 +37,13 @@ fetch_webrtcvad() {
     mv "$scratch/webrtcvad_wheels-$WEBRTCVAD" build/webrtcvad
 }
 
-# What every app carries: the measures, the models' names and the licences. It needs app and webrtcvad.
+# What every app carries: the measures, the speaker model, the models' names and the licences. It needs app and webrtcvad.
 fetch_assets() {
     local models=../sdk/privsdk/models licences=$scratch/licences/privsdk
     mkdir -p "$scratch/privsdk/measures-1" "$licences"
     cp $models/names.json "$scratch/privsdk"
     cp $models/measures-1/{measures.json,{frames,cycles,summary,compare}.onnx} "$scratch/privsdk/measures-1"
+    cp -r $models/voice-1 "$scratch/privsdk"
     cp library/licences/NOTICE.txt "$licences"
     cp ../LICENSE "$licences/apache-2.0.txt"
     cp build/webrtcvad/LICENSE "$licences/webrtcvad.txt"

@@ -16,8 +16,10 @@ import numpy as np
 import soundfile
 import soxr
 
-from privsdk import Baseline, Extractor, measure
+from privsdk import Baseline, Extractor, Voice, measure
 from privsdk._core.audio import read_audio
+from privsdk._core.voice.check import RULE
+from privsdk._core.voice.enrolment import ONE_PERSON, hear, unity
 
 RATE = 16_000
 HELLO = read_audio(Path(__file__).parents[2] / "examples" / "hello.wav")
@@ -90,6 +92,26 @@ def write_measures(folder, speech):
     (folder / "sessions.json").write_text(json.dumps({name: asdict(each) for name, each in sessions.items()}))
 
 
+def write_voice(folder):
+    """Two people: the example, and the same played faster. In `blend` a third lies between them."""
+
+    def talk(*speeds):
+        turns = [soxr.resample(HELLO, RATE * speed, RATE) if speed else np.zeros(6 * RATE) for speed in speeds]
+        return np.concatenate(turns) + np.random.default_rng(0).normal(0, 2e-4, sum(map(len, turns)))
+
+    cases = {"one": [1] * 7, "two": [1, 1, 1, 1.6, 1.6, 1.6, 1.6, 1.6], "dinner": [1, 1.6, 1.6, 1], "others": [1.6]}
+    cases["blend"] = [0, 1.6, 1, 0, 1.1, 1.2, 1.3, 0.9, 0.8, 1]
+    pcm = {name: write_audio(folder / f"{name}.wav", talk(*speeds)) for name, speeds in cases.items()}
+    voice = Voice.enrol(pcm["one"], RATE)
+    voice.save(folder / "voice.json")
+    expected = {
+        "constants": [*RULE, ONE_PERSON],
+        "unity": {name: unity(hear(pcm[name], RATE)) for name in ("one", "two")},
+        "sessions": {name: asdict(measure(pcm[name], RATE, voice=voice)) for name in ("dinner", "others", "blend")},
+    }
+    (folder / "expected.json").write_text(json.dumps(expected))
+
+
 def write_case(folder, samples, rate, extractors):
     pcm = write_audio(folder / "audio.wav", samples, rate)
     for name, extractor in extractors.items():
@@ -118,6 +140,7 @@ def main(output, *files):
     for name, (samples, rate) in cases.items():
         write_case(Path(output) / "features" / name, samples, rate, extractors)
     write_measures(Path(output) / "measures", speech)
+    write_voice(Path(output) / "voice")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ public final class MeasureStream {
     private final MeasuresCard card;
     private final TaskKind task;
     private final Converter converter;
+    private final @Nullable VoiceCheck check;
     /** One block is held back, so that the last is never too short to show its own level and noise. */
     private final float[] pending;
 
@@ -23,11 +24,12 @@ public final class MeasureStream {
     private Tensor statistics;
     private @Nullable Session session;
 
-    MeasureStream(Measures measures, int sampleRate, TaskKind task) {
+    MeasureStream(Measures measures, int sampleRate, TaskKind task, @Nullable Voice voice) {
         this.measures = measures;
         this.task = task;
         card = measures.card;
         converter = new Converter(sampleRate);
+        check = voice == null || task == TaskKind.VOWEL ? null : new VoiceCheck(voice);
         pending = new float[2 * card.blockSamples];
         statistics = Tensor.of(new float[card.statistics]);
     }
@@ -39,13 +41,13 @@ public final class MeasureStream {
 
     /** Takes floats in -1..1. A refused chunk changes nothing. */
     public void push(float[] samples) {
-        take(converter.push(samples));
+        hear(converter.push(samples), false);
     }
 
     /** Ends the recording and returns its measures. */
     public Session flush() {
         if (session == null) {
-            take(converter.flush());
+            hear(converter.flush(), true);
             boolean isLongEnough = filled >= card.minSamples;
             if (isLongEnough) {
                 analyse(filled);
@@ -54,6 +56,14 @@ public final class MeasureStream {
             session = summarise(isLongEnough);
         }
         return session;
+    }
+
+    private void hear(float[] samples, boolean isLast) {
+        if (check == null) {
+            take(samples);
+        } else {
+            check.push(samples, isLast).forEach(this::take);
+        }
     }
 
     private void take(float[] samples) {
@@ -88,7 +98,9 @@ public final class MeasureStream {
         FloatBuffer row = FloatBuffer.allocate(card.rowLength());
         row.put(summary[0].values).put(summary[1].values).put(summary[2].values);
         int cause = (int) summary[4].values[0];
+        Double others = check == null ? null : Double.valueOf(check.othersShare());
         String reason = cause == 0 ? null
+                : others != null && others > 0 ? "too little speech"
                 : !isLongEnough ? Reason.TOO_SHORT.text()
                 : !converter.hasSignal() ? Reason.NO_SIGNAL.text()
                 : card.causes.get(cause);
@@ -99,7 +111,7 @@ public final class MeasureStream {
                 absent.put(card.names.get(index), reason == null ? card.causes.get(number) : reason);
             }
         }
-        return new Session(card, task, row.array(), absent, reason, converter.seconds(), converter.warnings());
+        return new Session(card, task, row.array(), absent, reason, converter.seconds(), converter.warnings(), others);
     }
 
     private Map<String, Tensor> inputs() {

@@ -71,7 +71,12 @@ public final class Measures implements AutoCloseable {
 
     /** Starts a recording of mono audio. */
     public MeasureStream stream(int sampleRate, TaskKind task) {
-        return new MeasureStream(this, sampleRate, task);
+        return stream(sampleRate, task, null);
+    }
+
+    /** With a voice, other people's turns are left out, and are no pauses. A vowel is never checked. */
+    public MeasureStream stream(int sampleRate, TaskKind task, @Nullable Voice voice) {
+        return new MeasureStream(this, sampleRate, task, voice);
     }
 
     @Override

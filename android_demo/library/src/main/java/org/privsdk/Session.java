@@ -16,6 +16,7 @@ public final class Session {
     private final @Nullable String reason;
     private final double secondsHeard;
     private final List<String> warnings;
+    private final @Nullable Double othersShare;
 
     Session(
             MeasuresCard card,
@@ -24,7 +25,8 @@ public final class Session {
             Map<String, String> absent,
             @Nullable String reason,
             double secondsHeard,
-            List<String> warnings) {
+            List<String> warnings,
+            @Nullable Double othersShare) {
         this.card = card;
         this.task = task;
         this.row = row;
@@ -32,6 +34,7 @@ public final class Session {
         this.reason = reason;
         this.secondsHeard = secondsHeard;
         this.warnings = Collections.unmodifiableList(warnings);
+        this.othersShare = othersShare;
     }
 
     /** Returns this session as unusable, as when a call cut into it. Half a task is not like a whole one. */
@@ -40,7 +43,7 @@ public final class Session {
         Arrays.fill(none, 0, card.names.size(), Float.NaN);
         Map<String, String> why = new LinkedHashMap<>();
         card.names.forEach(name -> why.put(name, cause.text()));
-        return new Session(card, task, none, why, cause.text(), secondsHeard, warnings);
+        return new Session(card, task, none, why, cause.text(), secondsHeard, warnings, othersShare);
     }
 
     public TaskKind task() {
@@ -77,6 +80,11 @@ public final class Session {
 
     public List<String> warnings() {
         return warnings;
+    }
+
+    /** Returns how much of the speech was left out as another person's, or null if no voice was checked. */
+    public @Nullable Double othersShare() {
+        return othersShare;
     }
 
     public String measuresId() {

@@ -9,6 +9,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
+import java.util.List;
 
 /** The repository's models, and mono 16-bit WAV files, for tests. */
 public final class Samples {
@@ -46,6 +47,21 @@ public final class Samples {
 
     public static Measures measures() {
         return Measures.load(MEASURES);
+    }
+
+    public static SpeakerModel speakerModel() {
+        return SpeakerModel.load(MEASURES.resolveSibling("voice-1"));
+    }
+
+    /** Returns one of the recordings of two people that tests/android/parity.py has just written. */
+    public static Samples talk(String name) {
+        return new Samples(Paths.get(System.getProperty("privsdk.parity"), "voice", name + ".wav"));
+    }
+
+    public List<float[]> embeddings(SpeakerModel model) {
+        VoiceSample sample = model.stream(rate);
+        sample.push(pcm, pcm.length);
+        return sample.flush();
     }
 
     public static String text(Path file) {

@@ -9,6 +9,7 @@ import org.privsdk.android.BundledModels;
 import org.privsdk.android.Invitation;
 import org.privsdk.study.Description;
 import org.privsdk.study.Link;
+import org.privsdk.study.OwnVoice;
 import org.privsdk.study.Preview;
 
 /** What agreeing means, in the participant's words. */
@@ -62,9 +63,11 @@ final class Terms {
             text.add(budget(app, link, noise));
         }
         text.add(app.getString(R.string.terms_model, invitation.privacy()));
-        return new Terms(
-                text.toString(),
-                invitation.asksForListening() ? passive(app, link.listenSeconds(), link.everySeconds()) : null);
+        boolean isChecked = invitation.description() != null && OwnVoice.isCheckedIn(invitation.description());
+        String passive = isChecked
+                ? app.getString(R.string.passive_checked_text, duration(link.listenSeconds()), duration(link.everySeconds()))
+                : passive(app, link.listenSeconds(), link.everySeconds());
+        return new Terms(text.toString(), invitation.asksForListening() ? passive : null);
     }
 
     private static String passive(DemoApp app, int listenSeconds, int everySeconds) {

@@ -2,6 +2,7 @@ package org.privsdk.demo;
 
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
+import static org.junit.Assert.assertNotNull;
 import static org.junit.Assert.assertNull;
 import static org.junit.Assert.assertTrue;
 import static org.privsdk.android.Phone.await;
@@ -146,6 +147,10 @@ public class JourneyTest {
         ShadowAlertDialog.getLatestAlertDialog().getButton(AlertDialog.BUTTON_POSITIVE).performClick();
         await(() -> shadowOf(screen).getLastRequestedPermission() != null);
         screen.onRequestPermissionsResult(0, new String[0], new int[0]);
+        // Listening waits until a spoken task has taught the phone the voice.
+        assertNotNull(shadowOf(phone.app).getNextStartedService());
+        phone.runTask(study.tasks().get(0));
+        study.listen();
         phone.deliver();
         phone.awaitRest();
         shadowOf(Looper.getMainLooper()).idleFor(Duration.ofSeconds(61));
@@ -155,8 +160,9 @@ public class JourneyTest {
         phone.upload();
 
         List<Map<String, String>> rows = enrolment.export();
-        assertEquals("listening baseline", rows.get(0).get("task") + " " + rows.get(0).get("status"));
+        assertEquals("listening baseline", rows.get(1).get("task") + " " + rows.get(1).get("status"));
+        assertEquals("0", rows.get(1).get("others_percent"));
         // Both turns are one session, unless the day is about to end.
-        assertTrue(rows.size() == 1 || LocalTime.now().plusMinutes(5).isBefore(LocalTime.of(0, 10)));
+        assertTrue(rows.size() == 2 || LocalTime.now().plusMinutes(5).isBefore(LocalTime.of(0, 10)));
     }
 }

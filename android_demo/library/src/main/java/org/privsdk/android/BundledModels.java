@@ -15,12 +15,14 @@ import org.privsdk.Card;
 import org.privsdk.Extractor;
 import org.privsdk.Measures;
 import org.privsdk.PrivsdkException;
+import org.privsdk.SpeakerModel;
 
 /** The model folders under {@code assets/privsdk}: those that an app depends on, and any that it adds. */
 public final class BundledModels {
     private static final String ROOT = "privsdk";
     private static final String NAMES = "names.json";
     private static final String MEASURES = ROOT + "/measures-1";
+    private static final String SPEAKER_MODEL = ROOT + "/voice-1";
 
     private BundledModels() {}
 
@@ -45,6 +47,12 @@ public final class BundledModels {
     public static Measures measures(Context context) {
         AssetManager assets = context.getAssets();
         return Measures.load(fileName -> read(assets, MEASURES + "/" + fileName), MEASURES);
+    }
+
+    /** Loads the speaker model, which the library always carries. Call it off the main thread. */
+    public static SpeakerModel speakerModel(Context context) {
+        AssetManager assets = context.getAssets();
+        return SpeakerModel.load(fileName -> read(assets, SPEAKER_MODEL + "/" + fileName), SPEAKER_MODEL);
     }
 
     /** Returns the names and ids of the models that this app carries. */

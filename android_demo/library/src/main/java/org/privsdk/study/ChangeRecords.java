@@ -29,6 +29,9 @@ final class ChangeRecords {
     /** Returns the session's record. With noise there is none, and the change is kept for its period. */
     @Nullable Record add(State state, Session session, @Nullable String task, LocalDate day, long began, long ended) {
         requireKind(state.diary.description, session, task);
+        if (task == null && state.diary.voice != null && session.othersShare() == null) {
+            throw new PrivsdkException("this study takes only the participant's speech; measure with their voice");
+        }
         Baseline baseline = baseline(state.diary, task);
         Change change = baseline.add(session) || session.reason() != null ? null : baseline.compare(session);
         state.diary.baselines.add(key(task), Json.parse(baseline.toJson()));
@@ -99,6 +102,11 @@ final class ChangeRecords {
         fields.addProperty("order", order);
         if (task != null) {
             fields.addProperty("task", task);
+        }
+        Double others = session.othersShare();
+        // Without any speech there is no share, and a 0 would hide a rise.
+        if (others != null && (others > 0 || session.reason() == null)) {
+            fields.addProperty("others_percent", 10 * (int) Math.rint(10 * others));
         }
         if (session.reason() != null) {
             fields.addProperty("reason", session.reason());

@@ -59,6 +59,10 @@ public final class Device {
         return store.transact(state -> state.link);
     }
 
+    public OwnVoice voice() {
+        return new OwnVoice(store);
+    }
+
     public Status status() {
         return store.transact(state -> new Status(state, store.queue, now()));
     }

@@ -3,6 +3,7 @@ package org.privsdk.study;
 import com.google.gson.JsonObject;
 import java.time.LocalDate;
 import java.time.temporal.ChronoUnit;
+import org.jspecify.annotations.Nullable;
 
 /** What a device keeps for a study that follows change. It holds the baselines, and goes with the enrolment. */
 final class Diary {
@@ -15,6 +16,8 @@ final class Diary {
     final JsonObject lastDays;
     /** How many records were made for each local day. */
     final JsonObject orders;
+    /** What {@link OwnVoice} has learned, or null if the study does not check who speaks. */
+    final @Nullable JsonObject voice;
 
     Diary(Description description) {
         this.description = description;
@@ -22,6 +25,7 @@ final class Diary {
         baselines = new JsonObject();
         lastDays = new JsonObject();
         orders = new JsonObject();
+        voice = OwnVoice.isCheckedIn(description) ? new JsonObject() : null;
     }
 
     Diary(JsonObject fields) {
@@ -30,6 +34,7 @@ final class Diary {
         baselines = Json.object(fields.get("baselines"));
         lastDays = Json.object(fields.get("last_days"));
         orders = Json.object(fields.get("orders"));
+        voice = Json.has(fields, "voice") ? Json.object(fields.get("voice")) : null;
     }
 
     boolean isDue(Task task, LocalDate today) {
@@ -48,6 +53,9 @@ final class Diary {
         fields.add("baselines", baselines);
         fields.add("last_days", lastDays);
         fields.add("orders", orders);
+        if (voice != null) {
+            fields.add("voice", voice);
+        }
         return fields;
     }
 }

@@ -26,11 +26,13 @@ import org.junit.Before;
 import org.junit.Rule;
 import org.junit.Test;
 import org.junit.rules.TemporaryFolder;
+import org.privsdk.MeasureStream;
 import org.privsdk.Measures;
 import org.privsdk.PrivsdkException;
 import org.privsdk.Reason;
 import org.privsdk.Samples;
 import org.privsdk.Session;
+import org.privsdk.SpeakerModel;
 import org.privsdk.TaskKind;
 
 /** A device in a study that follows change, and its formats against the fixtures that Python reads too. */
@@ -99,6 +101,32 @@ public class ChangeStudyTest {
             isRead = false;
         }
         assertEquals(line.get("why").getAsString(), line.get("valid").getAsBoolean(), isRead);
+    }
+
+    @Test
+    public void listeningWaitsForTheVoiceLeavesOthersOutAndForgetsItAtWithdrawal() throws IOException {
+        SpeakerModel model = Samples.speakerModel();
+        description.addProperty("listening", true);
+        restart().enrol(link("change", ""), new Description(description));
+        List<float[]> mine = Samples.talk("one").embeddings(model);
+        assertFalse(restart().voice().learn(model, Samples.talk("two").embeddings(model)));
+        assertTrue(restart().voice().learn(model, mine.subList(0, 80)));
+        assertThrows(PrivsdkException.class, () -> restart().voice().forListening(model));
+        assertTrue(restart().voice().learn(model, mine.subList(80, mine.size())));
+
+        float[] dinner = Samples.talk("dinner").floats();
+        Session unchecked = MEASURES.measure(dinner, 16_000, TaskKind.SPEECH);
+        assertThrows(PrivsdkException.class, () -> restart().addSession(unchecked, null));
+        MeasureStream stream = MEASURES.stream(16_000, TaskKind.SPEECH, restart().voice().forListening(model));
+        stream.push(dinner);
+        restart().addSession(stream.flush(), null);
+        assertEquals(1, queued().size());
+        assertEquals(40, Record.parse(queued().get(0).toString()).toJson().get("others_percent").getAsInt());
+
+        Path stored = folder.getRoot().toPath().resolve("state.json");
+        assertTrue(Samples.text(stored).contains("voiceprint"));
+        restart().withdraw();
+        assertFalse(Samples.text(stored).contains("voiceprint"));
     }
 
     @Test

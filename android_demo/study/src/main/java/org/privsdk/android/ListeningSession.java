@@ -9,6 +9,7 @@ import org.privsdk.MeasureStream;
 import org.privsdk.Reason;
 import org.privsdk.Session;
 import org.privsdk.TaskKind;
+import org.privsdk.Voice;
 import org.privsdk.study.Link;
 
 /**
@@ -46,7 +47,8 @@ final class ListeningSession {
             close();
         }
         if (stream == null) {
-            stream = study.measures().stream(Extractor.SAMPLE_RATE, TaskKind.SPEECH);
+            Voice voice = study.device().voice().forListening(study.speakerModel());
+            stream = study.measures().stream(Extractor.SAMPLE_RATE, TaskKind.SPEECH, voice);
             began = lastHeard = now.toInstant();
             end = endOf(now, link);
         }

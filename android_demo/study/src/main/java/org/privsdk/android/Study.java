@@ -19,6 +19,7 @@ import org.privsdk.Card;
 import org.privsdk.Extractor;
 import org.privsdk.Measures;
 import org.privsdk.PrivsdkException;
+import org.privsdk.SpeakerModel;
 import org.privsdk.study.Description;
 import org.privsdk.study.Device;
 import org.privsdk.study.Link;
@@ -50,6 +51,7 @@ public final class Study {
     private final Path models;
     private final Map<String, Card> cards = new ConcurrentHashMap<>();
     private @Nullable Measures measures;
+    private @Nullable SpeakerModel speakerModel;
 
     private Study(Context context) {
         this.context = context;
@@ -222,6 +224,13 @@ public final class Study {
             measures = BundledModels.measures(context);
         }
         return measures;
+    }
+
+    synchronized SpeakerModel speakerModel() {
+        if (speakerModel == null) {
+            speakerModel = BundledModels.speakerModel(context);
+        }
+        return speakerModel;
     }
 
     /** Loads the study's extractor, or outside a study the default one. */

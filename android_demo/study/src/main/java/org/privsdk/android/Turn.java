@@ -10,10 +10,12 @@ import org.privsdk.MeasureStream;
 import org.privsdk.PrivsdkException;
 import org.privsdk.Reason;
 import org.privsdk.Session;
+import org.privsdk.VoiceSample;
 import org.privsdk.study.BudgetSpentException;
 import org.privsdk.study.Description;
 import org.privsdk.study.Device;
 import org.privsdk.study.Link;
+import org.privsdk.study.OwnVoice;
 import org.privsdk.study.Status;
 import org.privsdk.study.Task;
 
@@ -102,12 +104,17 @@ final class Turn {
     private void measureTask(Task task) {
         Instant began = Instant.now();
         MeasureStream stream = study.measures().stream(Extractor.SAMPLE_RATE, task.kind());
-        Reason obstacle = measure(stream, task.seconds());
+        OwnVoice voice = study.device().voice();
+        VoiceSample sample = voice.learnsFrom(task) ? study.speakerModel().stream(Extractor.SAMPLE_RATE) : null;
+        Reason obstacle = measure(stream, sample, task.seconds());
         Session session = obstacle == null ? stream.flush() : stream.flush().because(obstacle);
         if (study.hasConsent()) {
             live.missing = session.reason();
             live.secondsSpeech = session.secondsSpeech();
             keep(study, session, task.name(), began, Instant.now());
+            if (sample != null && session.reason() == null && !voice.learn(study.speakerModel(), sample.flush())) {
+                throw new PrivsdkException("your tasks sound like two people; do the next one alone");
+            }
         }
     }
 
@@ -115,7 +122,7 @@ final class Turn {
         MeasureStream stream = listening.open(link);
         long nextSession = listening.secondsToNext();
         long seconds = Math.min(link.listenSeconds(), listening.secondsLeft());
-        Reason obstacle = measure(stream, seconds);
+        Reason obstacle = measure(stream, null, seconds);
         listening.heard(obstacle);
         live.missing = obstacle == null ? null : obstacle.text();
         if (obstacle != null) {
@@ -130,9 +137,12 @@ final class Turn {
         }
     }
 
-    private @Nullable Reason measure(MeasureStream stream, long seconds) {
+    private @Nullable Reason measure(MeasureStream stream, @Nullable VoiceSample sample, long seconds) {
         return new Capture(study.context, () -> paused).run(seconds, (samples, count) -> {
             stream.push(samples, count);
+            if (sample != null) {
+                sample.push(samples, count);
+            }
             samplesHeard += count;
             live.hop((double) samplesHeard / Extractor.SAMPLE_RATE, Capture.level(samples, count));
             return !finished;

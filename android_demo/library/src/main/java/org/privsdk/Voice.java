@@ -1,0 +1,156 @@
+package org.privsdk;
+
+import com.google.gson.Gson;
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParseException;
+import com.google.gson.JsonParser;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/**
+ * One person's voiceprint. It identifies them: keep it on the device, and out of backups.
+ *
+ * <p>The twin of {@code privsdk/_core/voice/enrolment.py}, which explains the constants.
+ */
+public final class Voice {
+    /** Of detected speech, which is what 30 seconds of talk hold. */
+    public static final int MIN_SECONDS = 20;
+
+    static final double ONE_PERSON = 0.5;
+
+    private static final int FORMAT_VERSION = 1;
+    private static final int PIECE_WINDOWS = 8;
+    private static final double MIN_GROUP_SHARE = 0.2;
+    private static final int POWER_ITERATIONS = 200;
+
+    final SpeakerModel model;
+    private final double[] voiceprint;
+    private final double seconds;
+
+    private Voice(SpeakerModel model, double[] voiceprint, double seconds) {
+        this.model = model;
+        this.voiceprint = voiceprint;
+        this.seconds = seconds;
+    }
+
+    /** Learns a voice from what one or more {@link VoiceSample}s gave. It refuses too little speech, and two people. */
+    public static Voice enrol(SpeakerModel model, List<float[]> embeddings) {
+        if (secondsOf(embeddings) < MIN_SECONDS) {
+            throw new PrivsdkException("too little speech to learn a voice; give about 30 s of one person's talk");
+        }
+        if (unity(embeddings) < ONE_PERSON) {
+            throw new PrivsdkException("it sounds like two people; give speech of one person alone");
+        }
+        return new Voice(model, direction(embeddings), secondsOf(embeddings));
+    }
+
+    public static double secondsOf(List<float[]> embeddings) {
+        return (double) embeddings.size() * Extractor.HOP_SAMPLES / Extractor.SAMPLE_RATE;
+    }
+
+    /** Reads what {@link #toJson} or Python's {@code Voice.save} wrote. */
+    public static Voice parse(SpeakerModel model, String json) {
+        try {
+            JsonObject fields = JsonParser.parseString(json).getAsJsonObject();
+            Card.require(Card.has(fields, "format_version"), "it has no version");
+            if (fields.get("format_version").getAsInt() > FORMAT_VERSION) {
+                throw new PrivsdkException("the voice has a newer format than this library reads; upgrade privsdk");
+            }
+            Card.require(Stream.of("model_hash", "seconds", "voiceprint").allMatch(name -> Card.has(fields, name)),
+                    "a field is missing");
+            if (!fields.get("model_hash").getAsString().equals(model.hash)) {
+                throw new PrivsdkException("the voice was made by another model than " + model.id + "; enrol it again");
+            }
+            double[] print = new Gson().fromJson(fields.get("voiceprint"), double[].class);
+            Card.require(print.length == model.dimensions && Math.abs(dot(print, print) - 1) < 2e-3, "it does not fit");
+            return new Voice(model, print, fields.get("seconds").getAsDouble());
+        } catch (JsonParseException | IllegalArgumentException | IllegalStateException | UnsupportedOperationException error) {
+            // Without its cause, which may quote the voiceprint.
+            throw new PrivsdkException("this is not a voice; enrol it again");
+        }
+    }
+
+    public String toJson() {
+        JsonObject fields = new JsonObject();
+        fields.addProperty("format_version", FORMAT_VERSION);
+        fields.addProperty("model_id", model.id);
+        fields.addProperty("model_hash", model.hash);
+        fields.addProperty("seconds", seconds);
+        fields.add("voiceprint", new Gson().toJsonTree(voiceprint));
+        return fields.toString();
+    }
+
+    double cosine(float[] embedding) {
+        return dot(direction(Collections.singletonList(embedding)), voiceprint);
+    }
+
+    /** Parts the speech in two along the direction in which it varies most, and returns the lowest cosine. */
+    static double unity(List<float[]> embeddings) {
+        List<double[]> pieces = new ArrayList<>();
+        for (int end = PIECE_WINDOWS; end <= embeddings.size(); end += PIECE_WINDOWS) {
+            pieces.add(direction(embeddings.subList(end - PIECE_WINDOWS, end)));
+        }
+        double[] axis = widestAxis(pieces);
+        pieces.sort(Comparator.comparingDouble(piece -> dot(piece, axis)));
+        double lowest = 1;
+        int fewest = (int) Math.ceil(MIN_GROUP_SHARE * pieces.size());
+        for (int split = fewest; split <= pieces.size() - fewest; split++) {
+            double[] first = unit(sum(pieces.subList(0, split)));
+            lowest = Math.min(lowest, dot(first, unit(sum(pieces.subList(split, pieces.size())))));
+        }
+        return lowest;
+    }
+
+    private static double[] widestAxis(List<double[]> pieces) {
+        double[] total = sum(pieces);
+        double[] axis = pieces.get(0);
+        for (int iteration = 0; iteration < POWER_ITERATIONS; iteration++) {
+            double[] next = new double[axis.length];
+            double centre = dot(total, axis) / pieces.size();
+            for (double[] piece : pieces) {
+                // The weights add up to 0, so the pieces need no centring.
+                add(next, piece, dot(piece, axis) - centre);
+            }
+            axis = unit(next);
+        }
+        return axis;
+    }
+
+    private static double[] direction(List<float[]> rows) {
+        return unit(sum(rows.stream().map(Voice::widen).collect(Collectors.toList())));
+    }
+
+    private static double[] widen(float[] row) {
+        double[] wide = new double[row.length];
+        Arrays.setAll(wide, index -> row[index]);
+        return wide;
+    }
+
+    private static double[] sum(List<double[]> rows) {
+        double[] total = new double[rows.get(0).length];
+        rows.forEach(row -> add(total, row, 1));
+        return total;
+    }
+
+    private static void add(double[] total, double[] row, double weight) {
+        Arrays.setAll(total, index -> total[index] + weight * row[index]);
+    }
+
+    private static double[] unit(double[] vector) {
+        double length = Math.sqrt(dot(vector, vector));
+        return length == 0 ? vector : Arrays.stream(vector).map(value -> value / length).toArray();
+    }
+
+    private static double dot(double[] left, double[] right) {
+        double total = 0;
+        for (int index = 0; index < left.length; index++) {
+            total += left[index] * right[index];
+        }
+        return total;
+    }
+}
