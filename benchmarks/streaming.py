@@ -132,9 +132,7 @@ def _print_sessions(turns: int, hops: int, idle: float | None) -> None:
     pipes = {name: _start(name) for name in (*_tools.MEASURES, "eGeMAPSv02")}
     times = [{name: _ask(pipe, "time_session") for name, pipe in pipes.items()} for _ in range(turns)]
     medians = {name: np.median([turn[name] for turn in times], axis=0) for name in pipes}
-    print(
-        "| | CPU ms a second of audio | against eGeMAPSv02 | longest call, ms | CPU | memory | over idle |"
-    )
+    print("| | CPU ms a second of audio | against eGeMAPSv02 | longest call, ms | CPU | memory | over idle |")
     print("|---" * 7 + "|")
     for name, pipe in pipes.items():
         (mean, longest), whole_sessions = medians[name], -(-hops // _tools.SESSION_HOPS) * _tools.SESSION_HOPS

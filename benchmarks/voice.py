@@ -14,7 +14,7 @@ from _turns import Case, acted_states, by_speaker, partners, read_speech, repeat
 
 from privsdk import Extractor, Voice
 from privsdk._core import BUNDLED, HOP_SAMPLES, SAMPLE_RATE, Detector
-from privsdk._core.voice.check import RULE, Rule, Turns, cosine
+from privsdk._core.voice.check import RULE, Rule, Turns, likeness
 from privsdk._core.voice.embedding import NEWEST_SPEAKER_MODEL, Embedder
 from privsdk._core.voice.enrolment import ONE_PERSON, hear, unity, unpack
 
@@ -108,17 +108,17 @@ def tune(cases: Sequence[Case]) -> None:
     for case, voice in with_voices(cases):
         model, voiceprint = unpack(voice)
         blocks = Embedder(model, Detector()).push(case.conversation.samples, last=True)
-        cosines = [[cosine(window, voiceprint) for window in block] for block in blocks]
+        likenesses = [[likeness(window, voiceprint) for window in block] for block in blocks]
         scored.append(
-            (case, cosines, np.flatnonzero([each is not None for block in cosines for each in block]))
+            (case, likenesses, np.flatnonzero([each is not None for block in likenesses for each in block]))
         )
 
     def count(rule: Rule) -> Counts:
         counts = new_counts()
-        for case, cosines, heard in scored:
+        for case, likenesses, heard in scored:
             turns = Turns(rule)
             is_kept = np.array(
-                [*(each for block in cosines for each in turns.push(block)), *turns.push([], last=True)]
+                [*(each for block in likenesses for each in turns.push(block)), *turns.push([], last=True)]
             )
             tally(counts, case, heard, heard[is_kept[heard]])
         return counts

@@ -1,4 +1,4 @@
-"""Compare settings of from_backbone.toml, sealed and not.
+"""Compare settings of paper-2.toml and sealed-3.toml.
 
 Usage: python export/recipes/choose_models.py DATA_FOLDER CHECKPOINTS_FOLDER [NETWORK...]
 
@@ -46,17 +46,16 @@ def rates(pretraining: float, pruning: float, **more: object) -> dict[str, Any]:
 NETWORKS = {
     "unpruned": {"pretraining": {"learning_rate": 1e-9, "steps_per_epoch": 1}, "pruning": {"share": 0}},
     "slow": rates(3e-5, 3e-5),
-    "medium": rates(2e-4, 2e-4),
-    "fast": rates(1e-3, 1e-3),
+    "fast": rates(3e-4, 3e-4),
 }
-PENALTIES = (0.3, 1, 3)
+PENALTIES = (0.1, 0.3, 1, 3, 10)
 SEALINGS = [
     *(
         {"speaker_penalty": one, "weight_penalty": other}
-        for one, other in product((0, 1, 3, 10, 30, 100), (0.02, 0.2))
+        for one, other in product((0, 3, 10, 30, 100, 300), (0.03, 0.3, 2))
     ),
-    *({"speaker_penalty": one, "weight_penalty": 0.05, "levels": 8} for one in (3, 30)),
-    *({"speaker_penalty": one, "weight_penalty": 0.05, "corpus_penalty": 0.5} for one in (3, 30)),
+    *({"speaker_penalty": one, "weight_penalty": 0.3, "levels": 2} for one in (10, 30)),
+    *({"speaker_penalty": one, "weight_penalty": 0.3, "corpus_penalty": 2} for one in (10, 30)),
 ]
 
 Scores = dict[Path, float]
@@ -144,7 +143,7 @@ def summarise(folds: Sequence[Scores], clinical: Sequence[Clip], ordinary: Seque
 
 if __name__ == "__main__":
     data, checkpoints = map(Path, sys.argv[1:3])
-    recipe = read_recipe(Path(__file__).with_name("from_backbone.toml"), data)
+    recipe = read_recipe(Path(__file__).with_name("sealed-3.toml"), data)
     load(recipe, checkpoints, Run(0))
     print("read the audio", flush=True)
     ordinary = [

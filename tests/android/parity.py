@@ -96,10 +96,17 @@ def write_voice(folder):
     """Two people: the example, and the same played faster. In `blend` a third lies between them."""
 
     def talk(*speeds):
-        turns = [soxr.resample(HELLO, RATE * speed, RATE) if speed else np.zeros(6 * RATE) for speed in speeds]
+        turns = [
+            soxr.resample(HELLO, RATE * speed, RATE) if speed else np.zeros(6 * RATE) for speed in speeds
+        ]
         return np.concatenate(turns) + np.random.default_rng(0).normal(0, 2e-4, sum(map(len, turns)))
 
-    cases = {"one": [1] * 7, "two": [1, 1, 1, 1.6, 1.6, 1.6, 1.6, 1.6], "dinner": [1, 1.6, 1.6, 1], "others": [1.6]}
+    cases = {
+        "one": [1] * 7,
+        "two": [1, 1, 1, 1.6, 1.6, 1.6, 1.6, 1.6],
+        "dinner": [1, 1.6, 1.6, 1],
+        "others": [1.6],
+    }
     cases["blend"] = [0, 1.6, 1, 0, 1.1, 1.2, 1.3, 0.9, 0.8, 1]
     pcm = {name: write_audio(folder / f"{name}.wav", talk(*speeds)) for name, speeds in cases.items()}
     voice = Voice.enrol(pcm["one"], RATE)
@@ -107,7 +114,9 @@ def write_voice(folder):
     expected = {
         "constants": [*RULE, ONE_PERSON],
         "unity": {name: unity(hear(pcm[name], RATE)) for name in ("one", "two")},
-        "sessions": {name: asdict(measure(pcm[name], RATE, voice=voice)) for name in ("dinner", "others", "blend")},
+        "sessions": {
+            name: asdict(measure(pcm[name], RATE, voice=voice)) for name in ("dinner", "others", "blend")
+        },
     }
     (folder / "expected.json").write_text(json.dumps(expected))
 

@@ -59,6 +59,7 @@ def _for_rehearsal(recipe: Recipe) -> Recipe:
         "comparison": {
             "shares": comparison.shares[-1:],
             "attacked_shares": None,
+            "seeds": 1,
             "minimax_weights": comparison.minimax_weights[-1:],
             "epsilons": comparison.epsilons[-1:],
         },

@@ -69,7 +69,7 @@ class Experiment:
         entries, self.split = read_catalogue(recipe)
         self.setup = prepare_attacks(recipe, entries, self.split, effort, data, cache, __name__)
         self.dataset = plan_dataset(recipe, entries, cache, networks.__name__)
-        self._runs = [Run(recipe.seed, fold) for fold in FOLDS]
+        self._runs = [Run(recipe.seed + step, fold) for step in range(self._settings.seeds) for fold in FOLDS]
         self._stages: dict[str, list[Trial]] = {}
         self.folds: dict[Point, list[Trial]] = {}
         self.attacks: dict[Point, list[Trial]] = {}
@@ -102,8 +102,8 @@ class Experiment:
     def _add_networks(
         self, stage: str, point: Point, keys: Sequence[Checkpoint], works: Sequence[partial]
     ) -> None:
-        rows = zip(FOLDS, keys, works, strict=True)
-        trials = [Trial(f"{point.name}, {fold}", key, work, trains=True) for fold, key, work in rows]
+        rows = zip(self._runs, keys, works, strict=True)
+        trials = [Trial(f"{point.name}, {run.name}", key, work, trains=True) for run, key, work in rows]
         self.folds[point] = self._add(stage, trials)
 
     def _attack_networks(self, point: Point, recipe: Recipe, transcribed: bool) -> None:
@@ -116,7 +116,7 @@ class Experiment:
     ) -> None:
         """The recogniser costs more than all other attackers, so a quick comparison keeps it for a few."""
         works = {"attacking": attacks.attack}
-        if transcribed or self.effort == "full":
+        if self._settings.transcribe and (transcribed or self.effort == "full"):
             works["transcribing"] = attacks.transcribe
         self.attacks[point] = []
         for stage, work in works.items():
@@ -165,7 +165,7 @@ class Experiment:
         if arm.adapt and arm.criterion != "random":
             trials = [
                 Trial(
-                    f"attribution by {arm.title}, {run.held_out}",
+                    f"attribution by {arm.title}, {run.name}",
                     start.then("attribution", settings),
                     partial(networks.attribute_fold, self.dataset, run, settings, start),
                     trains=True,

@@ -8,6 +8,7 @@ from typing import Any
 from privsdk_export.compare.attacks import Answers
 from privsdk_export.compare.experiment import Experiment, Point
 from privsdk_export.compare.statistics import over_folds, wilcoxon
+from privsdk_export.data.split import FOLDS
 from privsdk_export.evaluation.bootstrap import Estimate
 from privsdk_export.evaluation.figures import FIGURES, Figure
 from privsdk_export.evaluation.result import LOG_MEL, RANDOM, Measurement
@@ -92,9 +93,10 @@ def _means(folds: Sequence[dict[str, float]]) -> dict[str, float]:
 def _own_row(point: Point, folds: Sequence[dict[str, dict[str, float]]]) -> Row:
     row = Row(point, widths=_means([fold["widths"] for fold in folds]))
     own = [fold["figures"] for fold in folds]
+    by_fold = [own[first :: len(FOLDS)] for first in range(len(FOLDS))]
     for name in MEASURES:
         if all(name in fold for fold in own):
-            row.add_folds(name, [fold[name] for fold in own])
+            row.add_folds(name, [fmean(run[name] for run in seeds) for seeds in by_fold])
     if epsilon := row.figures.get("empirical_epsilon"):
         low, high = (fmean(fold[end] for fold in own) for end in ("low", "high"))
         row.figures["empirical_epsilon"] = Estimate(value=epsilon.value, interval=(low, high))

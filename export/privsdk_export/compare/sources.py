@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,10 @@ _FITTED_SECONDS_PER_SPEAKER = 10
 
 
 class FoldFeatures(Features):
-    """Clinical speakers are scored with the source that left out their fold, the rest with the first."""
+    """Clinical speakers are scored with the sources that left out their fold, the rest with the first.
+
+    The sources are those of each fold, seed after seed.
+    """
 
     def __init__(self, sources: Sequence[Source], data: Data) -> None:
         super().__init__(sources[0], data)
@@ -43,11 +47,15 @@ class FoldFeatures(Features):
 
     def out_of_fold(self, clips: Sequence[Clip]) -> list[list[tuple[Features, np.ndarray]]]:
         parts = np.array([clip.part for clip in clips])
-        return [[(own, parts == fold) for own, fold in zip(self._folds, FOLDS, strict=True) if fold in parts]]
+        seeds = (self._folds[first:] for first in range(0, len(self._folds), len(FOLDS)))
+        return [
+            [(own, parts == fold) for own, fold in zip(seed, FOLDS, strict=False) if fold in parts]
+            for seed in seeds
+        ]
 
 
 def network_features(recipe: Recipe, checkpoints: Sequence[Checkpoint], data: Data) -> Features:
-    pairs = zip(checkpoints, FOLDS, strict=True)
+    pairs = zip(checkpoints, cycle(FOLDS))
     return FoldFeatures(
         [_Network(recipe, checkpoint, _training_speakers(data, fold)) for checkpoint, fold in pairs], data
     )

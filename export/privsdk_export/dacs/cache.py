@@ -92,7 +92,11 @@ def embed_again(
 
 
 def plant(store: Store, utterances: Sequence[Utterance], settings: Planted) -> Store:
-    """Return the same embeddings, with the condition in their last nodes."""
+    """Return the same embeddings, with the condition in their last nodes.
+
+    All move alike. The gate's classifier reads nodes on one scale, and would miss a shift in a quiet one.
+    """
     spread = torch.stack([store[utterance].var(dim=0) for utterance in utterances]).mean(dim=0).sqrt()
-    spread[: -settings.nodes] = 0
-    return replace(store, planted=spread * settings.shift / 2)
+    planted = torch.zeros_like(spread)
+    planted[-settings.nodes :] = spread.mean() * settings.shift / 2
+    return replace(store, planted=planted)

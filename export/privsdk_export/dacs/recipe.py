@@ -1,15 +1,14 @@
 """A DACS recipe: the corpora, the encoder, and the protections to train and compare."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from privsdk._core import PrivsdkError
 from privsdk_export.dacs.card import MAX_P
 from privsdk_export.settings import fields
 from privsdk_export.settings.fields import Count, Lower, Rate, Section, Share, Weight, Width
-from privsdk_export.settings.files import read_settings, read_toml
+from privsdk_export.settings.files import read_settings
 
 UNPROTECTED = "unprotected"
 
@@ -28,9 +27,9 @@ class Corpus(fields.Corpus):
 class Planted(Section):
     """An invented condition, as a positive control: it lies in known nodes, so it can be hidden."""
 
-    nodes: Count = 16
+    nodes: Count = 8
     shift: Rate = 0.5
-    """Between the two groups, in standard deviations of a node."""
+    """Between the two groups, in the mean standard deviation of a node."""
 
 
 class Condition(Section):
@@ -134,28 +133,11 @@ class Recipe(Section):
 
 def read_recipe(path: Path, data: Path | None = None) -> Recipe:
     """Read a recipe. Manifests are found from `data`, and other paths from the file that names them."""
-    recipe = read_settings(path, Recipe, "dacs", _read_extended(path, ()))
+    recipe = read_settings(path, Recipe, "dacs")
     folder = data or path.parent
     corpora = fields.found_from(folder, recipe.corpora)
     encoder = recipe.encoder
     if (folder / encoder.model).is_dir():
         encoder = encoder.model_copy(update={"model": str(folder / encoder.model)})
-    return recipe.model_copy(update={"corpora": corpora, "encoder": encoder})
-
-
-def _read_extended(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
-    if path.resolve() in extended_by:
-        raise PrivsdkError(f"{path}: extends itself; remove one `extends`")
-    settings = read_toml(path)
-    if isinstance(settings.get("split"), str):
-        settings["split"] = path.parent / settings["split"]
-    if "extends" not in settings:
-        return settings
-    base = _read_extended(path.parent / str(settings.pop("extends")), (*extended_by, path.resolve()))
-    return _merged(base, settings)
-
-
-def _merged(base: Any, changes: Any) -> Any:
-    if isinstance(base, dict) and isinstance(changes, dict):
-        return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
-    return changes
+    split = recipe.split and path.parent / recipe.split
+    return recipe.model_copy(update={"corpora": corpora, "encoder": encoder, "split": split})

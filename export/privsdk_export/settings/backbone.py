@@ -45,6 +45,8 @@ class SpeakerModel(Schedule):
     id: str
     dimensions: Width = 64
     margin: Weight = 0.2
+    spectral_shift: Weight = 0
+    """Of each segment's features, in their standard deviations, drawn anew at each step."""
 
 
 class BackboneRecipe(Section):

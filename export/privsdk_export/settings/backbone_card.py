@@ -10,7 +10,7 @@ from privsdk_export.settings.fields import Section
 
 CARD_FILE = "backbone.json"
 NEWEST = Path("backbone-1")
-_BUNDLED = Path(__file__).parents[1] / "backbones"
+BUNDLED = Path(__file__).parents[1] / "backbones"
 
 
 class Source(Section):
@@ -29,7 +29,7 @@ class BackboneCard(Section):
 
 
 def find_backbone(id_or_folder: Path, start: Path = Path()) -> Path:
-    for folder in (_BUNDLED / id_or_folder, start / id_or_folder):
+    for folder in (BUNDLED / id_or_folder, start / id_or_folder):
         if (folder / CARD_FILE).is_file():
             return folder
     raise PrivsdkError(f"{id_or_folder}: no such backbone; give {NEWEST}, or a folder that holds {CARD_FILE}")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from privsdk_export.settings.fields import CRITERION_TITLES, CriterionName, Rate, Section, Weight
+from privsdk_export.settings.fields import CRITERION_TITLES, Count, CriterionName, Rate, Section, Weight
 
 Baseline = Literal["compare", "formants", "audio_words"]
 
@@ -53,6 +53,10 @@ class Comparison(Section):
     minimax_weights: Annotated[list[Weight], _RISING] = [0, 0.1, 1]
     baselines: Annotated[list[Baseline], _ONCE_EACH] = ["compare", "formants", "audio_words"]
     epsilons: Annotated[list[Rate], _RISING] = [0.01, 0.1, 1, 10, 50, 100, 500]
+    seeds: Count = 1
+    """Networks for each fold, from the recipe's seed on. A fold's figure is their mean."""
+    transcribe: bool = True
+    """Whether any method meets the word attacker, which costs more than all the others."""
     try_noise_suppression: bool = False
     models: Annotated[list[str], _ONCE_EACH] = []
     plan: Path | None = None

@@ -11,19 +11,32 @@ from privsdk._core import PrivsdkError, read_utf8
 _Settings = TypeVar("_Settings", bound=BaseModel)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path, extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """Return the file's tables, over those of the file that it `extends`."""
+    if path.resolve() in extended_by:
+        raise PrivsdkError(f"{path}: extends itself; remove one `extends`")
     try:
-        return tomllib.loads(read_utf8(path))
+        tables = tomllib.loads(read_utf8(path))
     except tomllib.TOMLDecodeError as error:
         raise PrivsdkError(f"{path}: is not TOML ({error}); correct that line") from None
+    if extended_by and isinstance(tables.get("split"), str):
+        tables["split"] = path.absolute().parent / tables["split"]
+    if "extends" not in tables:
+        return tables
+    base = read_toml(path.parent / str(tables.pop("extends")), (*extended_by, path.resolve()))
+    return _merged(base, tables)
 
 
-def read_settings(
-    path: Path, kind: type[_Settings], page: str, tables: dict[str, Any] | None = None
-) -> _Settings:
-    """Check the file, or `tables` that came from it. `page` of the docs lists the settings."""
+def _merged(base: Any, changes: Any) -> Any:
+    if isinstance(base, dict) and isinstance(changes, dict):
+        return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+    return changes
+
+
+def read_settings(path: Path, kind: type[_Settings], page: str) -> _Settings:
+    """`page` of the docs lists the settings."""
     try:
-        return kind.model_validate(read_toml(path) if tables is None else tables)
+        return kind.model_validate(read_toml(path))
     except ValidationError as error:
         # A misspelt key also leaves the right one missing, and the misspelling is the cause.
         problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")

@@ -10,6 +10,8 @@ import tomlkit
 
 from privsdk._core import read_utf8
 from privsdk_export.data.files import csv_text, write_file
+from privsdk_export.settings.backbone_card import BUNDLED
+from privsdk_export.settings.files import read_toml
 from privsdk_export.settings.recipe import Recipe
 from privsdk_export.tune.search import Candidate
 from privsdk_export.tune.space import Point, changes_at
@@ -22,11 +24,15 @@ def write_recipe(original: Path, recipe: Recipe, point: Point, path: Path) -> No
         return Path(os.path.relpath(target.resolve(), path.parent.resolve())).as_posix()
 
     document: Any = tomlkit.parse(read_utf8(original))
+    if "extends" in document:
+        document = tomlkit.item(read_toml(original) | {"split": ""})
     document["id"] = f"{recipe.id.removesuffix('-tuned')}-tuned"
     # The speakers who chose these settings must stay the validation speakers.
     document["split"] = "split.csv"
     for table, corpus in zip(document["corpora"], recipe.corpora, strict=True):
         table["manifest"] = moved(corpus.manifest)
+    if recipe.backbone and recipe.backbone.parent != BUNDLED:
+        document["backbone"] = moved(recipe.backbone)
     if recipe.comparison.plan:
         document["comparison"]["plan"] = moved(recipe.comparison.plan)
     for table, keys in changes_at(point, recipe).items():

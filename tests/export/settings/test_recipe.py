@@ -18,7 +18,9 @@ def changed(recipes, small_data, tmp_path):
     return read
 
 
-@pytest.mark.parametrize(("name", "is_sealed"), [("paper", False), ("sealed", True), ("from_backbone", True)])
+@pytest.mark.parametrize(
+    ("name", "is_sealed"), [("paper", False), ("sealed", True), ("paper-2", False), ("sealed-3", True)]
+)
 def test_the_shipped_recipes_are_valid(recipes, name, is_sealed):
     recipe = read_recipe(recipes / f"{name}.toml")
     assert recipe.split.is_file()

@@ -10,7 +10,7 @@ import soxr
 
 from privsdk import Extractor, Features, MeasureStream, measure, read_features
 from privsdk._core import Detector
-from privsdk._core.voice.check import Rule, Turns, VoiceCheck
+from privsdk._core.voice.check import Likeness, Rule, Turns, VoiceCheck
 
 from ..people import DINNER, ENDS, ENROLMENT, MINE, THEIRS, my_voice, talk
 from ..sounds import RATE, REPOSITORY, encode, vowel
@@ -83,18 +83,21 @@ def test_it_decides_within_five_seconds_and_holds_little_through_any_silence():
 @pytest.mark.parametrize("seed", range(20))
 def test_the_turns_are_the_best_of_all_paths(seed):
     random, rule = np.random.default_rng(seed), Rule(0.3, 0.5, 0.1)
-    cosines = [None if random.random() < 0.2 else random.uniform(-0.3, 0.9) for _ in range(8)]
+    windows = [
+        None if random.random() < 0.2 else Likeness(random.uniform(-0.3, 0.9), random.random())
+        for _ in range(8)
+    ]
 
     def worth(path):
         evidence = sum(
-            own * (each - 0.3) for own, each in zip(path, cosines, strict=True) if each is not None
+            own * each.weight * (each.cosine - 0.3) for own, each in zip(path, windows, strict=True) if each
         )
-        costs = (0.1 if each is None else 0.5 for each in cosines[1:])
+        costs = (0.1 if each is None else 0.5 for each in windows[1:])
         return evidence - sum(cost * (a != b) for cost, (a, b) in zip(costs, pairwise(path), strict=True))
 
     best = max(product([False, True], repeat=8), key=worth)
-    decided = Turns(rule).push(cosines, last=True)
-    assert all(a == b for a, b, each in zip(decided, best, cosines, strict=True) if each is not None)
+    decided = Turns(rule).push(windows, last=True)
+    assert all(a == b for a, b, each in zip(decided, best, windows, strict=True) if each is not None)
 
 
 def test_the_commands_take_a_voice(privsdk, extract, tmp_path):

@@ -17,11 +17,15 @@ from privsdk_export.settings.backbone import Distillation, Schedule, SpeakerMode
 from privsdk_export.training.backbone.segments import WINDOWS, Segments
 
 _SAMPLED_SEGMENTS = 4000
-_COSINE_SCALE = 24
+_COSINE_SCALE = 30
+_SHIFT_KNOTS = 10
 
 
 class Embedding(nn.Module):
-    """A front end's features to `[batch, dimensions]`, through a backbone with a new last layer."""
+    """A front end's features to `[batch, dimensions]`, through a backbone with a new last layer.
+
+    The direction says who speaks. The length, below 1, says how much the window tells.
+    """
 
     def __init__(self, backbone: Extractor, dimensions: int) -> None:
         super().__init__()
@@ -29,7 +33,8 @@ class Embedding(nn.Module):
         self.extractor.output = nn.Linear(backbone.output.in_features, dimensions)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.extractor.output(self.extractor.summarise(features))
+        outputs = self.extractor.output(self.extractor.summarise(features))
+        return outputs / (1 + (outputs * outputs).sum(dim=1, keepdim=True)).sqrt()
 
 
 def distil(
@@ -69,20 +74,24 @@ def distil(
 def learn_speakers(
     segments: Segments, backbone: Extractor, settings: SpeakerModel, device: torch.device, report: Report
 ) -> Embedding:
-    """Classify the voices from the mean of a few windows, with an additive margin."""
+    """Classify the voices, with an additive margin, by the weighted mean of a few windows' cosines."""
     features = segments.features(FRONT_ENDS[backbone.architecture.front_end](), device)
     speech, voices = segments.speech.to(device), segments.voices.to(device)
     counts = voices.bincount()
     odds = counts[voices] ** -0.5
     network = Embedding(backbone, settings.dimensions).to(device).train()
+    scale = network.extractor.feature_scale
     centres = nn.Parameter(0.1 * torch.randn(len(counts), settings.dimensions, device=device))
 
     def loss() -> Tensor:
         rows = odds.multinomial(settings.batch_segments, replacement=True)
-        windows = network(_any_hearing(features, rows)).unflatten(0, (-1, WINDOWS))
+        shifts = settings.spectral_shift * _smooth_noise(len(rows), len(scale), device) / scale
+        heard = _any_hearing(features, rows) + shifts.repeat_interleave(WINDOWS, dim=0)
+        windows = network(heard).unflatten(0, (-1, WINDOWS))
         chance = torch.rand_like(speech[rows])
         chosen = speech[rows] * ((chance < 0.4 + 0.8 * chance[:, :1].flip(0)) + 1e-3)
-        cosines = functional.normalize(_mean(windows, chosen)) @ functional.normalize(centres).T
+        means = _mean(windows, chosen) / _mean(windows.norm(dim=2, keepdim=True), chosen)
+        cosines = means @ functional.normalize(centres).T
         margins = torch.zeros_like(cosines).scatter(1, voices[rows, None], settings.margin)
         return functional.cross_entropy(_COSINE_SCALE * (cosines - margins), voices[rows])
 
@@ -93,6 +102,12 @@ def learn_speakers(
 
 def _any_hearing(features: Tensor, rows: Tensor) -> Tensor:
     return features[rows, torch.randint_like(rows, features.shape[1])].flatten(0, 1).float()
+
+
+def _smooth_noise(count: int, channels: int, device: torch.device) -> Tensor:
+    """Return `[count, channels, 1, 1]`, alike in neighbouring channels, as a microphone's colouring is."""
+    knots = torch.randn(count, 1, _SHIFT_KNOTS, device=device)
+    return functional.interpolate(knots, channels, mode="linear").reshape(count, channels, 1, 1)
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:

@@ -149,7 +149,7 @@ def _hear(voice: np.ndarray, noises: Sequence[np.ndarray], random: np.random.Gen
 @torch.no_grad()
 def _measure(voice: np.ndarray) -> np.ndarray:
     """Return `[8, WINDOWS]`: the frame measures behind `privsdk measure`, and how they move."""
-    frames = FrameAnalysis()(standardise(torch.tensor(voice, dtype=torch.float32)))
+    frames = FrameAnalysis()(standardise(torch.tensor(voice, dtype=torch.float32))[0])
     pitch, loudness = frames.pitch.period_samples.log(), frames.level.sqrt()
     voiced = loudness * (frames.pitch.periodicity > 0.4) + 1e-4
     values = torch.stack([pitch, frames.pitch.periodicity, frames.pitch.correlation, frames.cepstral_peak_db])

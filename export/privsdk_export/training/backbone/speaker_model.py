@@ -49,8 +49,7 @@ def write_speaker_model(
         if len(own) > 2
     ]
     embedded = [(clip, network(features)) for clip, features in people]
-    errors = {str(count): _equal_error(embedded, count) for count in _TRIAL_WINDOWS}
-    figures = {"validation_eer": {count: rate for count, (rate, _) in errors.items()}}
+    figures = {"validation_eer": {str(count): _equal_error(embedded, count) for count in _TRIAL_WINDOWS}}
     card = {
         "format_version": 1,
         "id": settings.id,
@@ -60,18 +59,17 @@ def write_speaker_model(
         "dimensions": settings.dimensions,
         "method": (
             f"{recipe.id}, trained further to tell speakers apart through rooms, noise, codecs and changes "
-            "of pitch and pace. Compare the means of several windows by cosine. Its output identifies a "
-            "person, and must stay on the device."
+            "of pitch and pace. Weigh each window's cosine by the length of its output. That output "
+            "identifies a person, and must stay on the device."
         ),
         "licence": recipe.licence,
         "training": describe_training(recipe.corpora, speakers, recipe.seed, figures=figures).model_dump(),
-        "thresholds": {count: threshold for count, (_, threshold) in errors.items()},
     }
     write_files(folder, {"voice.onnx": graph, "voice.json": json.dumps(card, indent=1) + "\n"})
 
 
-def _equal_error(people: Sequence[tuple[Clip, Tensor]], count: int) -> tuple[float, float]:
-    """Return the rate and its cosine, for means of `count` windows against people of one sex and corpus."""
+def _equal_error(people: Sequence[tuple[Clip, Tensor]], count: int) -> float:
+    """Return the rate for trials of `count` windows against people of one sex and corpus."""
     scores, same = [], []
     for owner, enrolled in people:
         for clip, windows in people:
@@ -80,11 +78,10 @@ def _equal_error(people: Sequence[tuple[Clip, Tensor]], count: int) -> tuple[flo
                 later
             ) >= count:
                 voiceprint = enrolled[: min(_ENROLMENT_WINDOWS, len(enrolled) // 2)].mean(dim=0)
-                scores += functional.cosine_similarity(
-                    later.unfold(0, count, count).mean(2), voiceprint
-                ).tolist()
+                trials = later.unfold(0, count, count)
+                along = trials.sum(dim=2) @ functional.normalize(voiceprint, dim=0)
+                scores += (along / trials.norm(dim=1).sum(dim=1)).tolist()
                 same += [clip is owner] * (len(later) // count)
     if len(set(same)) < 2:
         raise PrivsdkError("the speaker model needs two validation speakers of one sex; change the split")
-    rate = plain_equal_error_rate(np.array(scores), np.array(same))
-    return round(rate, 4), round(float(np.quantile(np.compress(same, scores), rate)), 3)
+    return round(plain_equal_error_rate(np.array(scores), np.array(same)), 4)

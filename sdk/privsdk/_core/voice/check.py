@@ -17,7 +17,10 @@ _MAX_HELD_WINDOWS = 28
 
 
 class Rule(NamedTuple):
-    """A window's evidence for the participant is its cosine with the voiceprint, less `threshold`."""
+    """A window's evidence for the participant is its cosine with the voiceprint, less `threshold`.
+
+    It counts by the length of the embedding, with which the model says how much the window tells.
+    """
 
     threshold: float
     switch_in_speech: float
@@ -27,6 +30,11 @@ class Rule(NamedTuple):
 
 RULE = Rule(0.3, 1.0, 0.3)
 """For voice-1, from `benchmarks/voice.py --tuning`."""
+
+
+class Likeness(NamedTuple):
+    cosine: float
+    weight: float
 
 
 class Turns:
@@ -40,11 +48,12 @@ class Turns:
         self._rule, self._lead = rule, 0.0
         self._undecided: list[tuple[float, float, float]] = []
 
-    def push(self, cosines: list[float | None], *, last: bool = False) -> list[bool]:
+    def push(self, windows: list[Likeness | None], *, last: bool = False) -> list[bool]:
         """Take the next windows, with None for a pause. Return which of the oldest are the participant's."""
         threshold, in_speech, in_pause = self._rule
-        for cosine in cosines:
-            evidence, cost = (0.0, in_pause) if cosine is None else (cosine - threshold, in_speech)
+        for window in windows:
+            evidence = window.weight * (window.cosine - threshold) if window else 0.0
+            cost = in_speech if window else in_pause
             self._lead = evidence + min(max(self._lead, -cost), cost)
             self._undecided.append((self._lead, evidence, cost))
         decisions, ahead = [], 0.0
@@ -56,10 +65,11 @@ class Turns:
         return decisions
 
 
-def cosine(window: Window, voiceprint: NDArray[np.float64]) -> float | None:
+def likeness(window: Window, voiceprint: NDArray[np.float64]) -> Likeness | None:
     if (row := window.embedding) is None:
         return None
-    return float(row @ voiceprint) / (float(row @ row) ** 0.5 or 1)
+    length = float(row @ row) ** 0.5
+    return Likeness(float(row @ voiceprint) / (length or 1), length)
 
 
 class VoiceCheck:
@@ -84,7 +94,7 @@ class VoiceCheck:
         kept: list[Window] = []
         for block in self.embedder.push(samples, last=last):
             self._undecided += block
-            kept += self._sort(self._turns.push([cosine(window, self._voiceprint) for window in block]))
+            kept += self._sort(self._turns.push([likeness(window, self._voiceprint) for window in block]))
         if last:
             kept += self._sort(self._turns.push([], last=True)) + self._silence
             self._silence = []

@@ -6,7 +6,6 @@ import com.google.gson.JsonParseException;
 import com.google.gson.JsonParser;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -85,8 +84,10 @@ public final class Voice {
         return fields.toString();
     }
 
-    double cosine(float[] embedding) {
-        return dot(direction(Collections.singletonList(embedding)), voiceprint);
+    /** Returns the cosine with the voiceprint, less the threshold, times the embedding's length. */
+    double evidence(float[] embedding, double threshold) {
+        double[] row = widen(embedding);
+        return dot(row, voiceprint) - threshold * Math.sqrt(dot(row, row));
     }
 
     /** Parts the speech in two along the direction in which it varies most, and returns the lowest cosine. */

@@ -34,7 +34,7 @@ final class VoiceCheck {
 
         Step(Embedder.Window window) {
             this.window = window;
-            evidence = window.embedding == null ? 0 : voice.cosine(window.embedding) - THRESHOLD;
+            evidence = window.embedding == null ? 0 : voice.evidence(window.embedding, THRESHOLD);
             cost = window.embedding == null ? SWITCH_IN_PAUSE : SWITCH_IN_SPEECH;
             leadSoFar = evidence + cap(lead);
         }
