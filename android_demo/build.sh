@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Build the library as a Maven repository and the demo as a signed APK, without Google's SDK. See docs/android.md.
+# Build the library as a Maven repository and the demo as a signed APK, without Google's SDK. See docs/reference/android.md.
 #   ABIS           which processors the APK runs on, of arm64-v8a, armeabi-v7a and x86_64; by default the first
 #   MODELS         which models it carries, by their ids; by default sealed-2
 #   GOOGLE_MAVEN   set it to add Google's Maven repository, unless your mirror serves its artifacts

@@ -41,7 +41,7 @@ test_library() {
 # The guide's snippets, which GuideTest runs.
 compile_guide() {
     awk -v folder=$out/sources '/^```$/ { file = "" } file { print > file } /^```(java|kotlin) / { file = folder "/" $2 }' \
-        ../docs/android.md
+        ../docs/reference/android.md
     scripts/fetch.sh kotlin
     java "${QUICK[@]}" -cp 'build/jars/kotlin/*' org.jetbrains.kotlin.cli.jvm.K2JVMCompiler -no-stdlib -no-reflect \
         -Werror -cp "$(dependencies):$(jars tools android-all)" -d $out/app $out/sources/*.kt

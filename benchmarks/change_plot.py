@@ -1,4 +1,4 @@
-"""Draw docs/change.svg: one actor's sentences, neutral, in noise and in acted states, against a baseline."""
+"""Draw change.svg: one actor's sentences, neutral, in noise and in acted states, against a baseline."""
 
 import argparse
 from pathlib import Path

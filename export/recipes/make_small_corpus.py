@@ -1,6 +1,6 @@
 """Write a synthetic corpus for `small.toml`: vowels from a source-filter voice, half of them breathy.
 
-Usage: python export/recipes/make_small_corpus.py FOLDER
+Usage: python export/recipes/make_small_corpus.py FOLDER [--clinic-only]
 """
 
 import csv
@@ -77,4 +77,5 @@ def write_corpus(
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
     write_corpus(Path(sys.argv[1], "clinic"), speakers=60, sentences=1, clinical=True, random=generator)
-    write_corpus(Path(sys.argv[1], "readers"), speakers=32, sentences=6, clinical=False, random=generator)
+    if "--clinic-only" not in sys.argv[2:]:
+        write_corpus(Path(sys.argv[1], "readers"), speakers=32, sentences=6, clinical=False, random=generator)

@@ -1,4 +1,4 @@
-"""Train a backbone, and the speaker model that starts from it. docs/backbone.md explains the recipe."""
+"""Train a backbone, and the speaker model that starts from it. See docs/reference/backbone.md."""
 
 import argparse
 import sys

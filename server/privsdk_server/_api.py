@@ -1,4 +1,4 @@
-"""The routes of docs/protocol.md."""
+"""The routes of docs/reference/protocol.md."""
 
 from typing import Annotated, Any, get_args
 

@@ -8,7 +8,7 @@ from privsdk._core import PrivsdkError
 
 
 class Refusal(PrivsdkError):
-    """Carries its HTTP status, the code of docs/protocol.md, and any further fields of the error body."""
+    """Carries its HTTP status, the protocol's code, and any further fields of the error body."""
 
     def __init__(
         self, status: int, code: str, message: str, *, retry_after: int | None = None, **fields: Any

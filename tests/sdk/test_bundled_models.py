@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 from privsdk import Extractor, PrivsdkError, read_features
+from privsdk._core.measures import load_measures
 from privsdk._core.model import BUNDLED, load_model
 
 from .sounds import HELLO_FILE, hello_at
@@ -55,6 +56,11 @@ def test_an_id_keeps_its_meaning():
         "sealed-1": "e6b42bd80f65bbcb",
         "sealed-2": "ae98598f1d6bfbe5",
     }
+
+
+def test_the_measures_keep_their_meaning():
+    """Baselines and studies are pinned to them, as stored vectors are to a model."""
+    assert load_measures("measures-1").card.hash[:16] == "4069a9521eef2e59"
 
 
 def test_vectors_of_a_former_default_keep_their_score(privsdk):

@@ -5,10 +5,12 @@ import pytest
 from .sounds import HELLO_FILE, REPOSITORY
 
 
-@pytest.mark.parametrize("page", ["extract.md", "formats.md", "../README.md"])
+@pytest.mark.parametrize("page", ["extract.md", "formats.md", "change.md", "../../README.md"])
 def test_the_python_examples_run(privsdk, tmp_path, capfd, page):
     (tmp_path / "examples").symlink_to(HELLO_FILE.parent)
     assert privsdk("extract", "examples/hello.wav").status == 0
-    for example in re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs" / page).read_text("utf-8"), re.S):
+    for example in re.findall(
+        r"```python\n(.*?)```", (REPOSITORY / "docs/reference" / page).read_text("utf-8"), re.S
+    ):
         exec(example, {})
     assert ", 896)" in capfd.readouterr().out

@@ -1,4 +1,4 @@
-"""Runs the commands and the proxy configuration of docs/server.md as they are written."""
+"""Runs the commands and the proxy configuration of docs/reference/server.md as they are written."""
 
 import os
 import re
@@ -27,7 +27,7 @@ from .world import (
     wait_until,
 )
 
-GUIDE = (REPOSITORY / "docs" / "server.md").read_text("utf-8")
+GUIDE = (REPOSITORY / "docs/reference" / "server.md").read_text("utf-8")
 BLOCKS = re.findall(r"```sh\n(.*?)```", GUIDE, re.S)
 
 

@@ -6,9 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from statistics import median
 
-from privsdk._core import PrivsdkError
+from privsdk._core import PrivsdkError, read_manifest
 from privsdk_export.data.cache import Checkpoint, open_cache
-from privsdk_export.data.manifest import read_manifest
 from privsdk_export.data.split import Split, write_split
 from privsdk_export.evaluation.budget import FULL, QUICK, AttackBudget
 from privsdk_export.evaluation.dataset import Data

@@ -4,12 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 
-from privsdk._core import PrivsdkError
+from privsdk._core import PrivsdkError, Recording
 from privsdk_export.dacs.recipe import Corpus, Recipe
 from privsdk_export.data.cache import digest
 from privsdk_export.data.corpora import Clip, Corpora, count_speakers
 from privsdk_export.data.files import file_hash
-from privsdk_export.data.manifest import Recording
 from privsdk_export.data.split import HOLD_OUT_SHARES, Split
 
 _SHARES_BESIDE_A_TEST_CORPUS = {"train": 0.8, "validation": 0.2}

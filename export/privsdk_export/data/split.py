@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk._core import PrivsdkError, Spellings, read_table
+from privsdk._core import PrivsdkError, Recording, Spellings, read_table
 from privsdk_export.data.files import csv_text, write_file
-from privsdk_export.data.manifest import Recording
 
 FOLDS = tuple(f"fold{number}" for number in range(1, 6))
 PARTS = ("train", "validation", "test", *FOLDS)

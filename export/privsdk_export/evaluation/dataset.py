@@ -6,11 +6,10 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, Detector, PrivsdkError, speech_starts
+from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, Detector, PrivsdkError, Recording, speech_starts
 from privsdk_export.data.cache import digest
 from privsdk_export.data.corpora import Clip, Corpora, by_speaker, fingerprint
 from privsdk_export.data.files import file_hash
-from privsdk_export.data.manifest import Recording
 from privsdk_export.data.split import (
     FOLD_SHARES,
     FOLDS,

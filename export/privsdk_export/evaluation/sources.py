@@ -22,10 +22,10 @@ from privsdk._core import (
     cut_windows,
     load_measures,
     load_model,
+    read_manifest,
 )
 from privsdk_export.data.cache import open_cache
 from privsdk_export.data.corpora import Clip, grouped
-from privsdk_export.data.manifest import read_manifest
 from privsdk_export.data.split import FOLDS, read_split
 from privsdk_export.data.training_speakers import read_training_speakers
 from privsdk_export.evaluation.attackers.spectra import BANDS, FRAME_SAMPLES, log_mel

@@ -45,4 +45,4 @@ def read_settings(path: Path, kind: type[_Settings], page: str) -> _Settings:
     if problem["type"] == "extra_forbidden":
         cause = f"{key} is not a setting"
     page = "comparison" if key.startswith("comparison.") else page
-    raise PrivsdkError(f"{path}: {cause}; docs/{page}.md lists the settings")
+    raise PrivsdkError(f"{path}: {cause}; docs/reference/{page}.md lists the settings")

@@ -19,7 +19,9 @@ class MeasuresCorpus(Section):
     """`speech`, `vowels` and `noise` train the network. The others show how much one person varies:
     `sittings` between the recordings of one day, and `visits` between days."""
     parts: list[str] = ["train"]
-    """The parts of the split to use. `unlisted` is everyone whom the split does not name."""
+    """The parts of the split to use."""
+    without: Path | None = None
+    """A manifest whose speakers are left out."""
     copies: Count = 1
 
 
@@ -61,7 +63,10 @@ class MeasuresRecipe(Section):
 def read_measures_recipe(path: Path, data: Path | None = None) -> MeasuresRecipe:
     recipe, folder = read_settings(path, MeasuresRecipe, "measures"), data or path.parent
     found = {
-        "corpora": found_from(folder, recipe.corpora),
+        "corpora": [
+            corpus.model_copy(update={"without": corpus.without and folder / corpus.without})
+            for corpus in found_from(folder, recipe.corpora)
+        ],
         "split": path.parent / recipe.split,
         "calibration": recipe.calibration.model_copy(update={"days": folder / recipe.calibration.days}),
     }

@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from privsdk._core import SAMPLE_RATE, Card, PrivsdkError, clean_name
-from privsdk_export.data.manifest import Recording, read_manifest
+from privsdk._core import SAMPLE_RATE, Card, PrivsdkError, Recording, clean_name, read_manifest
 from privsdk_export.data.split import FOLD_SHARES, FOLDS, make_split, write_split
 from privsdk_export.evaluation.bootstrap import Estimate, area_under_curve, estimate, speaker_weights
 from privsdk_export.jobs.progress import Report

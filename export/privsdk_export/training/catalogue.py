@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from privsdk._core import PrivsdkError
+from privsdk._core import PrivsdkError, Recording
 from privsdk_export.data.corpora import Clip, Corpora
-from privsdk_export.data.manifest import Recording
 from privsdk_export.data.split import (
     FOLD_SHARES,
     FOLDS,

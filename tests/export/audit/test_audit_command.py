@@ -398,7 +398,7 @@ def test_incomplete_fold_models_are_refused(audit, leaky, tmp_path, capfd):
 
 def test_the_committed_plan_is_valid_and_the_manual_names_every_figure():
     assert read_plan(ROOT / "export/recipes/audit.toml").split.is_file()
-    manual = (ROOT / "docs/audit.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/audit.md").read_text(encoding="utf-8")
     assert [
         name for name in FIGURES.keys() - QUESTIONS["phone"].figures.keys() if f"`{name}`" not in manual
     ] == []

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import soundfile
 
+from privsdk._core import read_manifest
 from privsdk._core.errors import PrivsdkError
 from privsdk_export.data.corpora import Clip, fingerprint
-from privsdk_export.data.manifest import read_manifest
 
 CLEAN = """path,speaker,label,text,sex,age,matched
 audio/a.wav,Jürgen,healthy,"GRÜSS DICH, SCHÖN",m,41.5,1

@@ -9,8 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from privsdk import Extractor, PrivsdkError
 from privsdk._commands.main import main
-from privsdk._core import load_model
-from privsdk_export.data.manifest import Recording
+from privsdk._core import Recording, load_model
 from privsdk_export.data.split import read_split
 from privsdk_export.data.training_speakers import read_training_speakers
 from privsdk_export.training import adaptation

@@ -9,9 +9,9 @@ import onnx
 import pytest
 
 from privsdk import Extractor
+from privsdk._core import read_manifest
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.model import load_model
-from privsdk_export.data.manifest import read_manifest
 from privsdk_export.data.split import FOLDS, read_split
 from privsdk_export.data.training_speakers import read_training_speakers
 from privsdk_export.settings.recipe import Architecture, Pretraining, Pruning, Sealing, read_recipe

@@ -91,7 +91,9 @@ def test_the_preview_counts_the_periods_of_the_study():
 
 def test_the_examples_in_the_docs_are_valid():
     def examples(page):
-        return re.findall(r"```json\n(.*?)```", (REPOSITORY / "docs" / page).read_text("utf-8"), re.S)
+        return re.findall(
+            r"```json\n(.*?)```", (REPOSITORY / "docs/reference" / page).read_text("utf-8"), re.S
+        )
 
     session, noisy, _ = examples("records.md")
     assert parse_change_record(session).unusual and parse_change_record(noisy).noise

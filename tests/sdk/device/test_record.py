@@ -53,7 +53,9 @@ def test_what_java_queued_is_read():
 
 
 def test_the_example_in_the_specification_is_valid():
-    *_, example = re.findall(r"```json\n(.*?)```", (REPOSITORY / "docs/records.md").read_text("utf-8"), re.S)
+    *_, example = re.findall(
+        r"```json\n(.*?)```", (REPOSITORY / "docs/reference/records.md").read_text("utf-8"), re.S
+    )
     assert parse_record(example).vectors.unpack().ravel().tolist() == [0, 0, 1, 1, 2, 2, 2, 2, 3, 3]
 
 

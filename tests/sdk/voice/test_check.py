@@ -126,7 +126,7 @@ def test_the_example_in_the_docs_runs(tmp_path, monkeypatch, capsys):
     ):
         encode(tmp_path / f"{name}.wav", samples)
     (example,) = re.findall(
-        r"```python\n(.*?)```", (REPOSITORY / "docs" / "voice.md").read_text("utf-8"), re.S
+        r"```python\n(.*?)```", (REPOSITORY / "docs/reference" / "voice.md").read_text("utf-8"), re.S
     )
     exec(example, {})
     assert 0.3 < float(capsys.readouterr().out) < 0.5

@@ -1,4 +1,4 @@
-/** A model folder, as docs/formats.md specifies it. */
+/** A model folder, as docs/reference/formats.md specifies it. */
 
 import * as z from "zod/mini";
 

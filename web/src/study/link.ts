@@ -1,4 +1,4 @@
-/** The enrolment link, as docs/protocol.md specifies it. */
+/** The enrolment link, as docs/reference/protocol.md specifies it. */
 
 import * as z from "zod/mini";
 

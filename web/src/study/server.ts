@@ -1,4 +1,4 @@
-/** The client of docs/protocol.md. */
+/** The client of docs/reference/protocol.md. */
 
 import * as z from "zod/mini";
 

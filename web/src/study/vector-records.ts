@@ -1,4 +1,4 @@
-/** Records of version 1, which hold vectors. docs/records.md specifies them. */
+/** Records of version 1, which hold vectors. docs/reference/records.md specifies them. */
 
 import { base64, randomId } from "../core/bytes.js";
 import { type Card, HOP_SECONDS } from "../core/model.js";

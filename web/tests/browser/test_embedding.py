@@ -32,9 +32,9 @@ def example():
 
 
 def test_the_example_of_the_manual_measures_the_microphone(example, new_phone):
-    assert (WEB / "example" / "main.ts").read_text("utf-8") in (WEB.parent / "docs" / "web.md").read_text(
-        "utf-8"
-    )
+    assert (WEB / "example" / "main.ts").read_text("utf-8") in (
+        WEB.parent / "docs/reference" / "web.md"
+    ).read_text("utf-8")
     phone = new_phone()
     phone.open(example)
     phone.page.wait_for_function("() => document.querySelector('button').onclick")

@@ -45,17 +45,11 @@ def build_measures(
     recipe: MeasuresRecipe, folder: Path, checkpoints: Path | None, report: Report
 ) -> MeasuresCard:
     split = read_split(recipe.split)
-    corpora = [
-        (
-            corpus,
-            [
-                row
-                for row in read_manifest(corpus.manifest, ())
-                if split.get(row.group, "unlisted") in corpus.parts
-            ],
-        )
-        for corpus in recipe.corpora
-    ]
+    corpora = []
+    for corpus in recipe.corpora:
+        left_out = {row.group for row in read_manifest(corpus.without, ())} if corpus.without else set()
+        rows = [row for row in read_manifest(corpus.manifest, ()) if row.group not in left_out]
+        corpora.append((corpus, [row for row in rows if split.get(row.group) in corpus.parts]))
     cache = open_cache(checkpoints or folder / "checkpoints", training.__name__)
     graphs = _measuring_graphs(training.trained_network(recipe, corpora, cache, report))
     loaded = {name: Graph(content, name) for name, content in graphs.items()}

@@ -1,4 +1,4 @@
-"""The records of a study that follows change: format version 2 in `docs/records.md`."""
+"""The records of a study that follows change: format version 2 in `docs/reference/records.md`."""
 
 import math
 import secrets

@@ -1,4 +1,4 @@
-"""What a device and its server tell each other beside records, as `docs/protocol.md` specifies it."""
+"""What a device and its server tell each other beside records, as in `docs/reference/protocol.md`."""
 
 from typing import Literal, Self
 

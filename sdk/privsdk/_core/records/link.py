@@ -1,4 +1,4 @@
-"""The enrolment link, as `docs/protocol.md` specifies it."""
+"""The enrolment link, as `docs/reference/protocol.md` specifies it."""
 
 from ipaddress import ip_address
 from typing import Annotated, Self, get_args

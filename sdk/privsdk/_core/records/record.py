@@ -1,4 +1,4 @@
-"""The record: the one thing that leaves the device. `docs/records.md` specifies it."""
+"""The record: the one thing that leaves the device. `docs/reference/records.md` specifies it."""
 
 import base64
 import json

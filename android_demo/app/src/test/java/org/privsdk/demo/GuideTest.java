@@ -13,7 +13,7 @@ import org.privsdk.Samples;
 import org.privsdk.android.Phone;
 import org.robolectric.RobolectricTestRunner;
 
-/** Runs the Java snippet of docs/android.md, which test.sh has compiled. */
+/** Runs the Java snippet of docs/reference/android.md, which test.sh has compiled. */
 @RunWith(RobolectricTestRunner.class)
 public class GuideTest {
     @Test

@@ -11,7 +11,7 @@ import java.time.LocalDate;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 
-/** The rules of record format version 2, which {@code docs/records.md} specifies. */
+/** The rules of record format version 2, which {@code docs/reference/records.md} specifies. */
 final class ChangeFormat {
     static final int VERSION = 2;
     static final int MAX_ORDER = 9999;

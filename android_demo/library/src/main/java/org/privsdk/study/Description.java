@@ -10,7 +10,7 @@ import java.util.Locale;
 import java.util.Set;
 import org.privsdk.PrivsdkException;
 
-/** What a study that follows change asks of its participants. {@code docs/protocol.md} specifies it. */
+/** What a study that follows change asks of its participants. {@code docs/reference/protocol.md} specifies it. */
 public final class Description {
     private static final int FORMAT_VERSION = 1;
     private static final int MAX_TASKS = 20;

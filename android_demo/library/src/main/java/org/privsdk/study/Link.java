@@ -14,7 +14,7 @@ import org.privsdk.Card;
 import org.privsdk.Measures;
 import org.privsdk.PrivsdkException;
 
-/** An enrolment link: a study's settings and one participant's token. {@code docs/protocol.md} specifies it. */
+/** An enrolment link: a study's settings and one participant's token. {@code docs/reference/protocol.md} specifies it. */
 public final class Link {
     private static final String SEPARATOR = "/join#";
     private static final String WRAPPING = "[\ufeff<>\"'\u201c\u201d\u2018\u2019().]+";

@@ -10,7 +10,7 @@ import java.util.List;
 import java.util.Locale;
 import org.privsdk.PrivsdkException;
 
-/** The one thing that leaves the device. {@code docs/records.md} specifies it. */
+/** The one thing that leaves the device. {@code docs/reference/records.md} specifies it. */
 final class Record {
     static final int FORMAT_VERSION = 1;
     static final int HOUR_SECONDS = 3600;

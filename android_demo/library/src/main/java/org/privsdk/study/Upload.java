@@ -14,7 +14,7 @@ import javax.net.ssl.SSLPeerUnverifiedException;
 import org.privsdk.PrivsdkException;
 import org.privsdk.study.Sync.Outcome;
 
-/** One run of the client of {@code docs/protocol.md}. It never sleeps, and holds no lock while it talks. */
+/** One run of the client of {@code docs/reference/protocol.md}. It never sleeps, and holds no lock while it talks. */
 final class Upload {
     static final String CLOSED = "the study is closed, and takes no more records";
 
