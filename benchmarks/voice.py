@@ -21,7 +21,7 @@ from privsdk._core.voice.enrolment import ONE_PERSON, hear, unity, unpack
 Counts = dict[str, dict[str, np.ndarray]]
 """By kind and speaker: the participant's windows kept and heard, and then the other person's."""
 
-_MOST_OTHERS = 0.08
+_MOST_OTHERS = 0.09
 _UNCHANGED = ("librispeech", "speechocean")
 
 
@@ -106,17 +106,16 @@ def tune(cases: Sequence[Case]) -> None:
     """Keep the most of the participant, over all kinds, while little of the other person passes."""
     scored = []
     for case, voice in with_voices(cases):
-        model, voiceprint = unpack(voice)
+        model, voiceprint, coherence = unpack(voice)
         blocks = Embedder(model, Detector()).push(case.conversation.samples, last=True)
         likenesses = [[likeness(window, voiceprint) for window in block] for block in blocks]
-        scored.append(
-            (case, likenesses, np.flatnonzero([each is not None for block in likenesses for each in block]))
-        )
+        heard = np.flatnonzero([each is not None for block in likenesses for each in block])
+        scored.append((case, coherence, likenesses, heard))
 
     def count(rule: Rule) -> Counts:
         counts = new_counts()
-        for case, likenesses, heard in scored:
-            turns = Turns(rule)
+        for case, coherence, likenesses, heard in scored:
+            turns = Turns(coherence, rule)
             is_kept = np.array(
                 [*(each for block in likenesses for each in turns.push(block)), *turns.push([], last=True)]
             )
@@ -124,11 +123,11 @@ def tune(cases: Sequence[Case]) -> None:
         return counts
 
     def merit(rule: Rule) -> tuple[bool, float]:
-        means = {kind: shares(speakers).mean(axis=0) for kind, speakers in count(rule).items()}
-        others = np.mean([means[kind][1] for kind in _UNCHANGED])
-        return bool(others <= _MOST_OTHERS), float(np.mean([own for own, _ in means.values()]))
+        kept = {kind: shares(speakers) for kind, speakers in count(rule).items()}
+        others = np.concatenate([kept[kind][:, 1] for kind in _UNCHANGED]).mean()
+        return bool(others <= _MOST_OTHERS), float(np.mean([each[:, 0].mean() for each in kept.values()]))
 
-    grid = product((step / 50 for step in range(5, 26)), (0.5, 1.0, 2.0), (0.15, 0.3, 0.6))
+    grid = product((0.1, 0.2), (step / 50 for step in range(12, 27)), (0.15, 0.3), (0.02, 0.1))
     best = max((Rule(*values) for values in grid), key=merit)
     print(f"The best is {best}, and the runtime has {RULE}.")
     print_table(count(best))

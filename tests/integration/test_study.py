@@ -87,8 +87,9 @@ def test_a_new_phone_is_a_new_baseline_and_the_old_link_says_it_is_revoked(world
 
 def test_listening_and_a_prompted_task_arrive_apart(world, tmp_path, monkeypatch):
     study, phone = join(world, *CHANGE, "--listen", 60, "--every", 600)
-    (tmp_path / "pcm").write_bytes((np.tile(HELLO, 2) * 32767).astype("<i2").tobytes())
-    for options in (["--queue"], ["--task", "speech"]):
+    (tmp_path / "pcm").write_bytes((np.tile(HELLO, 6) * 32767).astype("<i2").tobytes())
+    # The task comes first, as it teaches the device whom to listen to.
+    for options in (["--task", "speech"], ["--queue"]):
         with (tmp_path / "pcm").open("rb") as pipe:
             monkeypatch.setattr("privsdk._commands.listen._STDIN", pipe.fileno())
             phone("listen", "--stdin", "--rate", RATE, *options)

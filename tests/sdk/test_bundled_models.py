@@ -8,6 +8,7 @@ import pytest
 from privsdk import Extractor, PrivsdkError, read_features
 from privsdk._core.measures import load_measures
 from privsdk._core.model import BUNDLED, load_model
+from privsdk._core.voice.embedding import load_speaker_model
 
 from .sounds import HELLO_FILE, hello_at
 from .test_stream import assert_same, in_chunks
@@ -58,8 +59,9 @@ def test_an_id_keeps_its_meaning():
     }
 
 
-def test_the_measures_keep_their_meaning():
-    """Baselines and studies are pinned to them, as stored vectors are to a model."""
+def test_the_measures_and_the_speaker_model_keep_their_meaning():
+    """Baselines, studies and voices are pinned to them, as stored vectors are to a model."""
+    assert load_speaker_model("voice-1").card.hash[:16] == "20fcd7ba6c01aff6"
     assert load_measures("measures-1").card.hash[:16] == "4069a9521eef2e59"
 
 

@@ -13,4 +13,4 @@ def test_the_python_examples_run(privsdk, tmp_path, capfd, page):
         r"```python\n(.*?)```", (REPOSITORY / "docs/reference" / page).read_text("utf-8"), re.S
     ):
         exec(example, {})
-    assert ", 896)" in capfd.readouterr().out
+    assert re.search(r", 896\)|\(896,\)", capfd.readouterr().out)

@@ -30,10 +30,17 @@ def assert_same(first, second):
 def test_the_public_names():
     assert privsdk.__all__ == [
         "Assessment",
+        "Baseline",
+        "Change",
         "Extractor",
         "Features",
+        "MeasureStream",
         "PrivsdkError",
+        "Session",
         "Stream",
+        "Trend",
+        "Voice",
+        "measure",
         "read_features",
     ]
 

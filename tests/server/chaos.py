@@ -59,7 +59,7 @@ def run_client(folder, total, batch):
             upload(
                 device,
                 batch=random.randint(1, batch),
-                attempts=10_000,
+                attempts=300,
                 sleep=lambda _seconds: time.sleep(0.2),
                 on_ack=lambda ids: note(folder / "acknowledged", ids),
             )
@@ -68,8 +68,8 @@ def run_client(folder, total, batch):
 
 
 def run_server(folder, location, port, planted):
-    def acknowledge_first(database, bearer, model, body):
-        threading.Timer(1, _ingest.ingest, (database, bearer, model, body)).start()
+    def acknowledge_first(database, bearer, model, body, state):
+        threading.Timer(1, _ingest.ingest, (database, bearer, model, body, state)).start()
         return _ingest.Receipt(stored=len(json.loads(body)["records"]), duplicates=0)
 
     def note_duplicates(*arguments):

@@ -79,6 +79,9 @@ def test_a_backup_is_read_back(size, admin, monkeypatch, damage):
 
 
 def test_a_backup_that_is_stopped_leaves_nothing(size, admin, monkeypatch):
+    # Ray, in an earlier test, leaves a handler of its own.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
     def stop(*_):
         assert written() and signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
         os.kill(os.getpid(), signal.SIGTERM)

@@ -63,8 +63,9 @@ def test_from_the_first_start_to_a_restore(tmp_path):
         run_up_to_serve(tmp_path, block("admin backup"))
         assert exported(http, stayer) == ["P001", "P002"]
         assert http.post("/v1/withdrawal", headers=bearer(leaver)).status_code == 204
-    # Nothing but the first line: no request, and no address.
-    assert (tmp_path / "server.log").read_text().count("\n") == 1
+    # Nothing but the first line, and any about the page's build: no request, and no address.
+    lines = (tmp_path / "server.log").read_text().splitlines()
+    assert len([line for line in lines if "npm run build" not in line]) == 1
 
     (tmp_path / "privsdk.db").unlink()
     with serving(tmp_path, free_port(), *run_up_to_serve(tmp_path, block("admin restore"))) as http:
@@ -95,7 +96,7 @@ def test_tls_behind_nginx_with_two_workers_on_postgresql(
         f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
     (tmp_path / "nginx.conf").write_text(f"daemon off; pid pid; events {{}} http {{ {folders} {section} }}")
-    flags = run_up_to_serve(tmp_path, block("--url").replace("study.example.org", f"127.0.0.1:{outer}"))
+    flags = run_up_to_serve(tmp_path, block("serve --url").replace("study.example.org", f"127.0.0.1:{outer}"))
 
     trust = ssl.create_default_context(cafile=tmp_path / "fullchain.pem")
     with serving(tmp_path, inner, *flags, "--workers", 2), client(flags[-1], verify=trust) as https:

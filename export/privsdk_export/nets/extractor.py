@@ -1,6 +1,6 @@
 """The MobileNetV2 extractor, from a front end's features to the 896 values.
 
-Convolutions are 2-D with a height of 1, which ONNX Runtime runs faster than their 1-D equals.
+Convolutions are 2-D with a height of 1, so that their channels can lie side by side in memory.
 """
 
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from privsdk._core import DIMENSIONS
 from privsdk_export.nets.front_ends import FRONT_ENDS
+from privsdk_export.nets.products import convolve
 from privsdk_export.settings.architecture import Architecture
 
 
@@ -86,11 +87,25 @@ class Extractor(nn.Module):
     def summarise(self, features: Tensor) -> Tensor:
         """Return the input of the last layer, `[batch, width]`."""
         standard = self.standardise(features)
+        if torch.onnx.is_in_onnx_export():
+            return self._summarise_by_products(standard[:, :, 0].transpose(1, 2))
         # With so few frames, a processor trains twice as fast when the channels lie side by side.
         frames = self.blocks(self.stem(standard.contiguous(memory_format=torch.channels_last)).relu())
         if self.architecture.pooling == "mean":
             frames = frames.mean(dim=3, keepdim=True)
         return frames.flatten(1)
+
+    def _summarise_by_products(self, values: Tensor) -> Tensor:
+        frames = FRONT_ENDS[self.architecture.front_end].frames
+        values = convolve(self.stem, values, frames).relu()
+        for block, stride in zip(self.blocks, self.architecture.strides, strict=True):
+            hidden = convolve(block.depthwise, convolve(block.expand, values, frames).relu(), frames).relu()
+            frames = -(-frames // stride)
+            outputs = convolve(block.project, hidden, frames)
+            values = (outputs + values if block.residual else outputs).relu()
+        return (
+            values.mean(dim=1) if self.architecture.pooling == "mean" else values.transpose(1, 2).flatten(1)
+        )
 
     def spread(self, outputs: Tensor) -> Tensor:
         """Put the last layer's outputs in their places among the 896."""
@@ -99,4 +114,8 @@ class Extractor(nn.Module):
         return torch.cat([outputs, torch.zeros_like(outputs[:, :1])], dim=1).index_select(1, sources)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.spread(self.output(self.summarise(features)))
+        summary = self.summarise(features)
+        if torch.onnx.is_in_onnx_export():
+            # A runtime spreads the weights once, which is quicker than spreading each window's outputs.
+            return summary @ self.spread(self.output.weight.T) + self.spread(self.output.bias[None])
+        return self.spread(self.output(summary))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from privsdk_export.settings.recipe import Recipe, Task
 from privsdk_export.training.catalogue import Entry
 
 _BLOCK_WINDOWS = 128
+_UTTERANCES_AT_ONCE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +49,14 @@ def for_task(utterances: Iterable[Utterance], task: Task) -> list[Utterance]:
 @torch.no_grad()
 def through(utterances: Iterable[Utterance], layers: Callable[[Tensor], Tensor]) -> list[Utterance]:
     """Return the utterances with what frozen `layers` make of each copy, in place of its features."""
-    results = []
-    for utterance in utterances:
-        outputs = torch.cat([layers(block).cpu() for block in torch.cat(utterance.copies).split(1024)])
-        results.append(Utterance(utterance.entry, list(outputs.split(list(map(len, utterance.copies))))))
+    results: list[Utterance] = []
+    waiting = iter(utterances)
+    # Many at a time, since torch prepares its kernels anew for each size of a block.
+    while some := list(islice(waiting, _UTTERANCES_AT_ONCE)):
+        copies = [copy for one in some for copy in one.copies]
+        outputs = torch.cat([layers(block).cpu() for block in torch.cat(copies).split(_BLOCK_WINDOWS)])
+        parts = iter(outputs.split(list(map(len, copies))))
+        results += [Utterance(one.entry, list(islice(parts, len(one.copies)))) for one in some]
     return results
 
 

@@ -34,7 +34,7 @@ def copy(tmp_path, monkeypatch):
         ("privsdk_export/evaluation/attackers/plda.py", {AUDIT, COMPARISON}),
         ("privsdk_export/evaluation/baselines/smile.py", {AUDIT, COMPARISON}),
         ("privsdk_export/training/pruning/criteria.py", {COMPARISON, TRAINING}),
-        ("privsdk_export/audit/report/wording.py", set()),
+        ("privsdk_export/audit/wording.py", set()),
     ],
 )
 def test_an_edit_outdates_what_it_could_change_and_moves_no_seed(copy, edited, stale):

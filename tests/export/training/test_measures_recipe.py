@@ -77,7 +77,9 @@ def test_the_spectrum_is_the_fourier_transform():
 
 def test_lagged_products_are_the_cross_correlation():
     first, wider = torch.randn(3, 40), torch.randn(3, 48)
-    expected = np.array([np.correlate(one, other) for one, other in zip(wider, first, strict=True)])
+    expected = np.array(
+        [np.correlate(one.numpy(), other.numpy()) for one, other in zip(wider, first, strict=True)]
+    )
     np.testing.assert_allclose(lagged_products(first, wider, 5), expected, atol=1e-4)
 
 

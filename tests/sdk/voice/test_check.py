@@ -82,7 +82,7 @@ def test_it_decides_within_five_seconds_and_holds_little_through_any_silence():
 
 @pytest.mark.parametrize("seed", range(20))
 def test_the_turns_are_the_best_of_all_paths(seed):
-    random, rule = np.random.default_rng(seed), Rule(0.3, 0.5, 0.1)
+    random, rule = np.random.default_rng(seed), Rule(0.2, 0.2, 0.5, 0.1)
     windows = [
         None if random.random() < 0.2 else Likeness(random.uniform(-0.3, 0.9), random.random())
         for _ in range(8)
@@ -96,7 +96,7 @@ def test_the_turns_are_the_best_of_all_paths(seed):
         return evidence - sum(cost * (a != b) for cost, (a, b) in zip(costs, pairwise(path), strict=True))
 
     best = max(product([False, True], repeat=8), key=worth)
-    decided = Turns(rule).push(windows, last=True)
+    decided = Turns(0.5, rule).push(windows, last=True)
     assert all(a == b for a, b, each in zip(decided, best, windows, strict=True) if each is not None)
 
 

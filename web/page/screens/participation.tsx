@@ -25,12 +25,13 @@ export function Participation({ device, isNew }: { device: Device; isNew: boolea
   const fail = (cause: unknown) => setProblem((first) => first ?? { cause });
   const { status, ...sending } = useSending(device, fail);
 
+  const isDue = status && tasksOf(status.link, status.study).some((task) => status.of(task).isDue);
   useEffect(() => {
     // A task's screen says so if this fails.
     storeForOffline()
-      .then(() => device.prepare())
+      .then(() => (isDue ? device.prepare() : undefined))
       .catch(() => undefined);
-  }, [device]);
+  }, [device, isDue]);
   useEffect(() => status && markJoined(status.link), [status?.link.token]);
 
   const leave = () => {

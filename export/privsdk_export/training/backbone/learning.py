@@ -19,6 +19,7 @@ from privsdk_export.training.backbone.segments import WINDOWS, Segments
 _SAMPLED_SEGMENTS = 4000
 _COSINE_SCALE = 30
 _SHIFT_KNOTS = 10
+_TRIAL_WINDOWS = 5
 
 
 class Embedding(nn.Module):
@@ -62,7 +63,8 @@ def distil(
 
     def loss() -> Tensor:
         rows = torch.randint(len(features), (settings.batch_segments,), device=device)
-        outputs = extractor.output(extractor.summarise(_any_hearing(features, rows)))
+        heard = features[rows, torch.randint_like(rows, features.shape[1])].flatten(0, 1).float()
+        outputs = extractor.output(extractor.summarise(heard))
         errors = outputs.unflatten(0, (-1, WINDOWS)) - (targets[rows] - centre) / spread
         of_means = (_mean(errors, speech[rows]) / spread_of_means).square().mean()
         return _mean(errors.square(), speech[rows]).mean() + settings.segment_weight * of_means
@@ -85,11 +87,11 @@ def learn_speakers(
 
     def loss() -> Tensor:
         rows = odds.multinomial(settings.batch_segments, replacement=True)
+        places = (speech[rows] + 1e-3).multinomial(_TRIAL_WINDOWS)
+        heard = features[rows[:, None], torch.randint_like(rows, features.shape[1])[:, None], places]
         shifts = settings.spectral_shift * _smooth_noise(len(rows), len(scale), device) / scale
-        heard = _any_hearing(features, rows) + shifts.repeat_interleave(WINDOWS, dim=0)
-        windows = network(heard).unflatten(0, (-1, WINDOWS))
-        chance = torch.rand_like(speech[rows])
-        chosen = speech[rows] * ((chance < 0.4 + 0.8 * chance[:, :1].flip(0)) + 1e-3)
+        windows = network((heard + shifts[:, None]).flatten(0, 1)).unflatten(0, places.shape)
+        chosen = speech[rows[:, None], places]
         means = _mean(windows, chosen) / _mean(windows.norm(dim=2, keepdim=True), chosen)
         cosines = means @ functional.normalize(centres).T
         margins = torch.zeros_like(cosines).scatter(1, voices[rows, None], settings.margin)
@@ -100,10 +102,6 @@ def learn_speakers(
     return network.cpu().eval()
 
 
-def _any_hearing(features: Tensor, rows: Tensor) -> Tensor:
-    return features[rows, torch.randint_like(rows, features.shape[1])].flatten(0, 1).float()
-
-
 def _smooth_noise(count: int, channels: int, device: torch.device) -> Tensor:
     """Return `[count, channels, 1, 1]`, alike in neighbouring channels, as a microphone's colouring is."""
     knots = torch.randn(count, 1, _SHIFT_KNOTS, device=device)
@@ -111,7 +109,7 @@ def _smooth_noise(count: int, channels: int, device: torch.device) -> Tensor:
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:
-    """`[segments, WINDOWS, width]` to `[segments, width]`."""
+    """`[segments, windows, width]` to `[segments, width]`."""
     return (values * weights[..., None]).sum(dim=1) / weights.sum(dim=1, keepdim=True)
 
 

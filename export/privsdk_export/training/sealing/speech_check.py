@@ -12,7 +12,7 @@ from privsdk_export.data.corpora import grouped
 from privsdk_export.data.sounds import make_sound
 from privsdk_export.nets.spectra import FrontEnd
 from privsdk_export.training.batches import draw
-from privsdk_export.training.utterances import Utterance, window_features
+from privsdk_export.training.utterances import Utterance, through, window_features
 
 _WIDTH = 32
 _STEPS = 600
@@ -34,7 +34,8 @@ class SpeechCheck(nn.Module):
         self.register_buffer("threshold", torch.tensor(0.5))
 
     def logits(self, features: Tensor) -> Tensor:
-        return self.window(self.frames(features).mean(dim=3).flatten(1))[:, 0]
+        side_by_side = features.contiguous(memory_format=torch.channels_last)
+        return self.window(self.frames(side_by_side).mean(dim=3).flatten(1))[:, 0]
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.sigmoid(self.logits(features))
@@ -43,11 +44,9 @@ class SpeechCheck(nn.Module):
     def keep_speech(self, utterances: Sequence[Utterance]) -> list[Utterance]:
         """Return the utterances as a device would pass them on."""
         kept = []
-        for utterance in utterances:
-            passed = (self(torch.cat(utterance.copies)) >= self.threshold).split(
-                list(map(len, utterance.copies))
-            )
-            copies = [copy[mask] for copy, mask in zip(utterance.copies, passed, strict=True)]
+        for utterance, scores in zip(utterances, through(utterances, self), strict=True):
+            pairs = zip(utterance.copies, scores.copies, strict=True)
+            copies = [copy[own >= self.threshold] for copy, own in pairs]
             if len(copies[0]):
                 kept.append(replace(utterance, copies=[copy for copy in copies if len(copy)]))
         return kept

@@ -17,18 +17,20 @@ _MAX_HELD_WINDOWS = 28
 
 
 class Rule(NamedTuple):
-    """A window's evidence for the participant is its cosine with the voiceprint, less `threshold`.
+    """A window's evidence for the participant is its cosine with the voiceprint, less a threshold.
 
     It counts by the length of the embedding, with which the model says how much the window tells.
     """
 
     threshold: float
+    per_coherence: float
+    """The threshold rises by this times the voice's coherence: some people sound more alike throughout."""
     switch_in_speech: float
     """The evidence that it takes to change speakers between two windows of speech."""
     switch_in_pause: float
 
 
-RULE = Rule(0.3, 1.0, 0.3)
+RULE = Rule(0.2, 0.28, 0.3, 0.02)
 """For voice-1, from `benchmarks/voice.py --tuning`."""
 
 
@@ -44,16 +46,16 @@ class Turns:
     A switch caps that lead at its cost.
     """
 
-    def __init__(self, rule: Rule = RULE) -> None:
+    def __init__(self, coherence: float, rule: Rule = RULE) -> None:
         self._rule, self._lead = rule, 0.0
+        self._threshold = rule.threshold + rule.per_coherence * coherence
         self._undecided: list[tuple[float, float, float]] = []
 
     def push(self, windows: list[Likeness | None], *, last: bool = False) -> list[bool]:
         """Take the next windows, with None for a pause. Return which of the oldest are the participant's."""
-        threshold, in_speech, in_pause = self._rule
         for window in windows:
-            evidence = window.weight * (window.cosine - threshold) if window else 0.0
-            cost = in_speech if window else in_pause
+            evidence = window.weight * (window.cosine - self._threshold) if window else 0.0
+            cost = self._rule.switch_in_speech if window else self._rule.switch_in_pause
             self._lead = evidence + min(max(self._lead, -cost), cost)
             self._undecided.append((self._lead, evidence, cost))
         decisions, ahead = [], 0.0
@@ -76,10 +78,10 @@ class VoiceCheck:
     """One recording at 16 kHz, less other people's speech and the silence on both sides of it."""
 
     def __init__(self, voice: Voice, detector: Detector) -> None:
-        model, self._voiceprint = unpack(voice)
+        model, self._voiceprint, coherence = unpack(voice)
         self.embedder = Embedder(model, detector)
         self.is_others_turn = False
-        self._turns = Turns()
+        self._turns = Turns(coherence)
         self._undecided: list[Window] = []
         self._silence: list[Window] = []
         self._own_windows = self._others_windows = 0

@@ -30,7 +30,7 @@ MIN_SECONDS = 20
 """Of detected speech, which is what 30 seconds of talk hold."""
 MAX_SECONDS = 600
 """Of one recording. Its later speech is not heard."""
-ONE_PERSON = 0.5
+ONE_PERSON = 0.55
 """Two groups of speech with a lower cosine are two people. `benchmarks/voice.py --tuning` chose it."""
 
 _VERSION = 1
@@ -53,6 +53,8 @@ class _Stored(BaseModel):
     model_hash: str
     seconds: float = Field(gt=0, allow_inf_nan=False)
     voiceprint: list[Annotated[float, Field(ge=-1, le=1)]]
+    coherence: float = Field(ge=0, le=1)
+    """The mean cosine of the enrolled windows with the voiceprint, weighted by their lengths."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
@@ -118,10 +120,14 @@ class Voice:
 
     @classmethod
     def _unchecked(cls, rows: Rows, model_id: str = NEWEST_SPEAKER_MODEL) -> Self:
-        card, mean = load_speaker_model(model_id).card, _unit(rows.sum(axis=0, dtype=np.float64))
+        card, total = load_speaker_model(model_id).card, rows.sum(axis=0, dtype=np.float64)
         return cls(
             _Stored(
-                model_id=card.id, model_hash=card.hash, seconds=seconds_of(rows), voiceprint=mean.tolist()
+                model_id=card.id,
+                model_hash=card.hash,
+                seconds=seconds_of(rows),
+                voiceprint=_unit(total).tolist(),
+                coherence=min(float(np.linalg.norm(total) / np.linalg.norm(rows, axis=1).sum()), 1),
             )
         )
 
@@ -144,15 +150,15 @@ def checked_by(voice: Voice | None) -> str | None:
     return None if voice is None else unpack(voice)[0].card.id
 
 
-def unpack(voice: Voice) -> tuple[SpeakerModel, NDArray[np.float64]]:
-    """Return the model that made `voice`, and the voiceprint."""
+def unpack(voice: Voice) -> tuple[SpeakerModel, NDArray[np.float64], float]:
+    """Return the model that made `voice`, the voiceprint and its coherence."""
     if not isinstance(voice, Voice):
         raise PrivsdkError(f"voice= cannot take a {type(voice).__name__}; give a Voice, as from Voice.load")
     stored = voice._stored
     if (model := load_speaker_model(stored.model_id)).card.hash != stored.model_hash:
         made_by = describe_model(stored.model_id, stored.model_hash)
         raise PrivsdkError(f"the voice was made by {made_by}, which this release lacks; enrol it again")
-    return model, np.array(stored.voiceprint)
+    return model, np.array(stored.voiceprint), stored.coherence
 
 
 class Enrolling:

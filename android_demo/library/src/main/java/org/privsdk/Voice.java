@@ -20,7 +20,7 @@ public final class Voice {
     /** Of detected speech, which is what 30 seconds of talk hold. */
     public static final int MIN_SECONDS = 20;
 
-    static final double ONE_PERSON = 0.5;
+    static final double ONE_PERSON = 0.55;
 
     private static final int FORMAT_VERSION = 1;
     private static final int PIECE_WINDOWS = 8;
@@ -28,12 +28,14 @@ public final class Voice {
     private static final int POWER_ITERATIONS = 200;
 
     final SpeakerModel model;
+    final double coherence;
     private final double[] voiceprint;
     private final double seconds;
 
-    private Voice(SpeakerModel model, double[] voiceprint, double seconds) {
+    private Voice(SpeakerModel model, double[] voiceprint, double coherence, double seconds) {
         this.model = model;
         this.voiceprint = voiceprint;
+        this.coherence = coherence;
         this.seconds = seconds;
     }
 
@@ -45,7 +47,15 @@ public final class Voice {
         if (unity(embeddings) < ONE_PERSON) {
             throw new PrivsdkException("it sounds like two people; give speech of one person alone");
         }
-        return new Voice(model, direction(embeddings), secondsOf(embeddings));
+        double[] print = direction(embeddings);
+        double along = 0;
+        double lengths = 0;
+        for (float[] embedding : embeddings) {
+            double[] row = widen(embedding);
+            along += dot(row, print);
+            lengths += Math.sqrt(dot(row, row));
+        }
+        return new Voice(model, print, Math.min(along / lengths, 1), secondsOf(embeddings));
     }
 
     public static double secondsOf(List<float[]> embeddings) {
@@ -60,14 +70,16 @@ public final class Voice {
             if (fields.get("format_version").getAsInt() > FORMAT_VERSION) {
                 throw new PrivsdkException("the voice has a newer format than this library reads; upgrade privsdk");
             }
-            Card.require(Stream.of("model_hash", "seconds", "voiceprint").allMatch(name -> Card.has(fields, name)),
-                    "a field is missing");
+            Card.require(Stream.of("model_hash", "seconds", "voiceprint", "coherence")
+                    .allMatch(name -> Card.has(fields, name)), "a field is missing");
             if (!fields.get("model_hash").getAsString().equals(model.hash)) {
                 throw new PrivsdkException("the voice was made by another model than " + model.id + "; enrol it again");
             }
             double[] print = new Gson().fromJson(fields.get("voiceprint"), double[].class);
             Card.require(print.length == model.dimensions && Math.abs(dot(print, print) - 1) < 2e-3, "it does not fit");
-            return new Voice(model, print, fields.get("seconds").getAsDouble());
+            double coherence = fields.get("coherence").getAsDouble();
+            Card.require(coherence >= 0 && coherence <= 1, "its coherence is no cosine");
+            return new Voice(model, print, coherence, fields.get("seconds").getAsDouble());
         } catch (JsonParseException | IllegalArgumentException | IllegalStateException | UnsupportedOperationException error) {
             // Without its cause, which may quote the voiceprint.
             throw new PrivsdkException("this is not a voice; enrol it again");
@@ -81,6 +93,7 @@ public final class Voice {
         fields.addProperty("model_hash", model.hash);
         fields.addProperty("seconds", seconds);
         fields.add("voiceprint", new Gson().toJsonTree(voiceprint));
+        fields.addProperty("coherence", coherence);
         return fields.toString();
     }
 

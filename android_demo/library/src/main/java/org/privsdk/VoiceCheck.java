@@ -9,15 +9,17 @@ import java.util.List;
  * <p>The twin of {@code privsdk/_core/voice/check.py}, which explains the method and the constants.
  */
 final class VoiceCheck {
-    static final double THRESHOLD = 0.3;
-    static final double SWITCH_IN_SPEECH = 1.0;
-    static final double SWITCH_IN_PAUSE = 0.3;
+    static final double THRESHOLD = 0.2;
+    static final double PER_COHERENCE = 0.28;
+    static final double SWITCH_IN_SPEECH = 0.3;
+    static final double SWITCH_IN_PAUSE = 0.02;
 
     private static final int BLOCK_WINDOWS = 8;
     private static final int LOOK_AHEAD_WINDOWS = 16;
     private static final int MAX_HELD_WINDOWS = 28;
 
     private final Voice voice;
+    private final double threshold;
     private final Embedder embedder;
     private final List<Step> undecided = new ArrayList<>();
     private final List<float[]> silence = new ArrayList<>();
@@ -34,7 +36,7 @@ final class VoiceCheck {
 
         Step(Embedder.Window window) {
             this.window = window;
-            evidence = window.embedding == null ? 0 : voice.evidence(window.embedding, THRESHOLD);
+            evidence = window.embedding == null ? 0 : voice.evidence(window.embedding, threshold);
             cost = window.embedding == null ? SWITCH_IN_PAUSE : SWITCH_IN_SPEECH;
             leadSoFar = evidence + cap(lead);
         }
@@ -46,6 +48,7 @@ final class VoiceCheck {
 
     VoiceCheck(Voice voice) {
         this.voice = voice;
+        threshold = THRESHOLD + PER_COHERENCE * voice.coherence;
         embedder = new Embedder(voice.model);
     }
 

@@ -46,14 +46,15 @@ public class VoiceTest {
 
     @Test
     public void enrolmentGivesPythonsVoice() {
-        double[] constants =
-                {VoiceCheck.THRESHOLD, VoiceCheck.SWITCH_IN_SPEECH, VoiceCheck.SWITCH_IN_PAUSE, Voice.ONE_PERSON};
+        double[] constants = {VoiceCheck.THRESHOLD, VoiceCheck.PER_COHERENCE, VoiceCheck.SWITCH_IN_SPEECH,
+            VoiceCheck.SWITCH_IN_PAUSE, Voice.ONE_PERSON};
         assertArrayEquals(numbers(PYTHON.get("constants")), constants, 0);
         PYTHON.getAsJsonObject("unity").asMap().forEach((name, unity) ->
                 assertEquals(name, unity.getAsDouble(), Voice.unity(Samples.talk(name).embeddings(MODEL)), 1e-3));
         JsonObject python = json(SAVED);
         JsonObject java = json(Voice.enrol(MODEL, Samples.talk("one").embeddings(MODEL)).toJson());
         assertArrayEquals(numbers(python.remove("voiceprint")), numbers(java.remove("voiceprint")), 1e-4);
+        assertEquals(python.remove("coherence").getAsDouble(), java.remove("coherence").getAsDouble(), 1e-4);
         assertEquals(python, java);
     }
 

@@ -5,7 +5,7 @@ import static org.junit.Assert.assertFalse;
 import static org.junit.Assert.assertNull;
 import static org.junit.Assert.assertTrue;
 
-import com.example.Voice;
+import com.example.Speech;
 import org.junit.Test;
 import org.junit.runner.RunWith;
 import org.privsdk.Features;
@@ -20,16 +20,16 @@ public class GuideTest {
     public void aBaselineFillsAcrossCallsAndThenGivesAChange() {
         Phone phone = new Phone().permitted();
         for (int session = 0; session < 3; session++) {
-            assertNull(Voice.follow(phone.app));
+            assertNull(Speech.follow(phone.app));
         }
-        assertFalse(Voice.follow(phone.app).unusual());
+        assertFalse(Speech.follow(phone.app).unusual());
     }
 
     @Test
     public void bothWaysGiveTheSameVectors() {
         DemoApp app = (DemoApp) new Phone().allowed(false).app;
-        Features heard = Voice.record(app);
-        Features given = Voice.fromSamples(app, Samples.HELLO.floats(), Samples.HELLO.rate);
+        Features heard = Speech.record(app);
+        Features given = Speech.fromSamples(app, Samples.HELLO.floats(), Samples.HELLO.rate);
         assertTrue(given.vectors().length > 10);
         for (int index = 0; index < given.vectors().length; index++) {
             assertEquals(given.starts()[index], heard.starts()[index], 0);
