@@ -48,7 +48,7 @@ def as_int8(graph: Path, path: Path) -> Path:
     from onnxruntime.quantization import quantize_dynamic
 
     logging.disable(logging.WARNING)
-    quantize_dynamic(graph, path, op_types_to_quantize=["Conv", "MatMul"], reduce_range=True)
+    quantize_dynamic(graph, path, op_types_to_quantize=["MatMul"], reduce_range=True)
     return path
 
 
@@ -56,10 +56,8 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     windows = np.stack(example_windows())
     with tempfile.TemporaryDirectory() as name:
-        write_unpruned(folder := Path(name), shrink=True)
-        pruned = (folder / "extractor.onnx").rename(folder / "pruned.onnx")
-        write_unpruned(folder)
-        files = {"unpruned": folder / "extractor.onnx", "pruned": pruned}
+        write_unpruned(folder := Path(name))
+        files = {"unpruned": folder / "extractor.onnx"}
         files |= {model: load_model(model).folder / "extractor.onnx" for model in ("paper", "default")}
         counts = {
             model: f"{parameters(file):,} | {multiply_adds(file, windows[:1], folder):,}"

@@ -31,10 +31,6 @@ def train_backbone(recipe: BackboneRecipe, folder: Path, checkpoints: Path, repo
     checkpoint.seed_randomness()
     extractor = distil(data.segments, recipe.extractor, recipe.distillation, _device(), report)
     write_backbone(extractor, recipe, data.speakers, folder / recipe.id)
-    train_speaker_model(recipe, data, folder, report)
-
-
-def train_speaker_model(recipe: BackboneRecipe, data: Prepared, folder: Path, report: Report) -> None:
     if settings := recipe.speaker_model:
         data.checkpoint.then("speakers", recipe.seed, settings).seed_randomness()
         network = learn_speakers(
