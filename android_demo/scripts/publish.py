@@ -17,8 +17,6 @@ ROOT = Path(__file__).parents[1]
 MODELS = ROOT.parent / "sdk/privsdk/models"
 GROUP = "org.privsdk"
 WITHOUT_TELEMETRY = "[1.26.0,1.29.0)"
-RELEASED_TOGETHER = ("paper-1", "sealed-1", "sealed-2")
-"""The artifact `privsdk` has always carried these, and an app may load any of them."""
 
 Files = dict[str, bytes]
 
@@ -98,7 +96,7 @@ def artifacts(stage: Path, version: str, onnxruntime: str) -> list[Artifact]:
         )
         for folder in sorted(card.parent for card in MODELS.glob("*/model.json"))
     ]
-    everything = [core.name, *(f"privsdk-model-{model}" for model in RELEASED_TOGETHER)]
+    everything = [core.name, *(model.name for model in models)]
     return [
         core,
         study,

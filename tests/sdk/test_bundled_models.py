@@ -54,8 +54,10 @@ def test_an_id_keeps_its_meaning():
     folders = [card.parent for card in BUNDLED.glob("*/model.json")]
     assert {folder.name: load_model(folder).card.hash[:16] for folder in folders} == {
         "paper-1": "3b0f269c8d8c2a96",
+        "paper-2": "063d25143f68d352",
         "sealed-1": "e6b42bd80f65bbcb",
         "sealed-2": "ae98598f1d6bfbe5",
+        "sealed-3": "eba2b06d2fb8b983",
     }
 
 
@@ -71,6 +73,11 @@ def test_vectors_of_a_former_default_keep_their_score(privsdk):
     assert (result.model_id, result.score) == ("sealed-1", pytest.approx(0.35806, abs=1e-4))
     with pytest.raises(PrivsdkError, match="made by the model sealed-1"):
         Extractor("sealed-2").assess(read_features(STORED))
+
+
+def test_vectors_of_the_former_paper_model_keep_their_score():
+    features = Extractor("paper-1").extract(HELLO_FILE)
+    assert Extractor("paper").assess(features) == Extractor("paper-1").assess(features)
 
 
 def test_a_folder_that_a_former_default_began_is_finished_by_it(privsdk, tmp_path):

@@ -102,7 +102,7 @@ def test_enrolment_needs_the_pinned_model(restart):
     device, paper = restart(), load_model("paper").card
     for text, cause in [
         (link(), "missing"),
-        (link(model=paper.id), "not paper-1"),
+        (link(model=paper.id), f"not {paper.id}"),
         (link(epsilon=1, budget=9, model=paper.id, hash=paper.hash), "not sealed"),
     ]:
         with pytest.raises(PrivsdkError, match=cause):

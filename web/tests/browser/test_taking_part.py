@@ -334,11 +334,9 @@ def test_a_new_release_of_the_page_takes_over_at_the_next_start(site, new_phone,
         gzip.compress(gzip.decompress(worker.read_bytes()).replace(b'VERSION = "', b'VERSION = "2'))
     )
     phone.page.evaluate(
-        """async () => {
-          const registration = await (await navigator.serviceWorker.ready).update();
-          while (!registration.waiting) await new Promise((resolve) => setTimeout(resolve, 100));
-        }"""
+        "() => void navigator.serviceWorker.ready.then((ready) => (window.registration = ready).update())"
     )
+    phone.page.wait_for_function("() => window.registration?.waiting", timeout=40_000)
     phone.page.reload()
     phone.page.locator("#newer").get_by_text("Welcome").wait_for()
     assert len(phone.page.evaluate("caches.keys()")) == 1
