@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import cycle
+from itertools import cycle, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ def converse(
 ) -> Conversation:
     """Each of `own` is a turn, after one of `other`, if there are any. All lies over a faint hiss."""
     parts, owners = [], []
-    for mine, theirs in zip(own, cycle(other or [None]), strict=False):
+    for mine, theirs in zip(own, cycle(other) if other else repeat(None), strict=False):
         for turn, is_own in ((theirs, False), (mine, True)):
             if turn is not None:
                 parts.append(np.pad(turn, round(random.uniform(*_GAP_SECONDS) * SAMPLE_RATE / 2)))
@@ -83,7 +83,8 @@ def partners(speakers: dict[str, list[Row]], step: int = 1) -> Iterator[tuple[li
 
 def set_aside(rows: list[Row]) -> tuple[list[np.ndarray], list[Row]]:
     """Return the speech to enrol, and the later rows."""
-    enrolment, wanted = [], ENROLMENT_SECONDS * SAMPLE_RATE // HOP_SAMPLES
+    enrolment: list[np.ndarray] = []
+    wanted = ENROLMENT_SECONDS * SAMPLE_RATE // HOP_SAMPLES
     while wanted > 0 and len(enrolment) < len(rows) - _TURNS:
         samples = sentence(rows[len(enrolment)]["path"])
         starts = speech_starts(samples, Detector())[:wanted]

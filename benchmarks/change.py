@@ -35,7 +35,7 @@ def acted_states(rows: list[dict[str, str]], hear: Callable[[str], Any]) -> dict
     actors: dict[str, dict[str, list]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         actors[row["speaker"]][row["state"]].append(hear(row["path"]))
-    distances = defaultdict(list)
+    distances: dict[str, list[float]] = defaultdict(list)
     for states in actors.values():
         for index, held_out in enumerate(states["neutral"]):
             usual = (states["neutral"][index + 1 :] + states["neutral"][:index])[:SESSIONS]

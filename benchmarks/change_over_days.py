@@ -61,7 +61,8 @@ def with_step(days: np.ndarray, start: int, in_all: bool, random: np.random.Gene
 
 
 def run(people: People, names: list[str], shuffles: int) -> list[float]:
-    random, figures = np.random.default_rng(0), defaultdict(list)
+    random = np.random.default_rng(0)
+    figures: dict[str, list] = defaultdict(list)
     for _ in range(shuffles):
         shuffled = {person: random.permutation(days) for person, days in people.items()}
         for visits in verdicts(shuffled, names):

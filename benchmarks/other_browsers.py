@@ -16,6 +16,7 @@ from _common import EXAMPLE
 from page import PRIVSDK, enrol
 from selenium import webdriver
 from selenium.webdriver.remote.webdriver import WebDriver
+from selenium.webdriver.support.expected_conditions import visibility_of_any_elements_located
 from selenium.webdriver.support.wait import WebDriverWait
 
 from privsdk._core import read_table
@@ -45,10 +46,11 @@ def open_browser(name: str) -> WebDriver:
 
 def tap(browser: WebDriver, *labels: str) -> None:
     for label in labels:
-        # The page ignores a tap that follows too soon.
-        time.sleep(1)
-        path = f"//button[starts-with(normalize-space(), '{label}')]"
-        WebDriverWait(browser, 60).until(lambda _, path=path: browser.find_element("xpath", path)).click()  # type: ignore[misc]
+        buttons = ("xpath", f"//button[starts-with(normalize-space(), '{label}')]")
+        button = WebDriverWait(browser, 60).until(visibility_of_any_elements_located(buttons))[0]
+        # The page ignores a tap on what has just appeared.
+        time.sleep(1.5)
+        button.click()
 
 
 def take_part(browser: WebDriver, link: str) -> None:

@@ -134,7 +134,9 @@ def tune(cases: Sequence[Case]) -> None:
 
 
 def second_person(data: Path, tuning: bool) -> None:
-    alone, halves, quarters = [], [], []
+    alone: list[float] = []
+    halves: list[float] = []
+    quarters: list[float] = []
     for corpus in _UNCHANGED:
         speakers = by_speaker(read_rows(data, corpus, "validation" if tuning else "test"))
         rows = {name: embeddings(set_aside(own)[0]) for name, own in speakers.items()}

@@ -17,6 +17,7 @@ from privsdk_export.evaluation.attackers.whitening import standardise, whiten
 from privsdk_export.evaluation.conditions import CLEAN, HALVES
 from privsdk_export.evaluation.dataset import Data, NotMeasured
 from privsdk_export.evaluation.sources import ModelSource, Released, Source
+from privsdk_export.settings.backbone_card import NEWEST, find_backbone, read_backbone_card
 
 Take = tuple[Clip, str]
 """A clip and the condition in which it is heard."""
@@ -122,7 +123,11 @@ class Features:
             return ""
         seeds = len(self._fold_features)
         basis = f"the mean of {seeds} seeds" if seeds > 1 else "one seed"
-        return f"The recipe's figure, from fold models: {basis}."
+        heard = seeds and _unlabelled([fold.source for fold in self._fold_features[0]]) & set(
+            speakers_of(clips)
+        )
+        caveat = " The backbone has heard these speakers, without their labels." if heard else ""
+        return f"The recipe's figure, from fold models: {basis}.{caveat}"
 
     @cached_property
     def _fold_features(self) -> list[list["Features"]]:
@@ -130,15 +135,24 @@ class Features:
         return [[Features(fold, self.data) for fold in seed] for seed in seeds[: self.data.budget.seeds]]
 
 
+def _unlabelled(seed: Sequence[Source]) -> frozenset[str]:
+    """Return the speakers whom every fold model knows only because the bundled backbone heard them."""
+    heard = frozenset(read_backbone_card(find_backbone(NEWEST)).speakers)
+    return heard.intersection(*(fold.trained_on for fold in seed))
+
+
 def refuse_trained_speakers(source: ModelSource, data: Data) -> None:
     """Stop if a model, or one of its fold models, would be scored on someone who trained it."""
-    checks: list[tuple[ModelSource, str]] = [(source, data.part)]
-    checks += [pair for seed in source.seeds for pair in zip(seed, FOLDS, strict=True)]
+    checks: list[tuple[ModelSource, str, frozenset[str]]] = [(source, data.part, source.trained_on)]
+    for seed in source.seeds:
+        checks += [
+            (one, fold, one.trained_on - _unlabelled(seed)) for one, fold in zip(seed, FOLDS, strict=True)
+        ]
     # Where a clinical corpus has matched rows, no other is scored, and a backbone may have heard the rest.
     matched = {clip.corpus for clip in data.having("clinical", "second_clinical") if clip.recording.matched}
     clips = [clip for clip in data.clips if clip.recording.matched or clip.corpus not in matched]
-    for each, part in checks:
-        trained_on = {data.spellings.clean(name, str(each.model.folder)) for name in each.trained_on}
+    for each, part, names in checks:
+        trained_on = {data.spellings.clean(name, str(each.model.folder)) for name in names}
         if used := [clip.speaker for clip in clips if clip.part == part and clip.speaker in trained_on]:
             raise PrivsdkError(
                 f"{each.model.folder}: was trained on {used[0]!r}, whom the split puts in {part}; "

@@ -82,7 +82,7 @@ def mark_chance(axes: Axes, level: float, *, across: bool = True) -> None:
 
 
 def markdown_table(table: Table) -> str:
-    lines = (table[0], ["---"] * len(table[0]), *table[1:])
+    lines: Table = [table[0], ["---"] * len(table[0]), *table[1:]]
     escaped = (
         [re.sub(r"([\\|*_`<\[])", r"\\\1", " ".join(str(cell).split())) for cell in line] for line in lines
     )

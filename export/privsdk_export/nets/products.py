@@ -4,12 +4,14 @@ ONNX Runtime's quick convolutions need channels in multiples of 8 or 16, and pru
 product costs what its weights do, so each node removed saves time. Values are `[batch, frames, channels]`.
 """
 
+from typing import Any
+
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 
-def convolve(layer: nn.Sequential, values: Tensor, frames: int) -> Tensor:
+def convolve(layer: Any, values: Tensor, frames: int) -> Tensor:
     """Apply a convolution and its normalisation. A runtime merges their weights when it loads the graph."""
     convolution, norm = layer
     scale = norm.weight / (norm.running_var + norm.eps).sqrt()

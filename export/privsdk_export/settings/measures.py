@@ -5,15 +5,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from privsdk_export.settings.fields import Count, Rate, Section, Share, Width, found_from
+from privsdk_export.settings.fields import Corpus, Count, Rate, Section, Share, Width, found_from
 from privsdk_export.settings.files import read_settings
 
 Role = Literal["speech", "vowels", "noise", "sittings", "visits"]
 
 
-class MeasuresCorpus(Section):
+class MeasuresCorpus(Corpus):
     name: str
-    manifest: Path
     credit: str
     roles: list[Role] = Field(min_length=1)
     """`speech`, `vowels` and `noise` train the network. The others show how much one person varies:

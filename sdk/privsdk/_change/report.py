@@ -95,7 +95,7 @@ def _repeatability_rows(cohort: Cohort) -> dict[str, list[tuple[object, ...]]]:
     baselines = defaultdict(list)
     for (_, task), visits in cohort.by_person().items():
         baselines[task].append([visit.values for visit in visits if visit.in_baseline])
-    rows = defaultdict(list)
+    rows: dict[str, list[tuple[object, ...]]] = defaultdict(list)
     for task, people in baselines.items():
         for column, name in enumerate(cohort.names):
             known = (

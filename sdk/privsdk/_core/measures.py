@@ -1,7 +1,7 @@
 """The folder of the named measures: its card, `measures.json`, and its graphs."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -82,7 +82,7 @@ class Measures:
         except ValidationError as error:
             raise PrivsdkError(f"{path}: {describe_invalid(error)}; {_WAY_OUT}") from error
 
-    def run(self, graph: str, **inputs: ArrayLike) -> list[NDArray[np.float32]]:
+    def run(self, graph: str, **inputs: ArrayLike | Sequence[object]) -> list[NDArray[np.float32]]:
         """Return all outputs of `graph`, in its order. None among the inputs becomes NaN."""
         if graph not in self._graphs:
             self._graphs[graph] = self._load(f"{graph}.onnx")

@@ -145,7 +145,8 @@ def load_model(name_or_folder: str | os.PathLike[str] = "default") -> Model:
 def former_default(name_or_folder: str | os.PathLike[str], made_by: str | None) -> Model | None:
     """Return the model that a name meant when it made stored vectors, if that may not be today's."""
     once = _ONCE_NAMED.get(name_or_folder, ()) if isinstance(name_or_folder, str) else ()
-    return load_model(made_by) if made_by in once and _find(made_by) != _find(name_or_folder) else None
+    is_former = made_by in once and _find(str(made_by)) != _find(name_or_folder)
+    return load_model(str(made_by)) if is_former else None
 
 
 def _find(name_or_folder: str | os.PathLike[str]) -> Path:

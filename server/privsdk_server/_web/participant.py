@@ -80,8 +80,9 @@ def is_built() -> bool:
 def add_page(app: FastAPI, options: PageOptions) -> None:
     app.state.page = options
     app.mount(_MODELS, GZipMiddleware(StaticFiles(directory=BUNDLED)))
-    for path, route in {"/join": _page, "/join/app.json": _android_app, "/join/{name:path}": _file}.items():
-        app.add_api_route(path, route, include_in_schema=False)
+    app.add_api_route("/join", _page, include_in_schema=False)
+    app.add_api_route("/join/app.json", _android_app, include_in_schema=False)
+    app.add_api_route("/join/{name:path}", _file, include_in_schema=False)
     if options.origins:
         app.add_middleware(_OtherOrigins, origins=options.origins)
 

@@ -264,7 +264,7 @@ def test_the_gate_hides_a_planted_attribute_that_the_control_exposes(tiny_encode
         id = "planted"
         corpora = [{{ name = "c", manifest = "m.csv", tasks = ["words", "condition"] }}]
         encoder.model = '{tiny_encoder}'
-        condition.planted = {{ nodes = 4, shift = 1.2 }}
+        condition.planted = {{ nodes = 4, shift = 0.5 }}
         recognition = {{ steps = 60, learning_rate = 0.05, batch_frames = 100 }}
         classifier = {{ width = 16, steps = 40, learning_rate = 0.003 }}
         gate = {{ width = 16, steps = 150, learning_rate = 0.005, batch_frames = 200 }}

@@ -12,6 +12,12 @@ from privsdk._commands.main import main
 from privsdk._core import Recording, load_model
 from privsdk_export.data.split import read_split
 from privsdk_export.data.training_speakers import read_training_speakers
+from privsdk_export.evaluation.budget import QUICK
+from privsdk_export.evaluation.dataset import Data
+from privsdk_export.evaluation.features import Features, refuse_trained_speakers
+from privsdk_export.evaluation.plan import plan_for
+from privsdk_export.evaluation.sources import ModelSource
+from privsdk_export.settings.backbone_card import NEWEST, find_backbone, read_backbone_card
 from privsdk_export.training import adaptation
 from privsdk_export.training.balance import overlap_weights
 
@@ -101,6 +107,21 @@ def test_the_command_seals_and_warns_of_unmatched_groups(rows, tmp_path, capsys)
     assert all("not matched for" in text and "age" in text for text in (printed.err, card.method))
     assert len(np.unique(Extractor(tmp_path / "m").extract(rows[0]["path"]).vectors, axis=0)) <= 4
     assert auc_on_new_speakers(tmp_path / "m", rows) > 0.85
+
+
+def test_speakers_whom_the_backbone_heard_can_be_audited_out_of_fold_with_a_caveat(rows, tmp_path):
+    heard = read_backbone_card(find_backbone(NEWEST)).speakers
+    manifest = write(
+        [row | {"speaker": name} for row, name in zip(rows[:_KNOWN], heard, strict=False)], tmp_path
+    )
+    result = adaptation.adapt(manifest, "pathological", tmp_path / "m", ignore)
+    assert "backbone has heard" in result.warnings[-1]
+    (source := ModelSource(tmp_path / "m")).add_folds()
+    plan = plan_for(manifest, "healthy", detect_speech=True).model_copy(
+        update={"split": tmp_path / "m" / "split.csv"}
+    )
+    refuse_trained_speakers(source, data := Data(plan, "test", QUICK, source.trained_on))
+    assert "without their labels" in Features(source, data).provenance(data.clips)
 
 
 def test_labels_that_mean_nothing_are_not_learned_by_heart(rows, tmp_path):

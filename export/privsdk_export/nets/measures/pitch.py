@@ -53,8 +53,8 @@ class PitchTracker(Counted):
         lags = self.counting[: 2 * REACH_SAMPLES + 1]
         places = self.counting[: _MATCH_SAMPLES + 2 * REACH_SAMPLES, None] - lags
         energies = (later * later) @ ((places >= 0) & (places < _MATCH_SAMPLES)).float()
-        whole_runs = (functional.pad(each, (0, -_MATCH_SAMPLES % _RUN)) for each in (first, later))
-        products = lagged_products(*whole_runs, _MATCH_SAMPLES // _RUN + 1)
+        padded, wider = (functional.pad(each, (0, -_MATCH_SAMPLES % _RUN)) for each in (first, later))
+        products = lagged_products(padded, wider, _MATCH_SAMPLES // _RUN + 1)
         correlations = products / (energies * (first * first).sum(dim=1, keepdim=True) + 1e-20).sqrt()
         shift, correlation = find_peak(correlations)
         return Pitch(period + shift, periodicity.gather(1, best[:, None])[:, 0], correlation)

@@ -9,7 +9,7 @@ from privsdk_export.data.cache import Checkpoint, open_cache
 from privsdk_export.data.corpora import Clip, Corpora, fingerprint
 from privsdk_export.data.split import FOLDS, HOLD_OUT_SHARES
 from privsdk_export.jobs.progress import Report
-from privsdk_export.settings.backbone import BackboneRecipe
+from privsdk_export.settings.backbone import BackboneRecipe, Corpus
 from privsdk_export.training.backbone.folder import load_backbone, write_backbone
 from privsdk_export.training.backbone.learning import distil, learn_speakers
 from privsdk_export.training.backbone.segments import Segments, make_segments
@@ -41,7 +41,8 @@ def train_backbone(recipe: BackboneRecipe, folder: Path, checkpoints: Path, repo
 
 def prepare(recipe: BackboneRecipe, checkpoints: Path, report: Report) -> Prepared:
     """Take the `train` speakers, and those of the folds who have no matched row and so are never scored."""
-    corpora, clips = Corpora(recipe.split, recipe.seed), {}
+    corpora = Corpora(recipe.split, recipe.seed)
+    clips: dict[Clip, Corpus] = {}
     for corpus in recipe.corpora:
         rows = corpora.read(corpus.manifest, () if corpus.noise else ("speaker",))
         corpora.place(rows, HOLD_OUT_SHARES)

@@ -153,7 +153,7 @@ def _reframe(
     spare = -len(samples) % _LENGTH_STEP + _LENGTH_STEP * random.integers(10) * (random.random() < 0.15)
     before = random.integers(spare // HOP_SAMPLES + 1)
     frames = np.array([before, spare // HOP_SAMPLES - before])
-    silence = coloured_noise(len(samples) + spare, random) * (random.random() < 0.7)
+    silence = coloured_noise(len(samples) + int(spare), random) * (random.random() < 0.7)
     silence *= math.sqrt(noise_share * _power(samples)[is_speech].mean() / _power(silence).mean())
     silence[before * HOP_SAMPLES :][: len(samples)] = samples
     return silence, np.pad(is_speech, frames)
