@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,6 +34,8 @@ _FEWEST_SPEAKERS = len(FOLDS)
 _RIDGE_SPEAKERS = 300
 _MOST_COPIES, _MOST_COPIED_SECONDS = 4, 3600
 _MOST_HOURS = 20
+# One manifest holds one kind of task, so its limit can be tighter than that of a recipe's several corpora.
+_FAMILIARITY: dict[str, Any] = {"directions": 48, "share": 0.95}
 # From this AUC, a trait alone tells the groups apart.
 _CONFOUNDING = 0.6
 _UNSEALED = (
@@ -146,7 +149,9 @@ def _fit(run: Run, backbone: Extractor, inputs: Sequence[Utterance], sealed: boo
     vectors = through(train, backbone.output)
     linear = fit_head(patient_groups(vectors, 1), ridge)
     unseen = {one.entry: float(linear(backbone.output(one.features)).mean()) for one in left_out}
-    return Trained(run, backbone, linear, None, speakers, unseen, {}, fit_familiarity(vectors))
+    return Trained(
+        run, backbone, linear, None, speakers, unseen, {}, fit_familiarity(vectors, **_FAMILIARITY)
+    )
 
 
 def _compare(scores: dict[Entry, float], seconds: dict[Recording, float]) -> dict[str, Estimate]:

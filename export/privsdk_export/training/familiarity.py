@@ -10,8 +10,6 @@ from torch import Tensor, nn
 
 from privsdk_export.training.utterances import Utterance
 
-_DIRECTIONS = 16
-_FAMILIAR_SHARE = 0.99
 _MOST_WINDOWS = 20_000
 
 
@@ -37,11 +35,11 @@ class Familiarity(nn.Module):
 
 
 @torch.no_grad()
-def fit_familiarity(vectors: Sequence[Utterance]) -> Familiarity:
-    """Augmented copies count as familiar. The limit comes from speakers who were left out of the fit."""
+def fit_familiarity(vectors: Sequence[Utterance], directions: int = 16, share: float = 0.99) -> Familiarity:
+    """Augmented copies count as familiar. The limit is what `share` of the left-out speakers stay within."""
     windows = torch.cat([utterance.features for utterance in vectors])
     covariance = windows[:: -(-len(windows) // _MOST_WINDOWS)].double().T.cov()
-    familiarity = Familiarity(torch.linalg.eigh(covariance).eigenvectors[:, -_DIRECTIONS:].contiguous())
+    familiarity = Familiarity(torch.linalg.eigh(covariance).eigenvectors[:, -directions:].contiguous())
     pooled = torch.cat([familiarity.pool(copy) for one in vectors for copy in one.copies]).double().numpy()
     speakers = [one.speaker for one in vectors for _ in one.copies]
     scales = pooled.std(axis=0) + 1e-6
@@ -50,7 +48,7 @@ def fit_familiarity(vectors: Sequence[Utterance]) -> Familiarity:
     squares = np.concatenate([OAS().fit(pooled[kept]).mahalanobis(pooled[left]) for kept, left in folds])
     fit = OAS().fit(pooled)
     variances, axes = np.linalg.eigh(fit.covariance_)
-    whitening = axes.T / np.sqrt(variances[:, None] * np.quantile(squares, _FAMILIAR_SHARE) + 1e-12)
+    whitening = axes.T / np.sqrt(variances[:, None] * np.quantile(squares, share) + 1e-12)
     familiarity.whiten.weight.copy_(torch.from_numpy(whitening / scales))
     familiarity.whiten.bias.copy_(torch.from_numpy(-whitening @ fit.location_))
     return familiarity
