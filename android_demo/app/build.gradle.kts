@@ -24,6 +24,7 @@ android {
     buildTypes["release"].apply {
         isMinifyEnabled = true
         proguardFiles(getDefaultProguardFile("proguard-android-optimize.txt"), "proguard-rules.pro")
+        if (providers.gradleProperty("withoutSdk").isPresent) proguardFiles("../scripts/stand-in.pro")
     }
     // The desktop jar that scripts/gradle.sh builds with holds these.
     packaging.resources.excludes += "ai/onnxruntime/native/**"

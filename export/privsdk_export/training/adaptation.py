@@ -35,7 +35,7 @@ _RIDGE_SPEAKERS = 300
 _MOST_COPIES, _MOST_COPIED_SECONDS = 4, 3600
 _MOST_HOURS = 20
 # One manifest holds one kind of task, so its limit can be tighter than that of a recipe's several corpora.
-_FAMILIARITY: dict[str, Any] = {"directions": 48, "share": 0.95}
+_FAMILIARITY: dict[str, Any] = {"directions": 32, "share": 0.95}
 # From this AUC, a trait alone tells the groups apart.
 _CONFOUNDING = 0.6
 _UNSEALED = (

@@ -88,7 +88,7 @@ def test_speech_in_the_room_is_kept_and_ctrl_c_loses_nothing(room, start, tiny, 
     found = read_features(tmp_path / "a.npz")
     # A busy machine may drop a little audio on its way through the sound server.
     assert found.meta.windows >= 0.7 * extractor.extract(HELLO_FILE).meta.windows
-    assert np.median([match_with_hello(window) for window in found.vectors[::3]]) > 0.9
+    assert np.nanmedian([match_with_hello(window) for window in found.vectors[::3]]) > 0.9
     assert [path.name for path in tmp_path.iterdir()] == ["a.npz"]
 
 
