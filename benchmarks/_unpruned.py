@@ -1,4 +1,4 @@
-"""Write the backbone as a model folder: the network of `paper` before pruning. Only its cost is of use."""
+"""Write the backbone as a model folder: the network of `paper-2` before pruning. Only its cost is of use."""
 
 import sys
 from pathlib import Path
@@ -13,7 +13,7 @@ from privsdk_export.training.onnx_export import to_onnx
 
 
 def write_unpruned(folder: Path) -> None:
-    paper, extractor = load_model("paper"), load_backbone(find_backbone(NEWEST))
+    paper, extractor = load_model("paper-2"), load_backbone(find_backbone(NEWEST))
     network = torch.nn.Sequential(FRONT_ENDS[extractor.architecture.front_end](), extractor)
     graph = to_onnx(network, torch.randn(2, 3200), "samples", {"vectors": True})
     head = (paper.folder / "head.onnx").read_bytes()

@@ -5,6 +5,7 @@ import json
 import logging
 import math
 import tempfile
+import time
 import timeit
 from functools import partial
 from pathlib import Path
@@ -58,17 +59,20 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         write_unpruned(folder := Path(name))
         files = {"unpruned": folder / "extractor.onnx"}
-        files |= {model: load_model(model).folder / "extractor.onnx" for model in ("paper", "default")}
+        files |= {model: load_model(model).folder / "extractor.onnx" for model in ("paper-2", "default")}
         counts = {
             model: f"{parameters(file):,} | {multiply_adds(file, windows[:1], folder):,}"
             for model, file in files.items()
         }
-        files |= {f"{model}, int8": as_int8(files[model], folder / model) for model in ("paper", "default")}
+        files |= {f"{model}, int8": as_int8(files[model], folder / model) for model in ("paper-2", "default")}
         contents = {model: file.read_bytes() for model, file in files.items()}
     runs = {model: partial(Graph(content, model).run, ["vectors"]) for model, content in contents.items()}
     # In turns, so that load falls on all alike.
     turns = [
-        [timeit.timeit(partial(run, samples=windows[:1]), number=50) / 50 for run in runs.values()]
+        [
+            timeit.timeit(partial(run, samples=windows[:1]), timer=time.process_time, number=50) / 50
+            for run in runs.values()
+        ]
         for _ in range(40)
     ]
     print(f"{describe_machine()}\n")

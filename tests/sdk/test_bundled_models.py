@@ -75,11 +75,6 @@ def test_vectors_of_a_former_default_keep_their_score(privsdk):
         Extractor("sealed-2").assess(read_features(STORED))
 
 
-def test_vectors_of_the_former_paper_model_keep_their_score():
-    features = Extractor("paper-1").extract(HELLO_FILE)
-    assert Extractor("paper").assess(features) == Extractor("paper-1").assess(features)
-
-
 def test_a_folder_that_a_former_default_began_is_finished_by_it(privsdk, tmp_path):
     for folder in ("audio", "out"):
         (tmp_path / folder).mkdir()

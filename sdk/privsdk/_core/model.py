@@ -18,7 +18,7 @@ from privsdk._core.graph import Graph
 from privsdk._core.windows import DIMENSIONS, WINDOW_SAMPLES, Samples
 
 BUNDLED = Path(__file__).parents[1] / "models"
-_ONCE_NAMED = {"default": ("sealed-1", "sealed-2"), "paper": ("paper-1", "paper-2")}
+_ONCE_NAMED = {"default": ("sealed-1", "sealed-2"), "paper": ("paper-1",)}
 _CARD_VERSION = 1
 _BATCH_WINDOWS = 16
 # In steps of a code, or in probability of speech. `benchmarks/batching.py` measures how far rounding goes.
