@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from privsdk._core.records.link import parse_link
 from privsdk_server._schema import participants, studies
+from privsdk_server._web import participant
 
 from .world import DAY, MODEL, PASSWORD, bearer, free_port, read_csv, record, serving, speech
 
@@ -103,7 +104,7 @@ def one_day():
         time.sleep(left)
 
 
-def test_a_researcher_runs_a_study(page, sqlite_site, tmp_path):
+def test_a_researcher_runs_a_study(page, sqlite_site, tmp_path, monkeypatch):
     page.get_by_label("Your own model").set_input_files(list(own_model(tmp_path / "own").iterdir()))
     press(page, "Register the model")
     expect(page.get_by_role("status")).to_have_text("The model is registered.")
@@ -162,6 +163,10 @@ def test_a_researcher_runs_a_study(page, sqlite_site, tmp_path):
 
     press(page, "Sign out")
     expect(page.get_by_label("Password")).to_be_visible()
+    # The server's own page for a link, whether or not this checkout has built the participant's.
+    monkeypatch.setattr(participant, "PAGE", tmp_path / "not built")
+    unbuilt = sqlite_site.http.get("/join").text
+    page.route("**/join", lambda route: route.fulfill(body=unbuilt, content_type="text/html"))
     page.goto(text)
     page.evaluate("navigator.clipboard.writeText('')")
     press(page, "Copy my link")
