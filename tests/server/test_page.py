@@ -165,8 +165,6 @@ def test_a_researcher_runs_a_study(page, sqlite_site, tmp_path, monkeypatch):
     expect(page.get_by_label("Password")).to_be_visible()
     # The server's own page for a link, whether or not this checkout has built the participant's.
     monkeypatch.setattr(participant, "PAGE", tmp_path / "not built")
-    unbuilt = sqlite_site.http.get("/join").text
-    page.route("**/join", lambda route: route.fulfill(body=unbuilt, content_type="text/html"))
     page.goto(text)
     page.evaluate("navigator.clipboard.writeText('')")
     press(page, "Copy my link")
