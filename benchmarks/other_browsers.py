@@ -21,9 +21,12 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from privsdk._core import read_table
 
+# The page ignores a tap on what has just appeared.
+_PAUSE_SECONDS = 1.5
+# On the prototype, since WebKit forgets what is set on `navigator.mediaDevices` when it collects garbage.
 PLAY_AS_MICROPHONE = """
 const bytes = Uint8Array.from(atob(arguments[0]), (letter) => letter.charCodeAt(0));
-navigator.mediaDevices.getUserMedia = async () => {
+MediaDevices.prototype.getUserMedia = async () => {
   const context = (window.player = new AudioContext());
   const buffer = await context.decodeAudioData(bytes.slice().buffer);
   const source = new AudioBufferSourceNode(context, { buffer, loop: true });
@@ -47,9 +50,8 @@ def open_browser(name: str) -> WebDriver:
 def tap(browser: WebDriver, *labels: str) -> None:
     for label in labels:
         buttons = ("xpath", f"//button[starts-with(normalize-space(), '{label}')]")
-        button = WebDriverWait(browser, 60).until(visibility_of_any_elements_located(buttons))[0]
-        # The page ignores a tap on what has just appeared.
-        time.sleep(1.5)
+        button = WebDriverWait(browser, 120).until(visibility_of_any_elements_located(buttons))[0]
+        time.sleep(_PAUSE_SECONDS)
         button.click()
 
 
@@ -57,7 +59,11 @@ def take_part(browser: WebDriver, link: str) -> None:
     browser.get(link)
     browser.execute_script(PLAY_AS_MICROPHONE, base64.b64encode(EXAMPLE.read_bytes()).decode())
     try:
-        tap(browser, *["Continue"] * 3, "Yes, I agree", "Not now", "Start: Read aloud", "Start recording")
+        tap(browser, *["Continue"] * 3, "Yes, I agree")
+        agreed = time.monotonic()
+        tap(browser, "Not now")
+        print(f"Ready {time.monotonic() - agreed - _PAUSE_SECONDS:.0f} s after consent.")
+        tap(browser, "Start: Read aloud", "Start recording")
         time.sleep(15)
         tap(browser, "I have finished", "Continue")
         time.sleep(3)

@@ -15,7 +15,6 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +44,15 @@ SLOW_WORKER = """() => {
     listen.call(this, "message", begin);
     listen.apply(this, listener);
   };
+}"""
+# Playwright's clock would also replace the timers, and the stopwatch that is read here.
+NEXT_DAY = """() => {
+  const later = Date.now() + 86_400_000 - performance.now();
+  window.Date = class extends Date {
+    static now = () => Math.round(later + performance.now());
+    constructor(moment = Date.now()) { super(moment); }
+  };
+  document.dispatchEvent(new Event("visibilitychange"));
 }"""
 WATCH_SCREENS = """() => {
   window.shown = {};
@@ -94,10 +102,8 @@ def tap(page: Page, *labels: str) -> None:
         page.get_by_role("button", name=label).click()
 
 
-def record(page: Page, day: int, is_whole: bool) -> float:
+def record(page: Page, is_whole: bool) -> float:
     """Return the milliseconds from the task's end to the screen that says that it is saved."""
-    page.clock.set_fixed_time(datetime.now(UTC) + timedelta(days=day))
-    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     tap(page, "Start: Read aloud", "Start recording")
     page.evaluate(WATCH_SCREENS)
     if not is_whole:
@@ -106,6 +112,7 @@ def record(page: Page, day: int, is_whole: bool) -> float:
     page.get_by_text("That is saved").wait_for()
     shown = page.evaluate("shown")
     tap(page, "Continue")
+    page.evaluate(NEXT_DAY)
     return shown["Thank you. That is saved."] - shown["Saving"]
 
 
@@ -115,15 +122,15 @@ def visit(page: Page, link: str, relay: Relay) -> None:
     tap(page, "Continue", "Continue", "Continue", "Yes, I agree", "Not now")
     (worker,) = page.workers
     worker.evaluate(SLOW_WORKER)
-    record(page, 0, is_whole=False)
+    record(page, is_whole=False)
     print(f"first visit, to the first upload: {relay.bytes / 1e6:.2f} MB")
-    for day in (1, 2):
-        record(page, day, is_whole=False)
+    for _ in range(2):
+        record(page, is_whole=False)
     devtools = page.context.new_cdp_session(page)
-    for day, slowdown in enumerate(SLOWDOWNS, 3):
+    for slowdown in SLOWDOWNS:
         devtools.send("Emulation.setCPUThrottlingRate", {"rate": slowdown})
         worker.evaluate("(slowdown) => void Object.assign(self, { slowdown, busy: 0 })", slowdown)
-        wait, busy = record(page, day, is_whole=True), worker.evaluate("busy")
+        wait, busy = record(page, is_whole=True), worker.evaluate("busy")
         print(f"slowed {slowdown} times: result after {wait:.0f} ms; worker busy for {busy / 1000:.1f} s")
 
 

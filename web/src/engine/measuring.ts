@@ -15,6 +15,8 @@ export class Measuring {
   private readonly turns = new Turns();
   private pending = new Float32Array();
   private statistics: Float32Array;
+  /** The statistics once the block that is held back has joined them whole. */
+  private ahead: Float32Array | undefined;
   private session: Promise<Session> | undefined;
 
   constructor(
@@ -34,28 +36,28 @@ export class Measuring {
     return (this.session ??= this.turns.take(async () => {
       await this.advance(this.converter.flush());
       const isLongEnough = this.pending.length >= this.card.min_samples;
-      if (isLongEnough) await this.analyse(this.pending);
+      if (isLongEnough) this.statistics = await this.analyse(this.pending);
       this.pending = new Float32Array();
       return this.summarise(isLongEnough);
     }));
   }
 
-  /** One block is held back, so that the last is never a short one. */
+  /** One block is held back, so that the last is never a short one. Analysing it early shortens the wait at the end. */
   private async advance(fresh: Float32Array): Promise<void> {
     const size = this.card.block_samples;
     this.pending = concatenate(this.pending, fresh);
-    for (; this.pending.length >= 2 * size; this.pending = this.pending.subarray(size)) {
-      await this.analyse(this.pending.subarray(0, size));
+    while (this.pending.length >= (this.ahead ? 2 : 1.5) * size) {
+      if (this.ahead)
+        [this.statistics, this.ahead, this.pending] = [this.ahead, undefined, this.pending.subarray(size)];
+      else this.ahead = await this.analyse(this.pending.subarray(0, size));
     }
   }
 
-  private async analyse(samples: Float32Array): Promise<void> {
+  private async analyse(samples: Float32Array): Promise<Float32Array> {
     const inputs = { samples, statistics: this.statistics, vowel: vowelFlag(this.task) };
     const { updated, periods } = await this.graphs.frames.run(inputs, ["updated", "periods"]);
-    this.statistics = updated;
-    if (this.task === "vowel") {
-      this.statistics = (await this.graphs.cycles.run({ samples, periods, statistics: updated }, ["updated"])).updated;
-    }
+    if (this.task !== "vowel") return updated;
+    return (await this.graphs.cycles.run({ samples, periods, statistics: updated }, ["updated"])).updated;
   }
 
   private async summarise(isLongEnough: boolean): Promise<Session> {
