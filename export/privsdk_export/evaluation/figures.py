@@ -182,6 +182,7 @@ QUESTIONS = {
             "health_auc_own_head": Figure("Health AUC, the model's own head", "higher", False),
             "health_balanced_accuracy": Figure("Health, balanced accuracy", "higher"),
             "health_auc_duration": Figure("Health AUC of duration alone", "higher", False),
+            "health_auc_pauses": Figure("Health AUC of the quietest moments alone", "higher", False),
             "health_auc_late": Figure("Health AUC without the early sessions", "higher", False),
             "second_health_auc": Figure("Health AUC in the second clinical corpus", "higher", False),
             "second_health_auc_own_head": Figure(

@@ -62,6 +62,10 @@ def test_a_leaky_model_and_log_mel_are_caught_and_random_vectors_are_not(full):
     assert random["stoi"] < full.values(1)["stoi"] - 0.3
 
 
+def test_hiss_that_fills_the_quietest_moments_tells_the_groups_apart(full):
+    assert full.values()["health_auc_pauses"] > 0.9
+
+
 def test_a_miss_sets_the_exit_status(full):
     verdicts = [full.figures()[name]["verdict"] for name in ("speaker_eer_1", "health_auc", "digits")]
     assert (full.status, verdicts) == (3, ["miss", "pass", "no threshold"])

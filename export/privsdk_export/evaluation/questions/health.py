@@ -17,7 +17,7 @@ from privsdk_export.evaluation.conditions import DEGRADATIONS
 from privsdk_export.evaluation.dataset import Data, NotMeasured
 from privsdk_export.evaluation.features import Features
 from privsdk_export.evaluation.questions.findings import Findings, measured
-from privsdk_export.evaluation.questions.scoring import is_ill, out_of_fold_scores
+from privsdk_export.evaluation.questions.scoring import is_ill, out_of_fold_scores, scores_of_pauses
 from privsdk_export.evaluation.result import Measurement
 
 _NO_LATE_SESSIONS = "It needs numbered sessions and late_sessions_from."
@@ -34,6 +34,7 @@ def first_task(features: Features) -> Findings:
     yield measured("health_balanced_accuracy", accuracy, clips, note=note)
     by_duration = health_auc(data, clips, np.array([[data.seconds(clip) for clip in clips]]))
     yield measured("health_auc_duration", by_duration if by_duration[0] >= 0.5 else 1 - by_duration, clips)
+    yield measured("health_auc_pauses", health_auc(data, clips, scores_of_pauses(data, clips)[None]), clips)
 
     def among(name: str, chosen: list[bool], note: str, otherwise: str) -> Measurement:
         if not (some := list(compress(clips, chosen))):

@@ -9,6 +9,7 @@ import numpy as np
 from privsdk_export.data.corpora import Clip
 from privsdk_export.evaluation.attackers.classifier import fit_classifier
 from privsdk_export.evaluation.attackers.pooling import mean_and_deviation
+from privsdk_export.evaluation.baselines.pauses import quietest_spectrum
 from privsdk_export.evaluation.conditions import CLEAN
 from privsdk_export.evaluation.dataset import Data, NotMeasured
 from privsdk_export.evaluation.features import Features
@@ -44,6 +45,16 @@ def out_of_fold_scores(features: Features, role: Role, own_head: bool, condition
             row[held_out] = scorer(list(compress(clips, held_out)), condition)
         heard = np.isfinite(row)
         row[~heard] = np.median(row[heard]) if heard.any() else 0.5
+    return scores
+
+
+def scores_of_pauses(data: Data, clips: Sequence[Clip]) -> np.ndarray:
+    """Score each clip out of fold by its quietest moments, which tell how it was recorded."""
+    spectra = np.stack([quietest_spectrum(data.samples(clip, CLEAN)) for clip in clips])
+    ill, folds = is_ill(data, clips), np.array([clip.part for clip in clips])
+    scores = np.zeros(len(clips))
+    for left in np.unique(folds)[:, None] == folds:
+        scores[left] = fit_classifier(spectra[~left], ill[~left], folds[~left])(spectra[left])
     return scores
 
 
