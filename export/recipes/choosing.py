@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler
 
 from privsdk_export.data.corpora import Clip, Corpora
 from privsdk_export.training.balance import overlap_weights
@@ -43,18 +43,17 @@ def balanced_auc(clips: Sequence[Clip], scores: np.ndarray) -> float:
     return round(float(roc_auc_score(ill, scores, sample_weight=weights)), 3)
 
 
-def probe_auc(clips: Sequence[Clip], means: np.ndarray) -> dict[float, float]:
-    """Return the out-of-fold AUC of ridge regression, for each penalty."""
+def probe_auc(clips: Sequence[Clip], rows: np.ndarray) -> dict[float, list[float]]:
+    """Return each penalty's out-of-fold AUCs of `[hearings, clips, values]`. Only the first teaches."""
     (ill, weights), parts = _labels_and_weights(clips), np.array([clip.part for clip in clips])
-    means, aucs = np.nan_to_num(scale(means.astype(float))), {}
+    scaler, aucs = StandardScaler().fit(rows[0].astype(float)), {}
+    rows = np.nan_to_num([scaler.transform(hearing.astype(float)) for hearing in rows])
     for penalty in (0.1, 0.3, 1, 3, 10):
-        scores = np.zeros(len(clips))
-        for held_out in np.unique(parts)[:, None] == parts:
-            ridge = Ridge(penalty * weights[~held_out].sum()).fit(
-                means[~held_out], ill[~held_out], weights[~held_out]
-            )
-            scores[held_out] = ridge.predict(means[held_out])
-        aucs[penalty] = balanced_auc(clips, scores)
+        scores = np.zeros(rows.shape[:2])
+        for left in np.unique(parts)[:, None] == parts:
+            ridge = Ridge(penalty * weights[~left].sum()).fit(rows[0, ~left], ill[~left], weights[~left])
+            scores[:, left] = [ridge.predict(hearing[left]) for hearing in rows]
+        aucs[penalty] = [balanced_auc(clips, hearing) for hearing in scores]
     return aucs
 
 

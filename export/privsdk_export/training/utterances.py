@@ -18,7 +18,6 @@ from privsdk_export.data.suppression import suppress_noise
 from privsdk_export.jobs.parallel import in_parallel
 from privsdk_export.jobs.progress import Report
 from privsdk_export.nets.front_ends import FRONT_ENDS
-from privsdk_export.nets.spectra import FrontEnd
 from privsdk_export.settings.backbone_card import read_backbone_card
 from privsdk_export.settings.recipe import Recipe, Task
 from privsdk_export.training.catalogue import Entry
@@ -76,7 +75,11 @@ def with_labels(features: Checkpoint, recipe: Recipe, module: str) -> Checkpoint
 
 
 def window_features(
-    samples: np.ndarray, front_end: FrontEnd, *, only_speech: bool = True, suppress: bool = False
+    samples: np.ndarray,
+    front_end: Callable[[Tensor], Tensor],
+    *,
+    only_speech: bool = True,
+    suppress: bool = False,
 ) -> Tensor:
     """Speech is detected before noise is suppressed, so that both settings keep the same windows."""
     windows = cut_windows(suppress_noise(samples) if suppress else samples)

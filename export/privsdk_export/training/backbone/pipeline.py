@@ -57,8 +57,7 @@ def prepare(recipe: BackboneRecipe, checkpoints: Path, report: Report) -> Prepar
         fingerprint(usable),
         copies,
         recipe.hearings,
-        recipe.teacher.layer,
-        recipe.teacher.bfloat16,
+        recipe.teacher.model_dump(exclude={"credit"}),
     )
     if saved := checkpoint.load():
         segments = Segments(**saved[0]["segments"])
