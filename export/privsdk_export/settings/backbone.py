@@ -24,8 +24,6 @@ class Teacher(Section):
     """A Hugging Face speech encoder, by name or folder, with at most 768 values a frame."""
     layer: int = Field(default=0, ge=0)
     """How many of its transformer layers are applied."""
-    convolutions: bool = False
-    """Whether it hears each window alone, and teaches the outputs of its convolutions in place of `layer`."""
     bfloat16: bool = False
     """Quicker on a processor that has it, and much slower on one that does not."""
     credit: str = ""

@@ -57,7 +57,8 @@ def prepare(recipe: BackboneRecipe, checkpoints: Path, report: Report) -> Prepar
         fingerprint(usable),
         copies,
         recipe.hearings,
-        recipe.teacher.model_dump(exclude={"credit"}),
+        recipe.teacher.layer,
+        recipe.teacher.bfloat16,
     )
     if saved := checkpoint.load():
         segments = Segments(**saved[0]["segments"])
