@@ -51,13 +51,14 @@ def prepare(recipe: BackboneRecipe, checkpoints: Path, report: Report) -> Prepar
     usable = [clip for clip in clips if clip.part in ("train", *FOLDS) and clip.speaker not in scored]
     speech = [(clip, clips[clip]) for clip in usable if not clips[clip].noise]
 
-    copies = [(one.copies, one.taught, one.repitched, one.rerecordings) for _, one in speech]
+    copies = [(corpus.copies, corpus.taught) for _, corpus in speech]
     checkpoint = open_cache(checkpoints, make_segments.__module__, recipe.teacher.name).then(
         "segments",
         fingerprint(usable),
         copies,
         recipe.hearings,
-        recipe.teacher.model_dump(exclude={"credit"}),
+        recipe.teacher.layer,
+        recipe.teacher.bfloat16,
     )
     if saved := checkpoint.load():
         segments = Segments(**saved[0]["segments"])
