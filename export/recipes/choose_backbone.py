@@ -4,14 +4,13 @@ Usage: python export/recipes/choose_backbone.py DATA_FOLDER BACKBONE_ID_OR_FOLDE
 
 It prints two out-of-fold AUCs for each ridge penalty, with age and sex balanced: of the recordings as they
 are, and of the same through a random microphone, room, noise and codec, which the probe has not learned from.
-`teacher` names the convolutions of backbone.toml's teacher. Duration and the quietest moments are controls.
+The name `teacher` stands for that of backbone-2.toml. The controls are duration and the quietest moments.
 """
 
 import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -23,25 +22,16 @@ from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.settings.backbone import read_backbone_recipe
 from privsdk_export.settings.backbone_card import find_backbone
 from privsdk_export.training.backbone.folder import load_backbone
-from privsdk_export.training.backbone.segments import load_teacher
+from privsdk_export.training.backbone.teacher import convolution_means, load_teacher
 from privsdk_export.training.utterances import window_features
 
 Describe = Callable[[np.ndarray], np.ndarray]
 
 
-def convolution_means(teacher: Any, windows: torch.Tensor) -> torch.Tensor:
-    """The mean over each window of every channel of every convolution."""
-    outputs, means = torch.nn.functional.layer_norm(windows, windows.shape[1:], eps=1e-12)[:, None], []
-    for layer in teacher.feature_extractor.conv_layers:
-        outputs = layer(outputs)
-        means.append(outputs.mean(dim=2))
-    return torch.cat(means, dim=1)
-
-
 def mean_over_speech(name: str) -> Describe:
     network: Callable[[torch.Tensor], torch.Tensor]
     if name == "teacher":
-        teacher = read_backbone_recipe(Path(__file__).with_name("backbone.toml")).teacher
+        teacher = read_backbone_recipe(Path(__file__).with_name("backbone-2.toml")).teacher
         network = partial(convolution_means, load_teacher(teacher))
     else:
         backbone = load_backbone(find_backbone(Path(name)))

@@ -1,6 +1,6 @@
-"""Compare settings of paper-2.toml and sealed-3.toml.
+"""Compare settings of a sealed recipe that starts from a backbone, such as sealed-4.toml.
 
-Usage: python export/recipes/choose_models.py DATA_FOLDER CHECKPOINTS_FOLDER [NETWORK...]
+Usage: python export/recipes/choose_models.py RECIPE DATA_FOLDER CHECKPOINTS_FOLDER [NETWORK...]
 
 Health is scored out of fold on speakers of svd and svd-more without a matched row, with age and sex balanced.
 Linking and flags are scored on validation speakers. The linker compares mean scores: the audit is stronger.
@@ -142,14 +142,14 @@ def summarise(folds: Sequence[Scores], clinical: Sequence[Clip], ordinary: Seque
 
 
 if __name__ == "__main__":
-    data, checkpoints = map(Path, sys.argv[1:3])
-    recipe = read_recipe(Path(__file__).with_name("sealed-3.toml"), data)
+    path, data, checkpoints = map(Path, sys.argv[1:4])
+    recipe = read_recipe(path, data)
     load(recipe, checkpoints, Run(0))
     print("read the audio", flush=True)
     ordinary = [
         one for one in read_catalogue(recipe)[0] if one.part == "validation" and one.recording.speaker
     ]
-    runs = list(product(sys.argv[3:] or NETWORKS, FOLDS))
+    runs = list(product(sys.argv[4:] or NETWORKS, FOLDS))
     jobs = [delayed(score_fold)(varied(recipe, NETWORKS[name]), checkpoints, fold) for name, fold in runs]
     with parallel_config("loky", inner_max_num_threads=1):
         parallel = Parallel(torch.get_num_threads(), return_as="generator")

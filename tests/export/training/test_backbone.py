@@ -16,13 +16,18 @@ from privsdk_export.settings.backbone import BackboneRecipe
 from privsdk_export.settings.backbone_card import NEWEST, find_backbone, read_backbone_card
 from privsdk_export.training.backbone.folder import load_backbone
 from privsdk_export.training.backbone.pipeline import train_backbone
+from privsdk_export.training.backbone.teacher import convolution_means
 
 
-@pytest.fixture(scope="module")
-def trained(small_data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("backbone")
+def small_teacher():
     sizes = {"hidden_size": 16, "num_attention_heads": 1, "num_conv_pos_embeddings": 4, "conv_dim": [4] * 7}
-    Wav2Vec2Model(Wav2Vec2Config(num_hidden_layers=0, **sizes)).save_pretrained(folder / "teacher")
+    return Wav2Vec2Model(Wav2Vec2Config(num_hidden_layers=0, **sizes))
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["layer", "convolutions"])
+def trained(small_data, tmp_path_factory, request):
+    folder = tmp_path_factory.mktemp("backbone")
+    small_teacher().save_pretrained(folder / "teacher")
     parts = {0: "train", 1: "train", 2: "fold1", 3: "fold1", 4: "validation", 6: "validation", 8: "test"}
     rows = [
         f"{small_data}/readers/audio/readers-{speaker}-{sentence}.flac,s{speaker},{int(speaker == 3)}"
@@ -36,7 +41,7 @@ def trained(small_data, tmp_path_factory):
         id="tiny",
         split=folder / "split.csv",
         corpora=[{"name": "readers", "manifest": folder / "manifest.csv", "copies": 2}],
-        teacher={"name": str(folder / "teacher")},
+        teacher={"name": str(folder / "teacher"), "convolutions": request.param},
         extractor={"stem": 8, "blocks": [16], "strides": [2], "expansions": [2], "pooling": "mean"},
         distillation=schedule,
         speaker_model=schedule | {"id": "voice", "dimensions": 8},
@@ -48,6 +53,15 @@ def trained(small_data, tmp_path_factory):
 def test_it_hears_nobody_who_is_scored(trained):
     assert read_backbone_card(trained / "tiny").speakers == ["s0", "s1", "s2"]
     assert load_backbone(trained / "tiny")(torch.randn(2, 40, 1, 19)).isfinite().all()
+
+
+def test_the_convolutions_teach_each_window_alone_at_any_level():
+    teacher, windows = small_teacher().eval(), torch.randn(6, 3200)
+    taught = convolution_means(teacher, windows)
+    assert taught.shape == (6, 4 * 7)
+    torch.testing.assert_close(convolution_means(teacher, 0.01 * windows[5:]), taught[5:])
+    last = teacher.feature_extractor(torch.nn.functional.layer_norm(windows, [3200], eps=1e-12))
+    torch.testing.assert_close(taught[:, -4:], last.mean(dim=2))
 
 
 def test_the_speaker_model_is_as_its_card_says(trained):

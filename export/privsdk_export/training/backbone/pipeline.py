@@ -51,14 +51,13 @@ def prepare(recipe: BackboneRecipe, checkpoints: Path, report: Report) -> Prepar
     usable = [clip for clip in clips if clip.part in ("train", *FOLDS) and clip.speaker not in scored]
     speech = [(clip, clips[clip]) for clip in usable if not clips[clip].noise]
 
-    copies = [(corpus.copies, corpus.taught) for _, corpus in speech]
+    copies = [(one.copies, one.taught, one.repitched, one.rerecordings) for _, one in speech]
     checkpoint = open_cache(checkpoints, make_segments.__module__, recipe.teacher.name).then(
         "segments",
         fingerprint(usable),
         copies,
         recipe.hearings,
-        recipe.teacher.layer,
-        recipe.teacher.bfloat16,
+        recipe.teacher.model_dump(exclude={"credit"}),
     )
     if saved := checkpoint.load():
         segments = Segments(**saved[0]["segments"])

@@ -29,6 +29,7 @@ from privsdk_export.nets.measures.frames import FrameAnalysis
 from privsdk_export.nets.measures.spectrum import standardise
 from privsdk_export.nets.spectra import FrontEnd
 from privsdk_export.settings.backbone import Corpus, Teacher
+from privsdk_export.training.backbone.teacher import convolution_means, last_layer, load_teacher
 
 WINDOWS = 10
 _SAMPLES = (WINDOWS - 1) * HOP_SAMPLES + WINDOW_SAMPLES
@@ -84,7 +85,7 @@ def make_segments(
         while len(waiting) >= _block(device) or (waiting and done == len(clips)):
             block, waiting = waiting[: _block(device)], waiting[_block(device) :]
             with torch.autocast(device.type, torch.bfloat16, enabled=teacher.bfloat16):
-                targets.append(_targets(block, network, device))
+                targets.append(_targets(block, network, teacher.convolutions, device))
         report("cutting segments", done, len(clips))
     if not targets:
         raise PrivsdkError("the training speakers gave the teacher no speech; raise `copies` or `taught`")
@@ -95,19 +96,6 @@ def make_segments(
         targets=torch.cat(targets),
         voices=torch.tensor(voices),
     )
-
-
-def load_teacher(teacher: Teacher) -> torch.nn.Module:
-    from transformers import AutoModel, logging
-
-    logging.set_verbosity_error()
-    return AutoModel.from_pretrained(teacher.name, num_hidden_layers=teacher.layer).float().eval()
-
-
-@torch.no_grad()
-def teach(network: torch.nn.Module, samples: Tensor) -> Tensor:
-    """`[batch, samples]` to the teacher's `[batch, values, frames]`."""
-    return network(functional.layer_norm(samples, samples.shape[1:], eps=1e-12)).last_hidden_state.mT
 
 
 @dataclass(frozen=True)
@@ -125,21 +113,25 @@ def _cut(noises: Sequence[np.ndarray], hearings: int, row: tuple[Clip, Corpus]) 
     random = np.random.default_rng(zlib.crc32(f"{clip.speaker} {clip.recording.path.name}".encode()))
     for _ in range(int(corpus.copies * len(samples) / _SAMPLES + random.random())):
         size = float(random.choice(_SIZES))
-        pitch = math.exp(random.uniform(*np.log(_PITCHES))) if random.random() < 0.3 else 1
+        pitch = math.exp(random.uniform(*np.log(_PITCHES))) if random.random() < corpus.repitched else 1
         length = math.ceil((_SAMPLES + 8) * size * pitch)
         start = random.integers(len(samples) - length if len(samples) > 2 * length else len(samples))
         voice = change_voice(samples.take(start + np.arange(length), mode="wrap"), size, pitch)[:_SAMPLES]
         speech = np.isin(np.arange(WINDOWS) * HOP_SAMPLES, speech_starts(voice, Detector()))
         if speech.sum() >= _FEWEST_SPEECH_WINDOWS:
             voice = voice / np.abs(voice).max()
-            heard = np.stack([_hear(voice, noises, random) for _ in range(hearings)]).astype(np.float16)
+            heard = np.stack([_hear(voice, corpus, noises, random) for _ in range(hearings)]).astype(
+                np.float16
+            )
             measures = _measure(voice) if random.random() < corpus.taught else None
             cuts.append(_Cut(size, voice.astype(np.float16), heard, speech.astype(np.float32), measures))
     return cuts
 
 
-def _hear(voice: np.ndarray, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
-    for _ in range(random.choice(3, p=(0.3, 0.5, 0.2))):
+def _hear(
+    voice: np.ndarray, corpus: Corpus, noises: Sequence[np.ndarray], random: np.random.Generator
+) -> np.ndarray:
+    for _ in range(random.choice(3, p=np.divide(corpus.rerecordings, sum(corpus.rerecordings)))):
         voice = rerecord(voice, noises, random)
     if random.random() < 0.1:
         voice = soxr.resample(soxr.resample(voice, SAMPLE_RATE, 8000), 8000, SAMPLE_RATE)
@@ -160,10 +152,18 @@ def _measure(voice: np.ndarray) -> np.ndarray:
     return (pool(torch.cat([values, steps, roughness[None]]) * voiced) / pool(voiced[None])).numpy()
 
 
-def _targets(cuts: Sequence[_Cut], teacher: torch.nn.Module, device: torch.device) -> Tensor:
+def _targets(cuts: Sequence[_Cut], teacher: torch.nn.Module, by_window: bool, device: torch.device) -> Tensor:
     """The measures are repeated to fill the outputs that the teacher leaves, which gives them weight."""
     voices = torch.from_numpy(np.stack([cut.voice for cut in cuts])).to(device).float()
-    taught = functional.adaptive_avg_pool1d(teach(teacher, voices).float(), WINDOWS).cpu()
+    if by_window:
+        speech = torch.from_numpy(np.stack([cut.speech for cut in cuts])) > 0
+        windows = voices.unfold(1, WINDOW_SAMPLES, HOP_SAMPLES)[speech]
+        means = torch.cat(
+            [convolution_means(teacher, block).cpu() for block in windows.split(_block(device))]
+        )
+        taught = means.new_zeros(*speech.shape, means.shape[1]).index_put((speech,), means).mT
+    else:
+        taught = functional.adaptive_avg_pool1d(last_layer(teacher, voices), WINDOWS).cpu()
     measures = torch.from_numpy(np.stack([cut.measures for cut in cuts if cut.measures is not None]))
     repeated = measures[:, torch.arange(DIMENSIONS - taught.shape[1]) % measures.shape[1]]
     return torch.cat([taught, repeated], dim=1).mT.half()
