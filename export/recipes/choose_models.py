@@ -45,14 +45,18 @@ def rates(pretraining: float, pruning: float, **more: object) -> dict[str, Any]:
 
 NETWORKS = {
     "unpruned": {"pretraining": {"learning_rate": 1e-9, "steps_per_epoch": 1}, "pruning": {"share": 0}},
-    "slow": rates(1e-4, 1e-4),
-    "fast": rates(1e-3, 1e-3),
+    "tasks only": rates(1e-4, 1e-4, share=0),
+    "slow": rates(1e-4, 1e-4, adaptation_steps=25),
+    "fast": rates(1e-3, 1e-3, adaptation_steps=25),
+    "frozen": rates(1e-9, 1e-9, adaptation_steps=25),
+    "slowest": rates(1e-5, 1e-5, adaptation_steps=25),
+    "longer": rates(1e-4, 1e-3, adaptation_steps=100),
 }
 PENALTIES = (0.1, 0.3, 1, 3, 10)
 SEALINGS = [
     *(
         {"speaker_penalty": one, "weight_penalty": other}
-        for one, other in product((0, 3, 10, 30, 100), (0.03, 0.3, 2))
+        for one, other in product((0, 3, 10, 30, 100), (0.003, 0.03, 0.3, 2))
     ),
     {"speaker_penalty": 10, "weight_penalty": 0.3, "levels": 2},
     {"speaker_penalty": 10, "weight_penalty": 0.3, "corpus_penalty": 2},

@@ -9,7 +9,7 @@ from privsdk_export.settings.architecture import Architecture
 from privsdk_export.settings.fields import Section
 
 CARD_FILE = "backbone.json"
-NEWEST = Path("backbone-1")
+NEWEST = Path("backbone-2")
 BUNDLED = Path(__file__).parents[1] / "backbones"
 
 
