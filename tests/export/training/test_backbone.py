@@ -12,10 +12,11 @@ from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from privsdk._core import BUNDLED, Graph, PrivsdkError
 from privsdk_export.data.augment import change_voice
-from privsdk_export.settings.backbone import BackboneRecipe
+from privsdk_export.settings.backbone import BackboneRecipe, Corpus
 from privsdk_export.settings.backbone_card import NEWEST, find_backbone, read_backbone_card
 from privsdk_export.training.backbone.folder import load_backbone
 from privsdk_export.training.backbone.pipeline import train_backbone
+from privsdk_export.training.backbone.segments import _hear
 from privsdk_export.training.backbone.teacher import convolution_means
 
 
@@ -62,6 +63,13 @@ def test_the_convolutions_teach_each_window_alone_at_any_level():
     torch.testing.assert_close(convolution_means(teacher, 0.01 * windows[5:]), taught[5:])
     last = teacher.feature_extractor(torch.nn.functional.layer_norm(windows, [3200], eps=1e-12))
     torch.testing.assert_close(taught[:, -4:], last.mean(dim=2))
+
+
+@pytest.mark.parametrize(("odds", "untouched"), [((0, 1, 0), 0), ((4, 1, 0), 0.72)])
+def test_a_corpus_sets_how_often_it_is_recorded_again(odds, untouched, rng):
+    corpus, voice = Corpus(name="a", manifest="a.csv", rerecordings=odds), 0.1 * rng.normal(size=3200)
+    share = np.mean([np.array_equal(_hear(voice, corpus, [], rng), voice) for _ in range(40)])
+    assert share == pytest.approx(untouched, rel=0.3)
 
 
 def test_the_speaker_model_is_as_its_card_says(trained):
