@@ -58,6 +58,7 @@ def test_an_id_keeps_its_meaning():
         "sealed-1": "e6b42bd80f65bbcb",
         "sealed-2": "ae98598f1d6bfbe5",
         "sealed-3": "eba2b06d2fb8b983",
+        "sealed-4": "f5ba4a4672bd10eb",
     }
 
 

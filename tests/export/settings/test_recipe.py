@@ -19,7 +19,7 @@ def changed(recipes, small_data, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "is_sealed"), [("paper", False), ("sealed", True), ("paper-2", False), ("sealed-3", True)]
+    ("name", "is_sealed"), [("paper", False), ("sealed", True), ("paper-3", False), ("sealed-4", True)]
 )
 def test_the_shipped_recipes_are_valid(recipes, name, is_sealed):
     recipe = read_recipe(recipes / f"{name}.toml")
