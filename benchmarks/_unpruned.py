@@ -1,4 +1,4 @@
-"""Write the backbone as a model folder: the network of `paper-2` before pruning. Only its cost is of use."""
+"""Write the backbone as a model folder: the shape of `paper-2` before pruning. Only its cost is of use."""
 
 import sys
 from pathlib import Path
