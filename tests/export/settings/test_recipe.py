@@ -18,10 +18,9 @@ def changed(recipes, small_data, tmp_path):
     return read
 
 
-@pytest.mark.parametrize(
-    ("name", "is_sealed"), [("paper", False), ("sealed", True), ("paper-3", False), ("sealed-4", True)]
-)
-def test_the_shipped_recipes_are_valid(recipes, name, is_sealed):
+@pytest.mark.parametrize("name", ["paper", "paper-2", "paper-3", "sealed", "sealed-3", "sealed-4"])
+def test_the_shipped_recipes_are_valid(recipes, name):
+    is_sealed = name.startswith("sealed")
     recipe = read_recipe(recipes / f"{name}.toml")
     assert recipe.split.is_file()
     assert (recipe.sealing is not None) == is_sealed
