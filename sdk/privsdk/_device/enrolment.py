@@ -15,7 +15,7 @@ from privsdk._core.records.link import Budget, Link, parse_link
 from privsdk._core.records.record import HOUR_SECONDS, Epsilon, Task
 from privsdk._device.store import Store
 
-_RENEWABLE = {"server", "token", "name", "consent", "listen", "every", "budget"}
+_RENEWABLE = {"server", "token", "name", "consent", "listen", "every", "budget", "unsealed"}
 _ADAPTERS: dict[str, TypeAdapter[Any]] = {
     "task": TypeAdapter(Task | None),
     "epsilon": TypeAdapter(Epsilon | None),

@@ -1,5 +1,6 @@
 """What a device and its server tell each other beside records, as in `docs/reference/protocol.md`."""
 
+from datetime import date
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -38,6 +39,11 @@ class StudyDescription(BaseModel):
     name: str = Field(min_length=1, max_length=200)
     contact: str = Field(default="", max_length=500)
     closed: bool = False
+    last_day: date | None = None
+    """Of this participant's time in the study, by their own calendar."""
+    started: bool = False
+    """Whether the study has heard from this participant, on any device."""
+    unsealed: bool = False
     baseline_sessions: int = Field(default=7, ge=3, le=100)
     listening: bool = False
     """Whether the study asks for unprompted listening."""

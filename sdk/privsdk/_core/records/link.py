@@ -44,6 +44,8 @@ class Link(BaseModel):
     period: int | None = Field(default=None, ge=HOUR_SECONDS, le=744 * HOUR_SECONDS, multiple_of=HOUR_SECONDS)
     budget: Budget | None = None
     clip: Clip | None = None
+    unsealed: bool = False
+    """Whether the study's vectors give away as much as audio does."""
     consent: str = Field(min_length=1)
     token: str = Field(pattern=r"^[A-Za-z0-9_-]{43}$", repr=False)
 
@@ -84,7 +86,10 @@ class Link(BaseModel):
         return self.period // HOUR_SECONDS if self.period else 24
 
     def format(self) -> str:
-        fields = self.model_dump(exclude={"server"}, exclude_none=True)
+        fields = self.model_dump(exclude={"server", "unsealed"}, exclude_none=True)
+        if self.unsealed:
+            # Before the token, so that a link which is cut short cannot lose it.
+            fields = {"unsealed": 1} | fields
         return self.server + _SEPARATOR + urlencode({"v": self.version} | fields)
 
 
