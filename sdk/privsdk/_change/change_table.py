@@ -17,7 +17,8 @@ from privsdk._core.cells import read_dates, read_numbers
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.measures import NEWEST_MEASURES, MeasuresCard, load_measures
 from privsdk._core.names import Spellings, clean_name
-from privsdk._core.tables import Table, load_table, write_table
+from privsdk._core.spreadsheet import Copied, write_table
+from privsdk._core.tables import Table, load_table
 
 _ADDED = ("distance", "unusual", "conditions_changed", "lasting", "lasting_in")
 # For a table that does not say how much speech each row has.
@@ -170,4 +171,4 @@ def write_changes(path: Path, cohort: Cohort) -> None:
 
     header = [*table.titles.values(), *(f"{table.titles[name]}_change" for name in cohort.names), *_ADDED]
     rows = zip(table.rows, cohort.visits, strict=True)
-    write_table(path, header, ([*table.cells(row), *added(visit)] for (_, row), visit in rows))
+    write_table(path, header, ([*map(Copied, table.cells(row)), *added(visit)] for (_, row), visit in rows))

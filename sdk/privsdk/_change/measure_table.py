@@ -9,7 +9,8 @@ from privsdk._core.errors import PrivsdkError
 from privsdk._core.inputs import is_audio, is_folder, walk
 from privsdk._core.manifest import Recording, parse_recording
 from privsdk._core.measures import Task, load_measures
-from privsdk._core.tables import Row, load_table, write_table
+from privsdk._core.spreadsheet import Copied, write_table
+from privsdk._core.tables import Row, load_table
 from privsdk._core.voice.enrolment import Voice
 from privsdk._core.workers import in_processes
 
@@ -96,7 +97,10 @@ def _attempt(index: int, entry: Entry, voice: Voice | None) -> tuple[int, Result
 def write_measures(path: Path, listing: Listing, results: Sequence[Result], with_voice: bool = False) -> None:
     added = _added_columns() + [_OTHERS] * with_voice
     rows = (
-        [*map(entry.cells.get, listing.titles), *map(_added_cells(entry, result).get, added)]
+        [
+            *(Copied(entry.cells.get(name, "")) for name in listing.titles),
+            *map(_added_cells(entry, result).get, added),
+        ]
         for entry, result in zip(listing.entries, results, strict=True)
     )
     write_table(path, [*listing.titles.values(), *added], rows)

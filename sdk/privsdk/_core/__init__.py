@@ -21,6 +21,8 @@ if TYPE_CHECKING:
         Detector,
         Training,
     )
+    from privsdk._core.containers import open_container
+    from privsdk._core.episodes import QUIET_DAYS, Episode, Spell, find_episodes
     from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
     from privsdk._core.files import atomic_write, reading, writing
     from privsdk._core.graph import Graph
@@ -77,7 +79,9 @@ if TYPE_CHECKING:
         parse_record,
     )
     from privsdk._core.signal import MAX_RATE, MIN_RATE, Converter
-    from privsdk._core.tables import read_table, write_table
+    from privsdk._core.spreadsheet import Copied, csv_chunks, escape, unescape, write_table
+    from privsdk._core.student import student_t
+    from privsdk._core.tables import is_missing, read_table
     from privsdk._core.terminal import count, say
     from privsdk._core.text import read_text, read_utf8
     from privsdk._core.windows import (
@@ -92,6 +96,8 @@ if TYPE_CHECKING:
 _OFFERED = {
     "audio": "AudioFile read_audio",
     "card": "CARD_FILE EXTRACTOR_FILE HEAD_FILE NOTICE AuditFigure Card Detector Training",
+    "containers": "open_container",
+    "episodes": "QUIET_DAYS Episode Spell find_episodes",
     "errors": "PrivsdkError describe_invalid refuse_newer",
     "files": "atomic_write reading writing",
     "graph": "Graph",
@@ -119,7 +125,9 @@ _OFFERED = {
         "HOUR_SECONDS MAX_RECORD_BYTES Clip Epsilon Level Noise PeriodHours Record RecordError parse_record"
     ),
     "signal": "MAX_RATE MIN_RATE Converter",
-    "tables": "read_table write_table",
+    "spreadsheet": "Copied csv_chunks escape unescape write_table",
+    "student": "student_t",
+    "tables": "is_missing read_table",
     "terminal": "count say",
     "text": "read_text read_utf8",
     "windows": "DIMENSIONS HOP_SAMPLES SAMPLE_RATE WINDOW_SAMPLES cut_windows speech_starts",

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.names import clean_name
-from privsdk._core.tables import UNKNOWN, Table
+from privsdk._core.tables import Table, is_missing
 
 _MAX_NUMBER = 1e12
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -36,7 +36,7 @@ def read_numbers(table: Table, name: str) -> list[float | None]:
         if grouped := _GROUPED.fullmatch(cell):
             cell = cell.replace(grouped["mark"] or grouped["sign"], "")
         try:
-            number = None if not cell or cell.lower() in UNKNOWN else float(cell.replace(",", "."))
+            number = None if is_missing(cell) else float(cell.replace(",", "."))
         except ValueError:
             number = math.inf
         if number is not None and not abs(number) <= _MAX_NUMBER:

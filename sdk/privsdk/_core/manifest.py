@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.names import Spellings, clean_name
-from privsdk._core.tables import UNKNOWN, Row, read_table
+from privsdk._core.tables import Row, is_missing, read_table
 from privsdk._core.windows import SAMPLE_RATE
 
 _SEXES = {"female": "f", "male": "m"}
@@ -112,9 +112,7 @@ def read_manifest(
 
 def parse_recording(row: Row, manifest: Path, line: int, required: Collection[str] = ("path",)) -> Recording:
     where = f"{manifest}, line {line}"
-    known = {
-        name: cell for name, cell in row.items() if not (name in _MAY_BE_UNKNOWN and cell.lower() in UNKNOWN)
-    }
+    known = {name: cell for name, cell in row.items() if not (name in _MAY_BE_UNKNOWN and is_missing(cell))}
     if empty := [name for name in required if name not in known]:
         raise PrivsdkError(f"{where}: {empty[0]} is empty; fill it in or remove the row")
     try:

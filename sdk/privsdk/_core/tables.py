@@ -2,25 +2,25 @@
 
 import csv
 import io
-import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import atomic_write
 from privsdk._core.names import clean_name
+from privsdk._core.spreadsheet import unescape
 from privsdk._core.text import read_text
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 20
 
-# The start of a cell that a spreadsheet would run. In many countries a semicolon starts a cell too.
-_FORMULA = re.compile(r"(?:^|(?<=;))(?=\s*(?:[=@]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?$)))")
-
-UNKNOWN = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"})
-"""What people and programs put in a cell that has no value, in lower case."""
+_MISSING = frozenset(
+    "|na|n/a|n.a.|n.a|#n/a|#na|<na>|nan|-nan|nat|null|none|nil|unknown|unk|missing|not known|not available"
+    "|not applicable|undefined|--undefined--|#div/0!|#value!|#num!|#null!|\\n|-|--|---|\u2013|\u2014|.|?".split(
+        "|"
+    )
+)
 
 Row = dict[str, str]
 
@@ -64,7 +64,7 @@ def load_table(path: Path, required: Collection[str]) -> Table:
     try:
         for raw_cells in reader:
             line = header_index + 1 + reader.line_num
-            cells = [cell.strip() for cell in raw_cells]
+            cells = [unescape(cell.strip()) for cell in raw_cells]
             if any(cells[len(names) :]):
                 raise PrivsdkError(
                     f"{path}, line {line}: more cells than columns; quote any cell that holds {separator!r}"
@@ -78,23 +78,9 @@ def load_table(path: Path, required: Collection[str]) -> Table:
     return table
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """None becomes an empty cell, and text that a spreadsheet would run gets an apostrophe."""
-    with (
-        atomic_write(path) as temporary,
-        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_cell, header))
-        writer.writerows(map(_cell, row) for row in rows)
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    return "" if value is None else _FORMULA.sub("'", str(value))
+def is_missing(cell: str) -> bool:
+    """Whether a cell is empty, or holds what people and programs write in place of a value."""
+    return clean_name(cell).casefold() in _MISSING
 
 
 def _tidy(name: str, cell: str) -> str:
