@@ -33,12 +33,13 @@ def vowel(seconds, pitch_hz=120):
     return (0.3 * wave / np.abs(wave).max()).astype(np.float32)
 
 
-def encode(path, samples, rate=RATE, container="wav", codec="pcm_s16le", **options):
+def encode(path, samples, rate=RATE, container="wav", codec="pcm_s16le", title=None, **options):
     """Write `[frames]` or `[frames, channels]` floats."""
     samples = np.asarray(samples, np.float32).reshape(len(samples), -1)
     layout = {1: "mono", 2: "stereo", 8: "7.1", 16: "hexadecagonal"}[samples.shape[1]]
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", format=container, container_options=options) as output:
+        output.metadata.update({"title": title} if title else {})
         track = output.add_stream(codec, rate=rate, layout=layout)
         frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1).copy(), format="flt", layout=layout)
         frame.sample_rate, frame.pts = rate, 0

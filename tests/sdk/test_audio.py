@@ -71,6 +71,17 @@ def test_a_wav_whose_recorder_never_finished_the_header_is_whole(tmp_path, extra
     assert extractor.extract(path).meta.warnings == ()
 
 
+@pytest.mark.parametrize(
+    ("container", "codec"),
+    [("wav", "pcm_s16le"), ("flac", "flac"), ("ipod", "aac"), ("matroska", "pcm_s16le")],
+)
+def test_a_tag_that_is_not_utf8_stops_no_file(tmp_path, container, codec):
+    content = encode(tmp_path / "a", HELLO, RATE, container, codec, title="Zoe Bronte").read_bytes()
+    assert b"Zoe Bronte" in content
+    (tmp_path / "b").write_bytes(content.replace(b"Zoe Bronte", "Zoë Brontë".encode("latin-1")))
+    np.testing.assert_array_equal(read_audio(tmp_path / "b"), read_audio(tmp_path / "a"))
+
+
 def test_a_tag_after_a_wav_is_not_heard(tmp_path):
     (path := tmp_path / "a.wav").write_bytes(HELLO_FILE.read_bytes() + b"ID3" + bytes(5000))
     np.testing.assert_array_equal(read_audio(path), HELLO)

@@ -53,7 +53,7 @@ class AudioFile:
         self._decoder = first = Decoder(path, parts[0], track)
         self.codec: str = first.track.codec_context.name
         self._choice_warning = first.choice_warning
-        stated_rate = first.track.sample_rate
+        stated_rate = first.track.codec_context.sample_rate
         self._has_one_format = len(parts) == 1 and self.codec.startswith(_CODECS_OF_ONE_FORMAT)
         self._frames = self._decode(parts[1:], track)
         # Headers can be wrong about the rate (HE-AAC doubles it), so the first frame decides.

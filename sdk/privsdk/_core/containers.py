@@ -5,7 +5,10 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
 
 HEAD_BYTES = 32
 PROBE_BYTES = 8192
@@ -55,15 +58,23 @@ def container_of(head: bytes) -> str | None:
     return found.lastgroup if (found := _START.match(head)) else None
 
 
+def open_container(source: str | BinaryIO, container: str | None = None, **options: str) -> "InputContainer":
+    """Open a file for reading with FFmpeg's `options`, whatever the codec of its tags."""
+    import av
+
+    # Before version 19, PyAV raises on a tag that is not UTF-8 unless told not to. Then it lost the argument.
+    lenient: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+    return av.open(source, "r", format=container, container_options=options, **lenient)
+
+
 def is_frame_stream(head: bytes) -> bool:
     """Whether `PROBE_BYTES` bytes are the start of MP3, AAC or MPEG-TS."""
     if not FRAME_START.match(head):
         return False
     import av
 
-    options = {"format_whitelist": "mp3,aac,mpegts"}
     try:
-        with av.open(io.BytesIO(head), "r", container_options=options, metadata_errors="ignore") as stream:
+        with open_container(io.BytesIO(head), format_whitelist="mp3,aac,mpegts") as stream:
             return stream.format.name == "mpegts" or next(stream.decode(audio=0), None) is not None
     except (av.FFmpegError, IndexError):
         return False

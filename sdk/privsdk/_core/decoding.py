@@ -8,7 +8,7 @@ from typing import Any
 import av
 from av.audio.plane import AudioPlane
 
-from privsdk._core.containers import Part
+from privsdk._core.containers import Part, open_container
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.terminal import count
 
@@ -207,7 +207,7 @@ def _open(path: Path, part: Part) -> av.container.InputContainer:
     if not part.is_whole_file:
         address = f"subfile,,start,{part.start},end,{part.end},,:{address}"
     try:
-        return av.open(address, "r", format=container, container_options=options, metadata_errors="ignore")
+        return open_container(address, container, **options)
     except av.FFmpegError as error:
         unfinished = "its MP4 index is missing or damaged; copy it again once the recorder has finished"
         raise not_audio(path, unfinished if part.container == "mp4" else None) from error
