@@ -112,7 +112,7 @@ def test_sample_types_are_scaled(extractor, dtype, scale):
         (np.append(HELLO, np.nan), RATE, "NaN"),
         (np.append(HELLO, -np.inf), RATE, "infinite"),
         (np.stack([HELLO, HELLO]), RATE, r"\[frames, channels\]"),
-        (HELLO.tobytes(), RATE, "shape"),
+        (HELLO.tobytes(), RATE, "type bytes"),
         ([1, 2, 3], RATE, "type int64"),
         (HELLO, None, "give sample_rate"),
         (HELLO, 16, "sample rate of 16 Hz"),

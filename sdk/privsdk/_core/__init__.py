@@ -22,9 +22,10 @@ if TYPE_CHECKING:
         Training,
     )
     from privsdk._core.containers import open_container
+    from privsdk._core.documents import read_json, read_toml
     from privsdk._core.episodes import QUIET_DAYS, Episode, Spell, find_episodes
     from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
-    from privsdk._core.files import atomic_write, reading, writing
+    from privsdk._core.files import FileKind, atomic_write, check_output, reading, writing
     from privsdk._core.graph import Graph
     from privsdk._core.inputs import is_audio, is_folder, walk
     from privsdk._core.manifest import Recording, read_manifest
@@ -98,8 +99,9 @@ _OFFERED = {
     "card": "CARD_FILE EXTRACTOR_FILE HEAD_FILE NOTICE AuditFigure Card Detector Training",
     "containers": "open_container",
     "episodes": "QUIET_DAYS Episode Spell find_episodes",
+    "documents": "read_json read_toml",
     "errors": "PrivsdkError describe_invalid refuse_newer",
-    "files": "atomic_write reading writing",
+    "files": "FileKind atomic_write check_output reading writing",
     "graph": "Graph",
     "inputs": "is_audio is_folder walk",
     "manifest": "Recording read_manifest",

@@ -14,12 +14,10 @@ from privsdk._core.containers import Part, find_parts
 from privsdk._core.decoding import Decoder, NotAudioError, Timeline, not_audio, planes
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import reading
-from privsdk._core.signal import Converter, check_choice, take_channel
+from privsdk._core.signal import BLOCK_SAMPLES, Converter, check_choice, take_channel
 from privsdk._core.windows import Samples
 
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
-# Over all channels. Enough for a batch of windows at 48 kHz, and still within a processor's cache.
-_BLOCK_SAMPLES = 1 << 18
 # Their header fixes the format of every frame, which saves checking each.
 _CODECS_OF_ONE_FORMAT = ("pcm_s", "pcm_f", "pcm_u")
 _MAX_PARTS = 50_000
@@ -40,7 +38,7 @@ class AudioFile:
 
     def __init__(self, path: Path, track: int | None = None, channel: int | None = None) -> None:
         check_choice(str(path), track=track, channel=channel)
-        self._path, self._channel = path, channel
+        self.name, self._path, self._channel = str(path), path, channel
         with reading(path) as file:
             parts = list(islice(find_parts(file), _MAX_PARTS + 1))
         if len(parts) > _MAX_PARTS:
@@ -78,17 +76,17 @@ class AudioFile:
         fifo = av.AudioFifo()
         # If its first frame has a clock, the queue refuses any jitter. The decoder has filled the gaps.
         self._first.time_base = Fraction(0)
-        block_frames = _BLOCK_SAMPLES // self._first.layout.nb_channels
+        block_frames = BLOCK_SAMPLES // self._first.layout.nb_channels
         first, rest = self._first, self._frames
         try:
             for frame in chain([first], rest) if self._has_one_format else _in_one_format(first, rest):
                 fifo.write(frame)
                 if fifo.samples >= block_frames and (block := fifo.read()):
-                    yield take_channel(_to_array(block), self._channel, str(self._path))
+                    yield take_channel(_to_array(block), self._channel, self.name)
         except (av.FFmpegError, ValueError) as error:
             raise PrivsdkError(f"{self._path}: its format changes midway; split or convert it") from error
         if block := fifo.read():
-            yield take_channel(_to_array(block), self._channel, str(self._path))
+            yield take_channel(_to_array(block), self._channel, self.name)
 
     @property
     def warnings(self) -> list[str]:

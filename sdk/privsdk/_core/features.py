@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
+from privsdk._core.errors import PrivsdkError
+
 FORMAT_VERSION = 1
 
 Vad = Literal["auto", "off"]
@@ -62,5 +64,7 @@ class Features:
     @classmethod
     def join(cls, parts: Sequence["Features"]) -> "Features":
         """Join the consecutive results of one stream."""
+        if not (parts := list(parts)) or not all(isinstance(part, Features) for part in parts):
+            raise PrivsdkError("Features.join takes one or more results of a stream's push and flush")
         vectors = np.concatenate([part.vectors for part in parts])
         return cls(vectors, np.concatenate([part.starts for part in parts]), parts[-1].meta)

@@ -13,13 +13,16 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import ValidationError
 
 from privsdk._core.card import CARD_FILE, EXTRACTOR_FILE, HEAD_FILE, Card, Detector
+from privsdk._core.documents import read_json
 from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
+from privsdk._core.files import as_path, read_limited
 from privsdk._core.graph import Graph
 from privsdk._core.windows import DIMENSIONS, WINDOW_SAMPLES, Samples
 
 BUNDLED = Path(__file__).parents[1] / "models"
 _ONCE_NAMED = {"default": ("sealed-1", "sealed-2"), "paper": ("paper-1",)}
 _CARD_VERSION = 1
+_MAX_GRAPH_BYTES = 256 * 2**20
 _BATCH_WINDOWS = 16
 # In steps of a code, or in probability of speech. `benchmarks/batching.py` measures how far rounding goes.
 _SAFE_MARGIN = 0.002
@@ -136,7 +139,7 @@ def load_model(name_or_folder: str | os.PathLike[str] = "default") -> Model:
     """Load a bundled model by name or id, or else a folder. A `Path` is always a folder."""
     folder = _find(name_or_folder)
     card = _parse_card(folder / CARD_FILE)
-    extractor, head = _read(folder / EXTRACTOR_FILE), _read(folder / HEAD_FILE)
+    extractor, head = (read_limited(folder / name, _MAX_GRAPH_BYTES) for name in (EXTRACTOR_FILE, HEAD_FILE))
     if content_hash(extractor, head, card.detector) != card.hash:
         raise PrivsdkError(f"{folder}: its files do not match the hash in {CARD_FILE}; {_WAY_OUT}")
     return Model(card, folder, extractor, head)
@@ -152,29 +155,22 @@ def former_default(name_or_folder: str | os.PathLike[str], made_by: str | None) 
 def _find(name_or_folder: str | os.PathLike[str]) -> Path:
     bundled = {card.parent.name: card.parent for card in BUNDLED.glob(f"*/{CARD_FILE}")}
     if bundled:
-        names = json.loads(_read(BUNDLED / "names.json"))
+        names = read_json(BUNDLED / "names.json", "install privsdk again")
         bundled |= {name: BUNDLED / model_id for name, model_id in names.items()}
     if isinstance(name_or_folder, str) and name_or_folder in bundled:
         return bundled[name_or_folder]
-    if os.path.isdir(name_or_folder):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
-        return Path(name_or_folder)
+    folder = as_path(name_or_folder)
+    # Path.is_dir raises on a name that is too long, and takes an empty one for the current folder.
+    if os.path.isdir(name_or_folder):  # noqa: PTH112
+        return folder
     choices = ", ".join([*sorted(bundled), "a model folder"])
     raise PrivsdkError(f"{name_or_folder}: no such model; give one of: {choices}")
 
 
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise PrivsdkError(f"{path}: cannot read ({error.strerror}); {_WAY_OUT}") from error
-
-
 def _parse_card(path: Path) -> Card:
+    fields = read_json(path, _WAY_OUT)
+    refuse_newer(fields, _CARD_VERSION, path)
     try:
-        fields = json.loads(_read(path))
-        refuse_newer(fields, _CARD_VERSION, path)
         return Card.model_validate(fields)
     except ValidationError as error:
         raise PrivsdkError(f"{path}: {describe_invalid(error)}; {_WAY_OUT}") from error
-    except ValueError as error:
-        raise PrivsdkError(f"{path}: is not JSON; {_WAY_OUT}") from error

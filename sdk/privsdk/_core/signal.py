@@ -2,6 +2,7 @@
 
 import math
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import soxr
@@ -13,8 +14,14 @@ from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, Samples
 
 MIN_RATE, MAX_RATE = 8_000, 192_000
 MAX_CHANNELS = 64
+# Over all channels. Enough for a batch of windows at 48 kHz, and still within a processor's cache.
+BLOCK_SAMPLES = 1 << 18
 # Float recordings may pass full scale, but not by 24 dB: such values are integers in disguise.
 _MAX_PEAK = 16.0
+# One step of 16 bits, -90 dB. No microphone's speech is this faint, but 16-bit values scaled twice are.
+_FAINT_PEAK = 2.0**-15
+# A stream may never be flushed. A recording may begin with near silence, but hardly with this much.
+_FAINT_SECONDS = 10
 _CLIPPING_LEVEL = 0.999
 _CLIPPING_SHARE = 0.001
 _OPPOSITE_CORRELATION = -0.5
@@ -31,6 +38,40 @@ def check_choice(source: str, **numbers: object) -> None:
             )
 
 
+def check_rate(sample_rate: Any, source: str) -> int:
+    way_out = f"give a whole number from {MIN_RATE} to {MAX_RATE}"
+    try:
+        if MIN_RATE <= sample_rate <= MAX_RATE and not sample_rate % 1:
+            return int(sample_rate)
+    except (TypeError, ValueError, RuntimeError, ArithmeticError):
+        raise PrivsdkError(
+            f"{source}: the sample rate is of type {type(sample_rate).__name__}; {way_out}"
+        ) from None
+    raise PrivsdkError(f"{source}: a sample rate of {sample_rate} Hz is not supported; {way_out}")
+
+
+def as_frames(chunk: object, source: str) -> NDArray:
+    """Return a caller's samples as `[frames, channels]`, without a copy if they are an array."""
+    if isinstance(chunk, tuple) and len(chunk) == 2 and sorted(map(np.isscalar, chunk)) == [False, True]:
+        raise PrivsdkError(
+            f"{source}: look like a pair of samples and their rate; give them as two arguments"
+        )
+    if isinstance(chunk, bytes | bytearray) or hasattr(chunk, "read"):
+        raise PrivsdkError(
+            f"{source}: cannot use the type {type(chunk).__name__}; give an array, or a file's path"
+        )
+    try:
+        samples = np.asarray(chunk)
+    except Exception as error:  # An object's own `__array__` may raise anything.
+        cause = " ".join(str(error).split())
+        raise PrivsdkError(f"{source}: are not an array of numbers ({cause}); give a NumPy array") from error
+    if samples.ndim not in (1, 2):
+        raise PrivsdkError(
+            f"{source}: cannot use the shape {samples.shape}; give [frames] or [frames, channels]"
+        )
+    return samples[:, None] if samples.ndim == 1 else samples
+
+
 def take_channel(samples: NDArray, channel: int | None, source: str) -> NDArray:
     """Return one column of `[frames, channels]`, counting from 1, or all of them for None."""
     if channel is None:
@@ -45,12 +86,7 @@ class Converter:
     """Checks, mixes and resamples one recording. `source` names it in errors."""
 
     def __init__(self, sample_rate: int, source: str) -> None:
-        if not MIN_RATE <= sample_rate <= MAX_RATE or sample_rate % 1:
-            raise PrivsdkError(
-                f"{source}: a sample rate of {sample_rate} Hz is not supported; "
-                f"give a whole number from {MIN_RATE} to {MAX_RATE}"
-            )
-        self.sample_rate = int(sample_rate)
+        self.sample_rate = sample_rate = check_rate(sample_rate, source)
         self._source = source
         self._channels = 0
         self._mixer: _Mixer | None = None
@@ -59,6 +95,7 @@ class Converter:
             self._resampler = soxr.ResampleStream(sample_rate, SAMPLE_RATE, 1, dtype="float32")
         self._frames = 0
         self._clipped = 0
+        self._is_widened = False
         self._lowest = np.inf
         self._highest = -np.inf
 
@@ -75,17 +112,22 @@ class Converter:
         share = self._clipped / max(self._frames * self._channels, 1)
         if share > _CLIPPING_SHARE:
             return [f"{share:.1%} of the samples are clipped; lower the recording level"]
+        if self.has_signal and max(-self._lowest, self._highest) < _FAINT_PEAK:
+            return ["no sample reaches -90 dB; the microphone may be muted, or the samples were scaled twice"]
         return []
 
     def push(self, chunk: ArrayLike) -> Samples:
         """Take `[frames]` or `[frames, channels]`. A refused chunk leaves the state as it was."""
-        samples = self._as_float(chunk)
+        given = as_frames(chunk, self._source)
+        samples = self._as_float(given)
         if not len(samples):
             return np.empty(0, np.float32)
-        self._measure(samples)
+        self._measure(samples, is_int32=given.dtype.kind == "i" and given.dtype.itemsize == 4)
         return self._resample(self._mixer.push(samples) if self._mixer else samples[:, 0], last=False)
 
     def flush(self) -> Samples:
+        if self._is_widened and self.has_signal:
+            raise self._widened_error()
         return self._resample(self._mixer.flush() if self._mixer else np.empty(0, np.float32), last=True)
 
     def _resample(self, mono: Samples, *, last: bool) -> Samples:
@@ -93,14 +135,7 @@ class Converter:
             return mono
         return self._resampler.resample_chunk(np.ascontiguousarray(mono), last=last)
 
-    def _as_float(self, chunk: ArrayLike) -> Samples:
-        samples = np.asarray(chunk)
-        if samples.ndim == 1:
-            samples = samples[:, None]
-        if samples.ndim != 2:
-            raise PrivsdkError(
-                f"{self._source}: cannot use the shape {samples.shape}; give [frames] or [frames, channels]"
-            )
+    def _as_float(self, samples: NDArray) -> Samples:
         if not 1 <= samples.shape[1] <= MAX_CHANNELS:
             raise PrivsdkError(
                 f"{self._source}: has {samples.shape[1]} channels; "
@@ -118,7 +153,7 @@ class Converter:
             f"{self._source}: cannot use the type {samples.dtype}; give floats in -1..1, int16 or int32"
         )
 
-    def _measure(self, samples: Samples) -> None:
+    def _measure(self, samples: Samples, *, is_int32: bool) -> None:
         lowest, highest = float(samples.min()), float(samples.max())
         peak = max(-lowest, highest)
         channels = samples.shape[1]
@@ -132,13 +167,32 @@ class Converter:
             raise PrivsdkError(
                 f"{self._source}: went from {self._channels} to {channels} channels; start a new stream"
             )
+        lowest, highest = min(self._lowest, lowest), max(self._highest, highest)
+        # The near silence of a 24-bit recorder is as faint, but leaves the lowest 8 bits empty.
+        is_widened = (
+            is_int32
+            and max(-lowest, highest) <= _FAINT_PEAK
+            and (self._is_widened or bool((samples * 2**23 % 1).any()))
+        )
+        if (
+            is_widened
+            and highest > lowest
+            and self.seconds + len(samples) / self.sample_rate > _FAINT_SECONDS
+        ):
+            raise self._widened_error()
+        self._is_widened = is_widened
         if channels > 1 and self._mixer is None:
             self._mixer = _Mixer(channels, self.sample_rate * HOP_SAMPLES // SAMPLE_RATE)
         if peak >= _CLIPPING_LEVEL:
             self._clipped += int(np.count_nonzero(np.abs(samples) >= _CLIPPING_LEVEL))
         self._channels = channels
         self._frames += len(samples)
-        self._lowest, self._highest = min(self._lowest, lowest), max(self._highest, highest)
+        self._lowest, self._highest = lowest, highest
+
+    def _widened_error(self) -> PrivsdkError:
+        return PrivsdkError(
+            f"{self._source}: the samples are 32-bit, but hold only 16-bit values; convert them to int16"
+        )
 
 
 class _Mixer:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Features, Settings, Vad
 from privsdk._core.model import Model, former_default, load_model
-from privsdk._core.signal import Converter, check_choice, take_channel
+from privsdk._core.signal import Converter
+from privsdk._core.source import Source, open_source
 from privsdk._core.voice.enrolment import Voice, checked_by
 from privsdk._extract.assessment import Assessment, assess
 from privsdk._extract.stream import Stream
@@ -25,7 +25,7 @@ class Extractor:
     """
 
     def __init__(self, model: str | os.PathLike[str] = "default", *, vad: Vad = "auto") -> None:
-        if vad not in get_args(Vad):
+        if not isinstance(vad, str) or vad not in get_args(Vad):
             raise PrivsdkError(f'vad={vad!r} is not known; give "auto" or "off"')
         self._name, self._model = model, load_model(model)
         self._model.check()
@@ -45,21 +45,9 @@ class Extractor:
         `track` and `channel` count from 1. Without them, the default track's channels are mixed.
         With `voice`, speech by anyone else gives no vectors.
         """
-        is_file = isinstance(audio, str | os.PathLike)
-        check_choice(str(audio) if is_file else "samples", track=track, channel=channel)
-        settings = Settings(vad=self._settings.vad, track=track, channel=channel, voice=checked_by(voice))
-        if isinstance(audio, str | os.PathLike):
-            if sample_rate is not None:
-                raise PrivsdkError(f"{audio}: a file states its own sample rate; leave sample_rate out")
-            return Features.join(list(stream_file(Path(audio), self._model, settings, voice)))
-        if sample_rate is None:
-            raise PrivsdkError("samples: their rate is not known; give sample_rate")
-        if track is not None:
-            raise PrivsdkError("samples: only a file has tracks; leave track out")
-        stream = Stream(self._model, settings, Converter(sample_rate, "samples"), voice)
-        return Features.join(
-            [stream.push(take_channel(np.asarray(audio), channel, "samples")), stream.flush()]
-        )
+        with open_source(audio, sample_rate, track, channel) as source:
+            settings = Settings(vad=self._settings.vad, track=track, channel=channel, voice=checked_by(voice))
+            return Features.join(list(_stream(source, self._model, settings, voice)))
 
     def stream(self, sample_rate: int, *, voice: Voice | None = None) -> Stream:
         """Start a recording that arrives in chunks."""
@@ -68,6 +56,10 @@ class Extractor:
 
     def assess(self, features: Features) -> Assessment:
         """Score one recording with the model's health head. The result is not a diagnosis."""
+        if not isinstance(features, Features):
+            raise PrivsdkError(
+                f"cannot assess a {type(features).__name__}; give Features, as from extract or read_features"
+            )
         model = former_default(self._name, features.meta.model_id) or self._model
         return assess(features, model, "features")
 
@@ -76,11 +68,13 @@ def stream_file(
     path: Path, model: Model, settings: Settings, voice: Voice | None = None
 ) -> Iterator[Features]:
     """Yield a file's features in parts of a bounded size. The last part's `meta` describes the whole."""
-    from privsdk._core.audio import AudioFile
+    with open_source(path, None, settings.track, settings.channel) as source:
+        yield from _stream(source, model, settings, voice)
 
-    with AudioFile(path, settings.track, settings.channel) as audio:
-        stream = Stream(model, settings, Converter(audio.sample_rate, str(path)), voice)
-        yield from map(stream.push, audio.blocks())
-        last = stream.flush()
-        warnings = (*audio.warnings, *last.meta.warnings)
+
+def _stream(source: Source, model: Model, settings: Settings, voice: Voice | None) -> Iterator[Features]:
+    stream = Stream(model, settings, Converter(source.sample_rate, source.name), voice)
+    yield from map(stream.push, source.blocks())
+    last = stream.flush()
+    warnings = (*source.warnings, *last.meta.warnings)
     yield replace(last, meta=last.meta.model_copy(update={"warnings": warnings}))

@@ -1,0 +1,100 @@
+"""Measuring all of a manifest's rows that lie in one file, which is decoded once."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from numpy.typing import NDArray
+
+from privsdk._change.session import MeasureStream, Session
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.manifest import Recording
+from privsdk._core.measures import Task
+from privsdk._core.source import Source, open_source
+from privsdk._core.voice.enrolment import Voice
+
+# People round a file's length up, and encoders pad.
+_END_SLACK_SECONDS = 0.25
+
+
+def measure_segments(
+    rows: Sequence[tuple[Recording, Task]], voice: Voice | None = None
+) -> list[Session | PrivsdkError]:
+    """Measure rows of one `Recording.source`. Each gets the warnings of the whole file."""
+    path, track, channel = rows[0][0].source
+    try:
+        with open_source(path, None, track, channel) as audio:
+            segments = [_Segment(audio, *row, voice) for row in rows]
+            seconds, failure = _play(audio, segments)
+            return [segment.finish(seconds, audio.warnings, failure) for segment in segments]
+    except PrivsdkError as error:
+        return [error] * len(rows)
+
+
+def _play(audio: Source, segments: list["_Segment"]) -> tuple[float, PrivsdkError | None]:
+    """Return the seconds that were decoded, and what stopped that before the end."""
+    waiting = sorted(segments, key=lambda segment: segment.start, reverse=True)
+    begun: list[_Segment] = []
+    done = 0
+    try:
+        for block in audio.blocks():
+            while waiting and waiting[-1].start < done + len(block):
+                begun.append(waiting.pop())
+            for segment in begun:
+                segment.hear(block, done)
+            begun = [segment for segment in begun if segment.result is None]
+            done += len(block)
+    except PrivsdkError as error:
+        return done / audio.sample_rate, error
+    return done / audio.sample_rate, None
+
+
+class _Segment:
+    """One row. It holds a stream only from its start to its end, so memory does not grow with the rows."""
+
+    def __init__(self, audio: Source, recording: Recording, task: Task, voice: Voice | None) -> None:
+        self._audio, self._recording, self._task, self._voice = audio, recording, task, voice
+        self.start = _frame(recording.start or 0, audio)
+        self._end = _frame(recording.end or math.inf, audio)
+        self._stream: MeasureStream | None = None
+        self.result: Session | PrivsdkError | None = None
+
+    def hear(self, block: NDArray, first: int) -> None:
+        try:
+            self._open().push(block[max(self.start - first, 0) : self._end - first])
+            if first + len(block) >= self._end:
+                self.result, self._stream = self._open().flush(), None
+        except PrivsdkError as error:
+            self.result, self._stream = error, None
+
+    def finish(
+        self, seconds: float, warnings: list[str], failure: PrivsdkError | None
+    ) -> Session | PrivsdkError:
+        name, start, end = self._audio.name, self._recording.start, self._recording.end
+        if self.result is None and failure:
+            return failure
+        if start and start >= seconds:
+            return PrivsdkError(
+                f"{name}: ends at {seconds:.1f} s, before the row's start of {start:g}; give it in seconds"
+            )
+        try:
+            result = self.result or self._open().flush()
+        except PrivsdkError as error:
+            return error
+        if isinstance(result, PrivsdkError):
+            return result
+        if failure:
+            warnings = [*warnings, str(failure).removeprefix(f"{name}: ")]
+        elif end and end > seconds + _END_SLACK_SECONDS:
+            warnings = [*warnings, f"ends at {seconds:.1f} s, before the row's end of {end:g}"]
+        return replace(result, warnings=(*warnings, *result.warnings))
+
+    def _open(self) -> MeasureStream:
+        self._stream = self._stream or MeasureStream(
+            self._audio.sample_rate, task=self._task, voice=self._voice, _source=self._audio.name
+        )
+        return self._stream
+
+
+def _frame(seconds: float, audio: Source) -> int:
+    return round(min(seconds * audio.sample_rate, 2**62))
