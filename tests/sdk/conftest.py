@@ -4,6 +4,7 @@ import pytest
 
 from privsdk import Extractor
 from privsdk._commands.main import main
+from privsdk._core.audio import AudioFile, read_audio
 
 from .tiny_model import write_model
 
@@ -45,3 +46,17 @@ def privsdk(capfd, tmp_path, monkeypatch):
 @pytest.fixture
 def extract(privsdk, tiny):
     return lambda *arguments: privsdk("extract", "--model", tiny, *arguments)
+
+
+@pytest.fixture
+def hear(tmp_path):
+    """Return the samples of a file with this content, and its warnings."""
+
+    def run(content, **choice):
+        (path := tmp_path / "a, b:c.bin").write_bytes(content)
+        with AudioFile(path, **choice) as audio:
+            for _ in audio.blocks():
+                pass
+            return read_audio(path, **choice), audio.warnings
+
+    return run

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from privsdk import PrivsdkError, read_features
-from privsdk._core.audio import AudioFile, read_audio
 
 from .sounds import HELLO, HELLO_FILE, RATE, encode, hello_at, mux
 
@@ -23,20 +22,6 @@ WITH_TIMESTAMPS = [
     ("flv", "aac", {}),
 ]
 TAG = b"ID3\3\0\0\0\0\1\0" + bytes(128)
-
-
-@pytest.fixture
-def hear(tmp_path):
-    """Return the samples of a file with this content, and its warnings."""
-
-    def run(content, **choice):
-        (path := tmp_path / "a, b:c.bin").write_bytes(content)
-        with AudioFile(path, **choice) as audio:
-            for _ in audio.blocks():
-                pass
-            return read_audio(path, **choice), audio.warnings
-
-    return run
 
 
 def seconds(expected, within=0.2):
@@ -213,7 +198,22 @@ def test_the_advice_on_a_shared_output_works(extract, tmp_path):
 def test_each_kind_of_ignored_file_is_named(extract, tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/call.ts").write_bytes(mux([SECOND], "mpegts", "aac"))
-    for name in ("a.txt", "b.txt", "c.ds2"):
+    for name in ("a.txt", "b.txt", "c.pdf"):
         (tmp_path / "in" / name).write_text("not a recording")
     out = extract("in").out
-    assert all(words in out for words in ("1 written", "Ignored 3 files", "a.txt", "c.ds2"))
+    assert all(words in out for words in ("1 written", "Ignored 3 files", "a.txt", "c.pdf"))
+
+
+@pytest.mark.parametrize("command", [["extract", "-o", "out"], ["measure", "-o", "out.csv"]])
+def test_a_recording_in_a_folder_that_cannot_be_read_is_a_failure(privsdk, tmp_path, command):
+    unfinished = mux([SECOND], "mov", "aac")[:2000]
+    broken = {"a.MOV": unfinished, "no suffix": unfinished, "b.mkv": b"", "c.ds2": b"\3ds2" + bytes(999)}
+    broken |= {"d.gsm": b"\xd8\x20" * 999, "e.pcm": (HELLO * 32767).astype("<i2").tobytes()}
+    photograph = b"\0\0\0\x10ftypheic\0\0\0\0"
+    encode(tmp_path / "in/good.wav", SECOND)
+    for name, content in (broken | {"f.heic": photograph}).items():
+        (tmp_path / "in" / name).write_bytes(content)
+    result = privsdk(*command, "in")
+    assert (result.status, "6 failed" in result.out, "Ignored 1 file" in result.out) == (1, True, True)
+    assert all(f"error: in/{name}: " in result.err for name in broken)
+    assert result.err.count("it has no header") == 2

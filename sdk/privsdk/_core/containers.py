@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from privsdk._core.chunks import find_sound
+
 if TYPE_CHECKING:
     from av.container import InputContainer
 
 HEAD_BYTES = 32
 PROBE_BYTES = 8192
 _SEARCH_BYTES = 1 << 16
-_MAX_TRAILER_BYTES = 1024
 # For each container: how it starts, and some fixed bytes of that with their offset, to search for.
 _STARTS = {
     "wav": (rb"(RIFF|RIFX|RF64|BW64)....WAVE", b"WAVE", 8),
@@ -50,7 +51,38 @@ class Part:
     end: int
     is_whole_file: bool
     declared_share: float | None
-    """The size in a header over the real one: above 1 if cut, below if its recorder died."""
+    """The size in a header over the real one: above 1 if the file was cut."""
+    mends: tuple[tuple[int, bytes], ...] = ()
+    """As in `Sound`."""
+    head: bytes = b""
+
+
+class Mended(io.RawIOBase):
+    """A part as it would be, had its recorder finished the header. The file is not changed."""
+
+    def __init__(self, file: BinaryIO, part: Part) -> None:
+        self._file, self._part, self._position = file, part, part.start
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        start, end = self._part.start, self._part.end
+        self._position = min(max((start, self._position, end)[whence] + offset, start), end)
+        return self._position - start
+
+    def read(self, size: int = -1) -> bytes:
+        first, rest = self._position, self._part.end - self._position
+        content = bytearray(_read(self._file, first, rest if size < 0 else min(size, rest)))
+        self._position += len(content)
+        for position, mend in self._part.mends:
+            for place, byte in enumerate(mend, position - first):
+                if 0 <= place < len(content):
+                    content[place] = byte
+        return bytes(content)
 
 
 def container_of(head: bytes) -> str | None:
@@ -58,7 +90,7 @@ def container_of(head: bytes) -> str | None:
     return found.lastgroup if (found := _START.match(head)) else None
 
 
-def open_container(source: str | BinaryIO, container: str | None = None, **options: str) -> "InputContainer":
+def open_container(source: Any, container: str | None = None, **options: str) -> "InputContainer":
     """Open a file for reading with FFmpeg's `options`, whatever the codec of its tags."""
     import av
 
@@ -98,14 +130,11 @@ def find_parts(file: BinaryIO) -> Iterator[Part]:
             end = declared
         else:
             end = _search(file, container, start) or size
-        share = None
-        if declared and container in ("wav", "aiff"):
-            is_tagged = (
-                0 <= end - declared <= _MAX_TRAILER_BYTES or _read(file, min(declared, end), 3) == b"ID3"
-            )
-            is_unknown = declared > end and _is_placeholder(declared - start)
-            share = 1 if is_tagged or is_unknown else (declared - start) / (end - start)
-        yield Part(container, start, end, end - start == size, share)
+        if sound := find_sound(file, start, end):
+            is_whole = sound.end - start == size
+            yield Part(container, start, sound.end, is_whole, sound.declared_share, sound.mends, head)
+        else:
+            yield Part(container, start, end, end - start == size, None, head=head)
         position = end
 
 
@@ -164,9 +193,3 @@ def _search(file: BinaryIO, container: str, start: int) -> int | None:
                 return position + index - offset
         position += len(block) - len(needle) + 1
     return None
-
-
-def _is_placeholder(size: int) -> bool:
-    """A writer that cannot seek back declares 2 GiB or more, or some other large round number."""
-    is_round = any((size + 4096) % unit <= 8192 for unit in (10**8, 2**24))
-    return size >= 0x7FFF_0000 or (size >= 10**8 and is_round)

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import av
 from av.audio.plane import AudioPlane
 
-from privsdk._core.containers import Part, open_container
+from privsdk._core.containers import Mended, Part, open_container
 from privsdk._core.errors import PrivsdkError
+from privsdk._core.files import reading
+from privsdk._core.inputs import HEADERLESS_SUFFIXES
 from privsdk._core.terminal import count
 
 # Playlists are left out: they would make FFmpeg open other files, or the network.
@@ -20,6 +23,7 @@ _DESCRIBED_BY_HEADER = ("ogg", "flac")
 _WITHOUT_TIMESTAMPS = ("aac", "amr", "mp3")
 _WITHOUT_LENGTH = ("aac", "amr", "mpegts", "mpeg")
 _LENGTH_COUNTS_FROM_ZERO = ("ogg", "matroska,webm", "flv", "asf")
+_BIG_ENDIAN = "it is a big-endian WAV (RIFX); convert it, as with `sox IN.wav -L OUT.wav`"
 _MAX_PACKET_SECONDS = 1
 # Encoders pad, and count the padding in different ways.
 _DURATION_SLACK_SECONDS = 0.25
@@ -87,17 +91,17 @@ class Decoder:
         self._part = part
         self.is_damaged = False
         self.decoded_seconds = 0.0
-        self._container = _open(path, part)
-        try:
+        with ExitStack() as opened:
+            self._container = opened.enter_context(_open(path, part, opened))
+            if part.head.startswith(b"RIFX") and not all(map(_is_right_in_rifx, self._container.streams)):
+                raise not_audio(path, _BIG_ENDIAN)
             self.track = self._choose(path, track)
-        except PrivsdkError:
-            self.close()
-            raise
+            self._opened = opened.pop_all()
         self.track.codec_context.thread_count = 1
         self._stated_seconds = self._read_length()
 
     def close(self) -> None:
-        self._container.close()
+        self._opened.close()
 
     def _choose(self, path: Path, wanted: int | None) -> av.AudioStream:
         tracks = self._container.streams.audio
@@ -195,22 +199,39 @@ class Decoder:
             self.is_damaged = True
 
 
-def _open(path: Path, part: Part) -> av.container.InputContainer:
+def _open(path: Path, part: Part, opened: ExitStack) -> av.container.InputContainer:
     options, container = dict(_OPTIONS), None
     if part.container in _DESCRIBED_BY_HEADER:
         # Otherwise FFmpeg sets up a second decoder, only to find out what the header already says.
         options["codec_whitelist"], container = "none", part.container
     if part.container == "wav":
         # FFmpeg's search for a codec hidden in PCM takes longer than decoding a short file.
-        options |= {"max_probe_packets": "1", "ignore_length": "1" if (part.declared_share or 1) < 1 else "0"}
-    address = f"file:{path}"
-    if not part.is_whole_file:
-        address = f"subfile,,start,{part.start},end,{part.end},,:{address}"
+        options |= {"max_probe_packets": "1", "ignore_length": "1" if part.mends else "0"}
+    source: str | Mended = f"file:{path}"
+    if part.mends:
+        source = Mended(opened.enter_context(reading(path)), part)
+    elif not part.is_whole_file:
+        source = f"subfile,,start,{part.start},end,{part.end},,:{source}"
     try:
-        return open_container(address, container, **options)
+        return open_container(source, container, **options)
     except av.FFmpegError as error:
-        unfinished = "its MP4 index is missing or damaged; copy it again once the recorder has finished"
-        raise not_audio(path, unfinished if part.container == "mp4" else None) from error
+        raise not_audio(path, _why_not_opened(path, part)) from error
+
+
+def _why_not_opened(path: Path, part: Part) -> str | None:
+    if part.container == "mp4":
+        return "its MP4 index is missing or damaged; copy it again once the recorder has finished"
+    if part.head.startswith(b"RIFX"):
+        return _BIG_ENDIAN
+    if part.container is None and path.suffix.lower() in HEADERLESS_SUFFIXES:
+        return "it has no header that gives its rate and codec; convert it to WAV"
+    return None
+
+
+def _is_right_in_rifx(track: av.stream.Stream) -> bool:
+    """FFmpeg takes the samples of a big-endian WAV for little-endian ones, which makes noise of them."""
+    codec = track.codec_context
+    return codec is not None and codec.name.endswith(("be", "pcm_u8", "pcm_alaw", "pcm_mulaw"))
 
 
 def _is_default(track: av.AudioStream) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from privsdk._core.errors import PrivsdkError
 
+MAX_FOLDER_DEPTH = 64
 _HEAD_BYTES = 1 << 18
 
 
@@ -103,6 +104,8 @@ def reading(path: Path) -> Iterator[BufferedReader]:
         # Opening a pipe would wait for ever.
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise PrivsdkError(f"{path}: is not a plain file; check the path")
+        if len(path.parts) > MAX_FOLDER_DEPTH and path.is_dir():
+            raise PrivsdkError(f"{path}: lies over {MAX_FOLDER_DEPTH} folders deep; move it up")
         with path.open("rb") as file:
             yield file
     except OSError as error:
