@@ -37,4 +37,4 @@ def test_each_offered_name_exists_and_is_known_to_type_checkers():
 def test_taking_a_light_name_loads_nothing_slow():
     code = "import sys; from privsdk._core import PrivsdkError, read_table; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"av", "bs4", "httpx", "onnxruntime", "scipy", "torch"} & set(loaded.split())
+    assert not {"av", "chardet", "httpx", "onnxruntime", "scipy", "torch"} & set(loaded.split())

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from scipy.stats import sem
 
+from privsdk._core import csv_chunks
 from privsdk_export.compare import plots
 from privsdk_export.compare.claims import Finding
 from privsdk_export.compare.experiment import Experiment
 from privsdk_export.compare.results import MEASURES, Results, Row
 from privsdk_export.data.corpora import count_speakers
-from privsdk_export.data.files import csv_text
 from privsdk_export.data.split import FOLDS
 from privsdk_export.evaluation.figures import Stated
 from privsdk_export.evaluation.report import Table, write_report
@@ -68,10 +68,8 @@ def _scored_speakers(experiment: Experiment) -> dict[str, int]:
 
 def _csv(results: Results) -> str:
     columns = ["method", "setting", "measure", *_NUMBERS, "note"]
-    lines = [columns]
+    lines: list[list[str | float | None]] = [[*columns]]
     for row in results.rows:
-        # A model's name is the user's text, and a spreadsheet would run one that looks like a formula.
-        method = "'" * row.point.method.startswith(tuple("=+-@\t\r")) + row.point.method
         for name in MEASURES:
             numbers: dict[str, float | None] = {"setting": row.point.setting}
             if figure := row.figures.get(name):
@@ -81,7 +79,11 @@ def _csv(results: Results) -> str:
             if folds := row.folds.get(name):
                 numbers |= {"standard_error": sem(folds), "wilcoxon_p": row.p_values.get(name)}
                 numbers |= dict(zip(FOLDS, folds, strict=True))
-            cells = {column: f"{number:.5g}" for column, number in numbers.items() if number is not None}
-            cells |= {"method": method, "measure": name, "note": row.notes.get(name, "")}
-            lines.append([cells.get(column, "") for column in columns])
-    return csv_text(lines)
+            cells: dict[str, str | float | None] = {
+                **numbers,
+                "method": row.point.method,
+                "measure": name,
+                "note": row.notes.get(name, ""),
+            }
+            lines.append([cells.get(column) for column in columns])
+    return b"".join(csv_chunks(lines, digits=5)).decode()

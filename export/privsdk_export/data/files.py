@@ -1,9 +1,7 @@
 """Writing the lab's outputs, and naming its inputs by their content."""
 
-import csv
 import hashlib
-import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from privsdk._core import atomic_write, reading
@@ -17,12 +15,6 @@ def write_file(path: Path, content: str | bytes) -> None:
 def write_files(folder: Path, contents: Mapping[str, str | bytes]) -> None:
     for name, content in contents.items():
         write_file(folder / name, content)
-
-
-def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
 
 
 def file_hash(path: Path) -> str:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk._core import PrivsdkError, Recording, Spellings, read_table
-from privsdk_export.data.files import csv_text, write_file
+from privsdk._core import PrivsdkError, Recording, Spellings, read_table, write_table
 
 FOLDS = tuple(f"fold{number}" for number in range(1, 6))
 PARTS = ("train", "validation", "test", *FOLDS)
@@ -42,15 +41,15 @@ def _stratum(recording: Recording) -> tuple[bool, str, str, float]:
 def read_split(path: Path, spellings: Spellings | None = None) -> Split:
     split: Split = {}
     spellings = spellings or Spellings()
-    for line, row in read_table(path, ("group", "part")):
-        group = spellings.clean(row.get("group", ""), f"{path}, line {line}")
+    for number, row in read_table(path, ("group", "part")):
+        group = spellings.clean(row.get("group", ""), f"{path}, row {number}")
         part = row.get("part", "").lower()
         if not group or part not in PARTS:
-            raise PrivsdkError(f"{path}, line {line}: give a group, and a part out of {', '.join(PARTS)}")
+            raise PrivsdkError(f"{path}, row {number}: give a group, and a part out of {', '.join(PARTS)}")
         if split.setdefault(group, part) != part:
-            raise PrivsdkError(f"{path}, line {line}: {group!r} is in {split[group]} too; keep one")
+            raise PrivsdkError(f"{path}, row {number}: {group!r} is in {split[group]} too; keep one")
     return split
 
 
 def write_split(split: Split, path: Path) -> None:
-    write_file(path, csv_text([("group", "part"), *sorted(split.items())]))
+    write_table(path, ("group", "part"), sorted(split.items()))

@@ -8,8 +8,8 @@ from typing import Any
 
 import tomlkit
 
-from privsdk._core import read_utf8
-from privsdk_export.data.files import csv_text, write_file
+from privsdk._core import read_utf8, write_table
+from privsdk_export.data.files import write_file
 from privsdk_export.settings.backbone_card import BUNDLED
 from privsdk_export.settings.files import read_toml
 from privsdk_export.settings.recipe import Recipe
@@ -42,11 +42,11 @@ def write_recipe(original: Path, recipe: Recipe, point: Point, path: Path) -> No
 
 def write_candidates(candidates: Sequence[Candidate], recipe: Recipe, path: Path) -> None:
     rows = [
-        {"trial": number, "error": f"{candidate.error:.4f}", "epochs": candidate.epochs}
+        {"trial": number, "error": round(candidate.error, 4), "epochs": candidate.epochs}
         | _flat(changes_at(candidate.point, recipe))
         for number, candidate in enumerate(candidates, start=1)
     ]
-    write_file(path, csv_text([list(rows[0]), *([row[name] for name in rows[0]] for row in rows)]))
+    write_table(path, list(rows[0]), ([row[name] for name in rows[0]] for row in rows), digits=15)
 
 
 def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, str]:

@@ -15,13 +15,14 @@ from privsdk._change import pooled
 from privsdk._change.session import Session, by_name
 from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
 from privsdk._core.features import Features
-from privsdk._core.files import atomic_write, reading
+from privsdk._core.files import FileKind, as_path, atomic_write, reading
 from privsdk._core.measures import Task, load_measures
 from privsdk._core.model import describe_model
 
 MIN_SESSIONS, DEFAULT_SESSIONS, MAX_SESSIONS = 3, 7, 100
 
 _VERSION = 1
+_KIND = FileKind("a baseline", rb'\s*\{(?=.*"sessions")(?=.*"rows")')
 _MAX_BYTES = 8 * 2**20
 _Value = Annotated[float, Field(ge=-1e30, le=1e30)] | None
 
@@ -131,13 +132,13 @@ class Baseline:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that only its owner can read."""
+        _KIND.protect_others(as_path(path))
         with atomic_write(Path(path)) as temporary:
-            temporary.chmod(0o600)
             temporary.write_text(self._to_json(), "utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        with reading(Path(path)) as file:
+        with reading(as_path(path)) as file:
             return cls._from_json(file.read(_MAX_BYTES), Path(path))
 
     def _to_json(self) -> str:

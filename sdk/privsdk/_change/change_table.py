@@ -1,25 +1,36 @@
 """From a table of measures to who changed, when, in which measure and direction."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import NDArray
 
 from privsdk._change.baseline import Change, compare_rows
 from privsdk._change.columns import MAX_COLUMNS, ColumnsTrend, Rows, UsualVariation
 from privsdk._change.measure_table import MEASURED_AS, MEASURED_WITH, SECONDS
+from privsdk._change.task_names import kind_of_task
 from privsdk._change.trend import Trend
-from privsdk._core.cells import read_dates, read_numbers
+from privsdk._core.cells import Column, read_numbers
+from privsdk._core.dates import read_dates
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.measures import NEWEST_MEASURES, MeasuresCard, load_measures
+from privsdk._core.files import FileKind
+from privsdk._core.measures import MeasuresCard, load_measures
 from privsdk._core.names import Spellings, clean_name
 from privsdk._core.spreadsheet import Copied, write_table
-from privsdk._core.tables import Table, load_table
+from privsdk._core.tables import Table, is_missing
 
+MAX_ROWS = 200_000
+CHANGES = FileKind("a table of change", rb"[^\n]*,lasting_in\r?\n")
+
+_MAX_VALUES = 4_000_000
+_ABOUT = ("speaker", "task", MEASURED_AS, "date")
+_NO_VECTOR = np.empty(0, np.float32)
 _ADDED = ("distance", "unusual", "conditions_changed", "lasting", "lasting_in")
 # For a table that does not say how much speech each row has.
 _ASSUMED_SECONDS = 10
@@ -29,6 +40,7 @@ _ASSUMED_SECONDS = 10
 class Visit:
     """One row of the table, and its verdict once it has one."""
 
+    number: int
     speaker: str
     task: str
     is_vowel: bool
@@ -53,6 +65,17 @@ class Cohort:
     visits: list[Visit]
     """In the table's order."""
 
+    @property
+    def unfollowed(self) -> list[str]:
+        """The titles of other columns that hold fractions, as measures do."""
+        others = self.table.titles.keys() - {*self.names, *_ABOUT}
+        rows = [row for _, row in islice(self.table.rows(), 100)]
+        return [
+            title
+            for name, title in self.table.titles.items()
+            if name in others and any(re.fullmatch(r"-?\d*[.,]\d+", row.get(name, "")) for row in rows)
+        ]
+
     def by_person(self) -> dict[tuple[str, str], list[Visit]]:
         """Return each speaker's visits of each task, in order of time."""
         people = defaultdict(list)
@@ -69,40 +92,72 @@ class Cohort:
         )
 
 
-def read_cohort(path: Path, wanted: Sequence[str] | None) -> Cohort:
-    table = load_table(path, ["speaker", "date"])
-    if not table.rows:
-        raise PrivsdkError(f"{path}: there are no rows below the header; add one for each session")
-    card = _card(table) if wanted is None or MEASURED_WITH in table.titles else None
-    names = list(dict.fromkeys(clean_name(name).lower() for name in wanted or ()))
-    if card and wanted is None:
-        names = [name for name in card.names if name in table.titles]
+def read_cohort(path: Path, wanted: Sequence[str] | None, max_rows: int = MAX_ROWS) -> Cohort:
+    newest = load_measures().card
+    asked = list(dict.fromkeys(clean_name(name).lower() for name in wanted or ()))
+    table = Table(path, ["speaker", "date"], ["task", *(asked or newest.names)])
+    # Another program's `jitter` has our name, but not our unit or our usual variation.
+    card = _card(table) if {MEASURED_WITH, MEASURED_AS, SECONDS} & table.titles.keys() else None
+    names = asked or [name for name in (card or newest).names if name in table.titles]
     _check_names(table, names)
     card = card if card and {*names} <= {*card.names} else None
 
     kept = [*card.names, *card.conditions, SECONDS] if card else names
-    read = {*names, *(card.conditions if card else ()), SECONDS} & table.titles.keys()
-    columns = {name: read_numbers(table, name) for name in kept if name in read}
-    speakers, visits = Spellings(), []
-    for index, ((line, cells), time) in enumerate(zip(table.rows, read_dates(table, "date"), strict=True)):
-        if not (speaker := speakers.clean(cells.get("speaker", ""), f"{path}, line {line}")):
-            raise PrivsdkError(f"{path}, line {line}: speaker is empty; fill it in or remove the row")
+    numeric = [name for name in kept if name in table.titles and (name in names or name not in newest.names)]
+    texts = _read_columns(table, [*_ABOUT, *numeric], min(max_rows, _MAX_VALUES // len(names)))
+    columns = {name: read_numbers(texts.pop(name)) for name in numeric}
+    values = [[columns[name][index] for name in names] for index in range(len(texts["date"].cells))]
+    # A form's export has a row for each person that is no session.
+    sessions = [
+        index
+        for index, (speaker, date) in enumerate(zip(texts["speaker"].cells, texts["date"].cells, strict=True))
+        if any(value is not None for value in values[index]) or (speaker[1] and not is_missing(date[1]))
+    ]
+    if not sessions:
+        raise PrivsdkError(f"{path}: there are no rows below the header; add one for each session")
+    times = read_dates(Column(table, "date", [texts["date"].cells[index] for index in sessions]))
+    speakers, tasks, visits = Spellings(), dict[str, str](), []
+    for index, time in zip(sessions, times, strict=True):
+        (number, speaker), (_, task), (_, kind) = (texts[name].cells[index] for name in _ABOUT[:3])
+        if not (speaker := speakers.clean(speaker, table.where(number))):
+            raise PrivsdkError(f"{table.where(number)}: speaker is empty; fill it in or remove the row")
         row = [columns[name][index] if name in columns else None for name in kept]
         if card:
             row[-1] = row[-1] or _ASSUMED_SECONDS
-        task, kind = (clean_name(cells.get(name, "")).lower() for name in ("task", MEASURED_AS))
-        values = [columns[name][index] for name in names]
-        visits.append(Visit(speaker, task or kind, (kind or task) == "vowel", time, values, row))
+        task = (kind if is_missing(task) else task).lower()
+        task = tasks.setdefault(re.sub(r"[\s_-]", "", task), task)
+        is_vowel = kind_of_task(kind or task) == "vowel"
+        visits.append(Visit(number, speaker, task, is_vowel, time, values[index], row))
     return Cohort(table, names, card, visits)
 
 
+def _read_columns(table: Table, names: list[str], max_rows: int) -> dict[str, Column]:
+    # Counting first refuses a table that is too large before it has filled the memory.
+    if next(islice(table.rows(), max_rows, None), None):
+        raise PrivsdkError(f"{table.path}: has more than {max_rows:,} rows; split the table by person")
+    columns = {name: Column(table, name, []) for name in names}
+    for number, row in table.rows():
+        for name, column in columns.items():
+            column.cells.append((number, clean_name(row.get(name, ""))))
+    return columns
+
+
 def _card(table: Table) -> MeasuresCard:
-    used = {row[MEASURED_WITH].lower() for _, row in table.rows if MEASURED_WITH in row} or {NEWEST_MEASURES}
+    rows = islice(table.rows(), MAX_ROWS if MEASURED_WITH in table.titles else 0)
+    used, newest = set(), load_measures().card
+    for number, row in rows:
+        if MEASURED_WITH in row:
+            used.add(row[MEASURED_WITH].lower())
+        elif not all(is_missing(row.get(name, "")) for name in newest.names):
+            raise PrivsdkError(
+                f"{table.where(number)}: {MEASURED_WITH} is empty, so these measures may be on other scales; "
+                "measure the recording with privsdk, or remove the row"
+            )
     if len(used) > 1:
         raise PrivsdkError(
             f"{table.path}: mixes {' and '.join(sorted(used))}; measure all rows with one release"
         )
-    return load_measures(used.pop()).card
+    return load_measures(used.pop()).card if used else newest
 
 
 def _check_names(table: Table, names: list[str]) -> None:
@@ -114,7 +169,7 @@ def _check_names(table: Table, names: list[str]) -> None:
         raise PrivsdkError(f"{table.path}: there is no column named {missing[0]!r}; check --measures")
     if len(names) > MAX_COLUMNS:
         raise PrivsdkError(f"{table.path}: {len(names)} measures are too many; choose up to {MAX_COLUMNS}")
-    table.refuse_columns([*(f"{name}_change" for name in names), *_ADDED])
+    table.refuse_columns([*(f"{table.titles[name]}_change" for name in names), *_ADDED])
 
 
 @dataclass
@@ -155,6 +210,7 @@ def judge(cohort: Cohort, sessions: int) -> Iterator[Visit]:
                 visit.band = band[:, [card.names.index(name) for name in cohort.names]]
             else:
                 visit.change, visit.band = usual[visit.task].compare(baseline, visit.row)
+            visit.change = replace(visit.change, vector=_NO_VECTOR)  # Most of a visit's memory, and not used.
             changed = visit.change.conditions_changed
             visit.lasting = trend.add(visit.change.values, conditions_changed=changed, day=visit.time.date())
             yield visit
@@ -162,13 +218,17 @@ def judge(cohort: Cohort, sessions: int) -> Iterator[Visit]:
 
 def write_changes(path: Path, cohort: Cohort) -> None:
     table = cohort.table
+    visits = {visit.number: visit for visit in cohort.visits}
 
-    def added(visit: Visit) -> list[object]:
-        if (change := visit.change) is None:
+    def added(visit: Visit | None) -> list[object]:
+        if visit is None or (change := visit.change) is None:
             return [None] * (len(cohort.names) + len(_ADDED))
         verdict = [change.distance, change.unusual, change.conditions_changed, bool(visit.lasting)]
         return [*map(change.values.get, cohort.names), *verdict, cohort.describe(visit.lasting)]
 
     header = [*table.titles.values(), *(f"{table.titles[name]}_change" for name in cohort.names), *_ADDED]
-    rows = zip(table.rows, cohort.visits, strict=True)
-    write_table(path, header, ([*map(Copied, table.cells(row)), *added(visit)] for (_, row), visit in rows))
+    rows = (
+        [*(Copied(row.get(name, "")) for name in table.titles), *added(visits.get(number))]
+        for number, row in table.rows()
+    )
+    write_table(path, header, rows)

@@ -1,16 +1,20 @@
 """From files, folders and manifests to a table of measures, with one row a recording."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, starmap
 from pathlib import Path
 
-from privsdk._change.session import TASKS, Session, measure_file
+from privsdk._change.segments import measure_segments
+from privsdk._change.session import Session
+from privsdk._change.task_names import kind_of_task
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.inputs import is_audio, is_folder, walk
 from privsdk._core.manifest import Recording, parse_recording
 from privsdk._core.measures import Task, load_measures
 from privsdk._core.spreadsheet import Copied, write_table
-from privsdk._core.tables import Row, load_table
+from privsdk._core.tables import Row, Table, is_missing
 from privsdk._core.voice.enrolment import Voice
 from privsdk._core.workers import in_processes
 
@@ -29,6 +33,7 @@ class Entry:
     """The manifest's own, or only the path."""
     recording: Recording | PrivsdkError
     task: Task
+    warning: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,10 @@ class Listing:
     entries: list[Entry]
     ignored: list[Path]
     """Files in the folders that are not audio."""
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(entry.warning for entry in self.entries if entry.warning))
 
 
 def list_recordings(inputs: Sequence[Path], task: Task, track: int | None, channel: int | None) -> Listing:
@@ -60,38 +69,45 @@ def list_recordings(inputs: Sequence[Path], task: Task, track: int | None, chann
 
 
 def _list_manifest(path: Path, task: Task, choices: Row, listing: Listing) -> None:
-    table = load_table(path, ["path"])
+    table = Table(path, ["path"], ["task", *_WHAT_TO_READ])
     table.refuse_columns([*_added_columns(), _OTHERS])
     listing.titles.update(table.titles | listing.titles)
-    for line, row in table.rows:
+    for number, row in table.rows():
         recording: Recording | PrivsdkError
         try:
             recording = parse_recording(
-                choices | {name: row[name] for name in _WHAT_TO_READ if name in row}, path, line
+                choices | {name: row[name] for name in _WHAT_TO_READ if name in row}, path, number
             )
         except PrivsdkError as error:
             recording = error
-        named = row.get("task", "").lower()
-        listing.entries.append(Entry(row, recording, next((kind for kind in TASKS if kind == named), task)))
+        kind, warning = kind_of_task(named := row.get("task", "")), None
+        if not kind and not is_missing(named):
+            warning = (
+                f"the task {named[:80]!r} was measured as {task}; "
+                "if that is wrong, put vowel, reading or speech in its name"
+            )
+        listing.entries.append(Entry(row, recording, kind or task, warning))
 
 
 def measure_all(
     entries: Sequence[Entry], processes: int, voice: Voice | None = None
 ) -> Iterator[tuple[int, Result]]:
     """Yield each entry's index and result as it ends."""
-    calls = [(index, entry, voice) for index, entry in enumerate(entries)]
-    if min(processes, len(calls)) == 1:
-        return (_attempt(*call) for call in calls)
-    return in_processes(_attempt, calls, processes)
+    files: dict[object, dict[int, tuple[Recording, Task]]] = defaultdict(dict)
+    for index, entry in enumerate(entries):
+        if isinstance(entry.recording, PrivsdkError):
+            yield index, entry.recording
+        else:
+            files[entry.recording.source][index] = entry.recording, entry.task
+    calls = [(rows, voice) for rows in files.values()]
+    if min(processes, len(calls)) > 1:
+        yield from chain.from_iterable(in_processes(_measure_rows, calls, processes))
+    else:
+        yield from chain.from_iterable(starmap(_measure_rows, calls))
 
 
-def _attempt(index: int, entry: Entry, voice: Voice | None) -> tuple[int, Result]:
-    if isinstance(entry.recording, PrivsdkError):
-        return index, entry.recording
-    try:
-        return index, measure_file(entry.recording, entry.task, voice)
-    except PrivsdkError as error:
-        return index, error
+def _measure_rows(rows: dict[int, tuple[Recording, Task]], voice: Voice | None) -> list[tuple[int, Result]]:
+    return list(zip(rows, measure_segments(list(rows.values()), voice), strict=True))
 
 
 def write_measures(path: Path, listing: Listing, results: Sequence[Result], with_voice: bool = False) -> None:
@@ -115,5 +131,6 @@ def _added_cells(entry: Entry, result: Result) -> dict[str, object]:
     cells: dict[str, object] = {MEASURED_AS: entry.task, MEASURED_WITH: load_measures().card.id}
     if isinstance(result, PrivsdkError):
         return cells | {"reason": f"failed: {result}"}
-    notes = {"reason": result.reason, SECONDS: result.seconds_speech, "warnings": "; ".join(result.warnings)}
+    warnings = "; ".join(filter(None, [*result.warnings, entry.warning]))
+    notes = {"reason": result.reason, SECONDS: result.seconds_speech, "warnings": warnings}
     return cells | result.values | result.conditions | notes | {_OTHERS: result.others_share}

@@ -10,14 +10,20 @@ from pathlib import Path
 import numpy as np
 
 from privsdk._change.change_table import Cohort, Visit
-from privsdk._core.cells import describe_date
-from privsdk._core.files import atomic_write
+from privsdk._core.dates import describe_day
+from privsdk._core.episodes import QUIET_DAYS, Episode, find_episodes
+from privsdk._core.files import FileKind, atomic_write
 from privsdk._core.measures import FALSE_LASTING_SHARE
+from privsdk._core.student import student_t
 
 MAX_REPORT_ROWS = 50_000
+REPORT = FileKind("a report of change", rb"\s*<!doctype html>.*<title>Change from each person")
 
 # The plot's own units. The template puts the labels around it.
 _WIDTH, _HEIGHT = 250, 80
+# Closed shapes around a point. Some PDF readers draw nothing for a stroke of no length.
+_DOT = "m-2.5 0a2.5 2.5 0 1 0 5 0a2.5 2.5 0 1 0-5 0z"
+_MARKS = {"baseline": _DOT, "session": _DOT, "conditions": _DOT, "lasting": "m-3.5-3.5h7v7h-7z"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,18 @@ class _Plot:
     band: str
     line: str
     points: dict[str, str]
-    """An SVG path of dots for each kind of session."""
+    """An SVG path of marks for each kind of session."""
+
+
+@dataclass(frozen=True)
+class _Episode:
+    first: str
+    last: str
+    ongoing: bool
+    up: list[str]
+    down: list[str]
+    earlier: list[str]
+    """Measures that it named for a while, and not at its end."""
 
 
 @dataclass(frozen=True)
@@ -43,19 +60,19 @@ class _Person:
     judged: int
     unusual: int
     conditions_changed: int
-    since: str
-    """When the latest lasting change was found, if any was."""
-    up: list[str]
-    down: list[str]
-    still_lasting: bool
+    episodes: list[_Episode]
     plots: list[_Plot]
+
+    @property
+    def has_ongoing(self) -> bool:
+        return any(episode.ongoing for episode in self.episodes)
 
 
 def write_report(path: Path, cohort: Cohort, sessions: int) -> None:
     import jinja2
 
     people = [_person(cohort, *key, visits) for key, visits in cohort.by_person().items()]
-    people.sort(key=lambda person: (not person.still_lasting, not person.since))
+    people.sort(key=lambda person: (not person.has_ongoing, not person.episodes))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -63,11 +80,14 @@ def write_report(path: Path, cohort: Cohort, sessions: int) -> None:
         lstrip_blocks=True,
     )
     environment.filters["figure"] = _figure
+    environment.filters["css_string"] = _css_string
     page = environment.get_template("report.html.jinja").render(
         people=people,
         sessions=sessions,
+        quiet_days=QUIET_DAYS,
         chance=FALSE_LASTING_SHARE,
         repeatability=_repeatability_rows(cohort),
+        marks=_MARKS,
         width=_WIDTH,
         height=_HEIGHT,
     )
@@ -82,7 +102,7 @@ def repeatability(people: Iterable[list[float]]) -> tuple[int, float | None, flo
         return 0, None, None
     sizes, means = np.array([len(group) for group in groups]), np.array([group.mean() for group in groups])
     within = float(sum(group.var() * len(group) for group in groups) / (sizes - 1).sum())
-    smallest = 1.96 * math.sqrt(2 * within)
+    smallest = student_t(int((sizes - 1).sum())) * math.sqrt(2 * within)
     if len(groups) < 2:
         return 1, None, smallest
     between = sizes @ (means - np.average(means, weights=sizes)) ** 2 / (len(groups) - 1)
@@ -115,27 +135,39 @@ def _title_and_unit(cohort: Cohort, name: str) -> tuple[str, str]:
 
 def _person(cohort: Cohort, speaker: str, task: str, visits: list[Visit]) -> _Person:
     judged = [visit for visit in visits if visit.change]
-    onsets = [
-        now
-        for before, now in zip([None, *judged], judged, strict=False)
-        if now.lasting and not (before and before.lasting)
-    ]
-    latest = next((visit.lasting for visit in reversed(judged) if visit.lasting), {})
+    episodes = find_episodes((visit.time.toordinal(), visit.lasting) for visit in judged)
+    latest = episodes[-1].directions if episodes else {}
     plots = (_plot(cohort, visits, column, latest.get(name, 0)) for column, name in enumerate(cohort.names))
     return _Person(
         speaker=speaker,
         task=task,
-        first=describe_date(visits[0].time),
-        last=describe_date(visits[-1].time),
+        first=describe_day(visits[0].time.toordinal()),
+        last=describe_day(visits[-1].time.toordinal()),
         sessions=len(visits),
         judged=len(judged),
         unusual=sum(visit.change.unusual for visit in judged if visit.change),
         conditions_changed=sum(visit.change.conditions_changed for visit in judged if visit.change),
-        since=describe_date(onsets[-1].time) if onsets else "",
-        up=[_title_and_unit(cohort, name)[0] for name, way in latest.items() if way > 0],
-        down=[_title_and_unit(cohort, name)[0] for name, way in latest.items() if way < 0],
-        still_lasting=bool(judged and judged[-1].lasting),
+        episodes=[_episode(cohort, episode) for episode in episodes],
         plots=sorted(filter(None, plots), key=lambda plot: not plot.direction),
+    )
+
+
+def _episode(cohort: Cohort, episode: Episode) -> _Episode:
+    def titles(names: Iterable[str]) -> list[str]:
+        return [_title_and_unit(cohort, name)[0] for name in dict.fromkeys(names)]
+
+    directions = episode.directions
+    return _Episode(
+        first=describe_day(episode.first_day),
+        last=describe_day(episode.last_day),
+        ongoing=episode.ongoing,
+        up=titles(name for name, way in directions.items() if way > 0),
+        down=titles(name for name, way in directions.items() if way < 0),
+        earlier=titles(
+            spell.name
+            for spell in episode.spells
+            if spell.name not in directions and spell.days >= QUIET_DAYS
+        ),
     )
 
 
@@ -161,7 +193,8 @@ def _plot(cohort: Cohort, visits: list[Visit], column: int, direction: int) -> _
 
     points: dict[str, str] = defaultdict(str)
     for visit, value in shown:
-        points[_kind(visit, name)] += f"M{x(visit.time)} {y(value)}h0"
+        kind = _kind(visit, name)
+        points[kind] += f"M{x(visit.time)} {y(value)}{_MARKS[kind]}"
     return _Plot(
         title=title,
         unit=unit,
@@ -180,6 +213,10 @@ def _kind(visit: Visit, name: str) -> str:
     if name in visit.lasting:
         return "lasting"
     return "conditions" if visit.change.conditions_changed else "session"
+
+
+def _css_string(text: str) -> str:
+    return "".join(f"\\{ord(char):06x}" for char in text)
 
 
 def _figure(value: float) -> str:

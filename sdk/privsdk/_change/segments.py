@@ -8,13 +8,10 @@ from numpy.typing import NDArray
 
 from privsdk._change.session import MeasureStream, Session
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.manifest import Recording
+from privsdk._core.manifest import END_SLACK_SECONDS, Recording
 from privsdk._core.measures import Task
 from privsdk._core.source import Source, open_source
 from privsdk._core.voice.enrolment import Voice
-
-# People round a file's length up, and encoders pad.
-_END_SLACK_SECONDS = 0.25
 
 
 def measure_segments(
@@ -85,7 +82,7 @@ class _Segment:
             return result
         if failure:
             warnings = [*warnings, str(failure).removeprefix(f"{name}: ")]
-        elif end and end > seconds + _END_SLACK_SECONDS:
+        elif end and end > seconds + END_SLACK_SECONDS:
             warnings = [*warnings, f"ends at {seconds:.1f} s, before the row's end of {end:g}"]
         return replace(result, warnings=(*warnings, *result.warnings))
 

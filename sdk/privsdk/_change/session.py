@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -12,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from privsdk._core.card import Detector
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.manifest import Recording
 from privsdk._core.measures import Task, load_measures
-from privsdk._core.signal import Converter, check_choice, take_channel
+from privsdk._core.signal import Converter
+from privsdk._core.source import open_source
 from privsdk._core.voice.check import OwnAudio, VoiceCheck
 from privsdk._core.voice.enrolment import Voice
 from privsdk._core.windows import Samples
@@ -142,38 +141,12 @@ def measure(
 
     With `voice`, other people's turns are left out, and are no pauses. A vowel is never checked.
     """
-    check_choice(
-        str(audio) if isinstance(audio, str | os.PathLike) else "samples", track=track, channel=channel
-    )
-    if isinstance(audio, str | os.PathLike):
-        if sample_rate is not None:
-            raise PrivsdkError(f"{audio}: a file states its own sample rate; leave sample_rate out")
-        return measure_file(Recording(path=Path(audio), track=track, channel=channel), task, voice)
-    if sample_rate is None:
-        raise PrivsdkError("samples: their rate is not known; give sample_rate")
-    if track is not None:
-        raise PrivsdkError("samples: only a file has tracks; leave track out")
-    stream = MeasureStream(sample_rate, task=task, voice=voice)
-    stream.push(take_channel(np.asarray(audio), channel, "samples"))
-    return stream.flush()
-
-
-def measure_file(recording: Recording, task: Task, voice: Voice | None = None) -> Session:
-    """Measure a file, or the part of it from `recording.start` to `recording.end`."""
-    from privsdk._core.audio import AudioFile
-
-    with AudioFile(*recording.source) as audio:
-        stream = MeasureStream(audio.sample_rate, task=task, voice=voice, _source=str(recording.path))
-        start = round((recording.start or 0) * audio.sample_rate)
-        end = None if recording.end is None else round(recording.end * audio.sample_rate)
-        done = 0
-        for block in audio.blocks():
-            stream.push(block[max(start - done, 0) : None if end is None else end - done])
-            done += len(block)
-            if end is not None and done >= end:
-                return stream.flush()
+    with open_source(audio, sample_rate, track, channel) as source:
+        stream = MeasureStream(source.sample_rate, task=task, voice=voice, _source=source.name)
+        for block in source.blocks():
+            stream.push(block)
         session = stream.flush()
-        return replace(session, warnings=(*audio.warnings, *session.warnings))
+        return replace(session, warnings=(*source.warnings, *session.warnings))
 
 
 def by_name(names: Iterable[str], values: NDArray) -> dict[str, float | None]:

@@ -33,6 +33,9 @@ class Trend:
         self._today: list[dict[str, float]] = []
         self._values = np.empty((0, 0))
         self._is_usual = np.empty((0, 0), bool)
+        # Those two hold the latest days. Of earlier ones, only the moments of the usual values are kept.
+        self._earlier = np.empty((3, 0))
+        self._days = 0
 
     def add(
         self,
@@ -51,14 +54,19 @@ class Trend:
         self._record(
             {name: value for name, value in values.items() if value is not None and name not in ignored}, day
         )
-        present = np.isfinite(self._values[-_MAX_DAYS:])
+        present = np.isfinite(self._values)
         columns = np.flatnonzero((present.sum(axis=0) >= _MIN_DAYS) & present[-_MIN_DAYS:].any(axis=0))
         if not len(columns):
             return {}
         names = [self._names[column] for column in columns]
-        steps = _score_steps(self._values[:, columns], self._is_usual[:, columns], self._baseline_days)
+        steps = _score_steps(
+            self._values[:, columns],
+            self._is_usual[:, columns],
+            self._earlier[:, columns],
+            self._baseline_days,
+        )
         # A long study gives chance more tries, so each must show more.
-        needed = _EVIDENCE * math.sqrt(max(len(self._values) / _EVIDENCE_DAYS, 1))
+        needed = _EVIDENCE * math.sqrt(max(self._days / _EVIDENCE_DAYS, 1))
         days, directions = _choose_step(*steps, self._correlation(names), needed)
         self._is_usual[-days:, columns[directions != 0]] = False
         return {name: int(way) for name, way in zip(names, directions, strict=True) if way}
@@ -66,11 +74,18 @@ class Trend:
     def _record(self, known: dict[str, float], day: Hashable | None) -> None:
         is_new_day = day is None or day != self._day
         self._day, self._today = day, [known] if is_new_day else [*self._today, known]
-        added = [name for name in known if name not in self._names]
-        self._names += added
-        growth = ((0, int(is_new_day)), (0, len(added)))
-        self._values = np.pad(self._values, growth, constant_values=np.nan)
-        self._is_usual = np.pad(self._is_usual, growth, constant_values=True)
+        if added := [name for name in known if name not in self._names]:
+            self._names += added
+            growth = ((0, 0), (0, len(added)))
+            self._values = np.pad(self._values, growth, constant_values=np.nan)
+            self._is_usual = np.pad(self._is_usual, growth, constant_values=True)
+            self._earlier = np.pad(self._earlier, growth)
+        if is_new_day:
+            self._days += 1
+            if len(self._values) == _MAX_DAYS:
+                self._earlier += _moments(self._values[0]) * self._is_usual[0]
+            self._values = np.vstack([self._values[1 - _MAX_DAYS :], np.full(len(self._names), np.nan)])
+            self._is_usual = np.vstack([self._is_usual[1 - _MAX_DAYS :], np.full(len(self._names), True)])
         for column, name in enumerate(self._names):
             if today := [
                 min(max(session[name], -_CLIP), _CLIP) for session in self._today if name in session
@@ -87,19 +102,24 @@ class Trend:
         return np.array(card.vowel_correlation if is_vowel else card.talk_correlation)[np.ix_(places, places)]
 
 
-def _score_steps(values: NDArray, is_usual: NDArray, baseline_days: int) -> tuple[NDArray, NDArray, NDArray]:
+def _moments(values: NDArray) -> NDArray:
+    """Return `[3, ...]`: 1 for each value that is present, the value and its square; 0 for the others."""
+    present = np.isfinite(values)
+    return np.where(present, [present, values, values * values], 0)
+
+
+def _score_steps(
+    values: NDArray, is_usual: NDArray, earlier: NDArray, baseline_days: int
+) -> tuple[NDArray, NDArray, NDArray]:
     """Set the latest days against the baseline and the usual days since.
 
     Return, each as `[latest days, columns]`: the difference as a normal deviate, what that would be for a
     step of `_STEP`, and whether it still holds.
     """
-    present = np.isfinite(values)
-    moments = np.nan_to_num(np.stack([present, values, values * values]))
-    after, sum_after, squares_after = moments[:, : -_MAX_DAYS - 1 : -1].cumsum(axis=1)
-    usual = moments * is_usual
-    before, sum_before, squares_before = usual.sum(axis=1, keepdims=True) - usual[
-        :, : -_MAX_DAYS - 1 : -1
-    ].cumsum(axis=1)
+    present, moments = np.isfinite(values), _moments(values)
+    after, sum_after, squares_after = moments[:, ::-1].cumsum(axis=1)
+    usual = (moments * is_usual)[:, ::-1].cumsum(axis=1)
+    before, sum_before, squares_before = earlier[:, None] + usual[:, -1:] - usual
     # The baseline's own days have a mean of 0 and a spread of 1.
     before, squares_before = before + baseline_days, squares_before + baseline_days - 1 + _PRIOR_DAYS
     mean_after, mean_before = sum_after / np.maximum(after, 1), sum_before / before

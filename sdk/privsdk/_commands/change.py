@@ -7,9 +7,8 @@ from typing import Annotated
 import typer
 
 from privsdk._change.baseline import DEFAULT_SESSIONS, MAX_SESSIONS, MIN_SESSIONS
-from privsdk._change.change_table import Cohort, judge, read_cohort, write_changes
-from privsdk._change.report import MAX_REPORT_ROWS, write_report
-from privsdk._core.errors import PrivsdkError
+from privsdk._change.change_table import CHANGES, MAX_ROWS, Cohort, judge, read_cohort, write_changes
+from privsdk._change.report import MAX_REPORT_ROWS, REPORT, write_report
 from privsdk._core.files import check_output
 from privsdk._core.terminal import count, say, with_progress
 
@@ -35,20 +34,22 @@ def change(
     wanted = None if measures is None else [name for name in next(csv.reader([measures]), []) if name.strip()]
     if wanted == []:
         raise typer.BadParameter("name at least one column", param_hint="--measures")
-    cohort = read_cohort(table, wanted)
-    check_output(output, [table])
+    cohort = read_cohort(table, wanted, MAX_REPORT_ROWS if report else MAX_ROWS)
+    check_output(output, [table], CHANGES)
     if report:
-        check_output(report, [table, output])
-        if len(cohort.visits) > MAX_REPORT_ROWS:
-            raise PrivsdkError(
-                f"{table}: a report takes up to {MAX_REPORT_ROWS} rows; split the table by person"
-            )
+        check_output(report, [table, output], REPORT)
     for _ in with_progress(judge(cohort, baseline), len(cohort.visits), "Comparing", "rows"):
         pass
     write_changes(output, cohort)
     if report:
         write_report(report, cohort, baseline)
     _summarise(output, cohort, baseline)
+    if wanted is None and cohort.card is None and (others := cohort.unfollowed):
+        say(
+            f"warning: {count(len(others), 'column')} of numbers, such as {', '.join(others[:5])}, "
+            "went unused; name all that you want followed in --measures",
+            err=True,
+        )
 
 
 def _summarise(output: Path, cohort: Cohort, sessions: int) -> None:

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
         load_measures,
     )
     from privsdk._core.model import BUNDLED, Model, content_hash, describe_model, load_model
-    from privsdk._core.names import Spellings, clean_name
+    from privsdk._core.names import Spellings, clean_name, twin_key
     from privsdk._core.plan import Format, Job, format_of, plan_run
     from privsdk._core.records.change import (
         CHANGE_CLIP,
@@ -109,7 +109,7 @@ _OFFERED = {
         "FALSE_LASTING_SHARE MEASURES_CARD_FILE Measure Measures MeasuresCard Task graphs_hash load_measures"
     ),
     "model": "BUNDLED Model content_hash describe_model load_model",
-    "names": "Spellings clean_name",
+    "names": "Spellings clean_name twin_key",
     "plan": "Format Job format_of plan_run",
     "records.change": (
         "CHANGE_CLIP ChangeLevel ChangeRecord NoisyChangeRecord Progress SessionRecord "

@@ -1,6 +1,7 @@
 """The manifest: one CSV row for each recording, with whatever is known about it."""
 
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -8,17 +9,21 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from privsdk._core.cells import Column, read_numbers
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.names import Spellings, clean_name
-from privsdk._core.tables import Row, is_missing, read_table
+from privsdk._core.tables import Row, Table, is_missing, read_table
 from privsdk._core.windows import SAMPLE_RATE
 
+END_SLACK_SECONDS = 0.25
+"""People round a file's length up, and encoders pad."""
+
 _SEXES = {"female": "f", "male": "m"}
-_MAY_BE_UNKNOWN = {"sex", "age", "session", "matched", "start", "end", "track", "channel"}
+_MAY_BE_UNKNOWN = {"sex", "age", "session", "matched", "start", "end", "track", "channel", "site"}
 
 
 def _with_decimal_point(value: object) -> object:
-    return value.replace(",", ".") if isinstance(value, str) else value
+    return clean_name(value).replace(",", ".") if isinstance(value, str) else value
 
 
 def _sex_letter(value: object) -> object:
@@ -51,6 +56,10 @@ class Recording(BaseModel):
     end: _Number | None = None
     track: _Choice | None = None
     channel: _Choice | None = None
+    site: str | None = None
+    task: Annotated[str, BeforeValidator(str.lower)] | None = None
+    ratings: tuple[float | None, ...] = ()
+    """Its numbers in the columns that `read_manifest` was asked for."""
 
     @model_validator(mode="after")
     def _ends_after_it_starts(self) -> Self:
@@ -76,7 +85,13 @@ class Recording(BaseModel):
     def read(self) -> np.ndarray:
         """Return mono float32 samples at 16 kHz, exactly as the runtime hears them."""
         state = self.path.stat() if self.path.exists() else None
-        return _decode(self.source, state and (state.st_ctime_ns, state.st_size))[self.span].copy()
+        samples = _decode(self.source, state and (state.st_ctime_ns, state.st_size))
+        seconds = len(samples) / SAMPLE_RATE
+        if (self.start and self.start >= seconds) or (self.end or 0) > seconds + END_SLACK_SECONDS:
+            raise PrivsdkError(
+                f"{self.path}: ends at {seconds:.1f} s, before a row's start or end; give them in seconds"
+            )
+        return samples[self.span].copy()
 
 
 @lru_cache(maxsize=1)
@@ -88,20 +103,27 @@ def _decode(source: tuple[Path, int | None, int | None], _changed_at: object) ->
 
 
 def read_manifest(
-    path: Path, required: Collection[str] = ("speaker",), spellings: Spellings | None = None
+    path: Path,
+    required: Collection[str] = ("speaker",),
+    spellings: Spellings | None = None,
+    rated: Sequence[str] = (),
 ) -> list[Recording]:
     """Return the rows, having checked that each has the `required` cells and that its audio exists.
 
-    Manifests that are used together share `spellings`, so that one person cannot have two.
+    Manifests that are used together share `spellings`, so that one person cannot have two. The
+    `rated` columns must exist, and give each row its `ratings`.
     """
     columns, spellings = ["path", *required], spellings or Spellings()
     recordings = []
-    for line, row in read_table(path, columns):
-        where = f"{path}, line {line}"
+    rated = [clean_name(name).lower() for name in rated]
+    ratings = _read_ratings(path, columns, rated)
+    for number, row in read_table(path, columns):
+        where = f"{path}, row {number}"
         if speaker := spellings.clean(row.pop("speaker", ""), where):
             row["speaker"] = speaker
-        recordings.append(parse_recording(row, path, line, columns))
-        if not (audio := recordings[-1].path).is_file():
+        recording = parse_recording(row, path, number, columns)
+        recordings.append(recording.model_copy(update={"ratings": ratings[number]}) if rated else recording)
+        if not os.path.isfile(audio := recordings[-1].path):  # noqa: PTH113 - Path.is_file raises on long names
             raise PrivsdkError(
                 f"{where}: there is no file {str(audio)!r}; paths are relative to the manifest"
             )
@@ -110,13 +132,27 @@ def read_manifest(
     return recordings
 
 
-def parse_recording(row: Row, manifest: Path, line: int, required: Collection[str] = ("path",)) -> Recording:
-    where = f"{manifest}, line {line}"
+def _read_ratings(path: Path, columns: list[str], rated: list[str]) -> dict[int, tuple[float | None, ...]]:
+    """Return each row's numbers, by the row's own number."""
+    if not rated:
+        return {}
+    table = Table(path, [*columns, *rated])
+    rows = dict(table.rows())
+    cells = ([(number, row.get(name, "")) for number, row in rows.items()] for name in rated)
+    numbers = [read_numbers(Column(table, name, own)) for name, own in zip(rated, cells, strict=True)]
+    return dict(zip(rows, zip(*numbers, strict=True), strict=True))
+
+
+def parse_recording(
+    row: Row, manifest: Path, number: int, required: Collection[str] = ("path",)
+) -> Recording:
+    where = f"{manifest}, row {number}"
     known = {name: cell for name, cell in row.items() if not (name in _MAY_BE_UNKNOWN and is_missing(cell))}
     if empty := [name for name in required if name not in known]:
         raise PrivsdkError(f"{where}: {empty[0]} is empty; fill it in or remove the row")
+    path = manifest.parent / known["path"].replace("\\", "/")
     try:
-        return Recording.model_validate(known | {"path": manifest.parent / known["path"].replace("\\", "/")})
+        return Recording.model_validate(known | {"path": path, "ratings": ()})
     except ValidationError as error:
         problem = error.errors()[0]
         cell = "".join(f"{name} is {row[str(name)]!r}: " for name in problem["loc"][:1])

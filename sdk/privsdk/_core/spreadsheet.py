@@ -88,5 +88,6 @@ def _cell(value: object, digits: int) -> str:
         case float():
             return f"{value:.{digits}g}"
         case str():
-            return escape(value)
+            # `csv` does not quote a carriage return that is no part of its line's end.
+            return escape(value).replace("\r\n", "\n").replace("\r", "\n")
     return escape(Copied(value))

@@ -34,10 +34,10 @@ def test_invisible_characters_make_no_second_speaker(read, spelling):
 @pytest.mark.parametrize(
     ("manifests", "split", "where"),
     [
-        ([["P01", "p01"]], None, "manifest.csv, line 3"),
-        ([["P01"], ["p01"]], None, "manifest.csv, line 2"),
-        ([["p01"]], "P01,train", "manifest.csv, line 2"),
-        ([], "P01,train\np01,test", "split.csv, line 3"),
+        ([["P01", "p01"]], None, "manifest.csv, row 3"),
+        ([["P01"], ["p01"]], None, "manifest.csv, row 2"),
+        ([["p01"]], "P01,train", "manifest.csv, row 2"),
+        ([], "P01,train\np01,test", "split.csv, row 3"),
     ],
 )
 def test_names_that_differ_only_in_case_are_refused(read, manifests, split, where):

@@ -232,7 +232,7 @@ def test_folders_warn_when_the_recorder_or_the_length_gives_the_label_away(run, 
         put(corpus / f"=Ill/{number}/take.flac", 2 + number / 100, rate=8000)
     put(corpus / "stray.wav")
     rows, skipped, warnings = run("folders")
-    assert Counter(row.label for row in rows) == {"healthy": 8, "ill": 8}
+    assert Counter(row.label for row in rows) == {"healthy": 8, "=ill": 8}
     assert len({row.speaker for row in rows}) == 16
     assert skipped.total() == 1
     assert [line.split(" alone")[0] for line in warnings if "(AUC 1.00)" in line] == [

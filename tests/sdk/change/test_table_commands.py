@@ -8,8 +8,6 @@ import pytest
 import soxr
 
 from privsdk._change.report import repeatability
-from privsdk._core.cells import read_numbers
-from privsdk._core.tables import load_table
 
 from ..sounds import HELLO, HELLO_FILE, RATE, encode, noise, vowel
 from .voices import hello
@@ -135,6 +133,8 @@ def test_each_task_has_its_own_baseline(change):
         (study(lambda day: day.strftime("%Y%m%d")), {"encoding": "utf-8-sig"}),
         (study(lambda day: day.strftime("%Y-%m-%dT08:00:00+01:00")), {}),
         (study(lambda day: day.toordinal() - 693_594), {}),
+        (study(lambda day: day.strftime("%y-%m-%d")), {}),
+        ([study()[0], ["Code", "When", "Score", "Other"], ['{"ImportId":"Q1"}'] * 4, *study()[1:]], {}),
         ([["Export"], [], *study()[:9], [], *study()[9:]], {}),
     ],
 )
@@ -150,21 +150,17 @@ def test_a_table_as_people_save_it_gives_the_same(change, rows, how):
         (["P2", "March", 1, 1], "write a date as"),
         (["P2", "", 1, 1], "write a date as"),
         (["p2", "2026-07-01", 1, 1], "differ only in letter case"),
+        (["P02", "2026-07-01", 1, 1], "differ only in zeros"),
+        (["\u04202", "2026-07-01", 1, 1], "letters that look alike"),
         (["", "2026-07-01", 1, 1], "speaker is empty"),
         (["P2", "2026-07-01", "high", 1], "A is 'high'"),
         (["P2", "2026-07-01", "1e99", 1], "give a number within"),
         (["P2", "2026-07-01", "1,234", 1], "thousands or decimals"),
     ],
 )
-def test_a_bad_cell_is_named_with_its_line(change, row, cause):
-    assert change([*study(), row]).refused("line 62", cause)
+def test_a_bad_cell_is_named_with_its_row(change, row, cause):
+    assert change([*study(), row]).refused("row 62", cause)
     assert not Path("out.csv").exists()
-
-
-@pytest.mark.parametrize("spelling", ["1,308.5", "1.308,5", "1 308,5", "1'308.5", "1\u00a0308.5"])
-def test_grouped_thousands_are_read_where_they_are_plain(tmp_path, spelling):
-    write(tmp_path / "table.csv", [["a"], [spelling], ["2.25"]])
-    assert read_numbers(load_table(tmp_path / "table.csv", ["a"]), "a") == [1308.5, 2.25]
 
 
 def test_a_misspelt_speaker_is_cleaned_or_named(change, privsdk):
@@ -195,7 +191,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(change):
     assert (
         "1 of 2 people had a lasting change" in page
         and "<b>Down:</b> b" in page
-        and page.count('class="band"') == 5
+        and page.count('class="band" d="M0 ') - page.count("h12v12") == 4
     )
     assert "&lt;script&gt;x" in page and not re.search(r"<script|src=|https?:", page)
 
@@ -205,3 +201,74 @@ def test_repeatability_is_that_of_the_planted_variances():
     people = [random.normal(random.normal(0, 3), 1, random.integers(1, 9)).tolist() for _ in range(2000)]
     _, icc, smallest = repeatability(people)
     assert (icc, smallest) == pytest.approx((0.9, 2.77), rel=0.02)
+
+
+def test_the_smallest_detectable_change_of_few_sessions_uses_students_t():
+    assert repeatability([[9.0, 10.0, 11.0]])[2] == pytest.approx(4.303 * 2**0.5, abs=1e-3)
+
+
+def test_the_report_dates_a_long_change_from_its_first_day_and_lists_each_episode(change):
+    values = np.random.default_rng(0).normal(size=(170, 2)).clip(-1, 1)
+    values[15:25, 0] += 8
+    values[25:, 0] = np.median(values[:7, 0])
+    values[60:, 1] -= 8
+    values[[120, 121, 168, 169], 1] = 3
+    days = [date(2026, 1, 1) + timedelta(day) for day in range(170)]
+    rows = [["P1", day, *pair] for day, pair in zip(days, values, strict=True)]
+    found = change([study()[0], *rows], "--report", "page.html")
+    up, down = ([row["Date"] for row in found if way in row["lasting_in"]] for way in ("A up", "b down"))
+    assert found[121]["lasting"] == found[-1]["lasting"] == "false"
+    page = " ".join(re.sub("<.*?>", "", Path("page.html").read_text("utf-8")).split())
+    assert re.findall(r"Found on (\S+), ([a-z ]+), last seen on (\S+) (\w+: \w)", page) == [
+        (up[0], "now over", up[-1], "Up: A"),
+        (down[0], "still holds", down[-1], "Down: b"),
+    ]
+
+
+def test_another_programs_columns_keep_their_own_scales_under_our_names(privsdk):
+    random, rows = np.random.default_rng(0), [["Speaker ", "Date", "Jitter (local)", "Speech Rate", "F1"]]
+    for person, day in np.ndindex(4, 20):
+        jitter, rate, formant = random.lognormal(np.log([0.004, 4, 500]), 0.1)
+        rows.append([f"P{person}", day, jitter * (3 if person == 0 and day > 11 else 1), rate, formant])
+    write("table.csv", rows)
+    result = privsdk("change", "table.csv", "-o", "out.csv")
+    table = read("out.csv")
+    assert table[19]["lasting_in"] == "Jitter (local) up" and table[19]["Speech Rate_change"]
+    assert "such as F1, went unused" in result.err
+
+
+def test_rows_from_elsewhere_are_not_mixed_with_our_own(privsdk):
+    rows = [["P1", 1, 0.4, "measures-1"], ["P1", 2, 0.004, ""]]
+    write("table.csv", [["speaker", "date", "jitter", "measured_with"], *rows])
+    assert privsdk("change", "table.csv", "-o", "out.csv").refused("row 3", "other scales")
+
+
+def test_rows_that_are_no_sessions_are_kept_and_not_judged(change):
+    header, *rows = study()
+    found = change([header, ["P2", "", "", ""], *rows, ["", "NA", "--undefined--", "."]])
+    assert verdicts(found)[1:-1] == verdicts(change(study())) and found[-1]["A"] == "'--undefined--"
+    assert change([header, ["Code", "When", "Score", "Other"], *rows]).refused("row 2", "second header")
+
+
+def test_a_table_past_the_limit_is_refused_before_its_cells_are_read(change):
+    assert change([study()[0], *[["P1", "?", "x", "x"]] * 50_001], "--report", "page.html").refused(
+        "50,000 rows"
+    )
+
+
+def test_only_an_earlier_result_is_replaced(change):
+    assert change(study(), "--report", "page.html") == change(study(), "--report", "page.html")
+    for name in ("page.html", "out.csv"):
+        Path(name).write_text("path,speaker\n")
+        assert change(study(), "--report", "page.html").refused(f"{name}: exists and is not")
+        assert Path(name).read_text() == "path,speaker\n"
+
+
+def test_a_task_is_measured_as_its_name_says(privsdk, tmp_path):
+    encode(tmp_path / "ah.wav", vowel(2))
+    names = ["Sustained vowel", "vowel_a", "Rainbow Passage", "read speech", "FreeSpeech2", "pataka", "NA"]
+    write("list.csv", [["path", "task"], *(["ah.wav", name] for name in names)])
+    privsdk("measure", "list.csv", "-o", "table.csv")
+    table = read("table.csv")
+    assert [row["measured_as"] for row in table] == ["vowel"] * 2 + ["reading"] * 2 + ["speech"] * 3
+    assert [row["task"] for row in table if "was measured as speech" in row["warnings"]] == ["pataka"]

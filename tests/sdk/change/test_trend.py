@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from privsdk import Trend
-from privsdk._core import FALSE_LASTING_SHARE
+from privsdk._core import FALSE_LASTING_SHARE, find_episodes
 
 NAMES = ["a", "b", "c", "d"]
 
@@ -60,3 +60,32 @@ def test_absent_values_are_passed_over():
     trend = Trend()
     found = [trend.add({"a": 5.0 if index % 2 else None, "b": None}) for index in range(12)]
     assert found[-1] == {"a": 1}
+
+
+def episodes(text):
+    """One letter a day: a measure that is down, or in capitals up. A dot is a usual day."""
+    lasting = ({} if letter == "." else {letter.lower(): 1 if letter.isupper() else -1} for letter in text)
+    return find_episodes(enumerate(lasting))
+
+
+def test_an_episode_ends_after_five_quiet_days_and_no_fewer():
+    found = episodes("..aa....a.....aa....")
+    assert [(each.first_day, each.last_day, each.ongoing) for each in found] == [
+        (2, 8, False),
+        (14, 15, True),
+    ]
+    assert find_episodes([(0, {"a": 1}), *[(1, {})] * 9])[0].ongoing
+
+
+def test_an_episode_names_the_measures_of_its_end():
+    assert episodes("abbbb")[0].directions == {"b": -1, "a": -1}
+    assert episodes("abb..b....")[0].directions == {"b": -1}
+    assert episodes("aaA")[0].directions == {"a": 1}
+
+
+def test_a_measure_that_comes_back_starts_a_new_spell():
+    (episode,) = episodes("abbbbbaabbbba")
+    assert [(spell.first_day, spell.last_day) for spell in episode.spells if spell.name == "a"] == [
+        (0, 0),
+        (6, 12),
+    ]

@@ -1,6 +1,5 @@
 """From what an importer found to a manifest: check each file, convert foreign ones, and write rows."""
 
-import csv
 import os
 import unicodedata
 from collections import Counter, defaultdict
@@ -12,7 +11,7 @@ from pathlib import Path
 import av
 import soundfile
 
-from privsdk._core import MAX_RATE, MIN_RATE, AudioFile, PrivsdkError, atomic_write
+from privsdk._core import MAX_RATE, MIN_RATE, AudioFile, PrivsdkError, atomic_write, write_table
 from privsdk_export.data.importers.confounds import Facts, predictive_facts
 from privsdk_export.data.importers.layouts.found import Found, Row, Skipped
 from privsdk_export.jobs.progress import Report
@@ -139,33 +138,15 @@ def confounds(imported: Imported, rows: Iterable[Row]) -> dict[str, float]:
 def write_manifest(rows: Sequence[Row], path: Path) -> None:
     names = [field.name for field in fields(Row) if field.name not in ("path", "decode")]
     used = [name for name in names if any(getattr(row, name) is not None for row in rows)]
-    lines = [[_relative(row.path, path), *(_cell(getattr(row, name)) for name in used)] for row in rows]
-    _write_csv(path, [["path", *used], *lines])
+    lines = ([_relative(row.path, path), *(getattr(row, name) for name in used)] for row in rows)
+    write_table(path, ["path", *used], lines, digits=10)
 
 
 def write_skipped(skipped: Sequence[Skipped], path: Path) -> None:
-    _write_csv(path, [["reason", "where"], *([each.reason, _as_text(each.where)] for each in skipped)])
+    write_table(path, ["reason", "where"], ([each.reason, each.where] for each in skipped))
 
 
 def _relative(audio: Path, manifest: Path) -> str:
-    relative = os.path.relpath(audio.parent.resolve() / audio.name, manifest.parent.resolve())
-    return _as_text(Path(relative).as_posix())
-
-
-def _as_text(path: str) -> str:
-    """Keep a spreadsheet from running a file's name as a formula, and the reader from trimming it."""
+    """A leading `./` keeps the path usable in other programs, where an apostrophe or a trim would not."""
+    path = Path(os.path.relpath(audio.parent.resolve() / audio.name, manifest.parent.resolve())).as_posix()
     return f"./{path}" if path[0] in _FORMULA_STARTS or path[0].isspace() else path
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.10g}"
-    return "" if value is None else str(value).lstrip(f"{_FORMULA_STARTS} ")
-
-
-def _write_csv(path: Path, lines: list[list[str]]) -> None:
-    with (
-        atomic_write(path) as temporary,
-        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        csv.writer(file, lineterminator="\n").writerows(lines)

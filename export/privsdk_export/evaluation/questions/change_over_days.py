@@ -79,13 +79,13 @@ def _match(courses: Sequence[np.ndarray]) -> Trials:
 def _read_days(path: Path, settings: Days) -> list[list[np.ndarray]]:
     """Return each person's days in order, each as `[recording, measure]`."""
     people: dict[str, dict[int, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
-    for line, row in read_table(path, [settings.speaker, settings.day, *settings.measures]):
+    for number, row in read_table(path, [settings.speaker, settings.day, *settings.measures]):
         try:
             day, *values = (float(row[name]) for name in (settings.day, *settings.measures))
             people[row[settings.speaker]][int(day)].append(values)
         except (KeyError, ValueError):
             raise PrivsdkError(
-                f"{path}, line {line}: give a speaker, and numbers for the day and measures"
+                f"{path}, row {number}: give a speaker, and numbers for the day and measures"
             ) from None
     return [[np.array(days[day]) for day in sorted(days)] for days in people.values()]
 
