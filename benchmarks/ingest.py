@@ -50,7 +50,7 @@ class Trial:
         account = {"name": "benchmark", "password": secrets.token_hex()}
         with self.database.write() as connection:
             researcher = _accounts.add_researcher(connection, **account)
-            settings = _studies.parse_settings(name="Benchmark", consent="1")
+            settings = _studies.parse_settings(name="Benchmark", consent="1", level="unordered")
             study = _studies.find_study(
                 connection, _studies.add_study(connection, researcher, settings, model), None
             )

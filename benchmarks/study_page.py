@@ -68,13 +68,19 @@ def _fetch_sessions(database: Database) -> int:
 
 
 def _upload_a_day(http: httpx.Client, database: Database, link: Link) -> int:
-    """Send the last day's three sessions again under new ids, which replays their three baselines."""
+    """Send the last day's three sessions again under new ids."""
     query = sa.select(session_records.c.content).filter_by(participant_id=link.participant)
     with database.read() as connection:
         last = connection.scalars(query.order_by(session_records.c.day.desc()).limit(3)).all()
     body = {"records": [json.loads(content) | {"id": new_id()} for content in last]}
     answer = http.post("/v1/records", json=body, headers={"Authorization": f"Bearer {link.token}"})
     return answer.raise_for_status().json()["stored"]
+
+
+def _upload_and_show(http: httpx.Client, database: Database, link: Link) -> int:
+    """The page has to judge the new sessions first, which replays three baselines."""
+    _upload_a_day(http, database, link)
+    return _download(http, f"/studies/{link.study}/participants/{link.participant}")
 
 
 def _download(http: httpx.Client, path: str) -> int:
@@ -133,6 +139,12 @@ def main() -> None:
         }
         for what, path in pages.items():
             _report(what, partial(_download, http, f"/studies/{link.study}{path}"), server, arguments.rounds)
+        _report(
+            "a day's upload and its page",
+            partial(_upload_and_show, http, database, link),
+            server,
+            arguments.rounds,
+        )
         _report("a day's upload", partial(_upload_a_day, http, database, link), server, arguments.rounds)
         _report("fetching every session", partial(_fetch_sessions, database), os.getpid())
         for name in ("export.csv", "vectors.parquet") if arguments.exports else ():

@@ -18,7 +18,7 @@ from privsdk_server._text import clean_label
 
 SESSION_SECONDS = 12 * 3600
 SIGN_INS_PER_MINUTE = 10
-_MIN_PASSWORD_CHARACTERS = 12
+_MIN_PASSWORD_CHARACTERS, MAX_PASSWORD_CHARACTERS = 12, 4000
 # The OWASP minimum for Argon2id: 19 MiB and two passes.
 _hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
 # Strangers can ask for a hash, so they get one core and no more.
@@ -100,6 +100,8 @@ def _find(connection: sa.Connection, name: str) -> sa.Row | None:
 
 
 def _hash(password: str) -> str:
+    if len(password) > MAX_PASSWORD_CHARACTERS:
+        raise PrivsdkError(f"password: give at most {MAX_PASSWORD_CHARACTERS} characters")
     if len(password) < _MIN_PASSWORD_CHARACTERS:
         raise PrivsdkError(f"password: give {_MIN_PASSWORD_CHARACTERS} characters or more")
     return _hasher.hash(password.encode(errors="replace"))

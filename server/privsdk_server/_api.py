@@ -19,12 +19,20 @@ from privsdk._core import (
 )
 from privsdk_server import _rates
 from privsdk_server._context import ServerParameter
+from privsdk_server._days import date_of
 from privsdk_server._errors import Refusal, not_found
 from privsdk_server._ingest import MAX_BATCH_RECORDS, MAX_BODY_BYTES, Receipt, Rejection, ingest, withdrawn
-from privsdk_server._participants import Bearer, authenticate, has_records
+from privsdk_server._participants import Bearer, authenticate
 
-router = APIRouter(prefix="/v1")
-_NO_STORE = {"Cache-Control": "no-store"}
+NO_STORE = {"Cache-Control": "no-store"}
+"""On every answer. A browser's cache ignores the token, and would give one person's answer to another."""
+
+
+async def _forbid_caching(response: Response) -> None:
+    response.headers.update(NO_STORE)
+
+
+router = APIRouter(prefix="/v1", dependencies=[Depends(_forbid_caching)])
 _BYTES = "application/octet-stream"
 _SCHEMAS = "#/components/schemas/"
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
@@ -34,14 +42,14 @@ class Batch(BaseModel):
     records: list[Record | SessionRecord | NoisyChangeRecord] = Field(max_length=MAX_BATCH_RECORDS)
 
 
-class Description(StudyDescription):
-    started: bool
-    """Whether this participant has uploaded a record, from any device."""
-
-
 class Error(BaseModel):
     error: str
     message: str
+
+
+class InvalidToken(Error):
+    replaced: bool
+    """Whether the participant has a newer link."""
 
 
 class RejectedRecords(Error):
@@ -55,7 +63,8 @@ def batch_schemas() -> dict[str, Any]:
 
 
 def _errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    return {status: {"model": RejectedRecords if status == 422 else Error} for status in statuses}
+    special = {401: InvalidToken, 422: RejectedRecords}
+    return {status: {"model": special.get(status, Error)} for status in statuses}
 
 
 def _bearer(server: ServerParameter, credentials: _Credentials) -> Bearer:
@@ -70,23 +79,24 @@ def _participant(bearer: Annotated[Bearer, Depends(_bearer)]) -> Bearer:
 
 
 def _uploader(server: ServerParameter, bearer: Annotated[Bearer, Depends(_participant)]) -> Bearer:
-    if bearer.study.closed_at:
-        raise Refusal(403, "closed", "the study is closed, and takes no more records")
     _rates.spend(server.database, bearer.participant, server.uploads_per_minute, "uploads")
     return bearer
 
 
 @router.get("/study", responses=_errors(401, 410, 503))
 def describe_study(
-    response: Response, server: ServerParameter, bearer: Annotated[Bearer, Depends(_participant)]
-) -> Description:
-    """The study's name, contact and tasks."""
-    study = bearer.study
-    with server.database.read() as connection:
-        started = has_records(connection, bearer)
-    response.headers.update(_NO_STORE)
-    shared = study.model_dump(include={"name", "contact", "baseline_sessions", "listening", "tasks"})
-    return Description(closed=bool(study.closed_at), started=started, **shared)
+    server: ServerParameter, bearer: Annotated[Bearer, Depends(_participant)]
+) -> StudyDescription:
+    """The study's name, contact and tasks, and when it ends for this participant."""
+    study, model = bearer.study, server.model(bearer.study.model_id)
+    last_day = study.last_day(bearer.enrolled_at)
+    return StudyDescription(
+        closed=study.is_over(bearer.enrolled_at),
+        last_day=date_of(last_day) if last_day else None,
+        started=bearer.started,
+        unsealed=isinstance(model, Model) and not model.card.sealing,
+        **study.model_dump(include={"name", "contact", "baseline_sessions", "listening", "tasks"}),
+    )
 
 
 @router.get(
@@ -105,7 +115,7 @@ def download_model(
         raise not_found("file")
     _rates.spend(server.database, bearer.participant, server.uploads_per_minute, "requests")
     files = dict(zip(MODEL_FILES, (model.card.model_dump_json().encode(), *model.graph_files), strict=True))
-    return Response(files[file], headers=_NO_STORE, media_type=_BYTES)
+    return Response(files[file], headers=NO_STORE, media_type=_BYTES)
 
 
 @router.post(

@@ -18,6 +18,7 @@ from starlette.requests import ClientDisconnect
 
 from privsdk._core import PrivsdkError
 from privsdk_server import _api
+from privsdk_server._change.pending import summarising
 from privsdk_server._context import Server
 from privsdk_server._database import Database
 from privsdk_server._errors import Refusal
@@ -49,7 +50,8 @@ def create_app(options: Options) -> FastAPI:
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         # A crash, or a read that outlasted the last run, may have left a withdrawal's traces.
         database.scrub()
-        yield
+        with summarising(database):
+            yield
         database.close()
 
     app = FastAPI(
@@ -86,7 +88,7 @@ def create_app(options: Options) -> FastAPI:
 def _answer(request: Request, error: Exception) -> Response:
     refusal = _as_refusal(error)
     if request.scope["path"].startswith(_api.router.prefix):
-        return JSONResponse(refusal.body, refusal.status, refusal.headers)
+        return JSONResponse(refusal.body, refusal.status, refusal.headers | _api.NO_STORE)
     return rendering.refusal_page(request, refusal)
 
 

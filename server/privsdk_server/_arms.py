@@ -8,8 +8,8 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from privsdk._core import HOUR_SECONDS
-from privsdk_server._days import DAY_SECONDS, WEEK_DAYS
+from privsdk._core import HOUR_SECONDS, student_t
+from privsdk_server._days import DAY_SECONDS
 from privsdk_server._models import PinnedMeasures
 from privsdk_server._people import Person
 from privsdk_server._schema import VALUE_TYPE, participants, records, session_records
@@ -31,6 +31,7 @@ class Mean:
     value: NDArray[np.float64]
     reach: NDArray[np.float64]
     """Half of the 95% interval."""
+    people: NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -55,19 +56,21 @@ def mean_of_people(values: NDArray[np.float64]) -> Mean:
     people = np.where(present.sum(axis=0) < MIN_PEOPLE, np.nan, present.sum(axis=0))
     mean = np.nansum(values, axis=0) / people
     variance = np.nansum((values - mean) ** 2, axis=0) / (people - 1)
-    # Fisher's series for the 97.5% point of t: within 1% from two degrees of freedom on.
-    quantile = np.polyval([1.590, 2.556, 2.822, 2.372, 1.960], 1 / (people - 1))
-    return Mean(mean, quantile * np.sqrt(variance / people))
+    quantile = np.vectorize(student_t, otypes=[float])(np.maximum(present.sum(axis=0) - 1, 1))
+    return Mean(mean, quantile * np.sqrt(variance / people), present.sum(axis=0))
 
 
 def course(series: list[Series], steps: int, width: int) -> Course:
+    """Overall, a person's value is the mean of their steps' means."""
     sums, counts = np.zeros((2, len(series), steps, width))
     for person, (step, values) in enumerate(series):
         within = (step >= 0) & (step < steps)
         np.add.at(sums[person], step[within], np.nan_to_num(values[within]))
         np.add.at(counts[person], step[within], np.isfinite(values[within]))
     with np.errstate(invalid="ignore"):
-        return Course(mean_of_people(sums / counts), mean_of_people(sums.sum(axis=1) / counts.sum(axis=1)))
+        means = sums / counts
+        overall = np.nansum(means, axis=1) / np.count_nonzero(counts, axis=1)
+    return Course(mean_of_people(means), mean_of_people(overall))
 
 
 def weekly_changes(
@@ -80,7 +83,7 @@ def weekly_changes(
 
     def series(person: Person) -> Series:
         days, values, changed = _arrays(rows[person.id], len(sensitive))
-        return (days - person.days.start) // WEEK_DAYS, np.where(np.outer(changed, sensitive), np.nan, values)
+        return _weeks(person, days), np.where(np.outer(changed, sensitive), np.nan, values)
 
     return series
 
@@ -110,10 +113,14 @@ def weekly_scores(connection: sa.Connection, study: Study) -> Callable[[Person],
 
     def series(person: Person) -> Series:
         starts, scores = np.array(rows[person.id]).reshape(-1, 2).T
-        days = starts.astype(np.int64) // DAY_SECONDS - person.row.enrolled_at // DAY_SECONDS
-        return days // WEEK_DAYS, scores[:, None]
+        return _weeks(person, starts.astype(np.int64) // DAY_SECONDS), scores[:, None]
 
     return series
+
+
+def _weeks(person: Person, days: NDArray[np.int64]) -> NDArray[np.int64]:
+    """From 0. A day that does not count gets -1."""
+    return np.array([(person.week_of(day) or 0) - 1 for day in days.tolist()], np.int64)
 
 
 def _by_person(connection: sa.Connection, study: Study, query: sa.Select) -> dict[str, list[tuple]]:

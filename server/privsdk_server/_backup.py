@@ -82,7 +82,6 @@ def _copy_file(path: Path, scratch: Path) -> None:
 def _write_file(source: Database, path: Path) -> int:
     """Return the number of records. The file gets its name only once it has been read back whole."""
     with atomic_write(path) as temporary:
-        temporary.chmod(0o600)
         try:
             with closing(Database(str(temporary), str(path), scratch=True)) as copy:
                 copy.migrate()

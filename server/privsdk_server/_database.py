@@ -214,7 +214,9 @@ def _parse(location: str) -> sa.URL:
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, journal: str) -> None:
-    for pragma in (f"journal_mode={journal}", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+    # On macOS a plain fsync leaves a commit in the drive's cache.
+    durable = "fullfsync=ON", "synchronous=FULL", f"journal_mode={journal}"
+    for pragma in (*durable, "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
 
 

@@ -5,6 +5,8 @@ from datetime import date, timedelta
 
 DAY_SECONDS = 86_400
 WEEK_DAYS = 7
+MOST_AHEAD_SECONDS, MOST_BEHIND_SECONDS = 14 * 3600, 12 * 3600
+"""How far a time zone can be from UTC."""
 _FIRST = date(1970, 1, 1)
 
 

@@ -9,11 +9,13 @@ import numpy as np
 
 from privsdk._core import Link, MeasuresCard, StudyTask, load_measures
 from privsdk_server import _accounts, _participants, _studies
+from privsdk_server._change.pending import catch_up
 from privsdk_server._database import Database
 from privsdk_server._days import DAY_SECONDS, date_of, today
+from privsdk_server._enrolment import enrol_all
 from privsdk_server._ingest import MAX_BATCH_RECORDS, ingest
 from privsdk_server._models import newest_measures
-from privsdk_server._schema import participants
+from privsdk_server._schema import participants, tokens
 from privsdk_server._secrets import new_id
 from privsdk_server._studies import Study
 from privsdk_server._tasks import parse_tasks
@@ -71,7 +73,7 @@ def fill(database: Database, url: str) -> tuple[str, Link]:
         researcher = _accounts.add_researcher(connection, RESEARCHER, password)
         key = _studies.add_study(connection, researcher, settings, newest_measures())
         study = _studies.find_study(connection, key, None)
-        (link,) = _participants.enrol_all(connection, study, ["You"], url).values()
+        (link,) = enrol_all(connection, study, ["You"], url).values()
     for number in range(1, _PEOPLE + 1):
         story = _STORIES.get(number) or Story(int(rng.integers(50, _DAYS)), rng.uniform(0.7, 1))
         groups = {"arm": ("control", "treatment")[number % 2], "site": ("North", "South")[number % 3 == 0]}
@@ -85,7 +87,7 @@ def simulate(
     """Enrol someone in the past, and pass their records through the checks of any upload."""
     card = load_measures().card
     with database.write() as connection:
-        (link,) = _participants.enrol_all(connection, study, [pseudonym], "http://localhost").values()
+        (link,) = enrol_all(connection, study, [pseudonym], "http://localhost").values()
         bearer = _participants.authenticate(connection, link.token)
     made = [record for task in study.tasks for record in _sessions(study, task, card, story, rng)]
     for start in range(0, len(made), MAX_BATCH_RECORDS):
@@ -96,6 +98,10 @@ def simulate(
         times["heartbeat_at"] = (today() - story.stopped) * DAY_SECONDS
     with database.write() as connection:
         connection.execute(participants.update().filter_by(id=link.participant).values(**times, **groups))
+        connection.execute(
+            tokens.update().filter_by(participant_id=link.participant).values(issued_at=times["enrolled_at"])
+        )
+    catch_up(database, study.id, link.participant)
     return link
 
 

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from privsdk._core import (
+    HOUR_SECONDS,
     MAX_RECORD_BYTES,
     Level,
     Model,
@@ -23,17 +24,19 @@ from privsdk._core import (
     score_record,
 )
 from privsdk_server._change.records import change_row
-from privsdk_server._change.summary import summarise
 from privsdk_server._database import Database, upsert
-from privsdk_server._days import DAY_SECONDS
+from privsdk_server._days import DAY_SECONDS, MOST_AHEAD_SECONDS
 from privsdk_server._errors import Refusal
 from privsdk_server._models import Pinned, PinnedMeasures, require_pinned
 from privsdk_server._participants import Bearer
-from privsdk_server._schema import VALUE_TYPE, participants
+from privsdk_server._schema import VALUE_TYPE, participants, records, session_records
+from privsdk_server._secrets import new_id
 from privsdk_server._studies import Study
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_BATCH_RECORDS = 500
+MAX_SESSIONS = 20_000
+"""For one participant, whose summary is made from all of them."""
 _MORE_PRIVATE_LAST = get_args(Level)
 # The fullest batch has 107,500 commas and opening brackets, counting any in its tasks and model ids.
 _MAX_VALUES = 2**17
@@ -63,6 +66,8 @@ def ingest(
 ) -> Receipt:
     """`state` is what the device says of itself."""
     items = _parse_batch(body)
+    if not items and bearer.study.is_over(bearer.enrolled_at) and not _awaits_noise(database, bearer):
+        raise Refusal(403, "closed", "the study has ended, and takes only records from before its end")
     now = int(time.time())
     common = {
         "participant_id": bearer.participant,
@@ -73,7 +78,9 @@ def ingest(
     rejected = []
     for index, item in enumerate(items):
         try:
-            rows[index] = common | _check(item, bearer.study, model)
+            row = _check(item, bearer.study, model)
+            _refuse_after_end(row, bearer)
+            rows[index] = common | row
         except Refusal as refusal:
             rejected.append(Rejection(index=index, **refusal.body))
     with database.write() as connection:
@@ -88,10 +95,41 @@ def ingest(
             message = f"{len(rejected)} of {len(items)} records refused; nothing was stored"
             listed = [rejection.model_dump() for rejection in sorted(rejected, key=lambda one: one.index)]
             raise Refusal(422, "rejected_records", message, rejected=listed)
-        if stored and bearer.study.has_sessions and isinstance(model, PinnedMeasures):
-            touched = {(row["task"], row["baseline"]) for row in rows.values()}
-            summarise(connection, bearer.study, model, bearer.participant, touched)
+        if stored and bearer.study.has_sessions:
+            _note_sessions(connection, bearer.participant)
     return Receipt(stored=stored, duplicates=len(items) - stored)
+
+
+def _awaits_noise(database: Database, bearer: Bearer) -> bool:
+    """A phone sends records with noise only after a heartbeat, so it gets one until its last period is in."""
+    if bearer.study.epsilon is None:
+        return False
+    period_end = records.c.period_start + records.c.period_hours * HOUR_SECONDS
+    last = sa.select(records.c.id).where(period_end >= bearer.study.ends_at(bearer.enrolled_at))
+    with database.read() as connection:
+        return not connection.scalar(last.filter_by(participant_id=bearer.participant).limit(1))
+
+
+def _refuse_after_end(row: dict[str, Any], bearer: Bearer) -> None:
+    """A session has only a local date, so one is taken if it can have come before the end."""
+    study = bearer.study
+    if (end := study.ends_at(bearer.enrolled_at)) is None:
+        return
+    if study.has_sessions:
+        last_day = study.last_day(bearer.enrolled_at) or row["day"]
+        is_late = row["day"] > min(last_day, (end + MOST_AHEAD_SECONDS) // DAY_SECONDS)
+    else:
+        is_late = row["period_start"] >= end
+    if is_late:
+        raise Refusal(422, "after_end", "the record is dated after the study's end")
+
+
+def _note_sessions(connection: sa.Connection, participant: str) -> None:
+    """Judging them takes the person's whole history, so it is left to `catch_up`, which holds no lock."""
+    theirs = sa.select(sa.func.count()).where(session_records.c.participant_id == participant)
+    if connection.scalars(theirs).one() > MAX_SESSIONS:
+        raise Refusal(413, "too_large", f"a participant has at most {MAX_SESSIONS} sessions")
+    connection.execute(participants.update().filter_by(id=participant).values(pending=new_id()))
 
 
 def _parse_batch(body: bytes | bytearray) -> list[object]:

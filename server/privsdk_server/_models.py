@@ -78,6 +78,12 @@ def is_custom(model: Pinned) -> bool:
     return isinstance(model, Model) and model.card not in _bundled().values()
 
 
+def is_unsealed(connection: sa.Connection, key: str) -> bool:
+    """Whether the vectors of a stored model give away as much as audio does."""
+    card = connection.scalars(sa.select(models.c.card).filter_by(id=key)).one()
+    return not Card.model_validate_json(card).sealing
+
+
 def check_model(model: Model) -> None:
     """Raise now what would otherwise stop a phone, or the scoring of its records."""
     card = model.card

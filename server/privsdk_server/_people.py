@@ -1,15 +1,17 @@
 """Where each participant stands, and who needs a call."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import sqlalchemy as sa
 
 from privsdk._core import HOUR_SECONDS
-from privsdk_server._change.adherence import RECENT_DAYS, Adherence, adherence, schedule
-from privsdk_server._change.notes import Note, is_acknowledged, read_notes
-from privsdk_server._change.summary import Flag, Summary
+from privsdk_server._change.adherence import RECENT_DAYS, Adherence, adherence
+from privsdk_server._change.flags import Flag
+from privsdk_server._change.notes import Note, read_notes
+from privsdk_server._change.summary import Summary, first_day
 from privsdk_server._days import DAY_SECONDS, WEEK_DAYS
 from privsdk_server._errors import not_found
 from privsdk_server._participants import NEW_LINK
@@ -27,6 +29,7 @@ STOPPED = {
     "microphone busy": "A call or another app had the microphone.",
     "muted microphone": "The microphone gave no signal.",
     "unusable recordings": "They try, and the recordings hold too little speech.",
+    "tasks dropped": "They do some tasks, and have stopped doing others.",
     "never connected": "The link has not been used.",
     NEW_LINK: "The new link has not been used yet.",
 }
@@ -68,24 +71,45 @@ class Person:
 
     @cached_property
     def flags(self) -> list[Flag]:
-        """Those that go on or ended within a week, the ones in the most measures first."""
-        recent = (one for one in self.summary.flags if one.ongoing or self.today - one.last_day <= WEEK_DAYS)
+        """Those not seen to end or that ended within a week, the ones in the most measures first."""
+        recent = (
+            one
+            for one in self.summary.flags
+            if one.ongoing or one.unfollowed or self.today - one.last_day <= WEEK_DAYS
+        )
         return sorted(recent, key=lambda flag: (not flag.ongoing, -len(flag.directions)))
 
     @cached_property
     def open_flags(self) -> list[Flag]:
-        return [flag for flag in self.flags if not is_acknowledged(flag, self.notes)]
+        seen = [flag for note in self.notes for flag in note.flags]
+        return [flag for flag in self.flags if not flag.is_among(seen)]
 
     @cached_property
     def current_flags(self) -> list[Flag]:
-        """The open ones, and then the acknowledged ones that go on."""
-        return self.open_flags + [flag for flag in self.flags if flag.ongoing and flag not in self.open_flags]
+        """The open ones, and then the acknowledged ones that go on or were lately lost from sight."""
+        return self.open_flags + [
+            flag
+            for flag in self.flags
+            if flag not in self.open_flags
+            and (flag.ongoing or (flag.unfollowed and self.today - flag.last_day <= RECENT_DAYS))
+        ]
 
     @cached_property
     def days(self) -> range:
         """Those on which sessions were due, up to yesterday. That of enrolment counts if it was used."""
-        firsts = [task.days[0] for task in self.summary.tasks.values() if task.days]
-        return range(min([self._first_whole_day, *firsts]), min(self._end, self.today))
+        start = first_day(self._done, self.row.enrolled_at // DAY_SECONDS, self.study)
+        return range(start, min(self._end, self.today))
+
+    @cached_property
+    def counted_days(self) -> range:
+        """Those whose records count towards an arm. Tomorrow has begun in some time zones."""
+        enrolled_at = self.row.enrolled_at
+        start = self.days.start if self.study.has_sessions else enrolled_at // DAY_SECONDS
+        return range(start, min(self.study.last_day(enrolled_at) or self.today + 1, self.today + 1) + 1)
+
+    def week_of(self, day: int) -> int | None:
+        """From 1, at the person's own start."""
+        return (day - self.counted_days.start) // WEEK_DAYS + 1 if day in self.counted_days else None
 
     @cached_property
     def adherence(self) -> Adherence:
@@ -112,6 +136,22 @@ class Person:
         return any(task.last_day > self.today + 1 for task in self.summary.tasks.values())
 
     @cached_property
+    def early_days(self) -> list[int]:
+        """Those with a session that lie long before enrolment, and count for nothing."""
+        return sorted({day for day in self._done if day < self.days.start})
+
+    @cached_property
+    def dropped_tasks(self) -> list[str]:
+        """Those that are more than a week late."""
+        late = []
+        for task, every in self.study.schedule.items():
+            done = self.summary.tasks[task].days if task in self.summary.tasks else []
+            last = next((day for day in reversed(done) if day <= self.today + 1), 0)
+            if max(last + every, self.days.start, self.study.asked_from(task)) + WEEK_DAYS < self.today:
+                late.append(task)
+        return late
+
+    @cached_property
     def state(self) -> str:
         row, study = self.row, self.study
         if not row.has_token:
@@ -130,25 +170,29 @@ class Person:
     def has_stopped(self) -> bool:
         """A link that has just been handed out gets some time."""
         if self.state in ("never connected", NEW_LINK):
-            return self.now - (self.row.revoked_at or self.row.enrolled_at) > GRACE_DAYS * DAY_SECONDS
+            return self.now - (self.row.linked_at or self.row.enrolled_at) > GRACE_DAYS * DAY_SECONDS
         return self.state in STOPPED
 
     @property
     def needs_call(self) -> bool:
         """A note answers a stop for a week."""
-        was_noted = bool(self.notes) and self.now - self.notes[0].written_at < WEEK_DAYS * DAY_SECONDS
-        return bool(self.open_flags) or (self.has_stopped and not was_noted)
+        return bool(self.open_flags) or (self.has_stopped and not self.was_noted)
 
     @property
-    def _first_whole_day(self) -> int:
-        return self.row.enrolled_at // DAY_SECONDS + 1
+    def was_noted(self) -> bool:
+        return bool(self.notes) and self.now - self.notes[0].written_at < WEEK_DAYS * DAY_SECONDS
 
     @property
     def _end(self) -> int:
         """The day from which nothing is due, or else tomorrow. No phone's clock can move it."""
         study = self.study
         closed = study.closed_at // DAY_SECONDS if study.closed_at else self.today + 1
-        return min(closed, self._first_whole_day + study.days) if study.days else closed
+        last_day = study.last_day(self.row.enrolled_at)
+        return min(closed, last_day + 1) if last_day else closed
+
+    @property
+    def _done(self) -> Iterator[int]:
+        return (day for task in self.summary.tasks.values() for day in task.days)
 
     @property
     def _is_silent(self) -> bool:
@@ -156,9 +200,9 @@ class Person:
 
     def _state_of_sessions(self) -> str:
         """A browser sends nothing between tasks, so silence counts only once a task is overdue."""
-        overdue_before = self.today - min(schedule(self.study).values()) - GRACE_DAYS
+        overdue_before = self.today - min(self.study.schedule.values()) - GRACE_DAYS
         if (self.last_day or self.row.enrolled_at // DAY_SECONDS) >= overdue_before:
-            return "active"
+            return "tasks dropped" if self.dropped_tasks else "active"
         last = max(self.summary.tasks.values(), key=lambda task: task.last_day, default=None)
         if last and last.last_reason and last.last_day >= overdue_before:
             return _FAULTS.get(last.last_reason, "unusable recordings")
@@ -205,9 +249,11 @@ def _query(study: Study, now: int) -> sa.Select:
     newest_first = records.c.period_start.desc(), records.c.reason.is_not(None)
     last = sa.select().where(their_records, records.c.period_start <= now).order_by(*newest_first).limit(1)
     end = records.c.period_start + records.c.period_hours * HOUR_SECONDS
+    # A link from before `issued_at` was kept is as old as the revocation of the one before it.
+    linked_at = sa.func.coalesce(tokens.c.issued_at, tokens.c.revoked_at)
     columns = {
         "has_token": sa.exists().where(their_tokens, tokens.c.revoked_at.is_(None)),
-        "revoked_at": sa.select(sa.func.max(tokens.c.revoked_at)).where(their_tokens).scalar_subquery(),
+        "linked_at": sa.select(sa.func.max(linked_at)).where(their_tokens).scalar_subquery(),
         "last_period_end": last.add_columns(end).scalar_subquery(),
         "last_reason": last.add_columns(records.c.reason).scalar_subquery(),
         "sent": sa.select(sa.func.count()).where(their_records).scalar_subquery()

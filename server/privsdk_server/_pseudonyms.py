@@ -1,39 +1,55 @@
 """Pseudonyms as people type and paste them. A stored one may be from before these rules."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
-from privsdk._core import PrivsdkError, Spellings, clean_name
+from privsdk._core import PrivsdkError, Spellings, clean_name, twin_key, unescape
+from privsdk_server._identifiers import identifier_in_pseudonym
 from privsdk_server._text import clean_label
 
 _SEPARATORS = {",": "a comma", "\u060c": "a comma", "\u3001": "a comma", ";": "a semicolon", "|": "a bar"}
 _HEADER_WORD = "(?:pseudonym|participant|subject|patient|speaker|study|record|code|name|number|no|p?id)s?"
 _HEADER = re.compile(rf"(?:{_HEADER_WORD}[\W_]*)+", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|итого|всего|合計|合计|mean|average|count|n(?= ?=))"
+    r"([ :=(]+(n ?= ?)?\d*\)?)?",
+    re.IGNORECASE,
+)
 _QUOTED = re.compile('["\u201c]([^"]+)["\u201d]')
 
 
-def parse_pseudonyms(texts: Iterable[str]) -> list[str]:
+def parse_pseudonyms(texts: Iterable[str], enrolled: Container[str] = ()) -> list[str]:
     """Return one clean pseudonym for each line of `texts` that is not empty."""
-    lines = [line for text in texts for line in text.splitlines() if clean_name(line)]
-    spellings, found = Spellings(), dict[str, None]()
-    for number, line in enumerate(lines, 1):
-        where = f"pseudonym {number}"
-        pseudonym = spellings.clean(_parse_line(line, where), where)
-        if pseudonym in found:
+    lines = [unescape(line.strip()) for text in texts for line in text.splitlines() if clean_name(line)]
+    return parse_placed({f"pseudonym {number}": line for number, line in enumerate(lines, 1)}, enrolled)
+
+
+def parse_placed(lines: Mapping[str, str], enrolled: Container[str]) -> list[str]:
+    """Each of `lines` is under the words that tell where it stands."""
+    spellings, found = Spellings(), dict[str, str]()
+    for where, line in lines.items():
+        pseudonym = _parse_line(line, where)
+        if pseudonym not in enrolled and (what := identifier_in_pseudonym(pseudonym)):
+            raise PrivsdkError(
+                f"{where}: looks like {what}; give a code that identifies nobody, such as P001"
+            )
+        if (pseudonym if pseudonym in enrolled else spellings.clean(pseudonym, where)) in found:
             raise PrivsdkError(f"{where}: {pseudonym} is in this list twice; give each person once")
-        found[pseudonym] = None
-    first, *codes = found or [""]
-    # In any language, a header is the one line without a number.
-    if len(codes) > 1 and re.fullmatch(r"[^\W\d]+[^\d]*", first) and all(map(_has_digit, codes)):
+        found[pseudonym] = where
+    # In any language, a header or a total is the one line without a number, above or below the others.
+    codes, plain = list(found), [pseudonym for pseudonym in found if re.fullmatch(r"[^\W\d]\D*", pseudonym)]
+    if len(codes) > 2 and plain in ([codes[0]], [codes[-1]]) and plain[0] not in enrolled:
+        what = "header" if plain[0] == codes[0] else "total"
         raise PrivsdkError(
-            f"pseudonym 1: {first!r} looks like a header; leave it out, or enrol that person by themselves"
+            f"{found[plain[0]]}: {plain[0]!r} looks like a {what}; "
+            "leave it out, or enrol that person by themselves"
         )
-    return list(found)
+    return codes
 
 
-def twin_key(pseudonym: str) -> str:
-    """Return what pseudonyms share if a reader would take them for one person's."""
-    return clean_name(pseudonym).casefold()
+def is_total(text: str) -> bool:
+    """Whether it heads a row that sums up a table."""
+    return bool(_TOTAL.fullmatch(clean_name(text)))
 
 
 def match_pseudonym(typed: str, enrolled: Mapping[str, str]) -> str:
@@ -59,6 +75,8 @@ def _parse_line(line: str, where: str) -> str:
     for separator, name in _SEPARATORS.items():
         if separator in pseudonym:
             raise PrivsdkError(f"{where}: holds {name}, like a list or several columns; {way_out}")
+    if is_total(pseudonym):
+        raise PrivsdkError(f"{where}: {pseudonym!r} looks like a total; leave it out")
     first, *others = pseudonym.split()
     if others and (_has_digit(first) or not any(map(str.isalnum, first))):
         raise PrivsdkError(

@@ -1,96 +1,108 @@
 """A table of participants, with each one's arm, site and covariates."""
 
-import json
 import re
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Collection, Container, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import sqlalchemy as sa
-
-from privsdk._core import PrivsdkError, read_table
-from privsdk_server._pseudonyms import parse_pseudonyms
-from privsdk_server._schema import participants
+from privsdk._core import PrivsdkError, is_missing, read_table
+from privsdk_server._identifiers import why_identifying
+from privsdk_server._pseudonyms import is_total, parse_placed
 from privsdk_server._text import clean_label
 
 MAX_ROWS = 10_000
 MAX_COVARIATES = 30
-_GROUPS = "arm", "site"
-_IDENTIFYING = re.compile(
-    r"((first|last|full|family|given|patient|participant)_?)?name|surname|e_?mail(_address)?|address"
-    r"|(tele)?phone(_number)?|mobile|dob|date_of_birth|birth_?(date|day)|mrn"
-)
+GROUPS = "arm", "site"
 _DECIMAL_COMMA = re.compile(r"-?\d+,(\d{1,2}|\d{4,})")
+
+Rows = Iterable[tuple[int, dict[str, str]]]
+"""Each row's number in the spreadsheet, and its cells by header."""
 
 
 @dataclass(frozen=True)
 class Roster:
-    columns: set[str]
+    columns: list[str]
     """Those that hold a value. The others are left as they are."""
     people: dict[str, dict[str, str]]
+    refused: dict[str, str]
+    """Why each further column cannot be taken, by its header. `people` has none of its values."""
 
+    @property
+    def covariates(self) -> list[str]:
+        return [name for name in self.columns if name not in GROUPS]
 
-def read_roster(path: Path) -> Roster:
-    names: dict[str, str] = {}
-    typed: list[str] = []
-    rows: list[dict[str, str]] = []
-    for line, cells in read_table(path, ["pseudonym"]):
-        where = f"{path}, line {line}"
-        if "pseudonym" not in cells:
-            raise PrivsdkError(f"{where}: has no pseudonym; give one, or remove the row")
-        if len(rows) == MAX_ROWS:
-            raise PrivsdkError(f"{path}: has more than {MAX_ROWS} rows; split it")
-        typed.append(cells.pop("pseudonym"))
-        for header in cells.keys() - names.keys():
-            names[header] = _column_name(header, path, set(names.values()))
-        rows.append({names[header]: _value(cell, f"{where}, {header}") for header, cell in cells.items()})
-    try:
-        pseudonyms = parse_pseudonyms(typed)
-    except PrivsdkError as error:
-        raise PrivsdkError(f"{path}: {error}") from error
-    if not rows or len(pseudonyms) != len(rows):
-        raise PrivsdkError(f"{path}: lacks pseudonyms; give one row for each person, below the header")
-    return Roster(set(names.values()), dict(zip(pseudonyms, rows, strict=True)))
-
-
-def assign(connection: sa.Connection, study: str, roster: Roster) -> None:
-    """Everyone in `roster` is enrolled. `Control` joins an arm named `control`."""
-    rows = connection.execute(sa.select(participants).filter_by(study_id=study, withdrawn_at=None)).all()
-    kept = [row for row in rows if row.pseudonym not in roster.people]
-    spellings = {
-        group: {name.casefold(): name for row in kept if (name := getattr(row, group))} for group in _GROUPS
-    }
-    by_pseudonym = {row.pseudonym: row for row in rows}
-    for pseudonym, cells in roster.people.items():
-        row = by_pseudonym[pseudonym]
-        before = json.loads(row.covariates or "{}") | {group: getattr(row, group) for group in _GROUPS}
-        values = {name: value for name, value in before.items() if name not in roster.columns} | cells
-        groups = {group: values.pop(group, None) for group in _GROUPS}
-        groups = {
-            group: name and spellings[group].setdefault(name.casefold(), name)
-            for group, name in groups.items()
+    def taking(self, confirmed: Collection[str]) -> "Roster":
+        """Keep the arm, the site and these covariates. Nothing else is ever stored."""
+        names = [_column_name(header) for header in confirmed]
+        refused = {_column_name(header): why for header, why in self.refused.items()}
+        for header, name in zip(confirmed, names, strict=True):
+            if name not in self.columns:
+                why = refused.get(name, "the table has no value under that header")
+                raise PrivsdkError(f"the column {header!r} cannot be taken, as {why}; leave it out")
+        columns = [name for name in self.columns if name in (*GROUPS, *names)]
+        if len(set(columns) - set(GROUPS)) > MAX_COVARIATES:
+            raise PrivsdkError(f"that is more than {MAX_COVARIATES} covariates; choose fewer")
+        people = {
+            pseudonym: {name: value for name, value in cells.items() if name in columns}
+            for pseudonym, cells in self.people.items()
         }
-        connection.execute(
-            participants.update()
-            .filter_by(id=row.id, withdrawn_at=None)
-            .values(**groups, covariates=json.dumps(values))
+        return replace(self, columns=columns, people=people)
+
+
+def read_roster(path: Path, enrolled: Container[str]) -> Roster:
+    return parse_roster(read_table(path, ["pseudonym"]), str(path), enrolled)
+
+
+def parse_roster(rows: Rows, source: str, enrolled: Container[str]) -> Roster:
+    placed: dict[str, dict[str, str]] = {}
+    for number, cells in rows:
+        if "pseudonym" not in cells and not any(map(is_total, cells.values())):
+            raise PrivsdkError(f"{source}, row {number}: has no pseudonym; give one, or remove the row")
+        if len(placed) == MAX_ROWS:
+            raise PrivsdkError(f"{source}: has more than {MAX_ROWS} rows; split it")
+        if "pseudonym" in cells and not is_total(cells["pseudonym"]):
+            placed[f"{source}, row {number}"] = dict(cells)
+    if not placed:
+        raise PrivsdkError(f"{source}: lacks pseudonyms; give one row for each person, below the header")
+    pseudonyms = parse_placed({where: cells.pop("pseudonym") for where, cells in placed.items()}, enrolled)
+    columns: dict[str, dict[str, str]] = {}
+    refused = {}
+    for header in dict.fromkeys(header for cells in placed.values() for header in cells):
+        name, cells = (
+            _column_name(header),
+            {where: row[header] for where, row in placed.items() if header in row},
         )
+        try:
+            if not name or name in (*columns, "pseudonym"):
+                raise PrivsdkError("it needs a name of its own in the letters a to z")
+            columns[name] = _values(name, cells)
+        except PrivsdkError as error:
+            if name in GROUPS:
+                raise PrivsdkError(f"{source}: the column {header!r} cannot be taken, as {error}") from error
+            refused[header] = str(error)
+    people = {
+        pseudonym: {name: values[where] for name, values in columns.items() if where in values}
+        for pseudonym, where in zip(pseudonyms, placed, strict=True)
+    }
+    return Roster(list(columns), people, refused)
 
 
-def _column_name(header: str, path: Path, taken: set[str]) -> str:
+def _column_name(header: str) -> str:
     """Return a name that R and REDCap accept."""
     letters = "".join(
         char for char in unicodedata.normalize("NFKD", header.casefold()) if not unicodedata.combining(char)
     )
-    name = "_".join(re.findall("[a-z0-9]+", letters))[:40]
-    if _IDENTIFYING.fullmatch(name):
-        raise PrivsdkError(f"{path}: the column {header!r} would identify people; remove it")
-    if not name or name in taken:
-        raise PrivsdkError(f"{path}: the column {header!r} needs a name of its own in the letters a to z")
-    if name not in _GROUPS and len(taken - set(_GROUPS)) == MAX_COVARIATES:
-        raise PrivsdkError(f"{path}: has more than {MAX_COVARIATES} covariates; remove some")
-    return name
+    return "_".join(re.findall("[a-z0-9]+", letters))[:40]
 
 
-def _value(cell: str, where: str) -> str:
-    return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else clean_label(cell, where)
+def _values(name: str, cells: dict[str, str]) -> dict[str, str]:
+    """`cells` are one column's, each under the words that tell where it stands."""
+    values = {
+        where: cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else clean_label(cell, where)
+        for where, cell in cells.items()
+    }
+    known = [value for value in values.values() if not is_missing(value)]
+    if why := why_identifying(name, known, is_group=name in GROUPS):
+        raise PrivsdkError(f"{why}, and would identify people")
+    return values

@@ -90,6 +90,7 @@ studies = sa.Table(
     sa.Column("closed_at", sa.BigInteger),
     # Of the form that created it, which creates no second one.
     sa.Column("form_hash", sa.String(64)),
+    sa.Column("task_history", sa.Text, nullable=False, server_default="[]"),
 )
 
 members = sa.Table(
@@ -113,7 +114,17 @@ participants = sa.Table(
     sa.Column("covariates", sa.Text),
     sa.Column("device_state", sa.Text),
     sa.Column("summary", sa.Text),
+    # A random id from the latest upload, until `summary` has caught up with it.
+    sa.Column("pending", sa.String(32)),
     sa.UniqueConstraint("study_id", "pseudonym"),
+)
+
+# Nothing ties a row to a participant.
+withdrawn_pseudonyms = sa.Table(
+    "withdrawn_pseudonyms",
+    metadata,
+    _reference("studies", primary_key=True),
+    sa.Column("hash", sa.String(64), primary_key=True),
 )
 
 tokens = sa.Table(
@@ -123,6 +134,7 @@ tokens = sa.Table(
     _reference("participants"),
     sa.Column("consent", sa.Text, nullable=False),
     sa.Column("revoked_at", sa.BigInteger),
+    sa.Column("issued_at", sa.BigInteger),
     sa.Index("tokens_by_participant", "participant_id"),
 )
 
@@ -162,6 +174,7 @@ session_records = sa.Table(
     sa.Column("needed", sa.Integer),
     sa.Column("conditions_changed", sa.Boolean),
     sa.Column("change", sa.LargeBinary),
+    # Null until the session has been judged.
     sa.Column("lasting", sa.Text),
     sa.Column("content", sa.Text, nullable=False),
     sa.Index("session_records_by_time", "participant_id", "day", "position", "id"),

@@ -1,12 +1,12 @@
 """What a study of change asks its participants to say."""
 
-import tomllib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from privsdk._core import PrivsdkError, StudyTask, read_utf8
+from privsdk._core import PrivsdkError, StudyTask, clean_name, read_toml
 from privsdk_server._errors import InvalidField
 from privsdk_server._text import clean_label, clean_paragraphs
 
@@ -24,6 +24,29 @@ _PROMPTS = {
     "vowel": "Take a deep breath, then say “aah” on one steady note for as long as you comfortably can.",
 }
 _SECONDS = {"reading": 60, "speech": 60, "vowel": 30}
+
+
+class KnownTask(BaseModel):
+    """One that a study has or has had. Phones keep its baseline under its name."""
+
+    task: StudyTask
+    asked_from: int = 0
+    """The day after it was last added."""
+
+
+def check_unchanged(task: StudyTask, before: StudyTask, number: int) -> None:
+    """Refuse what would compare people with a baseline of other speech."""
+    way_out = "give the task a new name, which starts a new baseline"
+    if task.kind != before.kind:
+        raise InvalidField("kind", f"phones hold baselines of the old one; {way_out}", task=number)
+    if _words(task.prompt) != _words(before.prompt):
+        cause = f"other words would show as a change in everyone; keep the old ones, or {way_out}"
+        raise InvalidField("prompt", cause, task=number)
+
+
+def _words(prompt: str) -> str:
+    kept = (char for char in clean_name(prompt).casefold() if unicodedata.category(char)[0] in "LMN")
+    return "".join(kept)
 
 
 def parse_tasks(entries: Iterable[Mapping[str, object]]) -> list[StudyTask]:
@@ -48,10 +71,7 @@ def default_tasks() -> list[StudyTask]:
 
 def read_tasks(path: Path) -> list[StudyTask]:
     """Read a TOML file of `[[task]]` tables."""
-    try:
-        content = tomllib.loads(read_utf8(path))
-    except tomllib.TOMLDecodeError as error:
-        raise PrivsdkError(f"{path}: is not TOML ({error})") from error
+    content = read_toml(path)
     entries = content.pop("task", [])
     if content or not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise PrivsdkError(f"{path}: holds something else than tasks; start each with the line [[task]]")

@@ -1,6 +1,6 @@
 """Withdrawing and revoking, in a way that outlives the database.
 
-Each act first leaves an empty file in a folder, named by a random id or a token's hash. Replaying the folder
+Each act first leaves an empty file in a folder, named by a random id or a hash. Replaying the folder
 repeats every act on a database that came from an older backup. Empty files cannot be half written, and the
 folders of several machines merge by copying.
 
@@ -8,16 +8,19 @@ A wrong folder would pass for one in which nobody has withdrawn. So a database a
 id from the first start on, and neither is used without the other.
 """
 
+import hmac
 import os
 import re
+import sys
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from privsdk._core import PrivsdkError
-from privsdk_server._database import Database
+from privsdk._core import PrivsdkError, twin_key
+from privsdk_server._database import Database, upsert
 from privsdk_server._schema import (
     KEPT_AT_WITHDRAWAL,
     PERSONAL_TABLES,
@@ -28,6 +31,7 @@ from privsdk_server._schema import (
     studies,
     tokens,
     withdrawal_folder,
+    withdrawn_pseudonyms,
 )
 from privsdk_server._secrets import new_id
 
@@ -47,6 +51,8 @@ class Withdrawals:
     def withdraw(self, participant: str) -> None:
         """Delete all that is known of the participant. Their tokens stay, to be told so."""
         self.check()
+        with self._database.read() as connection:
+            self._mark("pseudonym", _pseudonym_marks(connection, participant))
         self._mark("participant", {participant})
         self._erase(participant)
         self._database.scrub()
@@ -84,6 +90,7 @@ class Withdrawals:
             self._erase(participant)
         with self._database.write() as connection:
             revoke_tokens(connection, revived_tokens)
+            _remember_pseudonyms(connection, marks["pseudonym"])
         return len(revived)
 
     def check(self) -> None:
@@ -121,6 +128,8 @@ class Withdrawals:
             self._mark("participant", set(connection.scalars(withdrawn)))
             revoked = sa.select(tokens.c.hash).where(tokens.c.revoked_at.is_not(None))
             self._mark("token", set(connection.scalars(revoked)))
+            remembered = connection.execute(withdrawn_pseudonyms.select())
+            self._mark("pseudonym", {row.study_id + row.hash for row in remembered})
 
     def _is_anothers(self) -> bool:
         """Whether some database owns the folder, and it names nothing of this one, which has been served."""
@@ -133,6 +142,7 @@ class Withdrawals:
 
     def _erase(self, participant: str) -> None:
         with self._database.erasing() as connection:
+            _remember_pseudonyms(connection, _pseudonym_marks(connection, participant))
             _erase_people(connection, participants.c.id == participant)
 
     def _erase_study(self, study: str) -> None:
@@ -141,7 +151,7 @@ class Withdrawals:
             _erase_people(connection, participants.c.study_id == study)
             people = sa.select(participants.c.id).filter_by(study_id=study)
             connection.execute(tokens.delete().where(tokens.c.participant_id.in_(people)))
-            for table in (participants, members):
+            for table in (participants, members, withdrawn_pseudonyms):
                 connection.execute(table.delete().filter_by(study_id=study))
             connection.execute(studies.delete().filter_by(id=study))
             connection.execute(models.delete().filter_by(id=model))
@@ -155,12 +165,7 @@ class Withdrawals:
             for name in [_SIGN, *names]:
                 if not _holds(self.folder, name):
                     (self.folder / name).touch()
-            if os.name == "posix":
-                descriptor = os.open(self.folder, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+            _sync(self.folder)
         except OSError as error:
             raise self._refusal("write", error) from error
 
@@ -171,7 +176,7 @@ class Withdrawals:
             raise self._refusal("read", error) from error
         if _SIGN not in names:
             raise PrivsdkError(f"{self.folder}: is not a server's folder of withdrawals; check --withdrawals")
-        marks: dict[str, set[str]] = {"participant": set(), "token": set(), "study": set()}
+        marks: dict[str, set[str]] = {kind: set() for kind in ("participant", "pseudonym", "token", "study")}
         for match in filter(None, map(_MARK.match, names)):
             version, kind, name = match.groups()
             if version != "1" or kind not in marks:
@@ -214,6 +219,28 @@ def lacks_its_past(database: Database, folder: Path) -> bool:
     return not _holds(folder, _SIGN) and _was_served(database)
 
 
+def pseudonym_hash(study: str, model_key: str, pseudonym: str) -> str:
+    """Return what is kept of someone who withdrew, so that the same table cannot enrol them again.
+
+    Pseudonyms are easy to guess. The key of the study's model is random and only in the database, so the
+    folder alone gives none away.
+    """
+    return hmac.new(model_key.encode(), f"{study} {twin_key(pseudonym)}".encode(), "sha256").hexdigest()
+
+
+def _pseudonym_marks(connection: sa.Connection, participant: str) -> set[str]:
+    """A mark is the study's id and then the hash. Someone who has withdrawn already gives none."""
+    query = sa.select(studies.c.id, studies.c.model_id, participants.c.pseudonym).join(participants)
+    rows = connection.execute(query.where(participants.c.id == participant))
+    return {row.id + pseudonym_hash(*row) for row in rows if row.pseudonym}
+
+
+def _remember_pseudonyms(connection: sa.Connection, marks: set[str]) -> None:
+    known = set(connection.scalars(sa.select(studies.c.id)))
+    if rows := [{"study_id": mark[:32], "hash": mark[32:]} for mark in marks if mark[:32] in known]:
+        connection.execute(upsert(connection, withdrawn_pseudonyms).on_conflict_do_nothing(), rows)
+
+
 def token_hashes(connection: sa.Connection, participant: str) -> set[str]:
     return set(connection.scalars(sa.select(tokens.c.hash).where(tokens.c.participant_id == participant)))
 
@@ -243,6 +270,22 @@ def _was_served(database: Database) -> bool:
     used = participants.c.heartbeat_at.is_not(None) | participants.c.withdrawn_at.is_not(None)
     with database.read() as connection:
         return connection.execute(sa.select(participants.c.id).where(used).limit(1)).first() is not None
+
+
+def _sync(folder: Path) -> None:
+    if os.name != "posix":
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+        if sys.platform == "darwin":
+            import fcntl
+
+            # There, fsync leaves the write in the drive's cache. A network share may offer nothing more.
+            with suppress(OSError):
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    finally:
+        os.close(descriptor)
 
 
 def _holds(folder: Path, name: str) -> bool:

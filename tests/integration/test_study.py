@@ -65,16 +65,17 @@ def test_a_change_in_the_voice_reaches_the_export_and_the_baseline_does_not(worl
         assert cell == "" if value is None else float(cell) == pytest.approx(value, abs=0.002)
 
 
-def test_a_new_phone_is_a_new_baseline_and_the_old_link_says_it_is_revoked(world, recording):
+def test_a_new_phone_is_a_new_baseline_and_the_old_link_says_it_is_replaced(world, recording):
     study, old = world.add_study("--level", "measures", "--baseline", 3), world.device("old")
     link = world.link(study)
     assert "identify a voice" in old("study", "enrol", link, "--yes").out
-    old("study", "queue", *map(recording, range(4)), "--task", "speech")
+    for day in range(4):
+        old("study", "queue", recording(day), "--task", "speech")
+        world.next_day()
     old("upload")
-    world.next_day()
     new, new_link = world.device("new"), world.link(study, "new-link")
-    assert new("study", "enrol", link, "--yes", ok=False).refused("revoked")
-    assert old("upload", ok=False).refused("revoked")
+    assert new("study", "enrol", link, "--yes", ok=False).refused("newer link")
+    assert old("upload", ok=False).refused("newer link")
     new("study", "enrol", new_link, "--yes")
     new("study", "queue", recording(4, 1.4), "--task", "speech")
     new("upload")
@@ -101,10 +102,10 @@ def test_listening_and_a_prompted_task_arrive_apart(world, tmp_path, monkeypatch
 
 
 def test_with_noise_each_period_gives_one_row_after_its_end(world, recording):
-    study, phone = join(world, *CHANGE, "--epsilon", 100, "--budget", 300, "--period-hours", 24)
+    study, phone = join(world, *CHANGE, "--epsilon", 100, "--budget", 500, "--period-hours", 24)
     start, researcher = time.time() // DAY * DAY, world.site.sign_in
     assert "budget spent" not in researcher().get(f"/studies/{study}").text.lower()
-    for files in ([recording(day) for day in range(3)], [], [recording(4, 1.4)]):
+    for files in ([recording(0)], [recording(1)], [recording(2)], [], [recording(4, 1.4)]):
         if files:
             phone("study", "queue", *files, "--task", "reading")
         world.wait_for_the_servers_clock()
@@ -116,24 +117,26 @@ def test_with_noise_each_period_gives_one_row_after_its_end(world, recording):
     assert "budget spent" in researcher().get(f"/studies/{study}").text.lower()
 
     rows = world.export(study)
-    days = [time.strftime("%Y-%m-%d", time.gmtime(start + day * DAY)) for day in range(3)]
+    days = [time.strftime("%Y-%m-%d", time.gmtime(start + day * DAY)) for day in range(5)]
     assert [row["period_start"][:10] for row in rows] == days and not {"task", "distance"} & set(rows[0])
-    filling, empty, changed = np.array([[float(row[f"{name}_change"]) for name in NAMES] for row in rows])
+    *filling, empty, changed = np.array([[float(row[f"{name}_change"]) for name in NAMES] for row in rows])
     # The noise cannot be seeded, so the bounds are wide. Alone it sums to about 3.6, and the change to 10.
     deviation = noise_deviation(100, 10)
-    assert deviation / 5 < np.abs([filling, empty]).mean() < 2 * deviation
+    assert deviation / 5 < np.abs([*filling, empty]).mean() < 2 * deviation
     assert np.abs(changed).sum() > 6
 
 
-def test_a_closed_study_takes_nothing_and_a_withdrawal_empties_both_sides(world, recording, tmp_path):
+def test_a_closed_study_takes_nothing_new_and_a_withdrawal_empties_both_sides(world, recording, tmp_path):
     study, phone = join(world, *CHANGE)
     phone("study", "queue", recording(0), "--task", "reading")
     phone("upload")
     phone("study", "queue", recording(1), "--task", "reading")
     world.admin("edit-study", study, "--close")
-    assert phone("upload", ok=False).refused("closed")
+    assert "Sent 1 record" in phone("upload").out and len(world.export(study)) == 2
     assert phone("study", "queue", recording(2), "--task", "reading", ok=False).refused("closed")
     world.admin("edit-study", study, "--reopen", "--name", "Second year")
+    phone("upload")
+    phone("study", "queue", recording(2), "--task", "reading")
     assert "Sent 1 record to Second year" in phone("upload").out
 
     baseline = world.export(study)[0]["baseline"].encode()

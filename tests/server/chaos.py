@@ -86,7 +86,7 @@ def run_server(folder, location, port, planted):
 def enrol(folder, location, port):
     with open_database(location, create=True) as database, database.write() as connection:
         researcher = _accounts.add_researcher(connection, "alice", "a long enough password")
-        settings = _studies.parse_settings(name="Chaos", consent="1")
+        settings = _studies.parse_settings(name="Chaos", consent="1", level="unordered")
         study = _studies.find_study(
             connection, _studies.add_study(connection, researcher, settings, load_model()), None
         )

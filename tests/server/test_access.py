@@ -8,7 +8,7 @@ from privsdk_server._app import STUDY_ROUTERS
 from privsdk_server._schema import participants, records, researchers, sessions, studies
 from privsdk_server._web import home
 
-from .world import MODEL, PASSWORD, Site, bearer, client, links_in, record
+from .world import MODEL, PASSWORD, Site, bearer, client, hidden_fields, links_in, record
 
 MODEL_FILES = ("model.json", "extractor.onnx", "head.onnx")
 
@@ -25,7 +25,7 @@ def test_a_participants_token_opens_no_page(sqlite_site):
     headers = bearer(link) | {"Cookie": f"privsdk_session={link.token}"}
     for method, path in requests_of([home.router, *STUDY_ROUTERS], link):
         answer = sqlite_site.http.request(method, path, headers=headers)
-        assert (answer.status_code, answer.headers["Location"], answer.text) == (303, "/sign-in", "")
+        assert (answer.status_code, answer.next_request.url.path, answer.text) == (303, "/sign-in", "")
     assert sqlite_site.http.get("/v1/records", headers=headers).status_code == 405
 
 
@@ -66,6 +66,21 @@ def test_a_session_needs_the_password_and_ends(site):
     with site.database.write() as connection:
         connection.execute(sessions.update().values(expires_at=int(time.time())))
     assert expired.get("/").status_code == 303
+
+
+def test_signing_in_leads_to_the_page_that_was_asked_for(sqlite_site):
+    http, wanted = sqlite_site.http, f"/studies/{sqlite_site.add_study().id}?search=a+b&show=call"
+    form = hidden_fields(http.get(wanted, follow_redirects=True)) | {"name": "alice"}
+    form |= hidden_fields(http.post("/sign-in", data=form | {"password": "wrong"})) | {"password": PASSWORD}
+    assert http.post("/sign-in", data=form).headers["Location"] == wanted
+    for other in ("//example.org", "https://example.org", "/\\example.org", "/a\r\nb"):
+        assert http.post("/sign-in", data=form | {"next": other}).headers["Location"] == "/"
+
+
+def test_the_address_of_every_form_opens_a_page(sqlite_site):
+    link, alice = sqlite_site.enrol(), sqlite_site.sign_in()
+    for _, path in requests_of([home.router, *STUDY_ROUTERS], link):
+        assert alice.get(path, follow_redirects=True).is_success, path
 
 
 def test_guessing_passwords_is_slowed(sqlite_site):
@@ -131,7 +146,8 @@ def test_a_registered_model_is_checked_and_stays_its_owners(site):
     assert "head.onnx is missing" in register(**{"head.onnx": None}).text
     assert "Error: model.json: is not JSON" in register(**{"model.json": b"{"}).text
     assert "basis" in register(**card(sealing=MODEL.card.sealing.model_copy(update={"basis": [[1.0]]}))).text
-    assert register(**card(id="own-1")).status_code == register(**card(id="own-1")).status_code == 303
+    first, second = (alice.get(register(**card(id="own-1")).headers["Location"]).text for _ in range(2))
+    assert "is registered" in first and "in the list already" in second
     (key,) = re.findall(r'value="(\w+)" *data-own>own-1', alice.get("/new-study").text)
     assert "own-1" not in bob.get("/").text
     form = {"name": "Own", "consent": "1"}

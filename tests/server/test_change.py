@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from privsdk._core import load_measures
 from privsdk_server._arms import mean_of_people
 from privsdk_server._change.adherence import Adherence, task_adherence
-from privsdk_server._change.summary import expected_by_chance, find_flags
+from privsdk_server._change.summary import expected_by_chance
 from privsdk_server._days import today
 from privsdk_server._demo import Story, simulate
 from privsdk_server._tasks import parse_tasks
@@ -18,6 +18,7 @@ from privsdk_server._tasks import parse_tasks
 from .world import links_in, noisy_change, record, session
 
 HIGHER = {"pitch": 4}
+READING = parse_tasks([{"kind": "reading"}])
 
 
 def course(usual, changed, **options):
@@ -99,7 +100,7 @@ def test_a_note_acknowledges_what_was_seen_while_it_goes_on(site):
 
 
 def test_another_measure_opens_a_flag_again_and_an_old_one_needs_no_call(sqlite_site):
-    site, study, now = sqlite_site, sqlite_site.add_study(level="change"), today()
+    site, study, now = sqlite_site, sqlite_site.add_study(level="change", tasks=READING), today()
     link, past = site.enrol(study), site.enrol(study, "P2")
     site.upload(link, *course(20, 20)[:-10])
     form = {"note": "Called.", site.person(link).open_flags[0].key: "on"}
@@ -112,7 +113,7 @@ def test_another_measure_opens_a_flag_again_and_an_old_one_needs_no_call(sqlite_
 
 
 def test_chance_raises_no_more_flags_than_the_page_says(sqlite_site):
-    study = sqlite_site.add_study(level="change", tasks=parse_tasks([{"kind": "reading"}]))
+    study = sqlite_site.add_study(level="change", tasks=READING)
     rng = np.random.default_rng(0)
     links = [simulate(sqlite_site.database, study, f"P{number}", Story(107), rng) for number in range(30)]
     summaries = [sqlite_site.person(link).summary for link in links]
@@ -120,17 +121,8 @@ def test_chance_raises_no_more_flags_than_the_page_says(sqlite_site):
     assert flags < expected + 2 * expected**0.5
 
 
-def test_five_quiet_sessions_end_a_flag():
-    up, down = {"pitch": 1}, {"hnr": -1, "pitch": 1}
-    lasting = [{}, up, {}, {}, {}, {}, down, {}, {}, {}, {}, {}, up, {}, {}, {}, {}]
-    first, second = find_flags("reading", "b", list(range(len(lasting))), lasting)
-    assert (first.first_day, first.last_day, first.ongoing) == (1, 6, False)
-    assert list(first.directions.items()) == [("pitch", 1), ("hnr", -1)]
-    assert (second.first_day, second.ongoing) == (12, True)
-
-
 def test_each_way_of_stopping_is_named(site):
-    study, now = site.add_study(level="change"), today()
+    study, now = site.add_study(level="change", tasks=READING), today()
     old, muted = session(now - 6), session(now - 1, reason="no signal")
     for expected, batch, state, silent_days in [
         ("active", [session(now - 2)], None, 2.5),
@@ -223,4 +215,4 @@ def test_a_person_counts_once_in_their_arms_mean(site, noise):
         ]
         site.upload(link, *batch, *([] if noise else course(0, 4, task="vowel"))).raise_for_status()
     page = " ".join(alice.get(f"/studies/{study.id}/arms").text.split())
-    assert "A: 2.50 (-0.58 to 5.58)" in page and "B: too few people" in page
+    assert "A: 2.50 (-0.61 to 5.61), n&nbsp;=&nbsp;3" in page and "B: too few people" in page

@@ -30,7 +30,9 @@ def test_accounts_and_sharing(admin, sqlite_site):
 
 
 def test_a_study_with_noise_states_its_cost(admin):
-    result = admin(*STUDY, "--epsilon", 0.5, "--budget", 45, "--cohort", 200, "--clip", 0.25)
+    result = admin(
+        *STUDY, "--epsilon", 0.5, "--budget", 45, "--cohort", 200, "--level", "pooled", "--clip", 0.25
+    )
     assert "Total epsilon 45 for each person: 90 x 0.5" in result.err and "200 people" in result.err
     link = parse_link(admin("enrol", result.out.strip(), "P1", "--url", "https://example.org/voice/").out)
     assert (link.server, link.level, link.period, link.clip) == (
@@ -46,6 +48,11 @@ def test_settings_that_a_phone_could_not_follow(admin):
     for flags, cause in [
         (("--epsilon", 1), "go together"),
         (("--epsilon", 2, "--budget", 1), "does not cover"),
+        (("--model", "paper"), "--allow-unsealed"),
+        (("--days", 7), "ends inside the baseline"),
+        (("--days", 10, "--baseline", 10, "--level", "measures"), "ends inside the baseline"),
+        (("--epsilon", 1, "--budget", 7), "spent inside the baseline"),
+        (("--epsilon", 1, "--budget", 100, "--period-hours", 1), "spent inside the baseline"),
         ((*noise, "--model", "paper"), "not sealed"),
         ((*noise, "--level", "ordered"), "pooled"),
         (("--period-hours", 1), "epsilon"),
@@ -62,7 +69,7 @@ def test_export_and_enrol_refuse_bad_input(admin, sqlite_site):
     assert admin("enrol", link.study, "P2", "--url", "http://example.org").refused("HTTPS")
     assert admin("enrol", link.study, "P2", "P001").refused("P001", "already")
     assert admin("export", "typo", "-o", "out.csv").refused("no such study")
-    assert admin("export", link.study, "-o", sqlite_site.location).refused("is the database")
+    assert admin("export", link.study, "-o", sqlite_site.location).refused(sqlite_site.location)
     assert admin("export", link.study, "-o", "out.csv").status == 0
     assert read_csv(Path("out.csv").read_bytes()) == sqlite_site.export(link.study)
 

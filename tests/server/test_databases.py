@@ -40,6 +40,11 @@ def test_a_narrow_encoding_is_refused_unless_it_holds_a_study_already(in_encodin
         assert [site.upload(link, record(task=task)).status_code for task in ("é", "朗读")] == [200, 503]
 
 
+def test_a_commit_reaches_the_disk_on_macos_too(sqlite_site):
+    with sqlite_site.database.read() as connection:
+        assert connection.exec_driver_sql("PRAGMA fullfsync").scalar() == 1
+
+
 def test_a_sqlite_that_is_too_old_is_named(privsdk, monkeypatch):
     monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 22, 0))
     monkeypatch.setattr("sqlite3.sqlite_version", "3.22.0")

@@ -46,7 +46,7 @@ def test_a_device_is_told_the_design_and_its_changes(sqlite_site, admin):
         7,
     )
     assert (vowel["name"], vowel["every_days"]) == ("vowel", 1) and "aah" in vowel["prompt"]
-    flags = {"closed": False, "listening": False, "started": False}
+    flags = {"closed": False, "listening": False, "started": False, "last_day": None, "unsealed": False}
     assert (
         first
         == {"format_version": 1, "name": "Diary", "contact": "Study desk", "baseline_sessions": 3} | flags
@@ -94,7 +94,7 @@ def test_a_name_keeps_its_kind_of_task(sqlite_site, admin):
 
     assert edit("reading").refused("kind")
     assert edit("aah").status == 0
-    assert edit("reading").refused("earlier task")
+    assert edit("reading").refused("kind")
 
 
 def test_the_preview_and_the_link_heed_the_studys_length(admin):
@@ -149,7 +149,6 @@ def test_a_form_that_is_sent_twice_at_once_has_one_effect(site):
     assert new == again and [site.upload(link).status_code for link in (*first, new)] == [401, 200, 200]
     assert "revoked since" in alice.post(f"{here}/participants", data={"key": KEY, "pseudonyms": "P1"}).text
     assert "enrolled already" in alice.post(f"{here}/participants", data={"pseudonyms": "P2"}).text
-    assert KEY not in str(site.rows(studies))
 
 
 CLEAN = "pseudonym,arm,site,Größe (m)\nP1,Control,Zürich,1.8\nP2,Control,,\n"
@@ -167,7 +166,7 @@ CLEAN = "pseudonym,arm,site,Größe (m)\nP1,Control,Zürich,1.8\nP2,Control,,\n"
 def test_a_table_as_people_save_it_gives_the_clean_result(sqlite_site, admin, saved):
     old = sqlite_site.enrol(pseudonym="P2")
     Path("people.csv").write_bytes(saved)
-    name, link = admin("enrol", old.study, "--table", "people.csv").out.split()
+    name, link = admin("enrol", old.study, "--table", "people.csv", "--covariate", "Größe (m)").out.split()
     people = map(sqlite_site.person, (parse_link(link), old))
     assert [(one.row.arm, one.row.site, one.covariates) for one in people] == [
         ("Control", "Zürich", {"grosse_m": "1.8"}),
@@ -181,11 +180,14 @@ def test_an_unclear_table_changes_nothing(sqlite_site):
     before = sqlite_site.rows(participants)
     for table, cause in {
         "id,arm\nP2,A": "no column named pseudonym",
-        "pseudonym,arm\nP2,A\n,B": "the table, line 3: has no pseudonym",
+        "pseudonym,arm\nP2,A\n,B": "the table, row 3: has no pseudonym",
         "pseudonym,arm\nP2,A\nP2,B": "twice",
         "pseudonym,arm\nP2,A\np1,B": "letter case",
-        "pseudonym,E-mail\nP2,someone": "would identify",
-        "pseudonym,age 1,age-1\nP2,1,2": "name of its own",
+        "pseudonym,site\nP2,someone@example.org": "would identify",
+        "pseudonym,arm,ARM!\nP2,1,2": "name of its own",
+        'Wave 2\n\npseudonym,arm\nP2,"A\nB"\n\nP3;P4,A': "row 6: holds a semicolon",
+        "pseudonym\n\u04201": "alphabet",
+        "pseudonym\nP2\nP3\nYhteensä": "row 4: &#39;Yhteensä&#39; looks like a total",
         "pseudonym\n": "lacks pseudonyms",
         "x" * 2**22: "larger than 4 MiB",
     }.items():

@@ -1,16 +1,17 @@
 import json
 import re
+from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from privsdk._core import load_measures, load_model
-from privsdk_server._spreadsheet import as_text
+from privsdk._core.records.record import Missing
+from privsdk_server._schema import participants
 
-from .world import MODEL, links_in, noisy_change, read_csv, record, session, speech
+from .world import MODEL, confirm, links_in, noisy_change, read_csv, record, send_table, session, speech
 
 
 def test_each_kind_of_record_is_exported_as_what_it_is(site):
@@ -62,40 +63,55 @@ def test_a_long_export_has_every_record_once(site):
     assert sorted(row["record_id"].lstrip("'") for row in site.export(link.study)) == site.stored_ids()
 
 
-def test_text_stays_text_in_a_spreadsheet():
-    formulas = ["=A1", "+A1", "-A1", "@SUM(A1)", " =A1", "\t=A1", "\uff1dA1", "'quoted"]
-    values = [
+def test_only_what_a_spreadsheet_would_harm_is_escaped(sqlite_site):
+    study = sqlite_site.add_study(level="change")
+    for pseudonym in ("1001", "01-001", "007", "=A1"):
+        sqlite_site.upload(sqlite_site.enrol(study, pseudonym), session(20_000))
+    assert [row["pseudonym"] for row in sqlite_site.export(study.id)] == ["'007", "01-001", "1001", "'=A1"]
+    alice, again = sqlite_site.sign_in(), sqlite_site.add_study()
+    alice.post(f"/studies/{again.id}/participants", data={"pseudonyms": "'007\n'1001"})
+    assert {row.pseudonym for row in sqlite_site.rows(participants) if row.study_id == again.id} == {
         "007",
-        "1e5",
-        "1,5",
-        "1-2",
-        "12:30",
-        "9 pm",
-        "MAR1",
-        "1-Sept",
-        "Jan 5, 2026",
-        "TRUE",
-        "50%",
-        "$5",
-    ]
-    assert [as_text(text) for text in formulas + values] == [f"'{text}" for text in formulas + values]
-    for plain in ("P001", "read aloud", "v1", "3f9a", "Marta", "Zoë", "a;b"):
-        assert as_text(plain) == plain
-    assert as_text("a;=A1") == "a;'=A1"
+        "1001",
+    }
 
 
-@settings(derandomize=True, database=None, deadline=None)
-@given(st.text("a1;='\"+-@ ", min_size=1))
-def test_the_documented_rule_gives_the_text_back(text):
-    cell = as_text(text)
-    assert re.sub("(^|;)'", r"\1", cell) == text
-    assert not any(part.lstrip(' "').startswith(tuple("=+-@")) for part in cell.split(";"))
+@pytest.mark.parametrize("level", ["change", "unordered"])
+def test_a_table_fits_redcap_and_stata_and_its_dictionary_explains_it(sqlite_site, admin, level):
+    link = sqlite_site.enrol(sqlite_site.add_study(level=level))
+    sqlite_site.upload(link, session(20_000) if level == "change" else record())
+    long = [f"months since the first symptom of the {side} side" for side in ("left", "right")]
+    Path("people.csv").write_text(f"pseudonym,{','.join(long)}\nP001,3,4\n")
+    admin("enrol", link.study, "--table", "people.csv", "--covariate", long[0], "--covariate", long[1])
+    (row,) = sqlite_site.export(link.study)
+    assert next(iter(row)) == "record_id" and max(map(len, row)) == 32
+    assert [value for name, value in row.items() if name.startswith("cov_")] == ["3", "4"]
+    admin("export", link.study, "-o", "dictionary.csv", "--dictionary")
+    fields = {
+        field["Variable / Field Name"]: field for field in read_csv(Path("dictionary.csv").read_bytes())
+    }
+    assert list(fields) == list(row)
+    assert all(f"{reason} (" in fields["reason"]["Field Label"] for reason in get_args(Missing))
+    for measure in load_measures().card.measures if level == "change" else []:
+        field = fields[f"{measure.name}_change"]
+        assert field["Field Label"].count(". ") == 2 and "baseline, divided by" in field["Field Note"]
+        assert ("conditions_changed" in field["Field Label"]) == measure.sensitive
+
+
+def test_an_export_replaces_only_its_own_kind(sqlite_site, admin):
+    study = sqlite_site.add_study().id
+    admin("backup", "backup.csv")
+    backup = Path("backup.csv").read_bytes()
+    for name, *flags in (["a.csv"], ["b.csv", "--vectors"], ["c.csv", "--dictionary"], ["d.parquet"]):
+        assert [admin("export", study, "-o", name, *flags).status for _ in range(2)] == [0, 0]
+        assert admin("export", study, "-o", "backup.csv", *flags).refused("backup.csv")
+    assert Path("backup.csv").read_bytes() == backup
 
 
 def test_a_session_is_one_row_that_its_dictionary_describes(site):
     alice, study, card = site.sign_in(), site.add_study(level="measures"), load_measures().card
     table = "pseudonym,arm,age,code\nP1,=A,67,007\n"
-    (link,) = links_in(alice.post(f"/studies/{study.id}/table", files={"table": ("t.csv", table)}))
+    (link,) = links_in(confirm(alice, send_table(alice, study.id, table), "age", "code"))
     measures = {"level": "measures", "measures": [0.00001234] + [None] * (len(card.names) - 1)}
     site.upload(
         link,

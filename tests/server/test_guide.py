@@ -1,5 +1,7 @@
 """Runs the commands and the proxy configuration of docs/reference/server.md as they are written."""
 
+import html
+import io
 import os
 import re
 import shlex
@@ -7,11 +9,15 @@ import shutil
 import ssl
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import httpx
+import numpy as np
 
+from privsdk._core import load_measures
 from privsdk._core.records.link import parse_link
+from privsdk_server._demo import Story, simulate
 from privsdk_server._ingest import MAX_BODY_BYTES
 
 from .world import (
@@ -21,8 +27,8 @@ from .world import (
     client,
     free_port,
     read_csv,
-    record,
     serving,
+    session,
     stop,
     wait_until,
 )
@@ -59,7 +65,7 @@ def test_from_the_first_start_to_a_restore(tmp_path):
     with serving(tmp_path, free_port(), *run_up_to_serve(tmp_path, block("add-researcher"))) as http:
         run_up_to_serve(tmp_path, block("add-study"))
         leaver, stayer = map(parse_link, (tmp_path / "links.txt").read_text().split())
-        assert upload(http, leaver, record()) == upload(http, stayer, record()) == 200
+        assert upload(http, leaver, session(20_000)) == upload(http, stayer, session(20_000)) == 200
         run_up_to_serve(tmp_path, block("admin backup"))
         assert exported(http, stayer) == ["P001", "P002"]
         assert http.post("/v1/withdrawal", headers=bearer(leaver)).status_code == 204
@@ -110,10 +116,25 @@ def test_tls_behind_nginx_with_two_workers_on_postgresql(
             page = https.post(f"/studies/{study}/participants", data={"pseudonyms": "P1"})
             link = parse_link(re.findall('data-copy="(.+?)"', page.text)[0])
             assert link.server == flags[-1]
-            assert [upload(https, link, record()) for _ in range(10)] == [200] * 10
+            assert [upload(https, link, session(20_000)) for _ in range(10)] == [200] * 10
             largest = b'{"records": []}'.ljust(MAX_BODY_BYTES)
             assert https.post("/v1/records", content=largest, headers=bearer(link)).status_code == 200
             assert exported(https, link) == ["P1"] * 10
         finally:
             stop(proxy)
     assert "127.0.0.1" not in (tmp_path / "nginx.log").read_text()
+
+
+def test_the_manuals_method_gives_the_figures_of_the_arms(sqlite_site, admin):
+    study, rng = sqlite_site.add_study(level="change"), np.random.default_rng(0)
+    for number in range(7):
+        story = Story(20 + 3 * number, 0.7, {"hnr": -2}, 9, other_room=range(3, 6))
+        simulate(sqlite_site.database, study, f"P{number}", story, rng, arm="AB"[number % 2])
+    admin("export", study.id, "-o", "sessions.csv")
+    (method,) = [code for code in re.findall(r"```python\n(.*?)```", GUIDE, re.S) if "week" in code]
+    with redirect_stdout(io.StringIO()) as printed:
+        exec(method, {})
+    page = " ".join(html.unescape(sqlite_site.sign_in().get(f"/studies/{study.id}/arms").text).split())
+    title = next(measure.title for measure in load_measures().card.measures if measure.name == "hnr")
+    figure = page.partition(f"<b>{title}</b>")[2].partition("</figure>")[0]
+    assert [line in figure for line in printed.getvalue().splitlines()] == [True, True]

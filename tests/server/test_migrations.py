@@ -14,7 +14,7 @@ from alembic.script import ScriptDirectory
 from privsdk._core.errors import PrivsdkError
 from privsdk_server._backup import restore
 from privsdk_server._database import _MIGRATIONS, Database, open_database
-from privsdk_server._schema import metadata
+from privsdk_server._schema import metadata, participants
 from privsdk_server._withdrawals import Withdrawals
 
 from .world import Site
@@ -49,6 +49,12 @@ def test_every_version_opens_whole(version, way, engine, new_location, tmp_path)
         for path, texts in expected.get("pages", {}).items():
             page = alice.get(path).text
             assert [text for text in texts if text not in page] == []
+        for study, pseudonym in expected.get("withdrawn", {}).items():
+            assert (
+                "has withdrawn"
+                in alice.post(f"/studies/{study}/participants", data={"pseudonyms": pseudonym}).text
+            )
+        assert not any(row.pending for row in site.rows(participants))
         for token, status in expected["uploads"].items():
             headers = {"Authorization": f"Bearer {token}"}
             assert site.http.post("/v1/records", json={"records": []}, headers=headers).status_code == status

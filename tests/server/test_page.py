@@ -44,7 +44,7 @@ def page(browser, sqlite_site):
         page.on("pageerror", lambda error: faults.append(error))
         page.on(
             "console",
-            lambda message: re.search("status of 40[03]", message.text) or faults.append(message.text),
+            lambda message: re.search("status of 40[039]", message.text) or faults.append(message.text),
         )
         page.on(
             "request",
@@ -148,7 +148,7 @@ def test_a_researcher_runs_a_study(page, sqlite_site, tmp_path, monkeypatch):
     follow(page, "Export")
     with page.expect_download() as download:
         page.get_by_role("link", name="Records, as CSV").click()
-    assert [row["pseudonym"] for row in read_csv(Path(download.value.path()).read_bytes())] == [f"'{MARKUP}"]
+    assert [row["pseudonym"] for row in read_csv(Path(download.value.path()).read_bytes())] == [MARKUP]
     follow(page, "Participants")
     follow(page, MARKUP)
     for typed in ("someone else", MARKUP):
@@ -224,6 +224,10 @@ def test_designing_a_study_of_change_and_enrolling_forty(page, sqlite_site, tmp_
     page.get_by_label("Name", exact=True).first.fill("Diary")
     page.get_by_label("Consent version").fill("1")
     page.get_by_label("Contact").fill("Study desk")
+    page.get_by_label("Also listen").check()
+    page.get_by_label("Listen for").fill("-1")
+    page.get_by_label("Also listen").uncheck()
+    page.get_by_label("Due every").nth(1).fill("0.5")
     page.get_by_label("Remove this task").nth(1).check()
     page.get_by_text("Add a task").first.click()
     added = page.get_by_role("group", name="Task 4")
@@ -244,12 +248,20 @@ def test_designing_a_study_of_change_and_enrolling_forty(page, sqlite_site, tmp_
     expect(page.locator("h1")).to_have_text("Diary")
 
     follow(page, "Enrol")
-    rows = "".join(f"P{number},{'AB'[number % 2]}\n" for number in range(1, 41))
-    (tmp_path / "people.csv").write_text(f"pseudonym,arm\n{rows}")
+    rows = "".join(f"P{n},{'AB'[n % 2]},{30 + n},p{n}@example.org\n" for n in range(1, 41))
+    (tmp_path / "people.csv").write_text(f"pseudonym,arm,age,Kontakt\n{rows}")
     page.get_by_label("A CSV file").set_input_files(tmp_path / "people.csv")
     assert fits_a_phone(page, tmp_path / "enrol")
     page.get_by_role("button", name="Read the table").dblclick()
+    expect(page.locator("#refused")).to_contain_text("kontakt")
+    page.get_by_label("age").check()
+    assert fits_a_phone(page, tmp_path / "table")
+    page.get_by_role("button", name="Take the table").dblclick()
     expect(page.get_by_role("heading", name="40 links")).to_be_visible()
+    with page.expect_event("dialog") as question:
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        page.get_by_role("link", name="Participants").click(no_wait_after=True)
+    assert question.value.type == "beforeunload"
     page.reload()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download as CSV").click()
@@ -281,9 +293,25 @@ def test_designing_a_study_of_change_and_enrolling_forty(page, sqlite_site, tmp_
     press(page, "Revoke the link")
     expect(page.get_by_role("status")).to_contain_text("The link is revoked")
     expect(page.locator("#person .badge")).to_have_text("revoked")
+    press(page, "New link")
+    press(page, "Replace the link")
+    press(page, "Copy the link")
+    page.go_back()
+    expect(page.locator("#person .badge")).to_have_text("new link")
+    expect(page.get_by_role("status")).to_have_count(0)
 
     follow(page, "Settings")
+    page.get_by_label("Remove this task").nth(2).check()
+    press(page, "Save")
+    expect(page.locator("#removal")).to_contain_text("Remove Frage?")
+    assert fits_a_phone(page, tmp_path / "removal")
+    press(page, "Remove and save")
+    page.get_by_label("Ask for Frage again").check()
     page.get_by_label("Name", exact=True).first.fill("Voices")
+    sqlite_site.sign_in().post(f"/studies/{new.study}/consent", data={"consent": "2"})
+    press(page, "Save")
+    expect(page.get_by_label("Consent version")).to_have_value("2")
+    assert fits_a_phone(page, tmp_path / "conflict")
     press(page, "Save")
     expect(page.locator("h1")).to_have_text("Voices")
     assert sqlite_site.http.get("/v1/study", headers=bearer(links["P1"])).json()["tasks"] == tasks
@@ -334,6 +362,9 @@ def test_a_coordinator_finds_who_needs_a_call_in_the_demo(browser, tmp_path, one
         assert page.locator("figure .conditions").first.get_attribute("d").count("M") in range(2, 8)
         assert fits_a_phone(page, tmp_path / "person")
         page.get_by_label("Note").fill(MARKUP)
+        other = page.locator("#task .pills [aria-current=false]").inner_text()
+        page.get_by_role("link", name=other).click()
+        expect(page.locator("#task .pills [aria-current=true]")).to_have_text(other)
         press(page, "Acknowledge")
         expect(page.locator(".written")).to_have_text(MARKUP)
         follow(page, "Participants")

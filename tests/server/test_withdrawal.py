@@ -12,7 +12,7 @@ from privsdk_server._database import Database, open_database
 from privsdk_server._schema import metadata, models, participants, records
 from privsdk_server._withdrawals import Withdrawals
 
-from .world import Site, links_in, on_disk, record, session, wait_until
+from .world import Site, confirm, links_in, on_disk, record, send_table, session, wait_until
 
 
 def everything(site):
@@ -38,7 +38,7 @@ def change_study_with(site, *names):
     """Everyone has a session, an arm, a site, a covariate and a note that hold their name."""
     alice, study = site.sign_in(), site.add_study(level="change", name=f"Study of {names[0]}")
     table = "pseudonym,arm,site,age\n" + "".join(f"{n}-1,{n}-arm,{n}-site,{n}-age\n" for n in names)
-    links = links_in(alice.post(f"/studies/{study.id}/table", files={"table": ("t.csv", table)}))
+    links = links_in(confirm(alice, send_table(alice, study.id, table), "age"))
     for name, link in zip(names, links, strict=True):
         site.upload(link, session(20_000, task=f"{name}-task"), state="paused").raise_for_status()
         alice.post(

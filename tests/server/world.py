@@ -28,11 +28,12 @@ from privsdk._core.records.link import parse_link
 from privsdk._core.records.record import Noise
 from privsdk_server import _accounts, _participants, _studies
 from privsdk_server._app import Options, create_app
+from privsdk_server._change.pending import catch_up
 from privsdk_server._database import open_database
 from privsdk_server._days import date_of
 from privsdk_server._models import newest_measures
 from privsdk_server._people import find_person
-from privsdk_server._schema import participants, records
+from privsdk_server._schema import participants, records, tokens
 
 REPOSITORY = Path(__file__).parents[2]
 PASSWORD = "a long enough password"
@@ -146,6 +147,21 @@ def links_in(page):
     return [parse_link(html.unescape(text)) for text in re.findall(r'data-copy="(.+?)"', page.text)]
 
 
+def hidden_fields(page):
+    found = re.findall(r'<input type="hidden" name="(.+?)" value="(.*?)">', page.text, re.S)
+    return {name: html.unescape(value) for name, value in found}
+
+
+def send_table(http, study_id, table):
+    return http.post(f"/studies/{study_id}/table", files={"table": ("people.csv", table)})
+
+
+def confirm(http, page, *covariates):
+    """Send the form of the page that asks about a table, with these boxes ticked."""
+    ticked = {f"take-{name}": "on" for name in covariates}
+    return http.post(page.url.join("confirm-table"), data=hidden_fields(page) | ticked)
+
+
 def bearer(link):
     return {"Authorization": f"Bearer {link.token}"}
 
@@ -192,7 +208,9 @@ class Site(ExitStack):
         return http
 
     def add_study(self, owner="alice", model=None, **fields):
-        settings = _studies.parse_settings(**{"name": "Voice diary", "consent": "v1"} | fields)
+        """Of vectors, unless a level is given."""
+        usual = {"name": "Voice diary", "consent": "v1", "model": "default"}
+        settings = _studies.parse_settings(**usual | fields)
         model = model or (newest_measures() if settings.follows_change else MODEL)
         with self.database.write() as connection:
             study = _studies.add_study(
@@ -214,8 +232,12 @@ class Site(ExitStack):
         times = {column: int(time.time() - days * DAY) for column, days in days_ago.items()}
         with self.database.write() as connection:
             connection.execute(participants.update().filter_by(id=link.participant).values(times))
+            if "enrolled_at" in times:
+                theirs = tokens.update().filter_by(participant_id=link.participant)
+                connection.execute(theirs.values(issued_at=times["enrolled_at"]))
 
     def person(self, link):
+        catch_up(self.database, link.study)
         with self.database.read() as connection:
             study = _studies.find_study(connection, link.study, None)
             return find_person(connection, study, link.participant, int(time.time()))

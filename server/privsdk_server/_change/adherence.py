@@ -22,18 +22,18 @@ class Adherence:
         return Adherence(self.done + other.done, self.due + other.due)
 
 
-def schedule(study: Study) -> dict[str, int]:
-    """Return how many days lie between the sessions of each task. Listening counts only where it is all."""
-    return {task.name: task.every_days for task in study.tasks} or {"": 1}
-
-
 def adherence(study: Study, summary: Summary, days: range, since: int | None = None) -> Adherence:
     """`days` are those on which the participant took part."""
-    parts = (
-        task_adherence(summary.tasks[task].days if task in summary.tasks else [], every, days, since)
-        for task, every in schedule(study).items()
-    )
-    return sum(parts, Adherence())
+    return sum((adherence_of(task, study, summary, days, since) for task in study.schedule), Adherence())
+
+
+def adherence_of(
+    task: str, study: Study, summary: Summary, days: range, since: int | None = None
+) -> Adherence:
+    """A task that was added later is due from then on."""
+    done = summary.tasks[task].days if task in summary.tasks else []
+    asked = range(max(days.start, study.asked_from(task)), days.stop)
+    return task_adherence(done, study.schedule[task], asked, since)
 
 
 def task_adherence(done: list[int], every_days: int, days: range, since: int | None = None) -> Adherence:

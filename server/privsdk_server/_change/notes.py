@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from privsdk_server._change.summary import Flag
+from privsdk_server._change.flags import Flag
 from privsdk_server._database import upsert
 from privsdk_server._errors import InvalidField
 from privsdk_server._schema import notes, participants
@@ -25,12 +25,6 @@ class Note:
     author: str
     text: str
     flags: list[Flag]
-
-
-def is_acknowledged(flag: Flag, by: list[Note]) -> bool:
-    """It stays so while it goes on, and if a late record moves its start. Another measure opens it again."""
-    seen = [one for note in by for one in note.flags if flag.overlaps(one)]
-    return all(any(pair in one.directions.items() for one in seen) for pair in flag.directions.items())
 
 
 def add_note(

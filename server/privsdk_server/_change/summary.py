@@ -1,48 +1,27 @@
-"""What one participant's sessions add up to. It is worked out at each upload, so a list need read none."""
+"""What one participant's sessions add up to. It is stored, so that a list need read none of them."""
 
-import json
 import math
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from privsdk import Trend
-from privsdk._core import FALSE_LASTING_SHARE
-from privsdk_server._change.others import OthersShare, others_share
-from privsdk_server._errors import Refusal
+from privsdk._core import FALSE_LASTING_SHARE, find_episodes
+from privsdk_server._change.flags import Flag
+from privsdk_server._change.others import OthersShare
+from privsdk_server._days import WEEK_DAYS
 from privsdk_server._models import PinnedMeasures
-from privsdk_server._schema import VALUE_TYPE, participants, session_records
+from privsdk_server._schema import VALUE_TYPE, session_records
 from privsdk_server._studies import Study
 
-MAX_SESSIONS = 20_000
-"""For one participant. A late record is judged in its place, so an upload replays a whole baseline."""
-QUIET_SESSIONS = 5
-"""So many in a row end a flag. A change that hovers at the limit is then one call, and not many."""
 _CALIBRATED_SESSIONS = 25
 IN_TIME_ORDER = session_records.c.day, session_records.c.position, session_records.c.id
 
-
-class Flag(BaseModel):
-    """A run of sessions with a lasting change."""
-
-    task: str
-    baseline: str
-    first_day: int
-    last_day: int
-    ongoing: bool
-    directions: dict[str, int]
-    """+1 or -1 by measure, those of the latest sessions first."""
-
-    @property
-    def key(self) -> str:
-        return f"flag-{self.baseline}-{self.first_day}-{len(self.directions)}-{self.task.encode().hex()}"
-
-    def overlaps(self, other: "Flag") -> bool:
-        same_line = (self.task, self.baseline) == (other.task, other.baseline)
-        return same_line and self.first_day <= other.last_day and other.first_day <= self.last_day
+Lasting = dict[str, dict[str, int]]
+"""What `Trend` found in each compared session, by the record's id."""
 
 
 class TaskSummary(BaseModel):
@@ -69,41 +48,40 @@ class Summary(BaseModel):
 
 
 def summarise(
-    connection: sa.Connection,
-    study: Study,
-    card: PinnedMeasures,
-    participant: str,
-    touched: Collection[tuple[str, str]],
-) -> None:
-    """Judge again the `touched` pairs of task and baseline. The participant's row must be locked."""
-    columns = [column for column in session_records.c if column.name != "content"]
-    query = sa.select(*columns).filter_by(participant_id=participant).order_by(*IN_TIME_ORDER)
-    rows = connection.execute(query).all()
-    if len(rows) > MAX_SESSIONS:
-        raise Refusal(413, "too_large", f"a participant has at most {MAX_SESSIONS} sessions")
-    by_task, flags = defaultdict(list), []
-    for row in rows:
-        by_task[row.task].append(row)
-    for task, sessions in by_task.items():
-        for baseline, line in by_baseline(sessions).items():
-            compared = [row for row in line if row.change]
-            if (task, baseline) in touched:
-                lasting = _judge(compared, card, _needed(line, study))
-                _store_lasting(connection, compared, lasting)
-            else:
-                lasting = [json.loads(row.lasting or "{}") for row in compared]
-            flags += find_flags(task, baseline, [row.day for row in compared], lasting)
-    summary = Summary(
-        tasks={task: _summarise_task(sessions, study) for task, sessions in by_task.items()},
-        flags=sorted(flags, key=lambda flag: flag.first_day),
-        others=others_share(connection, participant, by_task[""][-1].baseline) if "" in by_task else None,
-    )
-    for flag in summary.flags:
-        # A baseline that has been replaced gets no more sessions, which could end its flag.
-        flag.ongoing &= flag.baseline == by_task[flag.task][-1].baseline
-    connection.execute(
-        participants.update().filter_by(id=participant).values(summary=summary.model_dump_json())
-    )
+    rows: Sequence[sa.Row], study: Study, card: PinnedMeasures, enrolled_day: int
+) -> tuple[Summary, Lasting]:
+    """`rows` are all of one participant's, in time order. A late record is judged in its place."""
+    start = first_day((row.day for row in rows if not row.reason), enrolled_day, study)
+    summary, lasting = Summary(), Lasting()
+    for task, sessions in _grouped(rows, "task").items():
+        # Sessions with an unlikely date are judged among themselves, so that they move no others.
+        early = [row for row in sessions if row.day < start]
+        ahead = [row for row in sessions[len(early) :] if row.day > row.received_day + WEEK_DAYS]
+        timely = [row for row in sessions[len(early) :] if row.day <= row.received_day + WEEK_DAYS]
+        main = timely or ahead or early
+        needed = {key: _needed(line, study) for key, line in _grouped(sessions, "baseline").items()}
+        for part in (early, timely, ahead):
+            for key, line in _grouped(part, "baseline").items():
+                lasting |= _judge(line, card, needed[key])
+        summary.flags += _flags(main, lasting)
+        summary.tasks[task] = _summarise_task(sessions, main[-1].baseline, needed)
+    summary.flags.sort(key=lambda flag: flag.first_day)
+    return summary, lasting
+
+
+def first_day(done: Iterable[int], enrolled_day: int, study: Study) -> int:
+    """Return the first day on which a session was due. `done` are the days that have a usable one.
+
+    It is the day after enrolment, unless sessions lead up to that without a long gap: earlier recordings can
+    be handed in, and a mistyped year or a reset clock must move nothing.
+    """
+    longest_gap = min(study.schedule.values()) + WEEK_DAYS
+    first = enrolled_day + 1
+    for day in sorted({day for day in done if day < first}, reverse=True):
+        if first - day > longest_gap:
+            break
+        first = day
+    return first
 
 
 def expected_by_chance(summary: Summary) -> float:
@@ -112,53 +90,40 @@ def expected_by_chance(summary: Summary) -> float:
     return -math.log1p(-FALSE_LASTING_SHARE) * sessions / _CALIBRATED_SESSIONS
 
 
-def by_baseline(sessions: Sequence[sa.Row]) -> dict[str, list[sa.Row]]:
-    lines = defaultdict(list)
-    for row in sessions:
-        lines[row.baseline].append(row)
-    return lines
+def _grouped(rows: Iterable[sa.Row], column: str) -> dict[str, list[sa.Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[getattr(row, column)].append(row)
+    return groups
 
 
-def find_flags(task: str, baseline: str, days: list[int], lasting: list[dict[str, int]]) -> list[Flag]:
-    runs: list[list[int]] = []
-    for index in (index for index, directions in enumerate(lasting) if directions):
-        if not runs or index - runs[-1][-1] > QUIET_SESSIONS:
-            runs.append([])
-        runs[-1].append(index)
-    return [
-        Flag(
-            task=task,
-            baseline=baseline,
-            first_day=days[run[0]],
-            last_day=days[run[-1]],
-            ongoing=len(days) - run[-1] <= QUIET_SESSIONS,
-            directions=_directions([lasting[index] for index in run]),
-        )
-        for run in runs
-    ]
-
-
-def _directions(lasting: list[dict[str, int]]) -> dict[str, int]:
-    signs = {name: sign for directions in lasting for name, sign in directions.items()}
-    lately = Counter(name for directions in lasting[-QUIET_SESSIONS:] for name in directions)
-    return {name: signs[name] for name in sorted(signs, key=lambda name: -lately[name])}
-
-
-def _judge(compared: list[sa.Row], card: PinnedMeasures, baseline_sessions: int) -> list[dict[str, int]]:
-    trend, lasting = Trend(baseline_sessions=baseline_sessions), []
-    for row in compared:
+def _judge(line: list[sa.Row], card: PinnedMeasures, baseline_sessions: int) -> Lasting:
+    trend, names, lasting = Trend(baseline_sessions=baseline_sessions), card.names, {}
+    for row in (row for row in line if row.change):
         change = np.frombuffer(row.change, VALUE_TYPE).tolist()
-        values = {name: None if math.isnan(x) else x for name, x in zip(card.names, change, strict=True)}
-        lasting.append(trend.add(values, conditions_changed=row.conditions_changed, day=row.day))
+        values = {name: None if math.isnan(x) else x for name, x in zip(names, change, strict=True)}
+        lasting[row.id] = trend.add(values, conditions_changed=row.conditions_changed, day=row.day)
     return lasting
 
 
-def _store_lasting(connection: sa.Connection, compared: list[sa.Row], lasting: list[dict[str, int]]) -> None:
-    texts = (json.dumps(directions) if directions else None for directions in lasting)
-    for row, text in zip(compared, texts, strict=True):
-        if text != row.lasting:
-            theirs = session_records.update().filter_by(participant_id=row.participant_id, id=row.id)
-            connection.execute(theirs.values(lasting=text))
+def _flags(sessions: list[sa.Row], lasting: Lasting) -> Iterator[Flag]:
+    """`sessions` are one task's. Two phones in use side by side are both followed."""
+    lines = _grouped(sessions, "baseline")
+    newest_began = max(line[0].day for line in lines.values())
+    for baseline, line in lines.items():
+        is_left = line[-1].day <= newest_began or sessions[-1].day - line[-1].day > WEEK_DAYS
+        is_replaced = is_left and baseline != sessions[-1].baseline
+        for episode in find_episodes((row.day, lasting[row.id]) for row in line if row.change):
+            yield Flag(
+                task=line[0].task,
+                baseline=baseline,
+                first_day=episode.first_day,
+                last_day=episode.last_day,
+                ongoing=episode.ongoing and not is_replaced,
+                unfollowed=episode.ongoing and is_replaced,
+                directions=episode.directions,
+                since={spell.name: spell.first_day for spell in episode.latest},
+            )
 
 
 def _needed(line: list[sa.Row], study: Study) -> int:
@@ -166,16 +131,15 @@ def _needed(line: list[sa.Row], study: Study) -> int:
     return next((row.needed for row in line if row.needed), study.baseline_sessions)
 
 
-def _summarise_task(sessions: list[sa.Row], study: Study) -> TaskSummary:
-    last, lines = sessions[-1], by_baseline(sessions)
-    days = sorted({row.day for row in sessions if not row.reason})
-    needed = _needed(lines[last.baseline], study)
+def _summarise_task(sessions: list[sa.Row], newest: str, needed: dict[str, int]) -> TaskSummary:
+    last, days = sessions[-1], sorted({row.day for row in sessions if not row.reason})
+    line = [row for row in sessions if row.baseline == newest]
     return TaskSummary(
         days=days,
         last_day=last.day,
         last_reason=None if last.day in days else last.reason,
-        baselines=len(lines),
-        filled=max(needed if row.change else row.filled or 0 for row in lines[last.baseline]),
-        needed=needed,
+        baselines=len(needed),
+        filled=max(needed[newest] if row.change else row.filled or 0 for row in line),
+        needed=needed[newest],
         compared=sum(bool(row.change) for row in sessions),
     )

@@ -150,5 +150,5 @@ def new_withdrawals(
 
 def _read_password(from_stdin: bool) -> str:
     if from_stdin:
-        return sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n")
+        return sys.stdin.readline(2 * _accounts.MAX_PASSWORD_CHARACTERS).removeprefix("\ufeff").rstrip("\r\n")
     return typer.prompt("Password", hide_input=True, confirmation_prompt=True)

@@ -1,19 +1,25 @@
 """The commands of `privsdk admin` that run a study."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
+import sqlalchemy as sa
 import typer
 
 from privsdk._core import (
+    Link,
+    Model,
     PrivsdkError,
     atomic_write,
+    check_output,
     clean_name,
+    count,
     describe_model,
     load_model,
     say,
 )
-from privsdk_server import _accounts, _export, _participants, _studies
+from privsdk_server import _accounts, _enrolment, _export, _participants, _studies
 from privsdk_server._commands.options import (
     FILE,
     PORT,
@@ -46,10 +52,16 @@ def add_study(
     name: Annotated[str, typer.Argument(help="Participants see it.")],
     researcher: Annotated[str, typer.Option(help="Who can see the study.")],
     consent: Annotated[str, typer.Option(help="The version of the consent form.")],
-    model: Annotated[str, typer.Option(help="The model to pin: a name, id or folder.")] = "default",
     level: Annotated[
-        str | None, typer.Option(help="change or measures; or ordered, unordered (the default) or pooled.")
+        str | None,
+        typer.Option(help="change (the default) or measures; or for vectors ordered, unordered or pooled."),
     ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="For vectors, the model to pin: a name, id or folder.")
+    ] = None,
+    allow_unsealed: Annotated[
+        bool, typer.Option("--allow-unsealed", help="Accept a model whose vectors count as audio.")
+    ] = False,
     contact: _Contact = None,
     tasks: _Tasks = None,
     baseline: _Baseline = None,
@@ -82,9 +94,18 @@ def add_study(
     }
     design = {"contact": contact, "tasks": tasks and read_tasks(tasks), "baseline_sessions": baseline}
     settings = _studies.parse_settings(
-        name=name, consent=consent, level=level, days=days, listen=listen, every=every, **design, **noise
+        name=name,
+        consent=consent,
+        level=level,
+        model=model,
+        days=days,
+        listen=listen,
+        every=every,
+        **design,
+        **noise,
     )
-    pinned = _pin(settings, model)
+    pinned = _pin(settings, model or "default")
+    _studies.check_design(settings, pinned, allow_unsealed=allow_unsealed)
     with transaction(database) as connection:
         study = _studies.add_study(
             connection, _accounts.find_researcher(connection, researcher), settings, pinned
@@ -95,6 +116,11 @@ def add_study(
             say(line, err=True)
     if settings.level == "measures":
         say("warning: the measures identify a voice; your consent form must say so", err=True)
+    if isinstance(pinned, Model) and not pinned.card.sealing:
+        say(
+            "warning: these vectors count as audio; participants are told, and your consent form must say so",
+            err=True,
+        )
     if is_custom(pinned):
         say(f"warning: {CUSTOM_MODEL}", err=True)
 
@@ -108,7 +134,7 @@ def edit_study(
     tasks: _Tasks = None,
     baseline: _Baseline = None,
     closed: Annotated[
-        bool | None, typer.Option("--close/--reopen", help="A closed study takes no records.")
+        bool | None, typer.Option("--close/--reopen", help="A closed study takes no later records.")
     ] = None,
     database: DatabaseOption = FILE,
 ) -> None:
@@ -116,10 +142,16 @@ def edit_study(
     design = {"contact": contact, "tasks": tasks and read_tasks(tasks), "baseline_sessions": baseline}
     with transaction(database) as connection:
         found = _studies.find_study(connection, study, None)
+        removed = _studies.removed_tasks(connection, found, _studies.edited(found, **design))
+    if removed and sys.stdin and sys.stdin.isatty():
+        typer.confirm(f"Stop asking participants for {' and '.join(removed)}?", abort=True)
+    with transaction(database) as connection:
         _studies.edit_study(connection, found, name=name, consent=consent, **design)
         if closed is not None:
             _studies.set_closed(connection, found, closed)
     say("The study is saved.")
+    for task in removed:
+        say(f"{task} is removed. Add it again with the same name and words, and it keeps its baselines.")
 
 
 @commands.command()
@@ -166,28 +198,73 @@ def enrol(
         Path | None,
         typer.Option(help="Or a CSV file of pseudonym, arm, site and any covariates."),
     ] = None,
+    covariate: Annotated[
+        list[str] | None, typer.Option(help="A further column of the table to store. Can be repeated.")
+    ] = None,
+    update: Annotated[
+        bool, typer.Option("--update", help="Let the table replace values that enrolled people have.")
+    ] = False,
     url: UrlOption = None,
     database: DatabaseOption = FILE,
 ) -> None:
     """Enrol participants, and print a link for each, in order. A link cannot be shown again.
 
-    With --table, each line has the pseudonym, a space and the link. Those enrolled before are only updated.
+    With --table, each line has the pseudonym, a space and the link. Those enrolled before get no new one.
     """
     if (pseudonyms is None) == (table is None):
         raise typer.BadParameter("give either pseudonyms or --table")
-    server, names, roster = _address(url), parse_pseudonyms(pseudonyms or []), table and read_roster(table)
-    if not names and not roster:
-        raise PrivsdkError("the pseudonyms are empty; give one for each person")
+    if not table and (covariate or update):
+        raise typer.BadParameter("--covariate and --update belong to --table")
+    server = _address(url)
     with transaction(database) as connection:
-        found = _studies.find_study(connection, study, None)
-        if roster:
-            links = _participants.enrol_roster(connection, found, roster, server)
+        found = _studies.lock_study(connection, _studies.find_study(connection, study, None).id)
+        if table:
+            links, notes = _enrol_table(connection, found, table, covariate or [], server, update=update)
+        elif names := parse_pseudonyms(pseudonyms or []):
+            links, notes = _enrolment.enrol_all(connection, found, names, server), []
         else:
-            links = _participants.enrol_all(connection, found, names, server)
-        lines = (f"{name} {link.format()}" if roster else link.format() for name, link in links.items())
+            raise PrivsdkError("the pseudonyms are empty; give one for each person")
+        lines = (f"{name} {link.format()}" if table else link.format() for name, link in links.items())
         deliver(lines, "nobody was enrolled")
+    for note in notes:
+        say(note, err=True)
     if links:
         _warn_if_local(url)
+
+
+def _enrol_table(
+    connection: sa.Connection,
+    study: _studies.Study,
+    table: Path,
+    covariates: list[str],
+    server: str,
+    *,
+    update: bool,
+) -> tuple[dict[str, Link], list[str]]:
+    """Also return what was changed and what was left out."""
+    whole = read_roster(table, _participants.enrolled_in(connection, study))
+    roster = whole.taking(covariates)
+    changes = _enrolment.changes_by(connection, study, roster)
+    if changes and not update:
+        for change in changes:
+            say(str(change), err=True)
+        raise PrivsdkError(
+            f"{table}: nothing was done; to make the {count(len(changes), 'change')} above, add --update"
+        )
+    notes = [
+        *(f"changed {change}" for change in changes),
+        *(
+            f"left out {name}, who has withdrawn"
+            for name in _enrolment.withdrawn_among(connection, study, roster.people)
+        ),
+        *(f"left out the column {header!r}, as {why}" for header, why in whole.refused.items()),
+        *(
+            f"left out the column {name}; if it identifies nobody, store it with --covariate {name}"
+            for name in whole.covariates
+            if name not in roster.columns
+        ),
+    ]
+    return _enrolment.enrol_roster(connection, study, roster, server), notes
 
 
 @commands.command()
@@ -231,13 +308,11 @@ def export(
             raise typer.BadParameter("the dictionary is a CSV file, and describes no vectors")
         what = "dictionary.csv"
     with open_database(database) as opened:
-        if opened.file and output.exists() and output.samefile(opened.file):
-            raise PrivsdkError(f"{output}: is the database; choose another output")
+        check_output(output, [opened.file] if opened.file else [], _export.KINDS[what])
         with opened.read() as connection:
             found = _studies.find_study(connection, study, None)
             model = read_model(connection, found.model_id)
         with atomic_write(output) as temporary, temporary.open("wb") as file:
-            temporary.chmod(0o600)
             file.writelines(_export.export(opened, found, model, what))
     say(f"Wrote {output}.")
 

@@ -3,36 +3,72 @@
 import json
 from collections.abc import Iterator
 
-import numpy as np
 import sqlalchemy as sa
 
 from privsdk._core import NoisyChangeRecord, SessionRecord, parse_change_record
 from privsdk_server._days import date_of
-from privsdk_server._export.columns import Column, group_cells, group_columns, timestamp
+from privsdk_server._export.columns import (
+    IDS,
+    REASONS,
+    WEEK,
+    Column,
+    group_cells,
+    group_columns,
+    number,
+    timestamp,
+)
 from privsdk_server._export.source import Source
-from privsdk_server._models import PinnedMeasures
-from privsdk_server._spreadsheet import as_text
+from privsdk_server._models import PinnedMeasure, PinnedMeasures
 from privsdk_server._tasks import LISTENING
 
+_OWN_SPREADS = (
+    "own spreads: the difference from the person's baseline, divided by how much their sessions usually "
+    "vary. 0 is their usual, and most usual sessions lie between -2 and 2"
+)
+_MEANINGS = {
+    "pitch": "The median fundamental frequency of the voice",
+    "pitch_spread": "How widely the pitch ranges, which is low in monotonous speech",
+    "pitch_speed": "How fast the pitch glides",
+    "hnr": "The voice's harmonics against its noise, which falls with hoarseness",
+    "cpp": "The smoothed cepstral peak prominence, which falls in a breathy or rough voice",
+    "jitter": "How much the period differs from cycle to cycle, in a held vowel",
+    "shimmer": "How much the amplitude differs from cycle to cycle, in a held vowel",
+    "spectral_tilt": "The power from 1 to 4 kHz against that below",
+    "first_harmonic": "The first harmonic's power against the rest, which rises in a breathy voice",
+    "loudness_spread": "The standard deviation of the voice's level",
+    "voiced_share": "The share of the speech in which the vocal folds vibrate",
+    "speech_rate": "Syllables a second, with the pauses",
+    "articulation_rate": "Syllables a second, without the pauses",
+    "pause_share": "The share of the talk that is silence",
+    "pause_length": "How long the silences within the talk are",
+    "articulation_range": "How far the spectrum's broad shape moves, which is less in slurred speech",
+    "articulation_speed": "How fast the spectrum's broad shape moves",
+    "phonation_time": "The longest unbroken voice, in a held vowel",
+}
 _SESSION = [
     Column("date", "The participant's own date", "date"),
     Column("day_order", "How many sessions the phone had made that day before this one", "integer"),
     Column("task", f"The task's name, or {LISTENING} for unprompted speech"),
     Column("status", "compared, baseline (the session went into the baseline) or unusable"),
-    Column("reason", "Why the session was unusable"),
+    Column("reason", f"Why the session was unusable: {REASONS}"),
     Column("baseline_filled", "The sessions in the baseline, this one included", "integer"),
     Column("distance", "How far the session is from the person's usual, where 1 is the limit", "number"),
     Column("unusual", "Whether the distance is above 1", "yesno"),
     Column("lasting", "Whether this session and those before it show a lasting change", "yesno"),
     Column("lasting_measures", "The measures of the lasting change, each with up or down"),
-    Column("conditions_changed", "Whether the room or the microphone differs from the baseline's", "yesno"),
+    Column(
+        "conditions_changed",
+        "Whether the background noise, the echo, the microphone's bandwidth or its clipping differs from the "
+        "baseline's. Some measures may then have moved without any change in the person",
+        "yesno",
+    ),
     Column("others_percent", "The share of speech that was rejected as another person's", "integer", "%"),
 ]
 _PERIOD = [
     Column("period_start", "When the period began, in UTC"),
     Column("period_hours", "The length of the period", "integer"),
     Column("epsilon", "The record's epsilon", "number"),
-    Column("noise_deviation", "The standard deviation added to each change", "number", "own spreads"),
+    Column("noise_deviation", "The standard deviation added to each change", "number", _OWN_SPREADS),
 ]
 _ORIGIN = [
     Column("baseline", "The baseline's random id. A new one is a new phone, not a change in the person"),
@@ -45,18 +81,26 @@ _ORIGIN = [
 def columns(source: Source, card: PinnedMeasures) -> list[Column]:
     how = "change from the baseline" if source.study.has_sessions else "mean change, all tasks, with noise"
     changes = [
-        Column(f"{m.name}_change", f"{m.title}: {how}", "number", "own spreads") for m in card.measures
+        Column(f"{m.name}_change", f"{m.title}: {how}. {_meaning(m)}", "number", _OWN_SPREADS)
+        for m in card.measures
     ]
-    values = [Column(m.name, m.title, "number", m.unit, identifies=True) for m in card.measures]
+    values = [
+        Column(m.name, f"{m.title}. {_meaning(m)}", "number", m.unit, identifies=True) for m in card.measures
+    ]
     return [
-        Column("record_id", "The record's random id"),
-        Column("pseudonym", "The participant"),
+        *IDS,
         *(_SESSION if source.study.has_sessions else _PERIOD),
         *group_columns(source),
         *changes,
         *(values if source.study.level == "measures" else []),
         *_ORIGIN,
+        *([WEEK] if source.study.has_sessions else []),
     ]
+
+
+def _meaning(measure: PinnedMeasure) -> str:
+    steadiness = "Leave it out where conditions_changed is 1" if measure.sensitive else "It holds in any room"
+    return ". ".join(filter(None, (_MEANINGS.get(measure.name), steadiness)))
 
 
 def rows(source: Source, card: PinnedMeasures) -> Iterator[list[object]]:
@@ -67,30 +111,32 @@ def rows(source: Source, card: PinnedMeasures) -> Iterator[list[object]]:
         if isinstance(record, SessionRecord) and source.study.level == "measures":
             numbers += record.measures or absent
         yield [
-            as_text(record.id),
-            as_text(person.pseudonym),
+            record.id,
+            person.row.pseudonym,
             *(_session(record, row) if isinstance(record, SessionRecord) else _period(record, row)),
             *group_cells(source, person),
-            *map(_number, numbers),
-            as_text(record.baseline),
-            as_text(row.consent),
-            as_text(record.model_id),
+            *map(number, numbers),
+            record.baseline,
+            row.consent,
+            record.model_id,
             date_of(row.received_day),
+            *([person.week_of(row.day)] if source.study.has_sessions else []),
         ]
 
 
 def _session(record: SessionRecord, row: sa.Row) -> list[object]:
     lasting = json.loads(row.lasting or "{}")
-    verdicts = record.unusual, lasting, record.conditions_changed
-    unusual, lasts, conditions_changed = (int(bool(one)) if record.change else None for one in verdicts)
+    # A session that arrived during the export has not been judged.
+    verdicts = record.unusual, row.lasting and bool(lasting), record.conditions_changed
+    unusual, lasts, conditions_changed = (None if one is None else int(one) for one in verdicts)
     return [
         record.day,
         record.order,
-        as_text(record.task or LISTENING),
+        record.task or LISTENING,
         "compared" if record.change else "baseline" if record.progress else "unusable",
         record.reason,
         row.filled,
-        _number(record.distance),
+        number(record.distance),
         unusual,
         lasts,
         ", ".join(f"{name} {'up' if sign > 0 else 'down'}" for name, sign in lasting.items()),
@@ -100,11 +146,9 @@ def _session(record: SessionRecord, row: sa.Row) -> list[object]:
 
 
 def _period(record: NoisyChangeRecord, row: sa.Row) -> list[object]:
-    return [timestamp(record.period_start), record.period_hours, record.noise.epsilon, row.noise_deviation]
-
-
-def _number(value: float | None) -> str | None:
-    """Without an exponent, which REDCap's older versions refuse."""
-    if value is None:
-        return None
-    return np.format_float_positional(value, trim="-") if "e" in (text := repr(value)) else text
+    return [
+        timestamp(record.period_start),
+        record.period_hours,
+        number(record.noise.epsilon),
+        number(row.noise_deviation),
+    ]

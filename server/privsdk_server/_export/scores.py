@@ -3,21 +3,28 @@
 from collections.abc import Iterator
 
 from privsdk._core import Card, Record, coefficients, parse_record
-from privsdk_server._days import date_of
-from privsdk_server._export.columns import Column, group_cells, group_columns, timestamp
+from privsdk_server._days import DAY_SECONDS, date_of
+from privsdk_server._export.columns import (
+    IDS,
+    REASONS,
+    WEEK,
+    Column,
+    group_cells,
+    group_columns,
+    number,
+    timestamp,
+)
 from privsdk_server._export.source import Source
-from privsdk_server._spreadsheet import as_text
 
 _COLUMNS = [
-    Column("pseudonym", "The participant"),
-    Column("record_id", "The record's random id"),
+    *IDS,
     Column("period_start", "When the record's period began, in UTC"),
     Column("period_hours", "The length of the period", "integer"),
     Column("task", "The task, if the speech was prompted"),
     Column("level", "ordered, unordered or pooled"),
     Column("speech_seconds", "Seconds of speech, rounded down", "number"),
     Column("rows", "The number of vectors", "integer"),
-    Column("reason", "Why there are no vectors"),
+    Column("reason", f"Why there are no vectors: {REASONS}"),
     Column("score", "The head's probability. Empty without enough speech, and with noise", "number"),
     Column("flagged", "Whether the score reaches the model's threshold", "yesno"),
     Column("noisy_score", "With noise: the head's score, which is biased", "number"),
@@ -35,7 +42,7 @@ def columns(source: Source, card: Card) -> list[Column]:
     means = [
         Column(f"c{index}", f"The mean of coefficient {index}", "number") for index in range(_rank(card))
     ]
-    return [*_COLUMNS, *means, *(group_columns(source) if source.has_groups else [])]
+    return [*_COLUMNS, *means, *(group_columns(source) if source.has_groups else []), WEEK]
 
 
 def _rank(card: Card) -> int:
@@ -49,27 +56,28 @@ def rows(source: Source, card: Card) -> Iterator[list[object]]:
         score = None if record.noise else row.score
         means = coefficients(record, card).mean(axis=0).tolist() if rank and record.vectors else [None] * rank
         yield [
-            as_text(person.pseudonym),
-            as_text(record.id),
+            record.id,
+            person.row.pseudonym,
             timestamp(record.period_start),
             record.period_hours,
-            as_text(record.task),
+            record.task,
             record.level,
-            record.speech_seconds,
+            number(record.speech_seconds),
             record.vectors.rows if record.vectors else 0,
             record.reason,
-            score,
+            number(score),
             None if score is None else int(score >= card.health.threshold),
-            row.score if record.noise else None,
-            record.noise and record.noise.epsilon,
-            row.noise_deviation,
+            number(row.score if record.noise else None),
+            number(record.noise.epsilon if record.noise else None),
+            number(row.noise_deviation),
             _note(record, row.score, card),
-            as_text(row.consent),
-            as_text(record.model_id),
+            row.consent,
+            record.model_id,
             record.model_hash,
             date_of(row.received_day),
-            *means,
+            *map(number, means),
             *(group_cells(source, person) if source.has_groups else []),
+            person.week_of(record.period_start // DAY_SECONDS),
         ]
 
 

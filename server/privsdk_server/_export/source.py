@@ -1,13 +1,14 @@
 """Reading a study's records in short transactions: a slow download holds no connection or withdrawn data."""
 
-import json
+import time
 from collections.abc import Iterator
 
 import sqlalchemy as sa
 
 from privsdk_server._change.summary import IN_TIME_ORDER
 from privsdk_server._database import Database
-from privsdk_server._schema import participants, records
+from privsdk_server._people import Person, list_people
+from privsdk_server._schema import records
 from privsdk_server._studies import Study
 
 _RECORDS_AT_ONCE = 100
@@ -16,14 +17,13 @@ _RECORDS_AT_ONCE = 100
 class Source:
     def __init__(self, database: Database, study: Study) -> None:
         self._database, self.study = database, study
-        query = sa.select(*participants.c["pseudonym", "id", "arm", "site", "covariates"])
         with database.read() as connection:
-            people = connection.execute(query.filter_by(study_id=study.id, withdrawn_at=None)).all()
-        self._people = sorted(people, key=lambda person: person.pseudonym)
-        self.covariates = sorted({name for row in people for name in json.loads(row.covariates or "{}")})
-        self.has_groups = bool(self.covariates) or any(row.arm or row.site for row in people)
+            people = list_people(connection, study, int(time.time()))
+        self._people = sorted(people, key=lambda person: person.row.pseudonym)
+        self.covariates = sorted({name for person in people for name in person.covariates})
+        self.has_groups = bool(self.covariates) or any(one.row.arm or one.row.site for one in people)
 
-    def records(self) -> Iterator[tuple[sa.Row, sa.Row]]:
+    def records(self) -> Iterator[tuple[Person, sa.Row]]:
         """Yield each participant with each of their records, in time order."""
         table = self.study.table
         position = IN_TIME_ORDER if self.study.has_sessions else (records.c.period_start, records.c.id)

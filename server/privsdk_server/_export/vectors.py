@@ -18,7 +18,6 @@ from privsdk._core import (
 )
 from privsdk_server._export.source import Source
 from privsdk_server._models import Pinned, PinnedMeasures
-from privsdk_server._spreadsheet import as_text
 
 _VALUES_IN_A_GROUP = 2**20
 
@@ -38,10 +37,10 @@ def csv_rows(source: Source, model: Pinned) -> Iterator[list[object]]:
     yield ["pseudonym", "record_id", "epsilon", "skipped_windows", *(f"v{i}" for i in range(DIMENSIONS))]
     basis = None if (rows := _basis(model)) is None else np.asarray(rows, np.float32)
     for record in _read(source, model):
-        start = as_text(record.pseudonym), as_text(record.record_id), record.epsilon
+        start = record.pseudonym, record.record_id, record.epsilon
         vectors = record.coefficients if basis is None else record.coefficients @ basis
         for skipped, vector in zip(record.skipped_windows, vectors, strict=True):
-            yield [*start, skipped, *map("{:.9g}".format, vector.tolist())]
+            yield [*start, skipped, *vector.tolist()]
 
 
 def parquet_chunks(source: Source, model: Pinned) -> Iterator[bytes]:
@@ -91,12 +90,12 @@ def _read(source: Source, model: Pinned) -> Iterator[_Rows]:
             if (change := parse_change_record(row.content)).change:
                 values = np.nan_to_num(np.array([change.change], np.float32))
                 epsilon = change.noise.epsilon if isinstance(change, NoisyChangeRecord) else None
-                yield _Rows(person.pseudonym, row.id, epsilon, [None], values)
+                yield _Rows(person.row.pseudonym, row.id, epsilon, [None], values)
         elif (record := parse_record(row.content)).vectors:
             values, skipped = coefficients(record, model.card).astype(np.float32), record.skipped_windows()
             gaps = [None] * len(values) if skipped is None else np.asarray(skipped).tolist()
             yield _Rows(
-                person.pseudonym, row.id, record.noise.epsilon if record.noise else None, gaps, values
+                person.row.pseudonym, row.id, record.noise.epsilon if record.noise else None, gaps, values
             )
 
 

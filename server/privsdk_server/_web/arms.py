@@ -11,7 +11,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from privsdk._core import HOUR_SECONDS, Model
 from privsdk_server import _arms, _people, _trends
-from privsdk_server._change.adherence import schedule
+from privsdk_server._change.pending import catch_up
 from privsdk_server._context import ServerParameter
 from privsdk_server._days import DAY_SECONDS
 from privsdk_server._models import PinnedMeasures
@@ -41,6 +41,7 @@ def show(
     study: OwnStudy,
     task: Annotated[str | None, Query(max_length=64)] = None,
 ) -> Response:
+    catch_up(server.database, study.id)
     now, model = int(time.time()), server.model(study.model_id)
     with server.database.read() as connection:
         people = _people.list_people(connection, study, now)
@@ -73,7 +74,7 @@ def _tally(people: list[Person]) -> _Tally:
 def _sessions(
     connection: sa.Connection, study: Study, card: PinnedMeasures, arms: _Arms, task: str | None
 ) -> dict[str, object]:
-    tasks = list(schedule(study) | ({"": 1} if study.listening else {}))
+    tasks = list(study.schedule | ({"": 1} if study.listening else {}))
     task = tasks[0] if task is None or task not in tasks else task
     titles = [measure.title for measure in card.measures]
     return {"tasks": tasks, "task": task} | _compare(

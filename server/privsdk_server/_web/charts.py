@@ -45,6 +45,7 @@ class ArmLine:
     line: str
     mean: float
     reach: float
+    people: int
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,10 @@ def _arm_line(course: Course, index: int, scale: Scale) -> ArmLine:
             upper = [(x, scale.y(mean[step] + reach[step])) for x, step in places]
             lower = [(x, scale.y(mean[step] - reach[step])) for x, step in places]
             band += _path(upper + lower[::-1]) + "z"
-    return ArmLine(band, line, float(course.overall.value[index]), float(course.overall.reach[index]))
+    overall = course.overall
+    return ArmLine(
+        band, line, float(overall.value[index]), float(overall.reach[index]), int(overall.people[index])
+    )
 
 
 def _path(points: Iterable[tuple[float, float]]) -> str:

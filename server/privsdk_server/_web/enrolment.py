@@ -1,18 +1,21 @@
 """Enrolling, and handing out links."""
 
 import base64
+from collections.abc import Sequence
 from typing import Annotated
 
 import segno
 from fastapi import APIRouter, Request, Response
+from pydantic import TypeAdapter, ValidationError
 
-from privsdk._core import Link, PrivsdkError
-from privsdk_server import _participants
-from privsdk_server._context import ServerParameter
+from privsdk._core import Link, PrivsdkError, csv_chunks
+from privsdk_server import _enrolment
+from privsdk_server._context import Server, ServerParameter
+from privsdk_server._participants import enrolled_in
 from privsdk_server._pseudonyms import parse_pseudonyms
-from privsdk_server._roster import read_roster
-from privsdk_server._spreadsheet import as_text, csv_chunks
-from privsdk_server._studies import Study
+from privsdk_server._roster import Roster, parse_roster, read_roster
+from privsdk_server._secrets import digest
+from privsdk_server._studies import Study, lock_study
 from privsdk_server._web import forms
 from privsdk_server._web.access import OwnStudy
 from privsdk_server._web.rendering import redirect, render_study
@@ -20,7 +23,10 @@ from privsdk_server._web.rendering import redirect, render_study
 router = APIRouter(prefix="/studies/{study_id}")
 MAX_LINKS = 500
 MAX_TABLE_BYTES = 4 * 2**20
+_MAX_CONFIRMATION_BYTES = 60 * 2**20
 _MAX_QR_BYTES = 2953
+_TABLE = "the table"
+_ROWS = TypeAdapter(list[dict[str, str]])
 
 
 @router.get("/enrol")
@@ -36,10 +42,13 @@ def enrol(request: Request, server: ServerParameter, study: OwnStudy, form: form
         if not 0 < len(names) <= MAX_LINKS:
             raise PrivsdkError(f"give 1 to {MAX_LINKS} pseudonyms, one a line")
         with server.database.write() as connection:
-            links = _participants.enrol_all(connection, study, names, server.url, forms.form_key(form))
+            withdrawn = _enrolment.withdrawn_among(connection, study, names)
+            # A reload must still show the others' links. If there are no others, it is refused.
+            staying = [name for name in names if name not in withdrawn] or names
+            links = _enrolment.enrol_all(connection, study, staying, server.url, forms.form_key(form))
     except PrivsdkError as error:
         return _page(request, study, str(error), typed)
-    return links_page(request, study, links, "Enrolled.")
+    return links_page(request, study, links, "Enrolled.", withdrawn)
 
 
 @router.post("/table", max_body_size=forms.UNLIMITED)
@@ -50,21 +59,62 @@ def enrol_table(
     upload: Annotated[forms.Upload, forms.Upload.of(MAX_TABLE_BYTES)],
 ) -> Response:
     try:
-        with upload.saved({next(iter(upload.files), ""): "the table"}, "the table") as folder:
-            roster = read_roster(folder / "the table")
-        key = forms.form_key(upload.fields)
-        with server.database.write() as connection:
-            links = _participants.enrol_roster(connection, study, roster, server.url, key)
-            if len(links) > MAX_LINKS:
-                raise PrivsdkError(f"the table has more than {MAX_LINKS} new people; split it")
+        with upload.saved({next(iter(upload.files), ""): _TABLE}, _TABLE) as folder:
+            roster = read_roster(folder / _TABLE, _enrolled(server, study))
+        return _enrol_or_ask(request, server, study, roster, {"key": forms.form_key(upload.fields)})
     except PrivsdkError as error:
         return _page(request, study, str(error))
-    if not links:
+
+
+@router.post("/confirm-table", max_body_size=_MAX_CONFIRMATION_BYTES)
+def confirm_table(request: Request, server: ServerParameter, study: OwnStudy, form: forms.Fields) -> Response:
+    """The table comes back in the form, so that nothing unconfirmed is ever stored, and is checked again."""
+    try:
+        try:
+            rows = _ROWS.validate_json(form.get("rows", ""))
+        except ValidationError as error:
+            raise PrivsdkError("the table did not come back whole; choose it again") from error
+        roster = parse_roster(enumerate(rows, 2), _TABLE, _enrolled(server, study))
+        return _enrol_or_ask(request, server, study, roster, form)
+    except PrivsdkError as error:
+        return _page(request, study, str(error))
+
+
+def _enrolled(server: Server, study: Study) -> dict[str, str]:
+    with server.database.read() as connection:
+        return enrolled_in(connection, study)
+
+
+def _enrol_or_ask(
+    request: Request, server: Server, study: Study, roster: Roster, form: dict[str, str]
+) -> Response:
+    """Further columns are chosen first, and changes are made only if these very ones were shown."""
+    chosen = roster.taking([name for name in roster.covariates if f"take-{name}" in form])
+    with server.database.write() as connection:
+        study = lock_study(connection, study.id)
+        withdrawn = _enrolment.withdrawn_among(connection, study, roster.people)
+        new = len(roster.people.keys() - enrolled_in(connection, study).keys()) - len(withdrawn)
+        if new > MAX_LINKS:
+            raise PrivsdkError(f"the table has more than {MAX_LINKS} new people; split it")
+        changes = _enrolment.changes_by(connection, study, roster)
+        shown = digest(repr(changes))
+        has_choices = "shown" not in form and bool(roster.covariates or roster.refused)
+        is_unseen = form.get("shown") != shown and bool(_enrolment.changes_by(connection, study, chosen))
+        must_ask = has_choices or is_unseen
+        key = forms.form_key(form)
+        links = {} if must_ask else _enrolment.enrol_roster(connection, study, chosen, server.url, key)
+    if must_ask:
+        rows = _ROWS.dump_json([{"pseudonym": name} | cells for name, cells in roster.people.items()])
+        plan = {"new": new, "withdrawn": withdrawn, "changes": changes, "shown": shown, "rows": rows.decode()}
+        return render_study(request, study, "confirm_table.html", roster=roster, chosen=chosen, **plan)
+    if not links and not withdrawn:
         return redirect(request, f"/studies/{study.id}?done=assigned")
-    return links_page(request, study, links, "Enrolled, and everyone in the table has their arm and site.")
+    return links_page(request, study, links, "The table is taken.", withdrawn)
 
 
-def links_page(request: Request, study: Study, links: dict[str, Link], message: str) -> Response:
+def links_page(
+    request: Request, study: Study, links: dict[str, Link], message: str, withdrawn: Sequence[str] = ()
+) -> Response:
     texts = {pseudonym: link.format() for pseudonym, link in links.items()}
     # Searching for the best mask is most of the time that a code takes.
     codes = {
@@ -73,9 +123,17 @@ def links_page(request: Request, study: Study, links: dict[str, Link], message: 
         if len(text) <= _MAX_QR_BYTES
     }
     # The server cannot make the links again, so the page carries its own download.
-    rows = [("pseudonym", "link"), *((as_text(name), text) for name, text in texts.items())]
-    table = base64.b64encode(b"".join(csv_chunks(rows))).decode()
-    return render_study(request, study, "links.html", links=texts, codes=codes, table=table, message=message)
+    table = base64.b64encode(b"".join(csv_chunks([("pseudonym", "link"), *texts.items()], bom=True))).decode()
+    return render_study(
+        request,
+        study,
+        "links.html",
+        links=texts,
+        codes=codes,
+        table=table,
+        message=message,
+        withdrawn=withdrawn,
+    )
 
 
 def _page(request: Request, study: Study, error: str | None = None, pseudonyms: str = "") -> Response:

@@ -46,11 +46,12 @@ LABELS = {
     "seconds": "At most (seconds)",
     "note": "Note",
 }
-_TASK_FIELD = re.compile(r"task-([0-9]{1,2})-(\w+)")
+_TASK_FIELD = re.compile(r"task-([0-9]{1,3})-(\w+)")
 
 
 async def _fields(request: Request) -> dict[str, str]:
-    async with request.form(max_files=0) as form:
+    # Each route limits the size of its whole body.
+    async with request.form(max_files=0, max_part_size=UNLIMITED) as form:
         return {key: str(value) for key, value in form.items()}
 
 
@@ -114,7 +115,7 @@ def typed_tasks(fields: dict[str, str]) -> list[dict[str, str]]:
     for key, value in fields.items():
         if match := _TASK_FIELD.fullmatch(key):
             rows[int(match[1])][match[2]] = value
-    kept = (rows[number] for number in sorted(rows) if "remove" not in rows[number])
+    kept = (rows[number] for number in sorted(rows) if not rows[number].pop("remove", ""))
     return [row for row in kept if any(row.get(key, "").strip() for key in ("kind", "name", "prompt"))]
 
 

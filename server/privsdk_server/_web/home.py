@@ -45,13 +45,14 @@ def add_study(
                 if settings.follows_change
                 else _models.choose(connection, researcher.id, form.get("model", ""))
             )
+        _studies.check_design(settings, model, allow_unsealed="allow_unsealed" in form)
         preview = settings.preview(model)
         # A study with noise is created only once its cost has been shown for these very settings.
         shown = f"{_models.card_of(model).hash} {settings.model_dump_json()}"
         if preview and form.get("shown") != shown:
             return _design(request, server, researcher, form, preview=preview, shown=shown)
         with server.database.write() as connection:
-            study = _studies.add_study(connection, researcher.id, settings, model, forms.form_key(form))
+            study = _studies.add_study_once(connection, researcher.id, settings, model)
     except PrivsdkError as error:
         return _design(request, server, researcher, form, 400, error=forms.explain(error))
     return redirect(request, f"/studies/{study}")
@@ -71,8 +72,9 @@ def register_model(
     except PrivsdkError as error:
         return _home(request, server, researcher, 400, error=str(error))
     with server.database.write() as connection:
-        if model.card not in _models.choices(connection, researcher.id).values():
-            _models.store_model(connection, model, researcher.id)
+        if model.card in _models.choices(connection, researcher.id).values():
+            return redirect(request, "/?done=known")
+        _models.store_model(connection, model, researcher.id)
     return redirect(request, "/?done=registered")
 
 
@@ -84,13 +86,15 @@ def remove_model(request: Request, server: ServerParameter, researcher: Research
 
 
 def _parse_design(form: dict[str, str]) -> _studies.Settings:
-    """The form sends the fields of both kinds of study, and shows those of one."""
-    fields: dict[str, object] = {key: form.get(key) for key in _studies.Settings.model_fields}
-    if form.get("level") in _studies.CHANGE_LEVELS:
+    """The form sends the fields of every kind of study. Those that it hides are ignored."""
+    fields: dict[str, object] = {key: form.get(key) for key in (*_studies.Settings.model_fields, "model")}
+    hidden = [] if form.get("epsilon") or form.get("budget") else ["period_hours", "cohort"]
+    if form.get("level") in _studies.CHANGE_LEVELS or not (form.get("level") or form.get("model")):
         fields |= {"tasks": forms.tasks_of(form), "listening": "listening" in form}
+        hidden += [] if "listening" in form else ["listen", "every"]
     else:
-        fields |= dict.fromkeys(("tasks", "listening", "baseline_sessions"))
-    return _studies.parse_settings(**fields)
+        hidden += ["tasks", "listening", "baseline_sessions"]
+    return _studies.parse_settings(**fields | dict.fromkeys(hidden))
 
 
 def _home(

@@ -12,6 +12,7 @@ from privsdk_server._text import natural_key
 
 Order = Literal["call", "pseudonym", "arm", "lasting", "state", "adherence", "last"]
 Group = Literal["all", "call", "lasting", "stopped"]
+_SIGNS = {"up": 1, "down": -1}
 
 GROUPS: dict[Group, Callable[[Person], bool]] = {
     "all": lambda person: True,
@@ -28,9 +29,16 @@ def _by_lasting(person: Person) -> tuple[bool, bool, int]:
     return not person.open_flags, not flags, -ongoing
 
 
+def _by_call(person: Person) -> tuple[object, ...]:
+    """Someone who has just been seen to goes to the end."""
+    if person.needs_call:
+        return 0, _by_lasting(person) if person.open_flags else (True,)
+    return (2 if person.was_noted else 1,)
+
+
 # Each puts first what a coordinator looks for.
 _ORDERS: dict[Order, Callable[[Person], Any]] = {
-    "call": lambda person: (not person.needs_call, _by_lasting(person), not person.has_stopped),
+    "call": _by_call,
     "pseudonym": lambda person: natural_key(person.row.pseudonym),
     "arm": lambda person: (not person.row.arm, natural_key(person.row.arm or "")),
     "lasting": _by_lasting,
@@ -51,7 +59,7 @@ class Listing(BaseModel):
     page: int = Field(1, ge=1)
 
     def select(self, people: list[Person], titles: dict[str, str]) -> list[Person]:
-        """Every word must be in the pseudonym, arm, site or state, or in the title of a flagged measure."""
+        """Every word must be in the pseudonym, arm, site or state, or in a flagged measure's chip."""
         words = clean_name(self.search).casefold().split()
         found = [one for one in people if GROUPS[self.show](one) and _mentions(one, words, titles)]
         return sorted(sorted(found, key=_ORDERS["pseudonym"]), key=_ORDERS[self.sort], reverse=self.reverse)
@@ -65,7 +73,11 @@ class Listing(BaseModel):
 def _mentions(person: Person, words: list[str], titles: dict[str, str]) -> bool:
     if not words:
         return True
-    measures = [titles[name] for flag in person.current_flags for name in flag.directions]
-    texts = [person.row.pseudonym, person.row.arm, person.row.site, person.state, *measures]
+    # In "pitch down", the direction is pitch's own, and not that of another chip.
+    signs = {_SIGNS[word] for word in words if word in _SIGNS}
+    chips = [pair for flag in person.current_flags for pair in flag.directions.items()]
+    measures = [titles[name] for name, sign in chips if sign in signs or not signs]
+    state = f"{person.state} stopped" if person.has_stopped else person.state
+    texts = [person.row.pseudonym, person.row.arm, person.row.site, state, *measures]
     text = " ".join(filter(None, texts)).casefold()
-    return all(word in text for word in words)
+    return signs <= {sign for _, sign in chips} and all(word in text for word in words if word not in _SIGNS)

@@ -7,10 +7,12 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from privsdk._core import Model, PrivsdkError, clean_name
 from privsdk_server import _participants, _people, _trends
-from privsdk_server._change.adherence import schedule, task_adherence
+from privsdk_server._change.adherence import adherence_of
 from privsdk_server._change.history import read_sessions
 from privsdk_server._change.notes import add_note
+from privsdk_server._change.pending import catch_up
 from privsdk_server._context import Server, ServerParameter
+from privsdk_server._errors import Refusal
 from privsdk_server._models import PinnedMeasures
 from privsdk_server._people import Person
 from privsdk_server._web import charts, forms
@@ -23,6 +25,7 @@ _FEWEST_DAYS, _MOST_DAYS = 28, 1000
 
 
 def _person(server: ServerParameter, study: OwnStudy, participant: str) -> Person:
+    catch_up(server.database, study.id, participant)
     with server.database.read() as connection:
         return _people.find_person(connection, study, participant, int(time.time()))
 
@@ -58,10 +61,13 @@ def write_note(
 @router.post("/link")
 def replace_link(request: Request, server: ServerParameter, person: _Person, form: forms.Fields) -> Response:
     server.withdrawals.check()
-    with server.database.write() as connection:
-        link = _participants.replace_link(
-            connection, person.study, person.id, server.url, forms.form_key(form)
-        )
+    try:
+        with server.database.write() as connection:
+            link = _participants.replace_link(
+                connection, person.study, person.id, server.url, forms.form_key(form)
+            )
+    except Refusal as refusal:
+        return _page(request, server, person, error=str(refusal))
     server.withdrawals.complete_folder()
     message = "This is the new link. The earlier one has stopped working."
     return links_page(request, person.study, {person.row.pseudonym: link}, message)
@@ -102,40 +108,44 @@ def _page(
     note: str = "",
 ) -> Response:
     study, model = person.study, server.model(person.study.model_id)
-    # Once it is over, the charts end where the participant's time did.
-    last = max(person.days.stop, person.last_day or 0)
-    first = min([person.days.start - 1, *(one.last_day for one in person.summary.tasks.values())])
-    days = range(max(min(first, last - _FEWEST_DAYS), last - _MOST_DAYS), last + 1)
+    days = _charted_days(person)
     values: dict[str, object] = {}
     if isinstance(model, Model):
         with server.database.read() as connection:
             values = {"trend": _trends.read_trend(connection, model, person, days)}
     elif study.has_sessions:
         values = _task_view(server, person, model, task, days)
+    if request.query_params.get("done") == "revoked" and person.state != "revoked":
+        values["message"] = None
     return render_study(
         request, study, "person.html", person=person, days=days, error=error, note=note, **values
     )
+
+
+def _charted_days(person: Person) -> range:
+    """They end where the participant's time did. Early days are shown only if there are no others."""
+    first, last = person.days.start - 1, max(person.days.stop, person.last_day or 0)
+    if person.early_days and person.early_days[-1] == person.last_day:
+        first, last = person.early_days[0], person.early_days[-1]
+    return range(max(min(first, last - _FEWEST_DAYS), last - _MOST_DAYS), last + 1)
 
 
 def _task_view(
     server: Server, person: Person, card: PinnedMeasures, task: str | None, days: range
 ) -> dict[str, object]:
     """Tasks are never mixed. Unless one is asked for, show the one with the most pressing flag."""
-    every, summaries = schedule(person.study), person.summary.tasks
+    every, summaries = person.study.schedule, person.summary.tasks
     tasks = list(every | summaries)
     if task is None or task not in tasks:
         task = person.current_flags[0].task if person.current_flags else tasks[0]
     with server.database.read() as connection:
         sessions = read_sessions(connection, person.id, task, days)
     flagged = [name for flag in person.current_flags if flag.task == task for name in flag.directions]
-    summary = summaries.get(task)
     return {
         "tasks": tasks,
         "task": task,
-        "summary": summary,
-        "adherence": task_adherence(summary.days if summary else [], every[task], person.days)
-        if task in every
-        else None,
+        "summary": summaries.get(task),
+        "adherence": adherence_of(task, person.study, person.summary, person.days) if task in every else None,
         "calendar": charts.calendar(sessions),
         "new_baselines": charts.new_baselines(sessions),
         "charts": charts.measure_charts(sessions, card, days, flagged),

@@ -1,8 +1,9 @@
 """Signing in and out."""
 
+import re
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Query, Request, Response
 
 from privsdk._core import PrivsdkError
 from privsdk_server import _accounts
@@ -12,12 +13,17 @@ from privsdk_server._web.access import COOKIE
 from privsdk_server._web.rendering import redirect, render
 
 router = APIRouter()
+# One of this server's pages, and so never `//another.site`.
+_OWN_PAGE = re.compile(r"(/[\w.-]+)+(\?[\w%&=+.*~-]*)?", re.ASCII)
 
 
 @router.get("/sign-in")
-def sign_in_form(request: Request, server: ServerParameter) -> Response:
+def sign_in_form(
+    request: Request, server: ServerParameter, wanted: Annotated[str, Query(alias="next")] = ""
+) -> Response:
     with server.database.read() as connection:
-        return render(request, "sign_in.html", name="", has_accounts=_accounts.any_researcher(connection))
+        has_accounts = _accounts.any_researcher(connection)
+    return render(request, "sign_in.html", name="", has_accounts=has_accounts, wanted=wanted)
 
 
 @router.post("/sign-in")
@@ -26,15 +32,24 @@ def sign_in(
     server: ServerParameter,
     name: Annotated[str, Form()] = "",
     password: Annotated[str, Form()] = "",
+    wanted: Annotated[str, Form(alias="next")] = "",
 ) -> Response:
     try:
         token = _accounts.sign_in(server.database, name, password)
     except PrivsdkError as error:
         refusal = error if isinstance(error, Refusal) else Refusal(400, "invalid_request", str(error))
-        page = render(request, "sign_in.html", refusal.status, name=name, has_accounts=True, error=str(error))
+        page = render(
+            request,
+            "sign_in.html",
+            refusal.status,
+            name=name,
+            has_accounts=True,
+            wanted=wanted,
+            error=str(error),
+        )
         page.headers.update(refusal.headers)
         return page
-    response = redirect(request, "/")
+    response = redirect(request, wanted if _OWN_PAGE.fullmatch(wanted) else "/")
     response.set_cookie(
         COOKIE,
         token,

@@ -2,6 +2,7 @@
 
 import math
 import time
+from urllib.parse import urlencode
 
 import jinja2
 from fastapi import Request, Response
@@ -31,8 +32,9 @@ HEADERS = {
 # What the page after a form says. An address chooses among these, and so can put no other words there.
 _DONE = {
     "registered": "The model is registered.",
+    "known": "That model is in the list already, so nothing was added.",
     "removed": "The model is removed. Studies that use it keep their own copy.",
-    "assigned": "Everyone in the table was enrolled already, and now has its arm, site and covariates.",
+    "assigned": "The table is taken. Everyone in it was enrolled already.",
     "saved": "Saved. Phones get the change when they next connect.",
     "closed": "The study is closed.",
     "reopened": "The study is open again.",
@@ -121,8 +123,15 @@ def redirect(request: Request, path: str) -> RedirectResponse:
 
 
 def refusal_page(request: Request, refusal: Refusal) -> Response:
+    path, query = request.scope["path"], request.url.query
     if refusal.body["error"] == SIGNED_OUT:
-        return redirect(request, "/sign-in")
+        wanted = urlencode({"next": f"{path}?{query}" if query else path})
+        return redirect(
+            request, f"/sign-in?{wanted}" if request.method == "GET" and path != "/" else "/sign-in"
+        )
+    if refusal.status == 405 and request.method == "GET":
+        # The address that a form was sent to stays in the browser's bar and history.
+        return redirect(request, path.rpartition("/")[0] if path.startswith("/studies/") else "/")
     response = render(request, "base.html", refusal.status, error=str(refusal))
     response.headers.update(refusal.headers)
     return response

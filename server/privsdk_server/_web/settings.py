@@ -1,11 +1,14 @@
 """Changing, closing and deleting a study."""
 
+from typing import Any
+
 from fastapi import APIRouter, Request, Response
 
 from privsdk._core import PrivsdkError, clean_name
 from privsdk_server import _studies
 from privsdk_server._context import Server, ServerParameter
-from privsdk_server._studies import Study
+from privsdk_server._secrets import digest
+from privsdk_server._studies import Settings, Study
 from privsdk_server._web import forms
 from privsdk_server._web.access import OwnStudy
 from privsdk_server._web.rendering import redirect, render_study
@@ -24,6 +27,13 @@ def save(request: Request, server: ServerParameter, study: OwnStudy, form: forms
     try:
         fields = {key: form.get(key) for key in _studies.EDITABLE} | {"tasks": forms.tasks_of(form)}
         with server.database.write() as connection:
+            study = _studies.lock_study(connection, study.id)
+            settings = _studies.edited(study, **fields)
+            if conflicts := _conflicts(study, settings, form):
+                return _conflict_page(request, server, study, settings, form, conflicts)
+            removed = _studies.removed_tasks(connection, study, settings)
+            if removed and form.get("removing") != digest(repr(removed)):
+                return _page(request, server, study, form, removed=removed, removing=digest(repr(removed)))
             _studies.edit_study(connection, study, **fields)
     except PrivsdkError as error:
         return _page(request, server, study, form, forms.explain(error))
@@ -54,15 +64,52 @@ def delete(request: Request, server: ServerParameter, study: OwnStudy, form: for
     return redirect(request, "/?done=deleted")
 
 
-def _page(
-    request: Request, server: Server, study: Study, form: dict[str, str], error: str | None = None
+def _seen(settings: Settings) -> dict[str, str]:
+    """Return the hidden fields by which a form tells what its page showed."""
+    return {f"seen-{key}": digest(settings.model_dump_json(include={key})) for key in _studies.EDITABLE}
+
+
+def _conflicts(study: Study, typed: Settings, form: dict[str, str]) -> list[str]:
+    """Return the fields that someone has changed since the page was opened, and that saving would undo."""
+    now, wanted = _seen(study), _seen(typed)
+    return [
+        key.removeprefix("seen-") for key in now if now[key] not in (form.get(key, now[key]), wanted[key])
+    ]
+
+
+def _conflict_page(
+    request: Request,
+    server: Server,
+    study: Study,
+    typed: Settings,
+    form: dict[str, str],
+    conflicts: list[str],
 ) -> Response:
-    return render_study(
-        request,
-        study,
-        "settings.html",
-        form=dict(study) | form,
-        tasks=forms.typed_tasks(form) or list(map(dict, study.tasks)),
-        preview=study.preview(server.model(study.model_id)),
-        error=error,
-    )
+    """The form then has the colleague's value, wherever this researcher had typed none of their own."""
+    wanted = _seen(typed)
+    both = [key for key in conflicts if wanted[f"seen-{key}"] != form[f"seen-{key}"]]
+    merged = dict(typed) | {key: getattr(study, key) for key in conflicts if key not in both}
+    error = "nothing was saved, as someone changed the study after you opened this page"
+    tasks = list(map(dict, merged["tasks"]))
+    page = _page(request, server, study, merged, error, tasks=tasks, conflicts=conflicts, both=both)
+    page.status_code = 409
+    return page
+
+
+def _page(
+    request: Request,
+    server: Server,
+    study: Study,
+    form: dict[str, Any],
+    error: str | None = None,
+    **values: Any,
+) -> Response:
+    if request.query_params.get("done") == ("reopened" if study.closed_at else "closed"):
+        values["message"] = None
+    usual = {
+        "form": dict(study) | form,
+        "seen": {key: form.get(key, value) for key, value in _seen(study).items()},
+        "tasks": forms.typed_tasks(form) or list(map(dict, study.tasks)),
+        "preview": study.preview(server.model(study.model_id)),
+    }
+    return render_study(request, study, "settings.html", error=error, **usual | values)

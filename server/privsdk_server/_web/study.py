@@ -8,6 +8,7 @@ from fastapi.responses import StreamingResponse
 
 from privsdk._core import FALSE_LASTING_SHARE, Model
 from privsdk_server import _export, _people, _trends
+from privsdk_server._change.pending import catch_up
 from privsdk_server._change.summary import expected_by_chance
 from privsdk_server._context import Server, ServerParameter
 from privsdk_server._days import DAY_SECONDS
@@ -24,6 +25,7 @@ _ROWS_WITH_CHARTS, _ROWS = 50, 200
 def show(
     request: Request, server: ServerParameter, study: OwnStudy, listing: Annotated[Listing, Query()]
 ) -> Response:
+    catch_up(server.database, study.id)
     now, model = int(time.time()), server.model(study.model_id)
     days = range(now // DAY_SECONDS - listing.days + 1, now // DAY_SECONDS + 1)
     titles = {} if isinstance(model, Model) else {one.name: one.title for one in model.measures}
