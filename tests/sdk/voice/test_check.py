@@ -109,7 +109,7 @@ def test_the_commands_take_a_voice(privsdk, extract, tmp_path):
     assert privsdk("voice", "mine", "-o", "me.json").status == 0
     assert privsdk("voice", "theirs.wav", "-o", "them.json").status == 0
     for voice, share in (("them.json", 1), ("me.json", 0)):
-        assert "1 written" in extract("evenings", "-o", "out", "--voice", voice).out
+        assert "1 written" in extract("evenings", "-o", "out", "--voice", voice, "--force").out
         assert theirs(read_features(tmp_path / "out" / "dinner.npz")).mean() == pytest.approx(share, abs=0.1)
     assert extract("evenings", "-o", "out").refused("--vad auto --voice, but")
     assert extract("evenings", "--voice", "theirs.wav").refused("is not a voice")

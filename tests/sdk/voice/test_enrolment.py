@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from privsdk import PrivsdkError, Voice, measure
+from privsdk._core.voice.enrolment import ONE_PERSON, unity
 
 from ..people import DINNER, ENROLMENT, MINE, TWO_PEOPLE, my_voice
 from ..sounds import RATE, encode, hello_at, noise
@@ -45,6 +46,17 @@ def test_enrolment_says_why_it_cannot(arguments, cause):
         Voice.enrol(*arguments)
 
 
+def test_breath_or_a_few_odd_seconds_are_no_second_person_and_half_of_the_speech_is():
+    def rows(odd_pieces, cosine, length=1):
+        pieces = np.zeros((14, 2), np.float32)
+        pieces[:] = 1, 0
+        pieces[:odd_pieces] = length * np.array([cosine, np.sqrt(1 - cosine**2)])
+        return np.random.default_rng(0).permutation(pieces).repeat(8, axis=0)
+
+    assert unity(rows(3, 0.45)) > ONE_PERSON > unity(rows(7, 0.45))
+    assert unity(rows(5, 0, length=0.1)) > ONE_PERSON > unity(rows(5, 0))
+
+
 def test_a_long_recording_is_heard_only_in_part(monkeypatch):
     monkeypatch.setattr("privsdk._core.voice.enrolment.MAX_SECONDS", 21)
     assert 21 <= Voice.enrol(np.concatenate([ENROLMENT, TWO_PEOPLE]), RATE).seconds < 23
@@ -54,6 +66,15 @@ def test_only_its_owner_can_read_a_saved_voice(tmp_path):
     my_voice().save(path := tmp_path / "me.json")
     assert Voice.load(path)._to_json() == my_voice()._to_json()
     assert os.name == "nt" or path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_saved_voice_replaces_only_a_voice(tmp_path):
+    for _ in range(2):
+        my_voice().save(tmp_path / "me.json")
+    before = (recording := encode(tmp_path / "me.wav", MINE)).read_bytes()
+    with pytest.raises(PrivsdkError, match=r"me\.wav"):
+        my_voice().save(recording)
+    assert recording.read_bytes() == before
 
 
 def test_version_1_opens_whole():

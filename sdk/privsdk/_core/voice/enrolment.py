@@ -13,9 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from privsdk._core.card import Detector
 from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
-from privsdk._core.files import atomic_write, reading
+from privsdk._core.files import FileKind, as_path, atomic_write, reading
 from privsdk._core.model import describe_model
-from privsdk._core.signal import Converter, check_choice, take_channel
+from privsdk._core.signal import Converter, check_choice
+from privsdk._core.source import open_source
 from privsdk._core.voice.embedding import (
     NEWEST_SPEAKER_MODEL,
     Embedder,
@@ -32,11 +33,14 @@ MAX_SECONDS = 600
 """Of one recording. Its later speech is not heard."""
 ONE_PERSON = 0.55
 """Two groups of speech with a lower cosine are two people. `benchmarks/voice.py --tuning` chose it."""
+VOICE_FILE = FileKind("a voice", rb'\s*\{.*"voiceprint"')
 
 _VERSION = 1
 _MAX_BYTES = 2**16
 _PIECE_WINDOWS = 8
 _MIN_GROUP_SHARE = 0.2
+_CHANCE = 0.6
+"""Over the smaller group's number of pieces, this is how far chance lowers the cosine within one voice."""
 
 _Recording = str | os.PathLike[str] | ArrayLike
 
@@ -81,7 +85,8 @@ class Voice:
     ) -> Self:
         """Learn a voice from about 30 seconds of one person's talk: a file or an array, or a list of them."""
         check_choice("recordings", track=track, channel=channel)
-        is_list = isinstance(recordings, Iterable) and not isinstance(recordings, str | np.ndarray)
+        is_one = isinstance(recordings, str | bytes) or hasattr(recordings, "__array__")
+        is_list = isinstance(recordings, Iterable) and not is_one
         listed: list = list(recordings) if is_list else [recordings]  # type: ignore[arg-type]
         if listed and isinstance(listed[0], float | int | np.number):
             listed = [listed]
@@ -98,14 +103,14 @@ class Voice:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that only its owner can read."""
-        with atomic_write(Path(path)) as temporary:
-            temporary.chmod(0o600)
+        VOICE_FILE.protect_others(path := as_path(path))
+        with atomic_write(path) as temporary:
             temporary.write_text(self._to_json(), "utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        with reading(Path(path)) as file:
-            return cls._from_json(file.read(_MAX_BYTES), Path(path))
+        with reading(path := as_path(path)) as file:
+            return cls._from_json(file.read(_MAX_BYTES), path)
 
     @classmethod
     def _from_rows(cls, rows: Rows, source: str, model_id: str = NEWEST_SPEAKER_MODEL) -> Self:
@@ -196,24 +201,12 @@ def hear(
     model_id: str = NEWEST_SPEAKER_MODEL,
 ) -> Rows:
     """Return the embeddings of the speech in a file or an array."""
-    if isinstance(audio, str | os.PathLike):
-        from privsdk._core.audio import AudioFile
-
-        if sample_rate is not None:
-            raise PrivsdkError(f"{audio}: a file states its own sample rate; leave sample_rate out")
-        with AudioFile(Path(audio), track, channel) as file:
-            enrolling = Enrolling(file.sample_rate, str(audio), model_id)
-            for block in file.blocks():
-                enrolling.push(block)
-                if enrolling.is_full:
-                    break
-        return enrolling.flush()
-    if sample_rate is None:
-        raise PrivsdkError("samples: their rate is not known; give sample_rate")
-    if track is not None:
-        raise PrivsdkError("samples: only a file has tracks; leave track out")
-    enrolling = Enrolling(sample_rate, "samples", model_id)
-    enrolling.push(take_channel(np.asarray(audio), channel, "samples"))
+    with open_source(audio, sample_rate, track, channel) as source:
+        enrolling = Enrolling(source.sample_rate, source.name, model_id)
+        for block in source.blocks():
+            enrolling.push(block)
+            if enrolling.is_full:
+                break
     return enrolling.flush()
 
 
@@ -222,14 +215,20 @@ def seconds_of(rows: Rows | list[NDArray[np.float32]]) -> float:
 
 
 def unity(rows: Rows) -> float:
-    """Part the speech in two along the direction in which it varies most. Return the lowest cosine."""
+    """Part the speech in two along the direction in which it varies most. Return the lowest cosine.
+
+    A piece counts by the length of its embedding, which is short for breath and noise. A few pieces differ
+    from the rest by their words alone, so a small group's cosine is raised.
+    """
     whole = len(rows) // _PIECE_WINDOWS * _PIECE_WINDOWS
-    pieces = _unit(rows[:whole].reshape(-1, _PIECE_WINDOWS, rows.shape[1]).sum(axis=1, dtype=np.float64))
-    centred = pieces - pieces.mean(axis=0)
-    sums = pieces[np.argsort(centred @ np.linalg.svd(centred, full_matrices=False)[2][0])].cumsum(axis=0)
-    fewest = math.ceil(_MIN_GROUP_SHARE * len(pieces))
-    firsts = sums[fewest - 1 : len(pieces) - fewest]
-    return float((_unit(firsts) * _unit(sums[-1] - firsts)).sum(axis=1).min())
+    pieces = rows[:whole].reshape(-1, _PIECE_WINDOWS, rows.shape[1]).sum(axis=1, dtype=np.float64)
+    weights = (lengths := np.linalg.norm(pieces, axis=1)) / lengths.mean()
+    axis = np.linalg.svd(pieces - np.outer(weights, pieces.mean(axis=0)), full_matrices=False)[2][0]
+    order = np.argsort(_unit(pieces) @ axis)
+    firsts, first_weights = pieces[order].cumsum(axis=0)[:-1], weights[order].cumsum()[:-1]
+    smaller = np.minimum(first_weights, len(pieces) - first_weights)
+    cosines = (_unit(firsts) * _unit(pieces.sum(axis=0) - firsts)).sum(axis=1) + _CHANCE / smaller
+    return float(cosines[smaller >= _MIN_GROUP_SHARE * len(pieces)].min(initial=1))
 
 
 def _unit(vectors: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -25,6 +25,7 @@ public final class Voice {
     private static final int FORMAT_VERSION = 1;
     private static final int PIECE_WINDOWS = 8;
     private static final double MIN_GROUP_SHARE = 0.2;
+    private static final double CHANCE = 0.6;
     private static final int POWER_ITERATIONS = 200;
 
     final SpeakerModel model;
@@ -47,13 +48,13 @@ public final class Voice {
         if (unity(embeddings) < ONE_PERSON) {
             throw new PrivsdkException("it sounds like two people; give speech of one person alone");
         }
-        double[] print = direction(embeddings);
+        double[] print = unit(total(embeddings));
         double along = 0;
         double lengths = 0;
         for (float[] embedding : embeddings) {
             double[] row = widen(embedding);
             along += dot(row, print);
-            lengths += Math.sqrt(dot(row, row));
+            lengths += length(row);
         }
         return new Voice(model, print, Math.min(along / lengths, 1), secondsOf(embeddings));
     }
@@ -100,43 +101,48 @@ public final class Voice {
     /** Returns the cosine with the voiceprint, less the threshold, times the embedding's length. */
     double evidence(float[] embedding, double threshold) {
         double[] row = widen(embedding);
-        return dot(row, voiceprint) - threshold * Math.sqrt(dot(row, row));
+        return dot(row, voiceprint) - threshold * length(row);
     }
 
     /** Parts the speech in two along the direction in which it varies most, and returns the lowest cosine. */
     static double unity(List<float[]> embeddings) {
         List<double[]> pieces = new ArrayList<>();
         for (int end = PIECE_WINDOWS; end <= embeddings.size(); end += PIECE_WINDOWS) {
-            pieces.add(direction(embeddings.subList(end - PIECE_WINDOWS, end)));
+            pieces.add(total(embeddings.subList(end - PIECE_WINDOWS, end)));
         }
-        double[] axis = widestAxis(pieces);
-        pieces.sort(Comparator.comparingDouble(piece -> dot(piece, axis)));
+        double meanLength = pieces.stream().mapToDouble(Voice::length).average().orElse(1);
+        double[] axis = widestAxis(pieces, meanLength);
+        pieces.sort(Comparator.comparingDouble(piece -> dot(unit(piece), axis)));
         double lowest = 1;
-        int fewest = (int) Math.ceil(MIN_GROUP_SHARE * pieces.size());
-        for (int split = fewest; split <= pieces.size() - fewest; split++) {
-            double[] first = unit(sum(pieces.subList(0, split)));
-            lowest = Math.min(lowest, dot(first, unit(sum(pieces.subList(split, pieces.size())))));
+        double firstWeight = 0;
+        for (int split = 1; split < pieces.size(); split++) {
+            firstWeight += length(pieces.get(split - 1)) / meanLength;
+            double smaller = Math.min(firstWeight, pieces.size() - firstWeight);
+            if (smaller >= MIN_GROUP_SHARE * pieces.size()) {
+                double cosine = dot(unit(sum(pieces.subList(0, split))), unit(sum(pieces.subList(split, pieces.size()))));
+                lowest = Math.min(lowest, cosine + CHANCE / smaller);
+            }
         }
         return lowest;
     }
 
-    private static double[] widestAxis(List<double[]> pieces) {
+    private static double[] widestAxis(List<double[]> pieces, double meanLength) {
         double[] total = sum(pieces);
-        double[] axis = pieces.get(0);
+        List<double[]> centred = pieces.stream().map(double[]::clone).collect(Collectors.toList());
+        centred.forEach(piece -> add(piece, total, -length(piece) / meanLength / pieces.size()));
+        double[] axis = centred.get(0);
         for (int iteration = 0; iteration < POWER_ITERATIONS; iteration++) {
             double[] next = new double[axis.length];
-            double centre = dot(total, axis) / pieces.size();
-            for (double[] piece : pieces) {
-                // The weights add up to 0, so the pieces need no centring.
-                add(next, piece, dot(piece, axis) - centre);
+            for (double[] piece : centred) {
+                add(next, piece, dot(piece, axis));
             }
             axis = unit(next);
         }
         return axis;
     }
 
-    private static double[] direction(List<float[]> rows) {
-        return unit(sum(rows.stream().map(Voice::widen).collect(Collectors.toList())));
+    private static double[] total(List<float[]> rows) {
+        return sum(rows.stream().map(Voice::widen).collect(Collectors.toList()));
     }
 
     private static double[] widen(float[] row) {
@@ -156,8 +162,12 @@ public final class Voice {
     }
 
     private static double[] unit(double[] vector) {
-        double length = Math.sqrt(dot(vector, vector));
+        double length = length(vector);
         return length == 0 ? vector : Arrays.stream(vector).map(value -> value / length).toArray();
+    }
+
+    private static double length(double[] vector) {
+        return Math.sqrt(dot(vector, vector));
     }
 
     private static double dot(double[] left, double[] right) {
