@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -135,9 +134,6 @@ def listen(
             # A prompted task is one recording, which a pause would cut short.
             if every is None and task is None:
                 schedule = replace(schedule, listen=study.link.listen, every=study.link.every)
-            if study.epsilon:
-                # If it is missing, say so now and not when the period ends.
-                import_module("opendp")
             study.check()
             warn_of_clock(study)
             if description := study.description:

@@ -25,20 +25,29 @@ from privsdk._commands.study_options import (
     warn_of_session,
     warn_of_two_people,
 )
-from privsdk._commands.study_text import budget_lines, progress_lines, task_lines, terms, voice_lines, when
+from privsdk._commands.study_text import (
+    SECOND_DEVICE,
+    budget_lines,
+    end_lines,
+    progress_lines,
+    task_lines,
+    terms,
+    voice_lines,
+    when,
+)
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import reading
 from privsdk._core.model import load_model
 from privsdk._core.plan import format_of
 from privsdk._core.records.description import TaskKind
-from privsdk._core.records.link import parse_link
+from privsdk._core.records.link import MAX_LINK_LENGTH, Link, parse_link
 from privsdk._core.records.preview import periods_in, preview_change
 from privsdk._core.records.preview import preview as make_preview
 from privsdk._core.terminal import count, say
 from privsdk._core.voice.enrolment import Voice, hear
 from privsdk._device import upload
 from privsdk._device.device import Device, validate_settings
-from privsdk._device.fetch import fetch_description, fetch_model
+from privsdk._device.fetch import describe_for, fetch_model
 from privsdk._extract.formats import read_blocks, read_meta
 
 app = typer.Typer(help="Join a study, see its privacy budget, or withdraw.", no_args_is_help=True)
@@ -62,7 +71,7 @@ def enrol(
     yes: _Yes = False,
 ) -> None:
     """Join a study, or take a new link to the same one. Nothing of your speech is sent."""
-    text = sys.stdin.read() if link == "-" else link
+    text = _read_link(link)
     parsed = parse_link(text)
     with Device(folder) as device, ExitStack() as unless_joined:
         device.admit(parsed)
@@ -70,9 +79,7 @@ def enrol(
         if parsed.follows_change:
             if model:
                 raise PrivsdkError(f"{parsed.name} uses the bundled measures; leave --model out")
-            study = fetch_description(parsed)
-            if study.closed and not device.is_enrolled:
-                raise PrivsdkError(f"{study.name} is closed, and takes no new participants")
+            study = describe_for(device, parsed)
         elif model is None and not device.has_model(parsed):
             if not device.is_enrolled:
                 unless_joined.callback(shutil.rmtree, device.model_folder, ignore_errors=True)
@@ -88,9 +95,16 @@ def enrol(
         with device.transaction(commit=False):
             join()
             lines = terms(device) + budget_lines(device)
+        if study and study.started and not device.is_enrolled:
+            lines.append(SECOND_DEVICE)
         for line in lines:
             say(line)
-        _confirm("Join this study?", yes)
+        try:
+            _confirm("Join this study?", yes)
+        except typer.Abort:
+            if device.is_enrolled or (study and study.started):
+                say("To leave and delete your data instead, run `privsdk study withdraw` with this link.")
+            raise
         with device.transaction():
             join()
         unless_joined.pop_all()
@@ -113,11 +127,7 @@ def status(
         full = ", full" if device.queue.is_full else ""
         lines = [
             *terms(device),
-            *(
-                ["The study is closed, and takes no more records."]
-                if state.closed
-                else task_lines(state.tasks)
-            ),
+            *(end_lines(state) or task_lines(state.tasks)),
             *voice_lines(state.voice),
             f"Queue: {count(state.queued, 'record')} waiting, {state.rejected} rejected, "
             f"{state.queued_bytes / 1e6:.2f} of {state.max_bytes / 1e6:g} MB{full}.",
@@ -238,6 +248,8 @@ def queue(
         say(f"Added to the period that ends at {when(period_end)}." if added else "Nothing was added.")
     else:
         say(f"Queued {count(state.queued - before, 'record')}.")
+    if added > 1 and any(each.name == task and each.filled < each.needed for each in state.tasks):
+        say("warning: a baseline takes one session a day; queue other days' with their --date", err=True)
     for line in progress_lines(state.tasks, task) + voice_lines(state.voice):
         say(line)
 
@@ -264,20 +276,20 @@ def rejected(
 
 
 @app.command()
-def withdraw(folder: FolderOption = None, attempts: AttemptsOption = 3, yes: _Yes = False) -> None:
+def withdraw(
+    link: Annotated[
+        str | None, typer.Argument(help="Your newest link, if you have not joined with it; - reads a pipe.")
+    ] = None,
+    folder: FolderOption = None,
+    attempts: AttemptsOption = 3,
+    yes: _Yes = False,
+) -> None:
     """Leave the study, and delete your data here and on its server."""
+    newer = None if link is None else parse_link(_read_link(link))
     with Device(folder) as device:
-        name = device.name
+        name = newer.name if newer else device.name
         _confirm(f"Delete all your data from {name}?", yes)
-        try:
-            upload.withdraw(device, attempts)
-        except PrivsdkError as error:
-            if not device.is_withdrawing:
-                raise
-            cause = error.cause if isinstance(error, upload.Unavailable) else error
-            raise PrivsdkError(
-                f"{cause}; recording has stopped, and the next `privsdk upload` finishes the withdrawal"
-            ) from error
+        _withdraw(device, attempts, newer)
     say(f"Withdrawn from {name}, and your data deleted.")
 
 
@@ -290,6 +302,29 @@ def leave(folder: FolderOption = None, yes: _Yes = False) -> None:
         _confirm(f"Forget {name}, delete {unsent}, and give up withdrawing from this device?", yes)
         device.forget()
     say(f"Left {name}.")
+
+
+def _read_link(argument: str) -> str:
+    if argument != "-":
+        return argument
+    if len(content := sys.stdin.buffer.read(MAX_LINK_LENGTH + 1)) > MAX_LINK_LENGTH:
+        raise PrivsdkError(f"standard input holds more than {MAX_LINK_LENGTH} bytes; pipe in the link alone")
+    return content.decode(errors="replace")
+
+
+def _withdraw(device: Device, attempts: int, newer: Link | None) -> None:
+    try:
+        upload.withdraw(device, attempts, link=newer)
+    except PrivsdkError as error:
+        if not device.is_withdrawing:
+            raise
+        cause = error.cause if isinstance(error, upload.Unavailable) else error
+        rest = (
+            "`privsdk study withdraw LINK`"
+            if isinstance(error, upload.Revoked)
+            else "the next `privsdk upload`"
+        )
+        raise PrivsdkError(f"{cause}; recording has stopped, and {rest} finishes the withdrawal") from error
 
 
 def _measure(

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from privsdk._core.records.preview import preview, preview_change
 from privsdk._core.terminal import count
 from privsdk._device.baselines import TaskStatus
-from privsdk._device.device import Device
+from privsdk._device.device import Device, Status
 from privsdk._device.own_voice import VoiceStatus
 
 _SENDS = {
@@ -35,6 +35,14 @@ _CHECKS = (
     "out most of what other people say."
 )
 _HEARS_ALL = "Others: whatever anyone says near the microphone counts as your speech."
+_UNSEALED = (
+    "This model is not sealed: the study receives data from which your voice can be recognised, and what you "
+    "say may be worked out. Treat it like a recording."
+)
+SECOND_DEVICE = (
+    "The study has already heard from you on another device. Use only this one from now on: it learns your "
+    "usual voice anew, and the two cannot be compared."
+)
 _UNPROMPTED = "unprompted speech"
 _PROMPT_COLUMNS = 96
 
@@ -53,6 +61,8 @@ def terms(device: Device) -> list[str]:
     lines = [f"Study: {device.name}, at {link.server}, consent form {link.consent}."]
     if study and study.contact:
         lines.append(f"Contact: {' '.join(study.contact.split())}")
+    if device.last_day:
+        lines.append(f"Your last day: {device.last_day}.")
     if study and study.tasks:
         tasks = (f"{task.name}, {_how_often(task.every_days)}" for task in study.tasks)
         lines.append(f"Asks for: {'; '.join(tasks)}.")
@@ -63,7 +73,14 @@ def terms(device: Device) -> list[str]:
     lines.append(f"Sends: {sends}; never audio.")
     if study:
         return [*lines, _NOISE if device.epsilon else _REVEALS[link.level]]
-    return [*lines, f"Model: {link.model}. {device.model.card.privacy}"]
+    card = device.model.card
+    return [*lines, f"Model: {link.model}. {card.privacy}", *([] if card.sealing else [_UNSEALED])]
+
+
+def end_lines(status: Status) -> list[str]:
+    if status.finished:
+        return ["You have finished. Nothing more is due or recorded."]
+    return ["The study is closed, and takes no new session."] if status.closed else []
 
 
 def task_lines(tasks: list[TaskStatus]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from privsdk._commands.study_options import AttemptsOption, FolderOption, warn_of_clock
+from privsdk._commands.study_text import end_lines
 from privsdk._core.terminal import count, say
 from privsdk._device import upload as client
 from privsdk._device.device import Device
@@ -37,7 +38,10 @@ def upload(
 
 def _send(device: Device, batch: int, attempts: int) -> client.Uploaded:
     result = client.upload(device, batch, attempts)
-    say(f"Sent {count(result.sent, 'record') if result.sent else 'a heartbeat'} to {device.name}.")
+    if result.sent or not result.is_refused:
+        say(f"Sent {count(result.sent, 'record') if result.sent else 'a heartbeat'} to {device.name}.")
+    for line in end_lines(device.status()):
+        say(line)
     warn_of_clock(device)
     if result.corrected:
         say(

@@ -1,9 +1,10 @@
 """The participant's usual voice in each task. It is a voiceprint, and nothing here is ever sent."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 
 from privsdk._change.baseline import Baseline
+from privsdk._change.session import Session
 from privsdk._core.records.change import MAX_ORDER
 from privsdk._core.records.description import StudyDescription, StudyTask
 from privsdk._device.store import Store
@@ -26,13 +27,28 @@ class Baselines:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def get(self, task: str | None) -> Baseline | None:
-        text = self._store.value("SELECT baseline FROM baselines WHERE task = ?", task or "")
-        return Baseline._from_json(text, self._store.path) if text else None
+    def get(self, task: str | None, sessions: int) -> Baseline:
+        """One that has not begun is `sessions` long."""
+        if not (text := self._column("baseline", task)):
+            return Baseline(sessions)
+        baseline = Baseline._from_json(text, self._store.path)
+        if not baseline.filled:
+            baseline._stored.sessions = sessions
+        return baseline
 
-    def put(self, task: str | None, baseline: Baseline, usable_on: date | None) -> None:
-        last_day = max(self._last_day(task) or "", usable_on.isoformat() if usable_on else "")
-        self._store.run("REPLACE INTO baselines VALUES (?, ?, ?)", task or "", baseline._to_json(), last_day)
+    def add(self, task: str | None, baseline: Baseline, session: Session, day: date, today: date) -> None:
+        """Store the baseline, with the session in it if there is room and it has none of that day.
+
+        The sessions of one day vary too little, and would make every later day look unusual.
+        """
+        days = self._column("days", task).split()
+        if str(day) not in days and baseline.add(session):
+            days.append(str(day))
+        last_day = self._column("last_day", task)
+        if not session.reason:
+            last_day = str(max(day, self._credible_day(task, today) or day))
+        row = task or "", baseline._to_json(), last_day, " ".join(days)
+        self._store.run("REPLACE INTO baselines VALUES (?, ?, ?, ?)", *row)
 
     def next_order(self, day: date) -> int:
         """Count one more record for `day`, and return how many came before it."""
@@ -40,21 +56,29 @@ class Baselines:
         self._store.run("REPLACE INTO days VALUES (?, ?)", day.isoformat(), before + 1)
         return min(before, MAX_ORDER)
 
-    def statuses(self, study: StudyDescription, today: date) -> list[TaskStatus]:
-        listens = study.listening or self.get(None) is not None
+    def statuses(self, study: StudyDescription, today: date, is_running: bool) -> list[TaskStatus]:
+        listens = study.listening or bool(self._column("baseline", None))
         tasks: list[StudyTask | None] = [*study.tasks, *[None] * listens]
-        return [self._status(task, study, today) for task in tasks]
+        return [self._status(task, study, today, is_running) for task in tasks]
 
     def clear(self) -> None:
         for table in ("baselines", "days"):
             self._store.run(f"DELETE FROM {table}")
 
-    def _status(self, task: StudyTask | None, study: StudyDescription, today: date) -> TaskStatus:
+    def _status(
+        self, task: StudyTask | None, study: StudyDescription, today: date, is_running: bool
+    ) -> TaskStatus:
         name = task.name if task else None
-        baseline, last_day = self.get(name) or Baseline(study.baseline_sessions), self._last_day(name)
-        # A last day that lies ahead was given by a wrong clock, and must not put a task off.
-        is_done = task and last_day and 0 <= (today - date.fromisoformat(last_day)).days < task.every_days
-        return TaskStatus(name, bool(task) and not is_done, baseline.filled, baseline.sessions, last_day)
+        baseline, last_day = self.get(name, study.baseline_sessions), self._credible_day(name, today)
+        is_due = bool(task and is_running and not (last_day and (today - last_day).days < task.every_days))
+        return TaskStatus(
+            name, is_due, baseline.filled, baseline.sessions, self._column("last_day", name) or None
+        )
 
-    def _last_day(self, task: str | None) -> str | None:
-        return self._store.value("SELECT last_day FROM baselines WHERE task = ?", task or "") or None
+    def _credible_day(self, task: str | None, today: date) -> date | None:
+        """A last day beyond tomorrow came from a wrong clock. Tomorrow may come from a flight."""
+        text = self._column("last_day", task)
+        return date.fromisoformat(text) if text and text <= str(today + timedelta(1)) else None
+
+    def _column(self, name: str, task: str | None) -> str:
+        return self._store.value(f"SELECT {name} FROM baselines WHERE task = ?", task or "") or ""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from privsdk._change.baseline import Baseline, Change
+from privsdk._change.baseline import Change
 from privsdk._change.session import Session
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.measures import MeasuresCard
@@ -29,6 +29,11 @@ from privsdk._device.sessions import Sessions
 _YEARS = range(2000, 2100)
 
 
+def require_datable(day: date) -> None:
+    if day.year not in _YEARS:
+        raise PrivsdkError(f"a session cannot be dated {day}; check the date, or this device's clock")
+
+
 @dataclass(frozen=True)
 class Changes:
     """Call its methods inside a transaction. `start` is that of a period, in seconds since 1970."""
@@ -39,6 +44,7 @@ class Changes:
     epsilon: float | None
     joining_id: str
     """Stands for all baselines in a record with noise. When each of them began depends on the audio."""
+    today: date
     baselines: Baselines
     sessions: Sessions
     queue: Queue
@@ -51,16 +57,13 @@ class Changes:
 
     def add(self, session: Session, task: str | None, day: date, start: int) -> None:
         """Fill the task's baseline, or else compare the session with it."""
-        if day.year not in _YEARS:
-            raise PrivsdkError(f"a session cannot be dated {day}; check the date, or this device's clock")
-        baseline = self.baselines.get(task) or Baseline(self.study.baseline_sessions)
-        progress, change = None, None
-        if baseline.add(session):
-            progress = Progress(filled=baseline.filled, needed=baseline.sessions)
-        elif session.reason is None:
-            change = baseline.compare(session)
-        self.baselines.put(task, baseline, None if session.reason else day)
+        require_datable(day)
+        baseline = self.baselines.get(task, self.study.baseline_sessions)
+        change = baseline.compare(session) if baseline.ready and not session.reason else None
+        self.baselines.add(task, baseline, session, day, self.today)
         if not self.epsilon:
+            is_filling = not (change or session.reason)
+            progress = Progress(filled=baseline.filled, needed=baseline.sessions) if is_filling else None
             fields = {"baseline": baseline.id, "task": task, "progress": progress, "reason": session.reason}
             self.queue.put(self._record(session, change, day, fields))
         elif change:

@@ -1,11 +1,17 @@
-"""What the study's server has shown of this device's clock."""
+"""This device's clock, and what the study's server has shown of it."""
 
 from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
 
 TOLERANCE_SECONDS = 600
 """Clocks that differ by less agree."""
 _FIRST_RELEASE = 1_767_225_600
 _UNITS = {"days": 86_400, "hours": 3600, "minutes": 60}
+
+
+def midnight(day: date, days_later: int = 0) -> float:
+    """Return when a local day begins, in seconds since 1970."""
+    return datetime.combine(day + timedelta(days_later), time()).timestamp()
 
 
 @dataclass(frozen=True)

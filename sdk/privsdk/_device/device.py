@@ -19,11 +19,13 @@ from privsdk._core.features import Features, Meta
 from privsdk._core.records.change import NoisyChangeRecord
 from privsdk._core.records.description import DeviceState, StudyDescription
 from privsdk._core.records.levels import require_sealing
-from privsdk._core.records.link import parse_link
+from privsdk._core.records.link import Link, parse_link
+from privsdk._core.records.noise import require_opendp
 from privsdk._core.records.record import Record
 from privsdk._device.baselines import Baselines, TaskStatus
-from privsdk._device.changes import Changes
-from privsdk._device.clock import TOLERANCE_SECONDS, ClockCheck
+from privsdk._device.changes import Changes, require_datable
+from privsdk._device.clock import TOLERANCE_SECONDS, ClockCheck, midnight
+from privsdk._device.drafts import Drafts
 from privsdk._device.enrolment import (
     Enrolment,
     ModelMissing,
@@ -58,6 +60,8 @@ class Status:
     withdrawing: bool
     clock_warning: str | None
     closed: bool
+    finished: bool
+    """Whether the participant's time in the study is over."""
     tasks: list[TaskStatus]
     voice: VoiceStatus | None
     """None unless the study checks who speaks."""
@@ -76,12 +80,17 @@ class Device(Enrolment):
         self.transaction = self._store.transaction
         self._sessions = Sessions(self._store)
         self._baselines = Baselines(self._store)
+        self._drafts = Drafts(self._store)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._store.close()
+
+    @property
+    def today(self) -> date:
+        return date.fromtimestamp(self.clock())
 
     @property
     def state(self) -> DeviceState:
@@ -100,7 +109,7 @@ class Device(Enrolment):
     def note_contact(self, server_time: float | None) -> None:
         now = self.clock()
         error = 0 if server_time is None else now - server_time
-        update = "UPDATE enrolment SET last_contact = ?, clock_error = ?, not_before = 0, closed = 0"
+        update = "UPDATE enrolment SET last_contact = ?, clock_error = ?, not_before = 0"
         self._store.run(update, now, error)
 
     def confirm_periods(self, server_time: float | None) -> bool:
@@ -119,7 +128,8 @@ class Device(Enrolment):
 
     def status(self) -> Status:
         with self.transaction():
-            study, today = self.description, date.fromtimestamp(self.clock())
+            study, today = self.description, self.today
+            closed, finished = self.is_closed, self.is_finished(today)
             return Status(
                 queued=len(self.queue.ids()),
                 rejected=len(self.queue.rejected()),
@@ -132,8 +142,9 @@ class Device(Enrolment):
                 last_contact=self.last_contact,
                 withdrawing=self.is_withdrawing,
                 clock_warning=self.clock_warning,
-                closed=bool(self._enrolment("closed")),
-                tasks=self._baselines.statuses(study, today) if study else [],
+                closed=closed,
+                finished=finished,
+                tasks=self._baselines.statuses(study, today, not (closed or finished)) if study else [],
                 voice=self.voice.status(),
             )
 
@@ -152,6 +163,8 @@ class Device(Enrolment):
                 insert = "INSERT INTO enrolment (link, model, joining_id) VALUES (?, ?, ?)"
                 self._store.run(insert, link.format(), source, secrets.token_hex(16))
                 if study:
+                    self.describe(study)
+                    self._require_running(self.today)
                     self.voice.begin(study)
                 if link.budget:
                     # A link can lower the device's budget. Only its owner can raise it.
@@ -173,6 +186,7 @@ class Device(Enrolment):
                 self.ledger.budget = budget
             if epsilon is None:
                 return
+            require_opendp()
             if not link.follows_change:
                 require_sealing(self.model.card)
             elif not link.epsilon:
@@ -192,13 +206,19 @@ class Device(Enrolment):
                 self.ledger.begin(self.clock(), self.period_seconds)
             self._store.run("UPDATE enrolment SET epsilon = ?", epsilon)
 
-    def begin_withdrawal(self) -> None:
-        """Stop, and delete the voiceprints and what is unsent. The token stays until the server is told."""
+    def begin_withdrawal(self, newer: Link | None = None) -> None:
+        """Stop, and delete the voiceprints and what is unsent. The token stays until the server is told.
+
+        A `newer` link replaces it for that alone, so its consent form need not be agreed to.
+        """
         with self.transaction():
+            if newer and self.holds(newer):
+                self._store.run("UPDATE enrolment SET link = ?", newer.format())
             self._store.run("UPDATE enrolment SET withdrawing = 1")
             self.ledger.commit()
             self.queue.clear()
             self._sessions.clear()
+            self._drafts.clear()
             self._baselines.clear()
             self.voice.clear()
 
@@ -240,11 +260,12 @@ class Device(Enrolment):
     ) -> None:
         """Fill the baseline of `task`, or compare with it. `day` is that of `at` unless it is given."""
         at = self._prepare(task, at)
+        day = day or date.fromtimestamp(at)
         with self.transaction():
-            self.require_open()
+            self.require_open(day)
             if task is None and self.voice.for_listening() and session.others_share is None:
                 raise PrivsdkError(f"{self.name} takes only your speech; measure it with this device's voice")
-            self._changes.add(session, task, day or date.fromtimestamp(at), self.period_start(at))
+            self._changes.add(session, task, day, self.period_start(at))
 
     def add_recorded_session(self, session: Session, task: str | None, day: date | None = None) -> bool:
         """Like `add_session`. Return False, and keep nothing, if its recording was added before."""
@@ -253,6 +274,25 @@ class Device(Enrolment):
             if is_new := self._changes.note_recording(session, task, self.period_start(at)):
                 self.add_session(session, task, at, day)
             return is_new
+
+    def begin_listening(self, at: float, until: float) -> str:
+        """Queue what listening had saved when it was killed, and return the id of a new draft.
+
+        If the draft is still there at `until`, whatever next uses the device queues it.
+        """
+        require_datable(day := date.fromtimestamp(at))
+        with self.transaction():
+            self._queue_drafts(math.inf)
+        with self.transaction():
+            self.require_open(day)
+            return self._drafts.begin(at, until)
+
+    def save_listening(self, draft: str, session: Session, *, is_last: bool = False) -> bool:
+        """Return False if the draft has been queued or deleted since. What it lacked is then given up."""
+        with self.transaction():
+            if (is_saved := self._drafts.save(draft, session)) and is_last:
+                self._queue_drafts(math.inf)
+            return is_saved
 
     def flush(self) -> int:
         """End the listening session, and return how many records that queued. Noise waits for its period."""
@@ -267,10 +307,13 @@ class Device(Enrolment):
             if not self.is_enrolled or self.is_withdrawing:
                 return 0
             now = self.clock() if now is None else now
+            self._queue_drafts(now)
             if self.epsilon:
                 if (lead := self._clock_check.lead(self.clock())) > 0:
                     now = min(now, self.clock() - lead)
-                return self._periods.close(now, self._noisy)
+                last_day = self.last_day
+                end = midnight(last_day, 1) if last_day and self.is_finished(self.today) else math.inf
+                return self._periods.close(now, end, self._noisy)
             return self._release_before(self.period_start(now))
 
     def enqueue(self, *records: Record) -> None:
@@ -293,15 +336,28 @@ class Device(Enrolment):
         self.close_periods(at)
         return at
 
-    def require_open(self) -> None:
+    def require_open(self, day: date | None = None) -> None:
+        """Raise unless the study takes speech of `day`, or of today."""
         name = self.name
         if self.is_withdrawing:
             raise PrivsdkError(f"withdrawing from {name}; finish with `privsdk study withdraw`")
-        if self._enrolment("closed"):
-            raise PrivsdkError(f"{name} is closed; if it has opened again, first run `privsdk upload`")
+        self._require_running(day or self.today)
         if epsilon := self.epsilon:
+            require_opendp()
             self.ledger.require(epsilon)
         self.queue.require_room()
+
+    def _require_running(self, day: date) -> None:
+        if self.is_finished(day):
+            raise PrivsdkError(f"you have finished {self.name}: your last day was {self.last_day}")
+        if self.is_closed:
+            way_out = "if it has opened again, run `privsdk upload` or enrol again"
+            raise PrivsdkError(f"{self.name} is closed; {way_out}")
+
+    def _queue_drafts(self, moment: float) -> None:
+        """The study was open when they began, so nothing refuses them."""
+        for session, at in self._drafts.take(moment):
+            self._changes.add(session, None, date.fromtimestamp(at), self.period_start(at))
 
     def _release_before(self, moment: float) -> int:
         return sum(self._vectors.release(session) for session in self._sessions.before(moment))
@@ -321,9 +377,8 @@ class Device(Enrolment):
         link, study, joining_id = self.link, self.description, self._enrolment("joining_id")
         assert study
         card = pinned_measures(link)
-        return Changes(
-            link, card, study, self.epsilon, joining_id, self._baselines, self._sessions, self.queue
-        )
+        stores = self._baselines, self._sessions, self.queue
+        return Changes(link, card, study, self.epsilon, joining_id, self.today, *stores)
 
     @property
     def _periods(self) -> Periods:

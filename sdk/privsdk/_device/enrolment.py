@@ -1,6 +1,7 @@
 """The study that a device has joined, and what it checks before it joins one or takes a setting."""
 
 from contextlib import suppress
+from datetime import date
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -72,6 +73,16 @@ class Enrolment:
         return bool(self._enrolment("withdrawing"))
 
     @property
+    def is_closed(self) -> bool:
+        return bool(self._enrolment("closed"))
+
+    @property
+    def last_day(self) -> date | None:
+        """Of the participant's time in the study, by their own calendar."""
+        text = self._enrolment("last_day")
+        return date.fromisoformat(text) if text else None
+
+    @property
     def last_contact(self) -> float | None:
         return self._enrolment("last_contact")
 
@@ -88,12 +99,19 @@ class Enrolment:
         return int(moment - moment % self.period_seconds)
 
     def describe(self, study: StudyDescription) -> None:
-        self._store.run(
-            "UPDATE enrolment SET description = ?, closed = ?", study.model_dump_json(), study.closed
-        )
+        text = study.model_dump_json() if self.link.follows_change else None
+        update = "UPDATE enrolment SET description = ?, closed = ?, last_day = ?"
+        self._store.run(update, text, study.closed, study.last_day and str(study.last_day))
 
-    def note_closed(self) -> None:
-        self._store.run("UPDATE enrolment SET closed = 1")
+    def note_closed(self, is_closed: bool) -> None:
+        self._store.run("UPDATE enrolment SET closed = ?", is_closed)
+
+    def is_finished(self, day: date) -> bool:
+        return day > (self.last_day or day)
+
+    def holds(self, link: Link) -> bool:
+        """Whether `link` is one of this enrolment's, older or newer."""
+        return self.is_enrolled and is_renewal(link, self.link)
 
     def has_model(self, link: Link) -> bool:
         with suppress(ModelMissing):
@@ -103,14 +121,14 @@ class Enrolment:
     def admit(self, link: Link) -> None:
         """Raise unless the device is free to take `link`."""
         if self.is_withdrawing:
-            if is_renewal(link, self.link):
+            if self.holds(link):
                 # The old token may be revoked, and then only this one can finish the withdrawal.
                 self._store.run("UPDATE enrolment SET link = ?", link.format())
             raise PrivsdkError(
                 f"not enrolled, as the withdrawal from {self.link.name} is unfinished; "
                 "run `privsdk study withdraw`, and then ask for a new link"
             )
-        if self.is_enrolled and not is_renewal(link, self.link):
+        if self.is_enrolled and not self.holds(link):
             raise PrivsdkError(
                 f"already enrolled in {self.link.name}; "
                 "first run `privsdk study leave` or `privsdk study withdraw`"

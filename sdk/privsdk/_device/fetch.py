@@ -1,8 +1,9 @@
-"""What a device reads from its study's server: the description, and a model that is not bundled."""
+"""What a link alone can ask of its server: the description, a model that is not bundled, a withdrawal."""
 
 import shutil
 import tempfile
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 
 from privsdk._core.errors import PrivsdkError
@@ -15,8 +16,13 @@ from privsdk._core.records.description import (
     parse_description,
 )
 from privsdk._core.records.link import Link
+from privsdk._device.device import Device
 from privsdk._device.enrolment import ModelMissing, pinned_model
 from privsdk._device.transport import MAX_ANSWER_BYTES, Answer, Blocked, NoAnswer, Transport
+
+
+class Withdrawn(PrivsdkError):
+    """The study no longer has this participant."""
 
 
 def fetch_description(link: Link) -> StudyDescription:
@@ -25,6 +31,17 @@ def fetch_description(link: Link) -> StudyDescription:
     if "format_version" not in answer.fields:
         raise Blocked(f"{link.server}: the answer is not the study's, perhaps a Wi-Fi login page; try again")
     return parse_description(answer.fields)
+
+
+def describe_for(device: Device, link: Link) -> StudyDescription:
+    """Like `fetch_description`, and clear the device if it holds a participant who has withdrawn."""
+    try:
+        return fetch_description(link)
+    except Withdrawn:
+        with device.transaction():
+            if device.holds(link):
+                device.forget()
+        raise
 
 
 def fetch_model(link: Link, folder: Path) -> None:
@@ -52,17 +69,28 @@ def fetch_model(link: Link, folder: Path) -> None:
         fetched.rename(folder)
 
 
+def withdraw_link(link: Link) -> None:
+    """For a participant whom this device does not hold."""
+    with closing(Transport(link)) as transport, suppress(Withdrawn):
+        _ask(link, lambda: transport.post("withdrawal", b""), 204)
+
+
 def _get(transport: Transport, link: Link, route: str, max_bytes: int) -> Answer:
-    try:
-        answer = transport.get(route, max_bytes)
-    except NoAnswer as error:
-        raise Blocked(f"{link.server}: no answer ({error}); try again when you are online") from error
-    if answer.says(401, "invalid_token"):
-        raise PrivsdkError(f"{link.server}: this link is revoked or unknown; ask the study for a new one")
-    if answer.says(410, "withdrawn"):
-        raise PrivsdkError(f"{link.server}: this participant has withdrawn; ask the study for a new link")
-    if answer.status != 200:
-        raise Blocked(f"{link.server}: {answer.describe()}; try again later")
+    answer = _ask(link, lambda: transport.get(route, max_bytes), 200)
     if len(answer.content) > max_bytes:
         raise Blocked(f"{link.server}: its answer is over {max_bytes / 1e6:.0f} MB; tell the study")
+    return answer
+
+
+def _ask(link: Link, request: Callable[[], Answer], expected_status: int) -> Answer:
+    try:
+        answer = request()
+    except NoAnswer as error:
+        raise Blocked(f"{link.server}: no answer ({error}); try again when you are online") from error
+    if answer.token_problem:
+        raise PrivsdkError(f"{link.server}: {answer.token_problem}")
+    if answer.says(410, "withdrawn"):
+        raise Withdrawn(f"{link.server}: this participant has withdrawn, and their data is deleted")
+    if answer.status != expected_status:
+        raise Blocked(f"{link.server}: {answer.describe()}; try again later")
     return answer

@@ -27,11 +27,14 @@ class Periods:
         self._ledger, self._queue, self._sessions = ledger, queue, sessions
         self._epsilon, self._length = epsilon, period_seconds
 
-    def close(self, now: float, make_record: Callable[[int], Record | NoisyChangeRecord]) -> int:
-        """Whether a period goes out depends on the clock, the budget and the queue, and never on audio."""
+    def close(self, now: float, end: float, make_record: Callable[[int], Record | NoisyChangeRecord]) -> int:
+        """Whether a period goes out depends on the clock, the budget and the queue, and never on audio.
+
+        One that starts after `end`, that of the participant's time in the study, has no record and no cost.
+        """
         ledger, closed = self._ledger, 0
         while (start := ledger.closed_until) + self._length <= now:
-            if not ledger.records_left(self._epsilon) or now - start > _LONGEST_GAP_SECONDS:
+            if start >= end or not ledger.records_left(self._epsilon) or now - start > _LONGEST_GAP_SECONDS:
                 ledger.skip_to(now, self._length)
                 break
             if self._queue.is_full:

@@ -34,10 +34,15 @@ class Queue:
     def is_full(self) -> bool:
         return self.size_bytes >= self.max_bytes
 
-    def require_room(self) -> None:
+    def require_room(self, more_bytes: int = 0) -> None:
         if self.is_full:
             way_out = "privsdk upload" if self.ids() else "privsdk study rejected"
             raise QueueFull(f"the queue is full ({self.size_bytes / 1e6:.3g} MB); run `{way_out}`")
+        if self.size_bytes + more_bytes > self.max_bytes:
+            raise QueueFull(
+                f"the queue would be full, at its limit of {self.max_bytes / 1e6:g} MB; run "
+                "`privsdk upload`, queue less at once, or enrol again with a larger --max-queue-mb"
+            )
 
     def put(self, record: Record | ChangeRecord) -> None:
         insert = "INSERT OR IGNORE INTO queue (id, record) VALUES (?, ?)"

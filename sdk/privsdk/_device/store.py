@@ -51,7 +51,14 @@ _VERSION_3 = (
     "CREATE TABLE days (day TEXT PRIMARY KEY, records INTEGER NOT NULL)",
 )
 _VERSION_4 = ("CREATE TABLE voice (model TEXT NOT NULL, embeddings BLOB NOT NULL, voice TEXT)",)
-_MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4)
+_VERSION_5 = (
+    "ALTER TABLE enrolment ADD COLUMN last_day TEXT",
+    "ALTER TABLE baselines ADD COLUMN days TEXT NOT NULL DEFAULT ''",
+    # Earlier versions knew only the last of a baseline's days.
+    "UPDATE baselines SET days = last_day",
+    "CREATE TABLE drafts (id TEXT PRIMARY KEY, began REAL NOT NULL, until REAL NOT NULL, session TEXT)",
+)
+_MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4, _VERSION_5)
 
 
 class Store:
@@ -64,6 +71,8 @@ class Store:
             self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
         # A debit that a power cut undid would let a period out twice, with fresh noise.
         self.run("PRAGMA synchronous = EXTRA")
+        # On macOS, a plain fsync leaves the data in the drive's cache.
+        self.run("PRAGMA fullfsync = ON")
         self.run("PRAGMA secure_delete = ON")
         with self.transaction():
             version = self.value("PRAGMA user_version")

@@ -27,6 +27,10 @@ _SLOWEST_BYTES_PER_SECOND = 4000
 _TRUST_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 # OpenSSL's codes for a certificate that is not yet valid, and for one that has expired.
 _DATE_CODES = (9, 10)
+# Those for an authority that is not among the trusted ones.
+_UNKNOWN_CODES = (2, 18, 19, 20, 21)
+# Those for a certificate that lacks what RFC 5280 asks for. Python refuses that from 3.13 on.
+_MALFORMED_CODES = range(79, 94)
 
 
 class Blocked(PrivsdkError):
@@ -59,6 +63,15 @@ class Answer:
         """Whether this is the server's own error, and not a proxy's with the same status."""
         return self.status == status and self.fields.get("error") == error
 
+    @property
+    def token_problem(self) -> str | None:
+        if not self.says(401, "invalid_token"):
+            return None
+        # Asking for another would cancel the one that is on its way.
+        if self.fields.get("replaced") is True:
+            return "this link has been replaced; look for a newer link from the study"
+        return "this link is revoked or unknown; ask the study for a new link"
+
     def retry_after(self, now: float) -> float | None:
         """Return the wait in seconds, up to a day, from a number or an HTTP date."""
         header = self.headers.get("Retry-After", "")
@@ -83,6 +96,8 @@ class Transport:
         headers = {
             "Authorization": f"Bearer {link.token}",
             "Content-Type": "application/json",
+            # A cache on the way may ignore the token, and give one participant another's answer.
+            "Cache-Control": "no-cache, no-store",
             "Accept-Encoding": "identity",
             "User-Agent": "privsdk",
         }
@@ -161,7 +176,11 @@ def _trust(server: str) -> ssl.SSLContext:
     if not server.lower().startswith("https:"):
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        return httpx.create_ssl_context()
+        context = httpx.create_ssl_context()
+        # httpx takes only the file when both are set.
+        if folder := os.environ.get("SSL_CERT_DIR"):
+            context.load_verify_locations(capath=folder)
+        return context
     except OSError as error:
         names = " or ".join(name for name in (*_TRUST_VARIABLES, "SSLKEYLOGFILE") if os.environ.get(name))
         raise Blocked(
@@ -178,8 +197,12 @@ def _certificate_error(error: BaseException | None) -> ssl.SSLCertVerificationEr
 def _explain(error: ssl.SSLCertVerificationError) -> str:
     if error.verify_code in _DATE_CODES:
         way_out = "check this device's clock, or tell the study"
-    elif name := next(filter(os.environ.get, _TRUST_VARIABLES), None):
-        way_out = f"check {name}, or tell the study"
+    elif error.verify_code in _MALFORMED_CODES:
+        way_out = "it or its authority's certificate is malformed; ask whoever made that to issue it again"
+    elif error.verify_code not in _UNKNOWN_CODES:
+        way_out = "try another network, or tell the study"
+    elif names := " and ".join(filter(os.environ.get, _TRUST_VARIABLES)):
+        way_out = f"check {names}, or tell the study"
     else:
         way_out = "if your network has its own certificate authority, set SSL_CERT_FILE; else tell the study"
     return f"its certificate is not trusted ({error.verify_message}); {way_out}"

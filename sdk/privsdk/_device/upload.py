@@ -9,8 +9,9 @@ from typing import Self
 
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.records.description import STATE_HEADER
+from privsdk._core.records.link import Link
 from privsdk._device.device import Device, ModelMissing
-from privsdk._device.fetch import fetch_description
+from privsdk._device.fetch import Withdrawn, describe_for, withdraw_link
 from privsdk._device.transport import (
     LONGEST_RETRY_AFTER_SECONDS,
     Answer,
@@ -38,12 +39,18 @@ class Unavailable(Blocked):
         self.cause = cause
 
 
+class Revoked(Blocked):
+    """The token no longer works. Asking again still finds out about a withdrawal."""
+
+
 @dataclass
 class Uploaded:
     sent: int = 0
     rejected: int = 0
     corrected: bool = False
     """Whether periods that a wrong clock had opened or closed were put right."""
+    is_refused: bool = False
+    """Whether the study has ended, and took no heartbeat."""
 
 
 def upload(
@@ -56,7 +63,7 @@ def upload(
     """Send the queue, or a heartbeat if it is empty. Gives up after `attempts` failures in a row."""
     if device.is_withdrawing:
         withdraw(device, attempts, sleep)
-        raise PrivsdkError("the withdrawal is now complete, and nothing more is sent")
+        raise Withdrawn("the withdrawal is now complete, and nothing more is sent")
     result = Uploaded()
     with _Connection(device, attempts, sleep) as server:
         heartbeat_due, server_time = True, None
@@ -79,6 +86,9 @@ def upload(
                 with device.transaction():
                     device.queue.remove(ids)
                     device.note_contact(answer.date)
+                    # A closed study still takes earlier records, and the heartbeat that noise waits for.
+                    if not (ids or device.epsilon):
+                        device.note_closed(False)
                 result.sent += len(ids)
                 heartbeat_due, server_time = False, answer.date
                 server.succeeded()
@@ -90,24 +100,30 @@ def upload(
                 server.succeeded()
             elif answer.says(410, "withdrawn"):
                 server.forget()
-                raise PrivsdkError(
-                    "the study has withdrawn this participant; the queue and token were deleted"
-                )
+                raise Withdrawn("this participant has withdrawn, and their data here is deleted too")
             elif answer.says(403, "closed"):
-                device.note_closed()
-                raise Blocked(
-                    f"{device.name} is closed, and takes no more records; "
-                    "`privsdk study withdraw` still deletes your data"
-                )
+                device.note_closed(True)
+                result.is_refused = True
+                break
             else:
                 server.failed(answer)
         server.refresh_description()
+    if result.is_refused and device.queue.ids():
+        raise Blocked(
+            f"{device.name} is closed, and takes no more records; "
+            "`privsdk study withdraw` still deletes your data"
+        )
     return result
 
 
-def withdraw(device: Device, attempts: int = 6, sleep: Sleep = time.sleep) -> None:
-    """Delete the participant's data here and on the server. If that is offline, a later upload finishes."""
-    device.begin_withdrawal()
+def withdraw(device: Device, attempts: int = 6, sleep: Sleep = time.sleep, link: Link | None = None) -> None:
+    """Delete the participant's data here and on the server. If that is offline, a later upload finishes.
+
+    With a `link`, it is that link's participant, who need not have agreed to its consent form.
+    """
+    if link and not device.holds(link):
+        return withdraw_link(link)
+    device.begin_withdrawal(link)
     with _Connection(device, attempts, sleep, patient=False) as server:
         while (answer := server.post("withdrawal", b"")).status != 204 and not answer.says(410, "withdrawn"):
             server.failed(answer)
@@ -162,12 +178,15 @@ class _Connection:
 
     def refresh_description(self) -> None:
         """The stored one serves until a later upload gets through."""
-        if self._link.follows_change:
-            with suppress(PrivsdkError):
-                description = fetch_description(self._link)
-                with self._device.transaction():
-                    self.require_same_enrolment()
-                    self._device.describe(description)
+        try:
+            description = describe_for(self._device, self._link)
+        except Withdrawn:
+            raise
+        except PrivsdkError:
+            return
+        with self._device.transaction():
+            if self._device.holds(self._link):
+                self._device.describe(description)
 
     def forget(self) -> None:
         with self._device.transaction():
@@ -178,10 +197,8 @@ class _Connection:
         self._failures = 0
 
     def failed(self, answer: Answer) -> None:
-        if answer.says(401, "invalid_token"):
-            raise PrivsdkError(
-                f"{self._server}: the token is unknown or revoked; ask the study for a new link"
-            )
+        if answer.token_problem:
+            raise Revoked(f"{self._server}: {answer.token_problem}")
         if answer.status == 200:
             self._back_off("the answer is not the study's, perhaps a Wi-Fi login page", None)
         elif answer.status in (408, 429) or answer.status >= 500:

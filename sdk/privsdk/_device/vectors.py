@@ -102,6 +102,8 @@ class Vectors:
             return self.sessions.add(start, "", rows, "no speech")
         session = self.sessions.add(start, task or "", rows, features.meta.reason or "no speech")
         if self.level != "pooled" and len(rows):
+            maker, waiting = self._maker(start, ""), self.sessions.before(math.inf)
+            self.queue.require_room(sum(maker.most_bytes(self.level, each.windows) for each in waiting))
             self.sessions.keep_windows(session, rows[::step], features.starts[::step])
         return session
 

@@ -2,12 +2,13 @@
 
 import io
 import json
+import sys
 import time
 
 import numpy as np
 import pytest
 
-from privsdk._core import MODEL_FILES
+from privsdk._core import MODEL_FILES, load_model
 
 from ..sounds import HELLO, RATE, encode, noise
 from .change_examples import STUDY, change_link, queued
@@ -26,7 +27,7 @@ def enrol(privsdk, server):
 
 @pytest.fixture
 def recordings(tmp_path):
-    return [encode(tmp_path / f"{n}.wav", HELLO + noise(9, 1e-4, n)[: len(HELLO)]) for n in range(4)]
+    return [encode(tmp_path / f"{n}.wav", HELLO + noise(9, 1e-4, n)[: len(HELLO)]) for n in range(5)]
 
 
 def test_consent_names_the_contact_the_tasks_and_what_is_revealed(privsdk, enrol, monkeypatch):
@@ -62,11 +63,13 @@ def test_recordings_are_queued_offline_and_status_follows(privsdk, enrol, record
     enrol("--yes")
     assert "Story: due today; the baseline has 0 of 3" in privsdk("study", "status").out
     result = privsdk("study", "queue", *recordings[:2], "--task", "story", "--date", "2026-01-05")
-    assert result.out == "Queued 2 records.\nFor Story, the baseline has 2 of 3 sessions.\n"
-    result = privsdk("study", "queue", *recordings[1:], "--task", "STORY")
+    assert result.out == "Queued 2 records.\nFor Story, the baseline has 1 of 3 sessions.\n"
+    assert "one session a day" in result.err
+    privsdk("study", "queue", recordings[2], "--task", "story", "--date", "2026-01-06")
+    result = privsdk("study", "queue", recordings[1], *recordings[3:], "--task", "STORY")
     assert "1.wav: this recording was already queued" in result.err and "complete" in result.out
     assert [(record.task, bool(record.change)) for record in queued(restart())] == [
-        *[("Story", False)] * 3,
+        *[("Story", False)] * 4,
         ("Story", True),
     ]
     assert queued(restart())[0].day == "2026-01-05"
@@ -95,6 +98,71 @@ def test_an_unusable_or_unprompted_recording_is_named(privsdk, enrol, restart, t
     result = privsdk("study", "queue", encode(tmp_path / "mute.wav", np.zeros(RATE)))
     assert "without --task" in result.err and "mute.wav: the session cannot be used (no signal)" in result.err
     assert [(record.task, record.reason) for record in queued(restart())] == [(None, "no signal")]
+
+
+def test_noise_without_opendp_is_refused_at_once(privsdk, enrol, recordings, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "opendp", None)
+        assert enrol("--yes", epsilon=1, budget=4).refused("opendp", "pip install")
+        assert privsdk("study", "status").refused("not enrolled")
+    enrol("--yes", epsilon=1, budget=4)
+    monkeypatch.setitem(sys.modules, "opendp", None)
+    assert privsdk("study", "queue", recordings[0], "--task", "story").refused("opendp")
+    assert privsdk("study", "withdraw", "--yes").status == 0
+
+
+def test_a_second_device_is_told_to_be_the_only_one(enrol, server):
+    server.pages["/v1/study"] = (200, STUDY.model_dump() | {"started": True})
+    assert "Use only this one" in enrol("--yes").out
+    assert "Use only this one" not in enrol("--yes", token="n" * 43).out
+
+
+def test_declining_a_new_consent_form_leads_to_a_withdrawal(privsdk, enrol, server, monkeypatch):
+    enrol("--yes")
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    assert "privsdk study withdraw" in enrol(token="n" * 43, consent="2").out
+    server.script = [(401, {"error": "invalid_token", "replaced": True})]
+    assert privsdk("study", "withdraw", "--yes").refused("newer link", "study withdraw LINK")
+    newer = change_link(server=server.url, token="n" * 43, consent="2")
+    assert privsdk("study", "withdraw", newer, "--yes").status == 0
+    assert server.requests[-1] == ("/v1/withdrawal", "Bearer " + "n" * 43, None)
+    assert privsdk("study", "status").refused("not enrolled")
+
+
+def test_a_link_of_someone_who_has_withdrawn_clears_only_their_own_device(privsdk, enrol, server):
+    enrol("--yes")
+    server.pages["/v1/study"] = (410, {"error": "withdrawn"})
+    assert enrol("--yes", participant="c" * 32).refused("already enrolled")
+    assert enrol("--yes", token="n" * 43).refused("withdrawn")
+    assert privsdk("study", "status").refused("not enrolled")
+
+
+def test_someone_who_has_finished_is_told_so(privsdk, enrol, server, recordings):
+    enrol("--yes")
+    server.pages["/v1/study"] = (200, STUDY.model_dump() | {"last_day": "2026-01-01", "closed": True})
+    server.script = [(403, {"error": "closed"})]
+    result = privsdk("upload")
+    assert result.status == 0 and result.out == "You have finished. Nothing more is due or recorded.\n"
+    assert "due today" not in privsdk("study", "status").out
+    assert privsdk("study", "queue", recordings[0], "--task", "story").refused("finished")
+
+
+@pytest.mark.parametrize(("name", "is_told"), [("paper-1", True), ("sealed-2", False)])
+def test_consent_says_when_the_vectors_count_as_audio(privsdk, name, is_told):
+    card = load_model(name).card
+    result = privsdk("study", "enrol", link(model=card.id, hash=card.hash), "--yes")
+    assert result.status == 0 and ("Treat it like a recording" in result.out) == is_told
+
+
+def test_a_link_is_read_from_a_pipe_up_to_its_limit(privsdk, monkeypatch):
+    card = load_model("sealed-2").card
+
+    def enrol_from(content):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+        return privsdk("study", "enrol", "-", "--yes")
+
+    assert enrol_from(b" " * 9000).refused("8192") and enrol_from(b"\xff").refused("not an enrolment link")
+    assert enrol_from(link(model=card.id, hash=card.hash).encode() + b"\r\n").status == 0
 
 
 def test_the_preview_counts_the_studys_periods(privsdk):

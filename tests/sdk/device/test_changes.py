@@ -34,7 +34,7 @@ def without_noise(monkeypatch):
 
 def fill(device, task="Story", kind="speech"):
     for seed in range(3):
-        assert device.add_recorded_session(session(seed, kind=kind), task)
+        assert device.add_recorded_session(session(seed, kind=kind), task, date(2025, 12, 1 + seed))
 
 
 def test_progress_is_sent_until_the_baseline_is_full_and_then_the_change(joined, restart):
@@ -56,7 +56,7 @@ def test_progress_is_sent_until_the_baseline_is_full_and_then_the_change(joined,
     assert compared.change == close_to(expected.values, abs=0.00051)
     assert compared.change[PITCH] > 3 and not compared.conditions_changed
     assert compared.distance == pytest.approx(expected.distance, abs=0.001)
-    assert [record.order for record in queued(device)] == [0, 1, 2, 3, 4]
+    assert [record.order for record in queued(device)] == [0, 0, 0, 0, 1]
     assert {(record.baseline, record.measures) for record in queued(device)} == {(compared.baseline, None)}
 
 
@@ -235,6 +235,7 @@ def test_a_closed_study_keeps_the_queue_and_takes_no_session_until_it_opens(join
         upload(device)
     with pytest.raises(PrivsdkError, match="closed"):
         device.add_session(session(1), "Story")
+    server.pages["/v1/study"] = (200, STUDY.model_dump())
     assert upload(device).sent == 1 and device.add_recorded_session(session(1), "Story")
 
 
@@ -248,3 +249,25 @@ def test_version_3_of_the_store_opens_whole(folder, restart):
     ]
     assert [record.order for record in queued(device)] == [0, 1, 2, 3, 0]
     assert queued(device)[3].change[PITCH] > 3
+    for day, filled in [(30, 1), (31, 2)]:
+        device.add_session(session(day, kind="reading"), "passage", day=date(2025, 12, day))
+        assert device.status().tasks[1].filled == filled
+
+
+def test_version_5_of_the_store_opens_whole(folder, restart, clock):
+    shutil.copytree(FIXTURES.with_name("version-5") / "python", folder)
+    device = restart()
+    assert device.last_day == date(2026, 1, 31)
+    device.add_session(session(9), "Story", day=date(2025, 12, 30))
+    clock.now += DAY
+    device.check()
+    assert [(record.task, record.day, record.progress.filled) for record in queued(device)] == [
+        ("Story", "2025-12-30", 1),
+        ("Story", "2025-12-31", 2),
+        ("Story", "2025-12-30", 2),
+        (None, "2026-01-01", 1),
+    ]
+
+
+def test_a_debit_is_flushed_past_the_drives_cache(restart):
+    assert restart()._store.value("PRAGMA fullfsync") == 1

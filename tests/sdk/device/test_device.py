@@ -60,13 +60,13 @@ def test_an_endless_session_does_not_grow_without_bound(enrolled, monkeypatch):
 
 def test_a_full_queue_says_so_and_drops_nothing(enrolled):
     device = enrolled()
-    device.queue.max_bytes = 1000
+    device.queue.max_bytes = 2100
     with pytest.raises(QueueFull, match="privsdk upload"):
         for _ in range(10):
             device.add(speech())
             device.flush()
     ids = device.queued_ids()
-    assert len(ids) == 4
+    assert len(ids) == 3 and device.queue.size_bytes <= 2100
     device.queue.remove(ids[:2])
     device.check()
     assert device.queue.size_bytes == sum(len(record.to_json()) for record in queued(device))

@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import suppress
 
+import httpx
 import pytest
 
 from privsdk._device.upload import Unavailable, upload
@@ -36,7 +37,9 @@ def serve():
 
         def start(talk):
             def accept():
-                with suppress(OSError), listener.accept()[0] as connection:
+                with suppress(OSError), listener, listener.accept()[0] as connection:
+                    # So that the request for the description, which follows an upload, fails at once.
+                    listener.close()
                     talk(connection)
 
             threading.Thread(target=accept, daemon=True).start()
@@ -52,16 +55,25 @@ def answer(connection):
     connection.sendall(ANSWER)
 
 
-@pytest.fixture
-def secure(tmp_path, serve):
-    """The address of an HTTPS server, and its self-signed certificate."""
+def openssl(*arguments):
     if not shutil.which("openssl"):
         pytest.skip("needs openssl")
-    pem, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    options = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(
-        ["openssl", *options.split(), "-out", pem, "-keyout", key], check=True, capture_output=True
-    )
+    subprocess.run(["openssl", *arguments], check=True, capture_output=True)
+
+
+def certificate(path, *options):
+    pem, key = path.with_suffix(".pem"), path.with_suffix(".key")
+    common = f"req -x509 -newkey ed25519 -nodes -subj /CN={path.name} -addext subjectAltName=IP:127.0.0.1"
+    openssl(*common.split(), *options, "-out", pem, "-keyout", key)
+    return pem, key
+
+
+@pytest.fixture
+def secure(tmp_path, serve):
+    """The address of an HTTPS server, and the certificate of its home-made authority, with no key usage."""
+    (tmp_path / "trusted").mkdir()
+    authority, signer = certificate(tmp_path / "trusted" / "authority")
+    pem, key = certificate(tmp_path / "server", "-CA", authority, "-CAkey", signer)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pem, key)
 
@@ -69,7 +81,7 @@ def secure(tmp_path, serve):
         with context.wrap_socket(connection, server_side=True) as wrapped:
             answer(wrapped)
 
-    return f"https://{serve(talk)}", pem
+    return f"https://{serve(talk)}", authority
 
 
 @pytest.mark.parametrize(
@@ -117,6 +129,26 @@ def test_a_network_may_have_its_own_authority_and_bypass_its_proxy(enrolled, sec
     device = enrolled(server=secure[0])
     upload(device, attempts=1)
     assert device.last_contact
+
+
+def test_a_folder_of_authorities_counts_beside_a_file(enrolled, secure, tmp_path, monkeypatch):
+    openssl("rehash", secure[1].parent)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate(tmp_path / "another")[0]))
+    monkeypatch.setenv("SSL_CERT_DIR", str(secure[1].parent))
+    device = enrolled(server=secure[0])
+    upload(device, attempts=1)
+    assert device.last_contact
+
+
+def test_a_malformed_authority_is_not_blamed_on_the_settings(privsdk, enrolled, secure, monkeypatch):
+    # As Python does by itself from 3.13 on.
+    strict = ssl.create_default_context(cafile=secure[1])
+    strict.verify_flags |= ssl.VERIFY_X509_STRICT
+    monkeypatch.setattr(httpx, "create_ssl_context", lambda: strict)
+    monkeypatch.setenv("SSL_CERT_FILE", str(secure[1]))
+    enrolled(server=secure[0])
+    result = privsdk("upload")
+    assert result.refused("key usage", "malformed") and "SSL_CERT_FILE" not in result.err
 
 
 def test_a_socks_proxy_is_used(enrolled, server, serve, remote, monkeypatch):

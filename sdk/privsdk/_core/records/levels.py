@@ -12,11 +12,22 @@ from privsdk._core.card import Card, Sealing
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.records import coding
 from privsdk._core.records.noise import add_noise, clip_to_grid
-from privsdk._core.records.record import FORMAT_VERSION, Level, Matrix, Missing, Noise, Record, max_rows
+from privsdk._core.records.record import (
+    FORMAT_VERSION,
+    Level,
+    Matrix,
+    Missing,
+    Noise,
+    Record,
+    bits_of,
+    max_rows,
+)
 from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE
 
 HOP_SECONDS = HOP_SAMPLES / SAMPLE_RATE
 _LONGEST_GAP = 255
+# All of a record but its rows and gaps, with the longest task and model id.
+_HEADER_BYTES = 1200
 
 
 def coarse_count(windows: int, min_windows: int) -> int:
@@ -92,6 +103,13 @@ class RecordMaker:
         mean = coding.from_levels(total / windows, sealing) if windows else np.zeros(sealing.rank)
         values = add_noise(clip_to_grid(mean, noise.clip), noise.epsilon)
         return self._record("pooled", None, vectors=Matrix.pack(values[None], "int32"), noise=noise)
+
+    def most_bytes(self, level: Level, windows: int) -> int:
+        """Return a bound on the size of the ordered or unordered records of that many windows."""
+        rows = windows if level == "ordered" else min(windows, self._max_rows)
+        row_bits = bits_of(coding.window_encoding(self.card)) * coding.width(self.card) + 8
+        # Base64 takes a byte for every six bits.
+        return rows * row_bits // 6 + (rows // self._max_rows + 1) * _HEADER_BYTES
 
     @property
     def _max_rows(self) -> int:

@@ -20,7 +20,7 @@ from privsdk._core.records.record import HOUR_SECONDS, Clip, Epsilon, Level, in_
 
 _VERSIONS = ("1", "2")
 _SEPARATOR = "/join#"
-_MAX_LENGTH = 8192
+MAX_LINK_LENGTH = 8192
 _WAY_OUT = "copy the whole link, in quotes, or ask the study for a new one"
 
 Budget = Annotated[float, Field(ge=0.001, le=1e6), AfterValidator(in_thousandths)]
@@ -104,7 +104,7 @@ def parse_link(text: str) -> Link:
     """Read a link as mail delivers it: wrapped, quoted or in brackets. No error repeats the token."""
     text = "".join(text.split()).strip("\ufeff<>\"'\u201c\u201d\u2018\u2019().").replace("&amp;", "&")
     server, separator, fragment = text.partition(_SEPARATOR)
-    if not separator or len(text) > _MAX_LENGTH:
+    if not separator or len(text) > MAX_LINK_LENGTH:
         raise PrivsdkError(f"this is not an enrolment link; {_WAY_OUT}")
     fields = dict(parse_qsl(fragment, keep_blank_values=True))
     if fields.get("v") not in _VERSIONS:

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache
+from importlib import import_module
 
 import numpy as np
 from numpy.typing import NDArray
+
+from privsdk._core.errors import PrivsdkError
 
 GRID = 1024
 """The clipping radius, in the integer units to which noise is added."""
@@ -21,6 +24,13 @@ def clip_to_grid(pooled: NDArray, clip: float) -> NDArray[np.int64]:
     return np.sign(units) * (np.abs(units) * GRID // max(GRID, np.abs(units).sum()))
 
 
+def require_opendp() -> None:
+    try:
+        import_module("opendp")
+    except ImportError as error:
+        raise PrivsdkError('noise needs opendp; in the checkout, run: pip install ".[mic]"') from error
+
+
 def add_noise(units: NDArray[np.int64], epsilon: float) -> NDArray[np.int32]:
     """Return `units` with noise that makes any two arrays within `SENSITIVITY` in L1 ε-indistinguishable."""
     laplace = _laplace(math.nextafter(SENSITIVITY / epsilon, math.inf))
@@ -30,6 +40,7 @@ def add_noise(units: NDArray[np.int64], epsilon: float) -> NDArray[np.int32]:
 
 @lru_cache(maxsize=1)
 def _laplace(scale: float) -> Callable[[list[int]], list[int]]:
+    require_opendp()
     from opendp.domains import atom_domain, vector_domain
     from opendp.measurements import make_laplace
     from opendp.metrics import l1_distance

@@ -76,7 +76,7 @@ class Matrix(Strict):
     @classmethod
     def pack(cls, values: NDArray, encoding: str) -> Self:
         if encoding.startswith("uint"):
-            shifts = np.arange(_bits(encoding))[::-1]
+            shifts = np.arange(bits_of(encoding))[::-1]
             data = np.packbits((values.astype(np.int64)[..., None] >> shifts) & 1).tobytes()
         else:
             data = values.astype(np.dtype(encoding).newbyteorder(">")).tobytes()
@@ -84,7 +84,7 @@ class Matrix(Strict):
         return cls(encoding=encoding, rows=rows, width=width, data=base64.b64encode(data).decode())
 
     def unpack(self) -> NDArray:
-        bits, count = _bits(self.encoding), self.rows * self.width
+        bits, count = bits_of(self.encoding), self.rows * self.width
         data = _decode(self.data, (count * bits + 7) // 8, "data")
         if not self.encoding.startswith("uint"):
             return np.frombuffer(data, np.dtype(self.encoding).newbyteorder(">")).reshape(self.rows, -1)
@@ -101,12 +101,12 @@ class Matrix(Strict):
         return self
 
 
-def _bits(encoding: str) -> int:
+def bits_of(encoding: str) -> int:
     return int(encoding[4:]) if encoding.startswith("uint") else 32
 
 
 def max_rows(encoding: str, width: int) -> int:
-    return min(MAX_ROWS, MAX_DATA_BYTES * 8 // (_bits(encoding) * width))
+    return min(MAX_ROWS, MAX_DATA_BYTES * 8 // (bits_of(encoding) * width))
 
 
 class Noise(Strict):

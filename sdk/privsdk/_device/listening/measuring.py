@@ -1,24 +1,27 @@
 """Listening into the queue of a study that follows change."""
 
-from datetime import date, datetime, time
+import math
+from datetime import date
 
 from numpy.typing import NDArray
 
 from privsdk._change.session import MeasureStream, Session
 from privsdk._core.records.description import StudyTask, TaskKind
 from privsdk._core.voice.enrolment import Enrolling, Voice
+from privsdk._device.clock import midnight
 from privsdk._device.device import Device
 from privsdk._device.listening.display import Display
 from privsdk._device.listening.loop import loudness
 
-# How soon a withdrawal in another process closes the microphone.
+# How soon a withdrawal in another process closes the microphone, and how often listening is saved.
 _CHECK_SECONDS = 5
 
 
 class Measuring:
     """A session is all that was heard in one day and period, however many pauses lay between.
 
-    A baseline of the stretches of one morning would call every later day unusual.
+    A baseline of the stretches of one morning would call every later day unusual. Unprompted listening is
+    saved as it goes. A task is not, as half of one would pass for a change in the person.
     """
 
     def __init__(
@@ -37,13 +40,15 @@ class Measuring:
         self._device, self._task, self._display = device, task, display
         self._sample_rate, self._pause_seconds = sample_rate, pause_seconds
         self._stream: MeasureStream | None = None
+        self._draft: str | None = None
+        self._saved_seconds_speech = 0.0
         self._at = self._seconds = self._checked_seconds = 0.0
         self._noisy_period_seconds = device.period_seconds if device.epsilon else None
 
     def span_start(self, moment: float) -> float:
         """Midnight does not cut a prompted task in two. With noise, the end of a period must."""
         period = moment - moment % self._noisy_period_seconds if self._noisy_period_seconds else 0
-        return period if self._task else max(period, _midnight(moment))
+        return period if self._task else max(period, midnight(date.fromtimestamp(moment)))
 
     def open(self, at: float | None) -> None:
         assert at is not None
@@ -53,6 +58,9 @@ class Measuring:
 
     def hear(self, chunk: NDArray, start: float) -> None:
         if not self._stream:
+            if not self._task:
+                self._draft = self._device.begin_listening(self._at, self._span_end(self._at))
+                self._saved_seconds_speech = 0.0
             kind: TaskKind = self._task.kind if self._task else "speech"
             self._stream = MeasureStream(self._sample_rate, task=kind, voice=self._voice)
             model = self._device.voice.model_to_learn(self._task)
@@ -63,10 +71,12 @@ class Measuring:
         self._seconds += len(chunk) / self._sample_rate
         if self._seconds - self._checked_seconds >= _CHECK_SECONDS:
             self._checked_seconds = self._seconds
-            self._device.require_open()
+            self._save()
+            self._device.require_open(date.fromtimestamp(self._at))
         self._display.show(loudness(chunk), "listening", f"{self._seconds:.0f} s")
 
     def finish(self, start: float) -> None:
+        self._save()
         # Now, as an upload during the pause might close the period without it.
         self._end_unless_it_holds(self._device.clock() + self._pause_seconds)
         self._display.show_pause(f"{self._seconds:.0f} s")
@@ -74,7 +84,10 @@ class Measuring:
     def end(self) -> None:
         if stream := self._stream:
             self._stream, session = None, stream.flush()
-            self._device.add_session(session, self._task.name if self._task else None, at=self._at)
+            if self._task:
+                self._device.add_session(session, self._task.name, at=self._at)
+            elif not (self._draft and self._device.save_listening(self._draft, session, is_last=True)):
+                return
             self.sessions.append(session)
             if self._enrolling and not session.reason:
                 self.heard_two_people |= not self._device.voice.learn(self._enrolling.flush())
@@ -83,6 +96,18 @@ class Measuring:
         if self.span_start(moment) != self.span_start(self._at):
             self.end()
 
+    def _save(self) -> None:
+        if not (self._stream and self._draft):
+            return
+        # Of the blocks that have been analysed, which leaves out the last 10 to 20 seconds.
+        session = self._stream._summarise(is_long_enough=True)
+        if not session.reason and session.seconds_speech != self._saved_seconds_speech:
+            self._saved_seconds_speech = session.seconds_speech
+            if not self._device.save_listening(self._draft, session):
+                # Another process has queued this speech, which must not count twice.
+                self._stream = None
 
-def _midnight(moment: float) -> float:
-    return datetime.combine(date.fromtimestamp(moment), time()).timestamp()
+    def _span_end(self, moment: float) -> float:
+        length = self._noisy_period_seconds
+        period_end = moment - moment % length + length if length else math.inf
+        return min(period_end, midnight(date.fromtimestamp(moment), 1))

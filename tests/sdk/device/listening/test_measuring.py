@@ -1,6 +1,6 @@
 """`listen` in a study that follows change."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 import numpy as np
 import pytest
@@ -84,7 +84,7 @@ def test_with_noise_a_session_is_filed_before_another_process_closes_its_period(
     clock.now = START + DAY - 300
     device = join(epsilon=1, budget=9)
     for seconds in (3, 4, 5):
-        device.add_session(measure(repeated(seconds), 16_000), None)
+        device.add_session(measure(repeated(seconds), 16_000), None, day=date(2025, 12, seconds))
     listen_in(Room(clock, restart().close_periods, 6), device, Schedule(6, 600, 606))
     (record,) = queued(device)
     assert record.period_start == START and np.any(record.units)
@@ -110,3 +110,63 @@ def test_a_withdrawal_closes_the_microphone(join, restart, clock):
     with pytest.raises(PrivsdkError, match="withdrawing"):
         listen_in(room, device, Schedule())
     assert clock.now - room.began < 6 and not device.status().tasks[2:]
+
+
+class Killed(BaseException):
+    """No handler of the program catches it, so nothing is saved on the way out."""
+
+
+def kill_after(seconds, device, clock):
+    class Doomed(Room):
+        def record(self, frames):
+            yield from super().record(frames)
+            raise Killed
+
+    with pytest.raises(Killed):
+        listen_in(Doomed(clock, seconds=seconds), device, Schedule())
+
+
+def test_a_kill_loses_only_the_last_seconds_of_listening(join, restart, clock):
+    device = join(level="measures")
+    kill_after(55, device, clock)
+    assert not queued(device)
+    clock.now += DAY
+    restart().check()
+    (record,) = queued(device)
+    assert record.day == "2026-01-01"
+    assert record.measures == close_to(measure(repeated(55)[: 40 * 16_000], 16_000).values, rel=1e-4)
+
+
+def test_with_noise_what_a_kill_left_joins_its_own_period(join, restart, clock, monkeypatch):
+    monkeypatch.setattr("privsdk._core.records.change.add_noise", lambda units, epsilon: units)
+    device = join(epsilon=1, budget=9)
+    for seconds in (3, 4, 5):
+        device.add_session(measure(repeated(seconds), 16_000), None, day=date(2025, 12, seconds))
+    kill_after(26, device, clock)
+    clock.now += 2 * DAY
+    restart().close_periods()
+    assert [bool(np.any(record.units)) for record in queued(device)] == [True, False]
+
+
+def test_speech_that_another_listener_has_queued_does_not_count_twice(join, restart, clock, capsys):
+    class Shared(Room):
+        def record(self, frames):
+            yield from super().record(frames)
+            restart().begin_listening(clock.now, clock.now + 1)
+
+    device = join()
+    listen_in(Shared(clock, seconds=26), device, Schedule())
+    assert len(queued(device)) == 1 and "s of speech" not in capsys.readouterr().out
+
+
+def test_listening_keeps_what_it_heard_when_the_study_closes(join, restart, clock):
+    class Closing(Room):
+        def record(self, frames):
+            for chunk in super().record(frames):
+                yield chunk
+                restart().note_closed(True)
+
+    device = join()
+    with pytest.raises(PrivsdkError, match="closed"):
+        listen_in(Closing(clock, seconds=9), device, Schedule())
+    assert [record.progress.filled for record in queued(device)] == [1]

@@ -1,0 +1,180 @@
+"""Run the scenarios that README.md describes."""
+
+import json
+import threading
+import time
+from datetime import datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from urllib.parse import urlencode
+
+import numpy as np
+import pytest
+
+from privsdk import Features, PrivsdkError, Session
+from privsdk._core import load_measures, load_model
+from privsdk._core.features import Meta, Settings
+from privsdk._core.records.link import parse_link
+from privsdk._device import fetch, upload
+from privsdk._device.clock import midnight
+from privsdk._device.device import Device
+
+FOLDER = Path(__file__).parent
+GIVEN = json.loads((FOLDER / "given" / "defaults.json").read_text("utf-8"))
+SCENARIOS = [
+    scenario
+    for path in sorted(FOLDER.glob("*.json"))
+    for scenario in json.loads(path.read_text("utf-8"))
+    if "microphone" not in scenario.get("needs", [])
+]
+EVENTS = ("join", "withdraw", "session", "killed", "windows", "limit", "upload")
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        description = self.server.description
+        self.answer(
+            "study", 200, description | {"tasks": [GIVEN["tasks"][key] for key in description["tasks"]]}
+        )
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.tokens.add(self.headers["Authorization"][-1])
+        if not body:
+            return self.answer("withdrawal", 204, None)
+        records = json.loads(body)["records"]
+        kind = f"records {len(records)}" if records else "heartbeat"
+        self.answer(kind, 200, {"stored": len(records), "duplicates": 0}, records)
+
+    def answer(self, kind, status, body, records=()):
+        self.server.takes_cached |= "no-cache" not in self.headers.get("Cache-Control", "")
+        keys = ("all", f"token {self.headers['Authorization'][-1]}", kind)
+        if name := next(filter(None, map(self.server.answers.get, keys)), None):
+            status, body = GIVEN["answers"][name].values()
+        else:
+            self.server.sent += records
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode() if body else b"")
+
+    def date_time_string(self, timestamp=None):
+        return super().date_time_string(self.server.now)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server():
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.description, server.answers, server.takes_cached = dict(GIVEN["description"]), {}, False
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def zone():
+    if not hasattr(time, "tzset"):
+        pytest.skip("needs POSIX time zones")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "NZDT-13")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+def link(server, changes):
+    fields = GIVEN["link"] | changes
+    follows_change = fields["level"] == "change"
+    card = (load_measures if follows_change else load_model)(fields["model"]).card
+    fields |= {"v": 1 + follows_change, "hash": card.hash, "token": fields["token"] * 43}
+    return parse_link(f"http://127.0.0.1:{server.server_port}/join#{urlencode(fields)}")
+
+
+def session(step, kind="reading"):
+    values = GIVEN["session"]["values"] | {"pitch": step.get("pitch", 100)}
+    varied = {"task": kind, "values": values, "reason": step.get("reason"), "warnings": ()}
+    return Session(**GIVEN["session"] | varied)
+
+
+def features(card, windows):
+    meta = Meta(
+        model_id=card.id,
+        model_hash=card.hash,
+        settings=Settings(vad="auto"),
+        input_sample_rate=16_000,
+        windows=windows,
+        seconds_heard=windows * 0.19,
+        seconds_speech=windows * 0.19,
+        reason=None,
+        warnings=(),
+    )
+    return Features(np.zeros((windows, 896), np.float32), np.arange(windows) * 0.19, meta)
+
+
+def act(device, server, step):
+    match step:
+        case {"join": changes}:
+            joining = link(server, changes)
+            study = fetch.describe_for(device, joining) if joining.follows_change else None
+            device.enrol(joining.format(), study=study)
+        case {"withdraw": changes}:
+            upload.withdraw(device, attempts=1, link=link(server, changes) if changes else None)
+        case {"session": task}:
+            device.add_session(session(step), task)
+        case {"killed": _}:
+            draft = device.begin_listening(server.now, midnight(device.today, 1))
+            device.save_listening(draft, session(step, "speech"))
+        case {"windows": windows}:
+            device.add(features(device.model.card, windows))
+            device.flush()
+        case {"limit": limit}:
+            device.queue.max_bytes = limit
+        case {"upload": _}:
+            upload.upload(device, attempts=1)
+
+
+def observe(device, server, baselines):
+    for record in server.sent:
+        if "baseline" in record:
+            record["baseline"] = baselines.setdefault(record["baseline"], chr(ord("A") + len(baselines)))
+    return {
+        "due": [task.name for task in device.status().tasks if task.due],
+        "queued": len(device.queued_ids()),
+        "spent": device.ledger.spent,
+        "enrolled": device.is_enrolled,
+        "sent": server.sent,
+        "tokens": sorted(server.tokens),
+    }
+
+
+def named(found, expected):
+    """Return what `found` has under the names in `expected`."""
+    if isinstance(found, dict) and isinstance(expected, dict):
+        return {name: named(found.get(name), part) for name, part in expected.items()}
+    if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        return list(map(named, found, expected))
+    return found
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario["name"])
+def test_scenario(scenario, server, tmp_path):
+    on, baselines = "2026-03-02", {}
+    for step in scenario["steps"]:
+        assert set(step) <= {"on", "edit", "answers", *EVENTS, "pitch", "reason", "refused", "expect"}
+        on = step.get("on", on)
+        server.now = datetime.fromisoformat(on if "T" in on else f"{on}T09:00").timestamp()
+        server.description |= step.get("edit", {})
+        server.answers = step.get("answers", server.answers)
+        server.sent, server.tokens = [], set()
+        with Device(tmp_path, lambda: server.now) as device:
+            if "refused" in step:
+                with pytest.raises(PrivsdkError) as refusal:
+                    act(device, server, step)
+                assert step["refused"] in str(refusal.value), step
+            else:
+                act(device, server, step)
+            expected = step.get("expect", {})
+            assert named(observe(device, server, baselines), expected) == expected, step
+    assert not server.takes_cached
