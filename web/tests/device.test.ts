@@ -3,7 +3,7 @@
 import { IDBFactory } from "fake-indexeddb";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 
-import { Device, type Link, type Study, type Task } from "../src/index.js";
+import { describeStudy, Device, isUnsealed, type Link, type Study, type Task } from "../src/index.js";
 import { dueDay } from "../src/study/days.js";
 import { type Enrolment, type StoredRecord, withDatabase } from "../src/study/store.js";
 import { bundled, floats, readText } from "./files.js";
@@ -40,6 +40,8 @@ let replies: Reply[];
 let study: Study;
 let isOnline: boolean;
 let lastState: string | null;
+/** By token. */
+let refusals: Record<string, () => Response>;
 
 const refusal =
   (status: number, error: string, more = {}) =>
@@ -47,12 +49,14 @@ const refusal =
     Response.json({ error, ...more }, { status });
 
 beforeEach(() => {
-  [stored, replies, study, isOnline] = [[], [], STUDY, true];
+  [stored, replies, study, isOnline, refusals] = [[], [], STUDY, true, {}];
   vi.useFakeTimers({ toFake: ["Date"], now: new Date(2026, 2, 2, 0, 30) });
   vi.stubGlobal("indexedDB", new IDBFactory());
   vi.stubGlobal("fetch", async (address: string, { body, headers }: RequestInit) => {
     if (!isOnline) throw new TypeError("offline");
     const path = address.replace(LINK.server, "");
+    const refuse = refusals[new Headers(headers).get("Authorization")!.replace("Bearer ", "")];
+    if (refuse) return refuse();
     if (path === "/v1/study") return Response.json(study);
     if (path.startsWith("/join/models/")) return new Response(await bundled("measures-1")(path.split("/")[4]!));
     if (path === "/v1/withdrawal") return new Response(null, { status: 204 });
@@ -74,7 +78,7 @@ async function record(device: Device, samples = floats("hello")) {
 
 async function withQueue(length: number): Promise<Device> {
   const device = await Device.join(LINK);
-  for (let made = 0; made < length; made++) await device.miss(TASK, "microphone busy");
+  for (let made = 0; made < length; made++) await device.miss({ ...TASK, name: `${made}` }, "microphone busy");
   return device;
 }
 
@@ -86,8 +90,11 @@ test("only progress leaves until the baseline is full, and then only the change"
   const device = await Device.join(LINK);
   expect(await record(device, new Float32Array(32_000))).toBe("no signal");
   expect((await device.status()).of(TASK)).toMatchObject({ isDue: true, filled: 0, needed: 3 });
-  // As from two tabs at once.
-  await Promise.all([device, ...(await Device.list()), device, device].map((each) => record(each)));
+  for (const day of [2, 3, 4]) {
+    vi.setSystemTime(new Date(2026, 2, day, 0, 30));
+    // The last as from two tabs at once.
+    await Promise.all([device, ...(day === 4 ? await Device.list() : [])].map((each) => record(each)));
+  }
   await device.upload();
   const common = {
     format_version: 2,
@@ -96,17 +103,18 @@ test("only progress leaves until the baseline is full, and then only the change"
     model_hash: card.hash,
     level: "change",
     baseline: stored[0]!.baseline,
-    day: "2026-03-02",
     task: TASK.name,
   };
   const change = expect.objectContaining({ length: card.measures.length }) as [];
   expect(stored).toEqual([
-    { ...common, order: 0, reason: "no signal" },
-    ...[1, 2, 3].map((filled) => ({ ...common, order: filled, progress: { filled, needed: 3 } })),
-    { ...common, order: 4, change, distance: 0, conditions_changed: false },
+    { ...common, day: "2026-03-02", order: 0, reason: "no signal" },
+    { ...common, day: "2026-03-02", order: 1, progress: { filled: 1, needed: 3 } },
+    { ...common, day: "2026-03-03", order: 0, progress: { filled: 2, needed: 3 } },
+    { ...common, day: "2026-03-04", order: 0, progress: { filled: 3, needed: 3 } },
+    { ...common, day: "2026-03-04", order: 1, change, distance: 0, conditions_changed: false },
   ]);
   expect(JSON.stringify(stored[4]).length).toBeLessThan(1000);
-  expect((await device.status()).of(TASK)).toEqual({ isDue: false, dueDay: "2026-03-04", filled: 3, needed: 3 });
+  expect((await device.status()).of(TASK)).toEqual({ isDue: false, dueDay: "2026-03-06", filled: 3, needed: 3 });
 });
 
 test("a study of measures also gets the absolute values", async () => {
@@ -215,6 +223,69 @@ test("a new link keeps the baseline, and cannot change the level", async () => {
   await expect(Device.join({ ...LINK, level: "measures" })).rejects.toThrow("contradicts");
 });
 
+const NEWER: Link = { ...LINK, token: "n".repeat(43) };
+const OLDER: Link = { ...LINK, token: "o".repeat(43) };
+const replaced = refusal(401, "invalid_token", { replaced: true });
+
+test("a new link that is opened with no signal is kept, and an old bookmark does not displace it", async () => {
+  const device = await withQueue(1);
+  refusals = { [LINK.token]: replaced, [OLDER.token]: replaced };
+  await expect(device.upload()).rejects.toMatchObject({ reason: "replaced" });
+  isOnline = false;
+  for (const link of [NEWER, OLDER]) expect(await device.renew(link)).toBe("waiting");
+  expect(await device.renew(LINK)).toBe("current");
+  expect((await device.status()).newLink).toMatchObject({ needsConsent: false });
+  isOnline = true;
+  await (await Device.list())[0]!.upload();
+  expect(await device.status()).toMatchObject({ link: NEWER, newLink: undefined, entries: [{ state: "sent" }] });
+  expect(await device.renew(LINK)).toBe("outdated");
+  expect(await device.status()).toMatchObject({ link: NEWER, newLink: undefined });
+});
+
+test("a link for a new consent form sends nothing until it is agreed to", async () => {
+  const device = await withQueue(1);
+  const link = { ...NEWER, consent: "2" };
+  refusals = { [LINK.token]: replaced };
+  expect(await device.renew(link)).toBe("needs consent");
+  await expect(device.upload()).rejects.toMatchObject({ reason: "replaced" });
+  expect([stored, (await device.status()).newLink]).toEqual([[], { link, needsConsent: true }]);
+  await (await Device.join(link)).upload();
+  expect([stored.length, (await device.status()).newLink]).toEqual([1, undefined]);
+});
+
+test("another link of someone who has withdrawn clears them, unless it names another server", async () => {
+  const device = await withQueue(1);
+  refusals = { [NEWER.token]: refusal(410, "withdrawn") };
+  await expect(device.renew({ ...NEWER, server: `${LINK.server}/other` })).rejects.toThrow("contradicts");
+  expect(await states(device)).toEqual(["waiting"]);
+  await expect(device.renew(NEWER)).rejects.toMatchObject({ reason: "withdrawn" });
+  expect(await Device.list()).toEqual([]);
+});
+
+test("a task that midnight interrupts counts for the day on which it began, also the last", async () => {
+  study = { ...STUDY, last_day: "2026-03-02" };
+  const device = await Device.join(LINK);
+  const stream = await device.record(TASK, 16_000);
+  await stream.push(floats("hello"));
+  vi.setSystemTime(new Date(2026, 2, 3));
+  await stream.flush();
+  expect(await device.status()).toMatchObject({ isFinished: true, entries: [{ day: "2026-03-02" }] });
+});
+
+test("a record that would take the queue past 50 MB is refused, and leaves no trace", async () => {
+  const device = await Device.join(LINK);
+  const large = { participant: LINK.participant, day: "", task: "", json: "x".repeat(49_999_900) };
+  await withDatabase((database) => database.add("records", { ...large, content: "vectors", state: "waiting" }));
+  await expect(record(device)).rejects.toMatchObject({ reason: "queue full" });
+  expect((await device.status()).of(TASK)).toMatchObject({ isDue: true, filled: 0 });
+});
+
+test("a model that is not sealed is known from the link, or for an older link from the study", async () => {
+  expect([isUnsealed(LINK, STUDY), isUnsealed({ ...LINK, unsealed: "1" }, STUDY)]).toEqual([false, true]);
+  study = { ...STUDY, unsealed: true };
+  expect(isUnsealed(LINK, await describeStudy(LINK))).toBe(true);
+});
+
 test("noise, another model and a closed study are refused", async () => {
   await expect(Device.join({ ...LINK, epsilon: 1 })).rejects.toMatchObject({ reason: "needs ledger" });
   const other = await Device.join({ ...LINK, participant: "c".repeat(32), hash: "0".repeat(64) });
@@ -236,12 +307,12 @@ test.each([
   expect(dueDay(lastDay, 3, "2026-03-02")).toBe(due);
 });
 
-test("what version 1 stored opens whole", async () => {
-  const dump = JSON.parse(readText("web/tests/fixtures/version-1/indexeddb.json")) as {
+async function restore(version: number): Promise<Device> {
+  const dump = JSON.parse(readText(`web/tests/fixtures/version-${version}/indexeddb.json`)) as {
     enrolments: Enrolment[];
     records: StoredRecord[];
   };
-  const opening = indexedDB.open("privsdk", 1);
+  const opening = indexedDB.open("privsdk", version);
   opening.onupgradeneeded = ({ target }) => {
     const old = (target as IDBOpenDBRequest).result;
     old.createObjectStore("files");
@@ -252,9 +323,25 @@ test("what version 1 stored opens whole", async () => {
   };
   await new Promise((resolve) => (opening.onsuccess = resolve));
   opening.result.close();
-  const [device] = await Device.list();
-  expect((await device!.status()).of(TASK)).toEqual({ isDue: false, dueDay: "2026-03-04", filled: 2, needed: 3 });
-  await device!.upload();
+  return (await Device.list())[0]!;
+}
+
+test("what version 1 stored opens whole", async () => {
+  const device = await restore(1);
+  expect((await device.status()).of(TASK)).toEqual({ isDue: false, dueDay: "2026-03-04", filled: 2, needed: 3 });
+  await device.upload();
   expect(stored).toMatchObject([{ order: 1, progress: { filled: 2, needed: 3 } }]);
-  expect(await states(device!)).toEqual(["sent", "sent"]);
+  expect(await states(device)).toEqual(["sent", "sent"]);
+  expect((await withDatabase((database) => database.getAll("enrolments")))[0]!.tasks[0]!.baselineDays).toEqual([
+    "2026-03-02",
+  ]);
+});
+
+test("what version 2 stored opens whole", async () => {
+  const device = await restore(2);
+  expect((await device.status()).newLink).toEqual({ link: NEWER, needsConsent: false });
+  await device.miss(TASK, "paused");
+  await record(device);
+  await device.upload();
+  expect(stored).toMatchObject([{ progress: { filled: 1 } }, { reason: "paused" }, { progress: { filled: 1 } }]);
 });

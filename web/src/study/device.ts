@@ -1,26 +1,33 @@
 /** One participant's part in one study, in this browser. */
 
+import type { Unusable } from "../core/results.js";
 import type { Stream } from "../remote.js";
-import { dueDay, localDay } from "./days.js";
+import { dueDay, latestDay, localDay } from "./days.js";
 import { StudyError } from "./errors.js";
 import type { Link } from "./link.js";
 import { loadRecorder, type Made, type Maker, type Missed, type Recorder } from "./recorders.js";
-import { describeStudy, postRecords, postWithdrawal, type Study, type Task } from "./server.js";
+import { describeStudy, isFinished, postRecords, postWithdrawal, type Study, type Task } from "./server.js";
 import {
   commit,
   type Edit,
   type Enrolment,
   type Entry,
+  type NewLink,
   readRecords,
   type StoredRecord,
   withDatabase,
 } from "./store.js";
 
 const MAX_WAITING = 2000;
+const MAX_QUEUE_BYTES = 50_000_000;
+const MAX_NEW_LINKS = 5;
 const REMEMBERED_SENT = 100;
 const BATCH_RECORDS = 100;
 const BATCH_BYTES = 1_000_000;
 const DAY_MILLISECONDS = 86_400_000;
+
+/** What became of a link that was opened for someone who has joined. With "waiting", the server has not answered. */
+export type Renewal = "current" | "renewed" | "waiting" | "needs consent" | "outdated";
 
 export interface TaskStatus {
   isDue: boolean;
@@ -35,6 +42,10 @@ export interface Status {
   link: Link;
   study: Study;
   isWithdrawing: boolean;
+  /** Whether the participant's time in the study is over. Nothing is due then, nor in a closed study. */
+  isFinished: boolean;
+  /** A link that waits for the server, or for the participant's consent and `join`. */
+  newLink: NewLink | undefined;
   /** Every record that is waiting or was refused, and the last hundred that were sent, newest first. */
   entries: Entry[];
   of(task: Task): TaskStatus;
@@ -54,13 +65,20 @@ export class Device {
     const device = new Device(link.participant);
     await device.locked("state", async () => {
       const before = await withDatabase((database) => database.get("enrolments", link.participant));
-      if (before && (["server", "study", "hash", "level"] as const).some((name) => before.link[name] !== link[name])) {
-        throw new StudyError("broken link", "the link contradicts the one that joined; ask the study for a new one");
-      }
+      if (before) requireSameStudy(before.link, link);
+      else requireRunning(study, new Date());
       const fresh = { tasks: [], counts: {}, state: "active" as const, isWithdrawing: false };
-      await commit(link.participant, { enrolment: { ...fresh, ...before, link, study, notBefore: 0 } });
+      await commit(link.participant, { enrolment: { ...fresh, ...before, link, newLinks: [], study, notBefore: 0 } });
     });
     return device;
+  }
+
+  /** Leave and delete with a link, without agreeing to its consent form. It need not have joined in this browser. */
+  static async withdraw(link: Link): Promise<void> {
+    const device = (await Device.list()).find(({ participant }) => participant === link.participant);
+    if (!device) return postWithdrawal(link);
+    await device.keepLink(link);
+    await device.withdraw();
   }
 
   /** Those that joined in this browser, unless it has deleted its storage since. */
@@ -70,21 +88,29 @@ export class Device {
   }
 
   async status(): Promise<Status> {
-    const { link, study, isWithdrawing, tasks } = await this.read();
+    const { link, newLinks, study, isWithdrawing, tasks } = await this.read();
     const records = await readRecords(this.participant);
     return {
       link,
       study,
       isWithdrawing,
+      isFinished: isFinished(study),
+      newLink: newLinks.find(({ needsConsent }) => needsConsent) ?? newLinks[0],
       entries: records.map(([, { day, task, content, state }]) => ({ day, task, content, state })).reverse(),
       of(task) {
         const { lastDay, baseline } = tasks.find(({ name }) => name === task.name) ?? {};
         const today = localDay();
         const day = dueDay(lastDay, task.every_days, today);
-        const needed = baseline?.sessions ?? study.baseline_sessions;
-        return { isDue: day === today, dueDay: day, filled: baseline?.rows.length ?? 0, needed };
+        const filled = baseline?.rows.length ?? 0;
+        const isDue = day === today && !study.closed && !isFinished(study);
+        return { isDue, dueDay: day, filled, needed: filled ? baseline!.sessions : study.baseline_sessions };
       },
     };
+  }
+
+  /** Take another link of this participant. It is kept until the server has judged it, which `upload` asks again. */
+  async renew(link: Link): Promise<Renewal> {
+    return (await this.keepLink(link)) ? this.tryLink(link) : "current";
   }
 
   /** Fetch the study's model and start the runtime. `record` does so too, but then the participant waits. */
@@ -96,10 +122,13 @@ export class Device {
    * Start a task. `flush` queues its record, and gives null or the reason why it is of no use.
    * A stream that is dropped before that leaves no trace.
    */
-  async record(task: Task, sampleRate: number): Promise<Stream<void, Made["reason"]>> {
-    await this.requireOpen(await this.read());
+  async record(task: Task, sampleRate: number): Promise<Stream<void, Unusable | null>> {
+    // Midnight does not move a task that has begun.
+    const began = new Date();
+    await this.requireOpen(await this.read(), began);
     const stream = await (await this.loadRecorder()).stream(task, sampleRate);
-    let result: Promise<Made["reason"]> | undefined;
+    const keep = async () => (await this.keep(task, await stream.flush(), began)) as Unusable | null;
+    let result: Promise<Unusable | null> | undefined;
     let pushed: Promise<unknown> = Promise.resolve();
     return {
       push(samples) {
@@ -109,18 +138,29 @@ export class Device {
         pushed.catch(() => undefined);
         return pushing;
       },
-      flush: () => (result ??= pushed.then(async () => this.keep(task, await stream.flush()))),
+      flush: () => (result ??= pushed.then(keep)),
     };
   }
 
-  /** Queue a record that tells the study why a task could not be recorded. */
+  /** Queue a record that tells the study why a task could not be recorded, unless it was told so today. */
   async miss(task: Task, reason: Missed): Promise<void> {
-    await this.keep(task, (await this.loadRecorder()).missed(reason));
+    const make = (await this.loadRecorder()).missed(reason);
+    const once: Maker = (enrolment, state, now) => {
+      const day = localDay(now);
+      const told = state.missed?.day === day ? state.missed.reasons : [];
+      if (told.includes(reason)) return { records: [], content: "reason", reason };
+      state.missed = { day, reasons: [...told, reason] };
+      return make(enrolment, state, now);
+    };
+    await this.keep(task, once, new Date());
   }
 
   /** Send the queue, or a heartbeat, and read the study's description again. A failure loses nothing. */
   upload(): Promise<void> {
     return this.locked("network", async () => {
+      for (const { link } of (await this.read()).newLinks) {
+        if ((await this.tryLink(link)) !== "outdated") break;
+      }
       const { link, isWithdrawing, notBefore, state } = await this.read();
       if (isWithdrawing) {
         await postWithdrawal(link);
@@ -156,6 +196,46 @@ export class Device {
     });
   }
 
+  /** Return whether it is another than the one in use. */
+  private async keepLink(link: Link): Promise<boolean> {
+    let isNew = false;
+    await this.edit((enrolment) => {
+      requireSameStudy(enrolment.link, link);
+      isNew = link.token !== enrolment.link.token;
+      if (!isNew || enrolment.newLinks.some((each) => each.link.token === link.token)) return {};
+      const newLinks = [{ link, needsConsent: false }, ...enrolment.newLinks].slice(0, MAX_NEW_LINKS);
+      return { enrolment: { ...enrolment, newLinks } };
+    });
+    return isNew;
+  }
+
+  /** An old bookmark must not replace a newer link, so a link counts only if the server accepts it. */
+  private async tryLink(link: Link): Promise<Renewal> {
+    let study: Study;
+    try {
+      study = await describeStudy(link);
+    } catch (error) {
+      const { reason } = error as StudyError;
+      if (reason === "withdrawn") {
+        await this.erase(() => null);
+        throw error;
+      }
+      if (reason !== "revoked" && reason !== "replaced") return "waiting";
+      await this.edit((enrolment) => ({
+        enrolment: { ...enrolment, newLinks: enrolment.newLinks.filter((each) => each.link.token !== link.token) },
+      }));
+      return "outdated";
+    }
+    let needsConsent = false;
+    await this.edit((enrolment) => {
+      // Leaving needs no consent.
+      needsConsent = link.consent !== enrolment.link.consent && !enrolment.isWithdrawing;
+      const links = needsConsent ? { newLinks: [{ link, needsConsent }] } : { link, newLinks: [], notBefore: 0 };
+      return { enrolment: { ...enrolment, study, ...links } };
+    });
+    return needsConsent ? "needs consent" : "renewed";
+  }
+
   private async sendQueue(link: Link, state: Enrolment["state"]): Promise<void> {
     for (let most = BATCH_RECORDS, hasContact = false; ;) {
       let bytes = 0;
@@ -164,7 +244,11 @@ export class Device {
         .filter(([, { json }], at) => at < most && ((bytes += json.length) <= BATCH_BYTES || at === 0));
       if (!batch.length && hasContact) return;
       const texts = batch.map(([, { json }]) => json);
-      const answer = await postRecords(link, texts, state);
+      const answer = await postRecords(link, texts, state).catch((error: StudyError) => {
+        // A study that has ended takes no heartbeat, and then nothing is amiss.
+        if (error.reason !== "closed" || batch.length) throw error;
+        return "stored" as const;
+      });
       if (answer === "stored") {
         await this.settle(batch, { state: "sent", json: "" });
         hasContact = true;
@@ -187,32 +271,35 @@ export class Device {
     });
   }
 
-  private async keep(task: Task, make: Maker): Promise<Made["reason"]> {
+  private async keep(task: Task, make: Maker, now: Date): Promise<Made["reason"]> {
     let result: Made["reason"] = null;
     await this.edit(async (enrolment) => {
-      await this.requireOpen(enrolment);
-      const now = new Date();
+      const room = await this.requireOpen(enrolment, now);
       const day = localDay(now);
       let state = enrolment.tasks.find(({ name }) => name === task.name);
-      if (!state) enrolment.tasks.push((state = { name: task.name }));
+      if (!state) enrolment.tasks.push((state = { name: task.name, baselineDays: [] }));
       const { records, content, reason } = await make(enrolment, state, now);
       result = reason;
-      if (!reason) state.lastDay = day;
+      if (!reason) state.lastDay = latestDay(state.lastDay, day);
       enrolment.counts[day] = (enrolment.counts[day] ?? 0) + records.length;
       enrolment.state = reason === "no permission" ? reason : "active";
       const entry = { participant: this.participant, day, task: task.name, content, state: "waiting" as const };
-      return { enrolment, add: records.map((record) => ({ ...entry, json: JSON.stringify(record) })) };
+      const add = records.map((record) => ({ ...entry, json: JSON.stringify(record) }));
+      if (sizeOf(add) > room) throw queueFull();
+      return { enrolment, add };
     });
     return result;
   }
 
-  private async requireOpen({ isWithdrawing, study }: Enrolment): Promise<void> {
+  /** Return how many bytes the queue can still take. */
+  private async requireOpen({ isWithdrawing, study }: Enrolment, now: Date): Promise<number> {
     if (isWithdrawing) throw new StudyError("withdrawn", "this participant has withdrawn");
-    if (study.closed) throw new StudyError("closed", "the study is closed, and takes no new session");
-    const records = await readRecords(this.participant);
-    if (records.filter(([, { state }]) => state === "waiting").length >= MAX_WAITING) {
-      throw new StudyError("queue full", `${MAX_WAITING} records are waiting; upload them first`);
-    }
+    requireRunning(study, now);
+    const waiting = (await readRecords(this.participant))
+      .map(([, record]) => record)
+      .filter(({ state }) => state === "waiting");
+    if (waiting.length >= MAX_WAITING) throw queueFull();
+    return MAX_QUEUE_BYTES - sizeOf(waiting);
   }
 
   private loadRecorder(): Promise<Recorder> {
@@ -243,4 +330,23 @@ export class Device {
   private async locked(name: "state" | "network", step: () => Promise<void>): Promise<void> {
     await navigator.locks.request(`privsdk ${name} ${this.participant}`, step);
   }
+}
+
+function requireSameStudy(joined: Link, link: Link): void {
+  if ((["server", "study", "participant", "hash", "level"] as const).some((name) => joined[name] !== link[name])) {
+    throw new StudyError("broken link", "the link contradicts the one that joined; ask the study for a new one");
+  }
+}
+
+function requireRunning(study: Study, now: Date): void {
+  if (isFinished(study, now)) throw new StudyError("finished", "this participant has finished the study");
+  if (study.closed) throw new StudyError("closed", "the study is closed, and takes no new session");
+}
+
+function sizeOf(records: StoredRecord[]): number {
+  return records.reduce((sum, { json }) => sum + json.length, 0);
+}
+
+function queueFull(): StudyError {
+  return new StudyError("queue full", "the queue has no room for this; upload what is waiting first");
 }

@@ -27,6 +27,7 @@ const schema = z.object({
   period: z.optional(whole(HOUR_SECONDS, 744 * HOUR_SECONDS).check(z.multipleOf(HOUR_SECONDS))),
   budget: z.optional(between(0.001, 1e6)),
   clip: z.optional(between(0.001, 1000)),
+  unsealed: z.optional(z.string()),
   consent: z.string().check(z.minLength(1)),
   token: matching(/^[A-Za-z0-9_-]{43}$/),
 });

@@ -13,7 +13,7 @@ import { fetchModelFile, type Task } from "./server.js";
 import { type Enrolment, type Entry, type TaskState, withDatabase } from "./store.js";
 import { type VectorLevel, VectorRecords } from "./vector-records.js";
 
-export type Missed = "no permission" | "microphone busy";
+export type Missed = "no permission" | "microphone busy" | "paused";
 
 export interface Made {
   records: object[];
@@ -81,13 +81,17 @@ function changeRecorder(measures: Measures): Recorder {
   const maker =
     (result: Session | Missed): Maker =>
     async ({ link, study, counts }, state, now) => {
+      // The study may change the length of a baseline that has not begun.
+      const sessions = state.baseline?.rows.length ? state.baseline.sessions : study.baseline_sessions;
       const baseline = state.baseline
-        ? Baseline.load(measures, JSON.stringify(state.baseline))
-        : new Baseline(measures, study.baseline_sessions);
-      const reason = typeof result === "string" ? result : result.reason;
-      const fields = reason ? { reason } : await outcome(baseline, result as Session, link);
-      state.baseline = baseline.toJSON();
+        ? Baseline.load(measures, JSON.stringify({ ...state.baseline, sessions }))
+        : new Baseline(measures, sessions);
       const day = localDay(now);
+      const reason = typeof result === "string" ? result : result.reason;
+      const fields = reason
+        ? { reason }
+        : { ...(await outcome(baseline, state, result as Session, day)), ...absolute(result as Session, link) };
+      state.baseline = baseline.toJSON();
       const record = {
         format_version: 2,
         id: randomId(),
@@ -112,16 +116,22 @@ function changeRecorder(measures: Measures): Recorder {
   };
 }
 
-async function outcome(baseline: Baseline, session: Session, { level }: Link): Promise<object> {
-  const absolute = level === "measures" && {
-    measures: Object.values(session.values).map((value) => value && Number(value.toPrecision(5))),
-  };
-  if (baseline.add(session)) return { progress: { filled: baseline.filled, needed: baseline.sessions }, ...absolute };
+function absolute({ values }: Session, { level }: Link): object {
+  if (level !== "measures") return {};
+  return { measures: Object.values(values).map((value) => value && Number(value.toPrecision(5))) };
+}
+
+async function outcome(baseline: Baseline, { baselineDays }: TaskState, session: Session, day: string) {
+  if (!baseline.ready) {
+    // The sessions of one day vary too little, and would make every later day look unusual.
+    if (!baselineDays.includes(day) && baseline.add(session)) baselineDays.push(day);
+    return { progress: { filled: baseline.filled, needed: baseline.sessions } };
+  }
   const { values, distance, conditionsChanged } = await baseline.compare(session);
   return {
     change: Object.values(values).map((value) => value && Number(value.toFixed(3))),
-    distance: Number(distance.toFixed(3)),
+    // Rounded up, so that a session just past the limit of 1 stays unusual.
+    distance: Math.ceil(1000 * distance) / 1000,
     conditions_changed: conditionsChanged,
-    ...absolute,
   };
 }

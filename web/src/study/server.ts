@@ -5,6 +5,7 @@ import * as z from "zod/mini";
 import { baselineLength } from "../baseline.js";
 import type { Bytes } from "../core/bytes.js";
 import { TASK_KINDS } from "../core/results.js";
+import { localDay } from "./days.js";
 import { StudyError } from "./errors.js";
 import { followsChange, type Link } from "./link.js";
 
@@ -35,7 +36,9 @@ export const description = z.object({
     z.maxLength(20),
     z.refine((tasks) => new Set(tasks.map(({ name }) => name.toLowerCase())).size === tasks.length),
   ),
+  last_day: z.nullish(z.iso.date()),
   started: z.optional(z.boolean()),
+  unsealed: z.optional(z.boolean()),
 });
 
 export type Study = z.infer<typeof description>;
@@ -49,6 +52,16 @@ interface Answer {
   status: number;
   headers: Headers;
   bytes: Bytes;
+}
+
+/** Whether this participant's time in the study is over, by their own calendar. */
+export function isFinished({ last_day }: Study, moment = new Date()): boolean {
+  return Boolean(last_day && localDay(moment) > last_day);
+}
+
+/** Whether the study's vectors give away as much as audio does. Say so before consent. */
+export function isUnsealed(link: Link, study: Study): boolean {
+  return link.unsealed === "1" || study.unsealed === true;
 }
 
 /** Ask the study what it is. This enrols nobody, so it comes before consent. */
@@ -104,6 +117,8 @@ async function request(
     const response = await fetch(link.server + path, {
       ...options,
       headers: { ...options.headers, Authorization: `Bearer ${link.token}` },
+      // A browser's cache ignores the token, and would give one participant another's answer.
+      cache: "no-store",
       redirect: "error",
       credentials: "omit",
       signal: AbortSignal.timeout(1000 * seconds),
@@ -127,6 +142,12 @@ function failure({ server }: Link, answer: Answer): StudyError {
   const { status } = answer;
   switch (`${status} ${String(json(answer).error)}`) {
     case "401 invalid_token":
+      if (json(answer).replaced === true) {
+        return new StudyError(
+          "replaced",
+          `${server}: this link has been replaced; look for a newer link from the study`,
+        );
+      }
       return new StudyError("revoked", `${server}: the token is unknown or revoked; ask the study for a new link`);
     case "403 closed":
       return new StudyError("closed", `${server}: the study is closed`);

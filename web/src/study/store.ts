@@ -7,7 +7,7 @@ import type { Bytes } from "../core/bytes.js";
 import type { Link } from "./link.js";
 import type { DeviceState, Study } from "./server.js";
 
-const VERSION = 1;
+const VERSION = 2;
 
 /** One record, as the participant may see it. */
 export interface Entry {
@@ -23,10 +23,23 @@ export interface TaskState {
   /** The last day with a usable session. */
   lastDay?: string;
   baseline?: SavedBaseline;
+  /** The days whose sessions are in the baseline. */
+  baselineDays: string[];
+  /** What the study has been told of why there was no recording, on the last day with such a reason. */
+  missed?: { day: string; reasons: string[] };
+}
+
+/** A link that was opened, and is not in use yet. */
+export interface NewLink {
+  link: Link;
+  /** True once the server has accepted it, if it is for another version of the consent form. */
+  needsConsent: boolean;
 }
 
 export interface Enrolment {
   link: Link;
+  /** Offline, nothing tells a newer link from an old bookmark, so all are kept. The last opened is first. */
+  newLinks: NewLink[];
   study: Study;
   tasks: TaskState[];
   /** How many records were made for each day. */
@@ -55,10 +68,15 @@ export type Database = IDBPDatabase<Schema>;
 /** Each use opens the database anew, because Safari drops the connections of a page that slept. */
 export async function withDatabase<T>(use: (database: Database) => Promise<T>): Promise<T> {
   const database = await openDB<Schema>("privsdk", VERSION, {
-    upgrade(fresh) {
-      fresh.createObjectStore("enrolments", { keyPath: "link.participant" });
-      fresh.createObjectStore("records", { autoIncrement: true }).createIndex("participant", "participant");
-      fresh.createObjectStore("files");
+    upgrade(older, version, _, transaction) {
+      if (version < 1) {
+        older.createObjectStore("enrolments", { keyPath: "link.participant" });
+        older.createObjectStore("records", { autoIncrement: true }).createIndex("participant", "participant");
+        older.createObjectStore("files");
+      }
+      const enrolments = transaction.objectStore("enrolments");
+      // A failure aborts the upgrade, and so the opening.
+      if (version < 2) void enrolments.getAll().then((all) => all.map((each) => enrolments.put(toVersion2(each))));
     },
   });
   try {
@@ -66,6 +84,12 @@ export async function withDatabase<T>(use: (database: Database) => Promise<T>): 
   } finally {
     database.close();
   }
+}
+
+/** Version 1 knew only the last of a baseline's days. */
+function toVersion2(enrolment: Enrolment): Enrolment {
+  const tasks = enrolment.tasks.map((task) => ({ ...task, baselineDays: task.lastDay ? [task.lastDay] : [] }));
+  return { ...enrolment, tasks, newLinks: [] };
 }
 
 export function readRecords(participant: string): Promise<[number, StoredRecord][]> {
