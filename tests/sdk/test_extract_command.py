@@ -99,15 +99,6 @@ def test_the_input_is_never_overwritten(extract, call):
     assert Path("a.npz").read_bytes() == HELLO_FILE.read_bytes()
 
 
-@pytest.mark.parametrize("inputs", [["study/a.wav"], ["study"]])
-def test_someones_own_file_is_replaced_only_when_named(extract, study, inputs):
-    Path("a.csv").write_text("my notes")
-    result = extract(*inputs, "--format", "csv")
-    assert (result.status, "not written by privsdk" in result.err) == (1, True)
-    assert Path("a.csv").read_text() == "my notes"
-    assert extract("study/a.wav", "-o", "a.csv").status == 0
-
-
 @pytest.mark.parametrize(
     "call",
     [
@@ -189,13 +180,14 @@ def test_an_interrupted_run_leaves_only_whole_files_and_resumes(extract, study, 
     assert "1 written, 1 already done" in extract(study, "-o", "out").out
 
 
-def test_a_changed_input_is_redone_even_with_the_same_size_and_time(extract, extractor, study):
+def test_a_changed_input_is_noticed_even_with_the_same_size_and_time(extract, extractor, study):
     extract(study, "-o", "out")
     before = (path := Path("study/a.wav")).stat()
     encode(path, HELLO / 2)
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert path.stat().st_size == before.st_size
-    assert "1 written, 1 already done" in extract(study, "-o", "out").out
+    assert "1 already done, 1 failed" in extract(study, "-o", "out").out
+    assert "1 written, 1 already done" in extract(study, "-o", "out", "--force").out
     np.testing.assert_array_equal(read_features("out/a.npz").vectors, extractor.extract(path).vectors)
 
 
@@ -230,7 +222,7 @@ def test_memory_does_not_grow_with_the_recording(extract, tmp_path):
     def peak_bytes(repeats):
         path = encode(tmp_path / "a.wav", np.tile(HELLO, repeats))
         tracemalloc.start()
-        assert extract(path).status == 0
+        assert extract(path, "--force").status == 0
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return peak

@@ -16,7 +16,7 @@ from privsdk._core.plan import Job, Plan, plan_run
 from privsdk._core.terminal import count, printable, say, with_progress
 from privsdk._core.voice.enrolment import Voice, checked_by
 from privsdk._core.workers import MAX_PROCESSES
-from privsdk._extract.batch import Outcome, earlier_model_id, extract_file, refuse_foreign, run_batch
+from privsdk._extract.batch import Choices, Outcome, earlier_model_id, extract_file, run_batch
 from privsdk._extract.formats import Format, format_of
 
 _MAX_EXAMPLES = 20
@@ -49,11 +49,13 @@ def extract(
     track: Track = None,
     channel: Channel = None,
     voice_file: VoiceFile = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the vectors of another recording, channel or voice.")
+    ] = False,
 ) -> None:
     """Turn recordings into one vector for each 200 ms of speech."""
     is_batch = len(inputs) > 1 or is_folder(inputs[0])
-    named_format = format_of(output)
-    if named_format and is_batch:
+    if format_of(output) and is_batch:
         raise typer.BadParameter(
             "it names a file, which takes one input file; give a folder", param_hint="-o"
         )
@@ -63,14 +65,11 @@ def extract(
     settings = Settings(vad=vad.value, track=track, channel=channel, voice=checked_by(voice))
     loaded.check()
     plan = plan_run(inputs, output, file_format)
+    choices = Choices(settings, voice, force)
     if is_batch:
-        _extract_many(
-            plan, former_default(model, earlier_model_id(plan.jobs)) or loaded, settings, jobs, voice
-        )
+        _extract_many(plan, former_default(model, earlier_model_id(plan.jobs)) or loaded, choices, jobs)
     else:
-        if not named_format:
-            refuse_foreign(plan.jobs[0].output)
-        _extract_one(plan.jobs[0], loaded, settings, voice)
+        _extract_one(plan.jobs[0], loaded, choices)
 
 
 def choose_format(output: Path, wanted: Format | None) -> Format:
@@ -79,8 +78,8 @@ def choose_format(output: Path, wanted: Format | None) -> Format:
     return wanted or Format.npz
 
 
-def _extract_one(job: Job, model: Model, settings: Settings, voice: Voice | None) -> None:
-    meta = extract_file(job, model, settings, voice=voice)
+def _extract_one(job: Job, model: Model, choices: Choices) -> None:
+    meta = extract_file(job, model, choices)
     say(f"{job.output}: {summarise(meta)}")
     for warning in meta.warnings:
         say(f"warning: {job.input}: {warning}", err=True)
@@ -95,13 +94,13 @@ def summarise(meta: Meta) -> str:
     )
 
 
-def _extract_many(plan: Plan, model: Model, settings: Settings, processes: int, voice: Voice | None) -> None:
+def _extract_many(plan: Plan, model: Model, choices: Choices, processes: int) -> None:
     outcomes = {}
-    for outcome in with_progress(run_batch(plan.jobs, model, settings, processes, voice), len(plan.jobs)):
+    for outcome in with_progress(run_batch(plan.jobs, model, choices, processes), len(plan.jobs)):
         outcomes[outcome.job] = outcome
         if isinstance(outcome.result, PrivsdkError):
             say(f"error: {outcome.result}", err=True)
-    _print_table([outcomes[job] for job in plan.jobs], "speech" if settings.vad == "auto" else "kept")
+    _print_table([outcomes[job] for job in plan.jobs], "speech" if choices.settings.vad == "auto" else "kept")
 
     failed = sum(isinstance(outcome.result, PrivsdkError) for outcome in outcomes.values())
     resumed = sum(outcome.resumed for outcome in outcomes.values())

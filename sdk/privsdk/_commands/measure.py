@@ -9,10 +9,13 @@ import typer
 from privsdk._change.measure_table import list_recordings, measure_all, write_measures
 from privsdk._commands.audio_options import Channel, Track, VoiceFile
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import check_output
+from privsdk._core.files import FileKind, check_output
 from privsdk._core.terminal import count, say, with_progress
 from privsdk._core.voice.enrolment import Voice, checked_by
 from privsdk._core.workers import MAX_PROCESSES
+
+# A table of change, or one that someone added columns to, goes on after these.
+_TABLE = FileKind("a table of measures", rb"[^\n]*,measured_with(,others_share)?\r?\n")
 
 
 class TaskChoice(StrEnum):
@@ -41,7 +44,9 @@ def measure(
     listing = list_recordings(inputs, task.value, track, channel)
     recordings = [entry.recording for entry in listing.entries]
     paths = [each.path for each in recordings if not isinstance(each, PrivsdkError)]
-    check_output(output, [*inputs, *paths, *filter(None, [voice_file])])
+    check_output(output, [*inputs, *paths, *filter(None, [voice_file])], _TABLE)
+    for warning in listing.warnings:
+        say(f"warning: {warning}", err=True)
     results, failed, unusable = {}, 0, 0
     for index, result in with_progress(
         measure_all(listing.entries, jobs, voice), len(recordings), "Measuring"

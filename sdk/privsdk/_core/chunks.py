@@ -60,7 +60,7 @@ def find_sound(file: BinaryIO, start: int, end: int) -> Sound | None:
     """Examine the recording from `start` to `end`. None if it has no chunks, or no sound among them."""
     file.seek(start)
     layout = _LAYOUTS.get(file.read(4))
-    return layout and _Chunks(file, layout, start, end).sound()
+    return _Chunks(file, layout, start, end).sound() if layout else None
 
 
 class _Chunks:

@@ -52,7 +52,11 @@ def check_rate(sample_rate: Any, source: str) -> int:
 
 def as_frames(chunk: object, source: str) -> NDArray:
     """Return a caller's samples as `[frames, channels]`, without a copy if they are an array."""
-    if isinstance(chunk, tuple) and len(chunk) == 2 and sorted(map(np.isscalar, chunk)) == [False, True]:
+    if (
+        isinstance(chunk, tuple | list)
+        and len(chunk) == 2
+        and sorted(map(np.isscalar, chunk)) == [False, True]
+    ):
         raise PrivsdkError(
             f"{source}: look like a pair of samples and their rate; give them as two arguments"
         )

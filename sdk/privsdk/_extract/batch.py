@@ -1,10 +1,11 @@
 """Running the jobs of an `extract` run: resuming, and isolating failures."""
 
 import hashlib
-import os
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 from privsdk._core.errors import PrivsdkError
@@ -15,7 +16,8 @@ from privsdk._core.plan import Job
 from privsdk._core.voice.enrolment import Voice
 from privsdk._core.workers import in_processes
 from privsdk._extract.extractor import stream_file
-from privsdk._extract.formats import DamagedError, is_replaceable, read_meta, write_features
+from privsdk._extract.formats import read_meta, write_features
+from privsdk._extract.replacing import find_earlier, protect_other_recording, protect_other_voice
 
 
 @dataclass(frozen=True)
@@ -25,38 +27,42 @@ class Outcome:
     resumed: bool = False
 
 
-def extract_file(
-    job: Job, model: Model, settings: Settings, earlier: Meta | None = None, voice: Voice | None = None
-) -> Meta:
-    """Write one output, or return `earlier` itself if that describes the same bytes of input."""
+@dataclass(frozen=True)
+class Choices:
+    """What is the same for every job of a run, beside the model."""
+
+    settings: Settings
+    voice: Voice | None = None
+    force: bool = False
+    """Replace another recording's vectors."""
+
+
+def extract_file(job: Job, model: Model, choices: Choices, done: Meta | None = None) -> Meta:
+    """Write one output, or return `done` itself if that describes the same bytes of input."""
     with reading(job.input) as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     # An output does not say whose voice it kept, so it cannot stand for this one.
-    if earlier and voice is None and earlier.input_sha256 == digest:
-        return earlier
-    return write_features(job.output, stream_file(job.input, model, settings, voice), digest)
+    if done and choices.voice is None and done.input_sha256 == digest:
+        return done
+    with closing(stream_file(job.input, model, choices.settings, choices.voice)) as parts:
+        # An input that fails at once says so first, and leaves no empty folder behind.
+        first = next(parts)
+        approve = None
+        if (earlier := find_earlier(job.output)) and not choices.force:
+            protect_other_recording(job.output, earlier, digest, choices.settings)
+            approve = partial(protect_other_voice, job.output) if choices.voice else None
+        return write_features(job.output, chain([first], parts), digest, approve)
 
 
-def refuse_foreign(output: Path) -> None:
-    """Protect a file that happens to have the name that was derived from an input's."""
-    if _is_file(output) and not is_replaceable(output):
-        raise PrivsdkError(f"{output}: exists and was not written by privsdk; move it or choose another -o")
-
-
-def run_batch(
-    jobs: list[Job], model: Model, settings: Settings, processes: int, voice: Voice | None = None
-) -> Iterator[Outcome]:
+def run_batch(jobs: list[Job], model: Model, choices: Choices, processes: int) -> Iterator[Outcome]:
     """Yield each job's outcome as it ends. Write nothing if the run would mix models or settings."""
-    work = [(job, _earlier_result(job.output, model, settings)) for job in jobs]
+    work = [(job, _earlier_result(job.output, model, choices)) for job in jobs]
     if min(processes, len(jobs)) == 1:
-        return (_attempt(job, model, settings, earlier, voice) for job, earlier in work)
+        return (_attempt(job, model, choices, earlier) for job, earlier in work)
     pinned = (model.folder, model.card.hash)
-    calls = [(job, pinned, settings, earlier, voice) for job, earlier in work]
-    return in_processes(_attempt_in_worker, calls, processes)
-
-
-def _is_file(path: Path) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises where writing gives the better message
+    return in_processes(
+        _attempt_in_worker, [(job, pinned, choices, earlier) for job, earlier in work], processes
+    )
 
 
 def earlier_model_id(jobs: list[Job]) -> str | None:
@@ -66,21 +72,24 @@ def earlier_model_id(jobs: list[Job]) -> str | None:
 
 def _whole_output(output: Path) -> Meta | None:
     try:
-        return read_meta(output) if _is_file(output) else None
-    except DamagedError:
+        return read_meta(output)
+    except PrivsdkError:
+        # If anything is there, its job says what is wrong with it.
         return None
 
 
-def _earlier_result(output: Path, model: Model, settings: Settings) -> Meta | None:
-    meta = _whole_output(output)
-    if meta and (meta.model_id, meta.model_hash, meta.settings) != (model.card.id, model.card.hash, settings):
-        raise PrivsdkError(
-            f"{output}: made by {describe_model(meta.model_id, meta.model_hash)} with "
-            f"{_as_options(meta.settings)}, but this run uses "
-            f"{describe_model(model.card.id, model.card.hash)} with {_as_options(settings)}; "
-            "resume with the same ones or choose another -o"
-        )
-    return meta
+def _earlier_result(output: Path, model: Model, choices: Choices) -> Meta | None:
+    meta, card, settings = _whole_output(output), model.card, choices.settings
+    if meta is None or (meta.model_id, meta.model_hash, meta.settings) == (card.id, card.hash, settings):
+        return meta
+    if choices.force:
+        return None
+    raise PrivsdkError(
+        f"{output}: made by {describe_model(meta.model_id, meta.model_hash)} with "
+        f"{_as_options(meta.settings)}, but this run uses "
+        f"{describe_model(card.id, card.hash)} with {_as_options(settings)}; "
+        "resume with the same ones, choose another -o, or add --force to replace it"
+    )
 
 
 def _as_options(settings: Settings) -> str:
@@ -88,15 +97,12 @@ def _as_options(settings: Settings) -> str:
     return " ".join(f"--{name}" if name == "voice" else f"--{name} {value}" for name, value in options)
 
 
-def _attempt(
-    job: Job, model: Model, settings: Settings, earlier: Meta | None, voice: Voice | None
-) -> Outcome:
+def _attempt(job: Job, model: Model, choices: Choices, earlier: Meta | None) -> Outcome:
     try:
-        if earlier is None:
-            refuse_foreign(job.output)
-        meta = extract_file(job, model, settings, earlier, voice)
+        meta = extract_file(job, model, choices, earlier)
     except PrivsdkError as error:
-        stale = f" ({job.output} is from an earlier run)" if earlier else ""
+        is_unsaid = earlier and not str(error).startswith(str(job.output))
+        stale = f" ({job.output} is from an earlier run)" if is_unsaid else ""
         return Outcome(job, PrivsdkError(f"{error}{stale}"))
     return Outcome(job, meta, resumed=meta is earlier)
 
@@ -109,7 +115,5 @@ def _load_pinned(folder: Path, model_hash: str) -> Model:
     return model
 
 
-def _attempt_in_worker(
-    job: Job, pinned: tuple[Path, str], settings: Settings, earlier: Meta | None, voice: Voice | None
-) -> Outcome:
-    return _attempt(job, _load_pinned(*pinned), settings, earlier, voice)
+def _attempt_in_worker(job: Job, pinned: tuple[Path, str], choices: Choices, earlier: Meta | None) -> Outcome:
+    return _attempt(job, _load_pinned(*pinned), choices, earlier)

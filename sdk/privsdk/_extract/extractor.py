@@ -1,7 +1,7 @@
 """The entry point for Python callers."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -66,7 +66,7 @@ class Extractor:
 
 def stream_file(
     path: Path, model: Model, settings: Settings, voice: Voice | None = None
-) -> Iterator[Features]:
+) -> Generator[Features, None, None]:
     """Yield a file's features in parts of a bounded size. The last part's `meta` describes the whole."""
     with open_source(path, None, settings.track, settings.channel) as source:
         yield from _stream(source, model, settings, voice)

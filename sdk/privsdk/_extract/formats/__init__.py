@@ -1,13 +1,12 @@
-"""Feature files. Each format is a module with the same six names."""
+"""Feature files. Each format is a module with the same names."""
 
 import json
 import os
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from csv import Error as CsvError
-from itertools import chain
 from pathlib import Path
 from tokenize import TokenError
 from types import ModuleType
@@ -18,10 +17,11 @@ import numpy as np
 
 from privsdk._core.errors import PrivsdkError, refuse_newer
 from privsdk._core.features import FORMAT_VERSION, Features, Meta
-from privsdk._core.files import atomic_write, reading, writing
+from privsdk._core.files import FileKind, as_path, atomic_write, reading, writing
 from privsdk._core.plan import Format, format_of
 from privsdk._core.windows import DIMENSIONS
 from privsdk._extract.formats import csv, jsonl, npz
+from privsdk._extract.formats.limits import LimitError
 from privsdk._extract.formats.spool import Spool
 
 
@@ -36,14 +36,21 @@ _PARSE_ERRORS = (
 )
 
 
-def write_features(path: Path, parts: Iterable[Features], input_sha256: str | None = None) -> Meta:
-    """Write the consecutive results of one stream in flat memory, and return what was recorded about them."""
-    parts = iter(parts)
-    # An input that fails at once leaves no empty folder behind.
-    first = next(parts)
+def write_features(
+    path: Path,
+    parts: Iterable[Features],
+    input_sha256: str | None = None,
+    approve: Callable[[Spool], None] | None = None,
+) -> Meta:
+    """Write the consecutive results of one stream in flat memory, and return what was recorded about them.
+
+    `approve` sees them all first, and may raise to leave `path` as it is.
+    """
     with spool_beside(path) as spool:
-        for part in chain([first], parts):
+        for part in parts:
             spool.append(part)
+        if approve:
+            approve(spool)
         meta = part.meta.model_copy(update={"input_sha256": input_sha256})
         write_spool(path, spool, meta)
     return meta
@@ -63,7 +70,7 @@ def write_spool(path: Path, spool: Spool, meta: Meta) -> None:
 
 def read_features(path: str | os.PathLike[str]) -> Features:
     """Read an `.npz`, `.csv` or `.jsonl` file that `privsdk extract` wrote."""
-    path = Path(path)
+    path = as_path(path)
     meta = read_meta(path)
     with _parsing(path) as file:
         vectors, starts = _module(path).read_arrays(file)
@@ -87,21 +94,31 @@ def read_blocks(path: Path) -> Iterator[Features]:
         yield Features(np.empty((0, DIMENSIONS), np.float32), np.empty(0), meta)
 
 
-def read_meta(path: Path) -> Meta:
-    """Read what made a feature file and check that it was not cut short, in flat memory."""
+def read_label(path: Path) -> Meta:
+    """Read what a feature file says of itself, though the rest of it may be missing."""
     module = _module(path)
     with _parsing(path) as file:
         fields = json.loads(module.read_meta(file))
         refuse_newer(fields, FORMAT_VERSION, path)
-        meta = Meta.model_validate(fields)
-        file.seek(0)
-        if not module.is_whole(file, meta.windows):
+        return Meta.model_validate(fields)
+
+
+def read_meta(path: Path) -> Meta:
+    """Read what made a feature file and check that it was not cut short, in flat memory."""
+    meta = read_label(path)
+    with _parsing(path) as file:
+        if not _module(path).is_whole(file, meta.windows):
             raise EOFError
-        return meta
+    return meta
+
+
+def kind_of(path: Path) -> FileKind:
+    """Feature files in the format that the suffix of `path` names, byte for byte as they are written."""
+    return FileKind("a feature file", _module(path).START)
 
 
 def is_replaceable(path: Path) -> bool:
-    """Whether a file is empty or starts like a feature file, so that replacing it loses nobody's work."""
+    """Whether a file is empty or starts like a feature file, even one that another program saved again."""
     with reading(path) as file:
         start = file.read(64)
     return not start or _module(path).SIGNATURE in start
@@ -118,5 +135,9 @@ def _parsing(path: Path) -> Iterator[BinaryIO]:
     with reading(path) as file:
         try:
             yield file
+        except LimitError as error:
+            raise DamagedError(f"{path}: {error}; extract it again") from error
+        except MemoryError as error:
+            raise PrivsdkError(f"{path}: does not fit in memory; extract the recording in parts") from error
         except _PARSE_ERRORS as error:
             raise DamagedError(f"{path}: is damaged or not a feature file; extract it again") from error

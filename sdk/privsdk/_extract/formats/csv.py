@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privsdk._core.windows import DIMENSIONS
+from privsdk._extract.formats.limits import has_rows, lines
 from privsdk._extract.formats.spool import ROW, Spool, in_blocks
 
 SIGNATURE = b"start,v0,v1,"
+START = rb"start,v0,v1,[^\n]*,v895,meta\n"
 _HEADER = ["start", *(f"v{index}" for index in range(DIMENSIONS)), "meta"]
 
 
@@ -31,7 +33,7 @@ def read_meta(file: BinaryIO) -> str:
 
 
 def is_whole(file: BinaryIO, windows: int) -> bool:
-    return sum(line.endswith(b"\n") for line in file) == 1 + max(windows, 1)
+    return has_rows(file, max(windows, 1))
 
 
 def read_arrays(file: BinaryIO) -> tuple[NDArray, NDArray]:
@@ -48,4 +50,4 @@ def _windows(file: BinaryIO) -> Iterator[tuple[object, object]]:
 
 
 def _rows(file: BinaryIO) -> Iterator[list[str]]:
-    return islice(csv.reader(codecs.iterdecode(file, "utf-8")), 1, None)
+    return islice(csv.reader(codecs.iterdecode(lines(file), "utf-8")), 1, None)

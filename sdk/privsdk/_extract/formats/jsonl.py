@@ -8,9 +8,11 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from privsdk._extract.formats.limits import has_rows, lines
 from privsdk._extract.formats.spool import ROW, Spool, in_blocks
 
 SIGNATURE = b'{"meta":'
+START = rb'\{"meta":\{"format_version":\d+,"model_id":'
 
 
 def write(file: BinaryIO, meta: str, spool: Spool) -> None:
@@ -20,11 +22,11 @@ def write(file: BinaryIO, meta: str, spool: Spool) -> None:
 
 
 def read_meta(file: BinaryIO) -> str:
-    return json.dumps(json.loads(file.readline())["meta"])
+    return json.dumps(json.loads(next(lines(file), b""))["meta"])
 
 
 def is_whole(file: BinaryIO, windows: int) -> bool:
-    return sum(line.endswith(b"\n") for line in file) == 1 + windows
+    return has_rows(file, windows)
 
 
 def read_arrays(file: BinaryIO) -> tuple[NDArray, NDArray]:
@@ -37,4 +39,4 @@ def read_blocks(file: BinaryIO) -> Iterator[tuple[NDArray, NDArray]]:
 
 
 def _windows(file: BinaryIO) -> Iterator[tuple[object, object]]:
-    return ((record["start"], record["vector"]) for record in map(json.loads, islice(file, 1, None)))
+    return ((record["start"], record["vector"]) for record in map(json.loads, islice(lines(file), 1, None)))

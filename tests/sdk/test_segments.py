@@ -1,0 +1,69 @@
+"""A manifest's rows that are parts of one recording."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from privsdk import PrivsdkError, measure
+from privsdk._change.segments import measure_segments
+from privsdk._core import audio
+from privsdk._core.manifest import Recording
+
+from .sounds import HELLO, RATE, encode, mux
+
+LONG = np.tile(HELLO, 7)
+
+
+@pytest.fixture
+def measured(privsdk):
+    def run(*rows):
+        Path("in.csv").write_text("path,start,end\n" + "\n".join(rows))
+        privsdk("measure", "in.csv", "-o", "out.csv")
+        return list(csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines()))
+
+    return run
+
+
+def test_a_part_gets_the_warning_of_its_file(measured):
+    Path("a.mka").write_bytes(mux([HELLO], "matroska", "pcm_s16le", lambda at: 2 * (at > 3)))
+    whole, *parts = measured("a.mka,,", "a.mka,0,6", "a.mka,1,", "a.mka,0,2")
+    assert "missing in 1 gap" in whole["warnings"]
+    assert [part["warnings"] for part in parts] == [whole["warnings"]] * 3
+
+
+def test_times_past_the_file_are_named(measured):
+    encode(Path("a.wav"), HELLO)
+    rounded, end, start, huge = measured("a.wav,0,5.4", "a.wav,1,60", "a.wav,1000,4000", "a.wav,0,1e308")
+    assert rounded["warnings"] == ""
+    assert end["warnings"] == "ends at 5.3 s, before the row's end of 60"
+    assert start["reason"].startswith("failed: a.wav: ends at 5.3 s, before the row's start of 1000")
+    assert "before the row's end" in huge["warnings"]
+
+
+def test_a_file_is_opened_once_for_all_its_rows(measured, monkeypatch):
+    opened, original = [], audio.AudioFile
+    monkeypatch.setattr(
+        audio, "AudioFile", lambda path, *rest: opened.append(path.name) or original(path, *rest)
+    )
+    for name in ("a.wav", "b.wav"):
+        encode(Path(name), HELLO)
+    rows = measured("a.wav,2,4", "b.wav,0,1", "a.wav,0,3")
+    assert ([row["path"] for row in rows], sorted(opened)) == (
+        ["a.wav", "b.wav", "a.wav"],
+        ["a.wav", "b.wav"],
+    )
+
+
+def test_parts_in_any_order_equal_their_samples_measured_alone(tmp_path):
+    path, random = encode(tmp_path / "a.wav", LONG, codec="pcm_f32le"), np.random.default_rng(0)
+    spans = [*np.sort(random.integers(len(LONG), size=(5, 2))).tolist(), [2**18, 2**19], [0, len(LONG)]]
+    rows = [(Recording(path=path, start=start / RATE, end=end / RATE), "speech") for start, end in spans]
+    assert measure_segments(rows) == [measure(LONG[start:end], RATE) for start, end in spans]
+
+
+def test_a_bad_part_fails_alone(tmp_path):
+    path = encode(tmp_path / "a.wav", [*HELLO, np.nan, *HELLO], codec="pcm_f32le")
+    bad, good = measure_segments([(Recording(path=path, start=start), "speech") for start in (5, 5.3)])
+    assert isinstance(bad, PrivsdkError) and good.reason is None
