@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from privsdk_export.commands.options import Address, DataFolder, Jobs, Output, RecipeFile, read_for_workers
+from privsdk_export.data.outputs import check_folder
 from privsdk_export.settings.recipe import Recipe
 
 
@@ -20,6 +21,7 @@ def compare(
 ) -> None:
     """Compare pruning with its baselines over five folds. Run the same command again to resume."""
     settings = read_for_workers(recipe, data)
+    check_folder(output, "compare")
     # Imported late, so that help and a faulty recipe do not wait for Ray, nor a wrong address for torch.
     from privsdk_export.jobs.cluster import require_listener
 

@@ -8,7 +8,6 @@ import typer
 
 from privsdk._core import Format, Job, PrivsdkError, count, format_of, is_folder, plan_run, say
 from privsdk_export.commands.options import DataFolder, Output, Part, RecipeFile
-from privsdk_export.dacs import embeddings_file
 from privsdk_export.dacs.card import MAX_P
 
 app = typer.Typer(
@@ -82,6 +81,9 @@ def encode(
     ] = None,
     int8: Annotated[bool, typer.Option("--int8", help="Use the smaller, faster encoder.")] = False,
     sample: Annotated[bool, typer.Option("--sample", help="Draw Gumbel noise, as in training.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace other embeddings of the same name.")
+    ] = False,
 ) -> None:
     """Turn recordings into protected embeddings."""
     named = format_of(output)
@@ -94,8 +96,7 @@ def encode(
 
     def encode_one(job: Job) -> None:
         target = job.output if named else job.output.with_suffix(".dacs.npz")
-        _refuse_foreign(target)
-        frames, seconds, warnings = device.encode_file(job.input, target)
+        frames, seconds, warnings = device.encode_file(job.input, target, force=force)
         say(f"{target}: {count(frames, 'frame')}, {seconds:.1f} s heard, model {device.card.id}")
         for warning in warnings:
             say(f"warning: {job.input}: {warning}", err=True)
@@ -113,14 +114,6 @@ def transcribe(
 
     server = Server(model)
     _for_each(inputs, lambda path: say((f"{path}: " if len(inputs) > 1 else "") + server.transcribe(path)))
-
-
-def _refuse_foreign(target: Path) -> None:
-    try:
-        if target.is_file() and target.stat().st_size:
-            embeddings_file.read_meta(target)
-    except PrivsdkError:
-        raise PrivsdkError(f"{target}: exists and holds something else; choose another output") from None
 
 
 def _for_each(items: Iterable[_Item], action: Callable[[_Item], None]) -> None:

@@ -7,6 +7,7 @@ import typer
 
 from privsdk._core import PrivsdkError
 from privsdk_export.commands.options import Address, DataFolder, Jobs, Output, RecipeFile, read_for_workers
+from privsdk_export.data.outputs import check_folder
 
 
 def tune(
@@ -23,6 +24,7 @@ def tune(
     settings, tuned = read_for_workers(recipe, data), output / "recipe.toml"
     if tuned.resolve() == recipe.resolve():
         raise PrivsdkError(f"{recipe}: the result would replace it; choose another output folder")
+    check_folder(output, "tune")
     # Imported late, so that help and a faulty recipe do not wait for Ray, nor a wrong address for torch.
     from privsdk_export.jobs.cluster import connect, require_listener
 

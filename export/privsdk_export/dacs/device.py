@@ -29,7 +29,7 @@ class Device:
         self._gate = load_graph(folder, GATE_FILE, card)
         self._random = np.random.default_rng()
 
-    def encode_file(self, source: Path, output: Path) -> tuple[int, float, list[str]]:
+    def encode_file(self, source: Path, output: Path, *, force: bool = False) -> tuple[int, float, list[str]]:
         """Write `output`. Return its frames, the seconds heard, and warnings, which stay on the device."""
         with AudioFile(source) as audio:
             converter = Converter(audio.sample_rate, str(source))
@@ -38,7 +38,9 @@ class Device:
                 yield from map(converter.push, audio.blocks())
                 yield converter.flush()
 
-            frames = embeddings_file.write(output, self.meta, self.card.width, self.encode(samples()))
+            frames = embeddings_file.write(
+                output, self.meta, self.card.width, self.encode(samples()), force=force
+            )
             silence = [] if converter.has_signal else ["holds no signal; check the microphone"]
             return frames, converter.seconds, [*audio.warnings, *converter.warnings, *silence]
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib import format as npy
 from pydantic import BaseModel, ConfigDict
 
-from privsdk._core import PrivsdkError, atomic_write, reading, refuse_newer
+from privsdk._core import PrivsdkError, atomic_write, reading, refuse_newer, writing
 
 _TYPE = np.dtype("<f2")
 _BLOCK_FRAMES = 1024
@@ -34,8 +34,9 @@ class Meta(BaseModel):
     sampled: bool
 
 
-def write(path: Path, meta: Meta, width: int, blocks: Iterable[np.ndarray]) -> int:
+def write(path: Path, meta: Meta, width: int, blocks: Iterable[np.ndarray], *, force: bool = False) -> int:
     """Return the number of frames. They wait on disk, since the array's header starts with their count."""
+    is_taken = _is_taken(path)
     with atomic_write(path) as temporary, TemporaryFile(dir=path.parent) as spool:
         frames = 0
         for block in blocks:
@@ -50,7 +51,30 @@ def write(path: Path, meta: Meta, width: int, blocks: Iterable[np.ndarray]) -> i
                 header = {"descr": _TYPE.str, "fortran_order": False, "shape": (frames, width)}
                 npy.write_array_header_1_0(member, header)
                 shutil.copyfileobj(spool, member)
+        # The file is sent away, so it does not name its recording. Equal embeddings show it is the same.
+        if is_taken and not force and _checksum(path) != _checksum(temporary):
+            raise PrivsdkError(
+                f"{path}: holds other embeddings; choose another -o, or add --force to lose them"
+            )
     return frames
+
+
+def _is_taken(path: Path) -> bool:
+    """Whether there are embeddings at `path`. Raise if there is anything else."""
+    with writing(path):
+        if not (path.exists() and path.stat().st_size):
+            return False
+    try:
+        read_meta(path)
+    except PrivsdkError:
+        raise PrivsdkError(f"{path}: exists and holds something else; choose another output") from None
+    return True
+
+
+def _checksum(path: Path) -> tuple[int, int]:
+    with _opened(path) as archive:
+        entry = archive.getinfo("embeddings.npy")
+        return entry.file_size, entry.CRC
 
 
 def read_meta(path: Path) -> Meta:

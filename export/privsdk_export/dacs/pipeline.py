@@ -21,10 +21,13 @@ from privsdk_export.dacs.results import FIGURES, Results, Row, Scale
 from privsdk_export.dacs.stages import Trainer
 from privsdk_export.data.corpora import count_speakers
 from privsdk_export.data.files import file_hash, write_file
+from privsdk_export.data.outputs import check_folder
 from privsdk_export.data.split import write_split
 from privsdk_export.data.training_speakers import describe_training, write_training_speakers
 from privsdk_export.jobs.progress import Report, show_progress
 
+# It is deleted at the end, so no other program may have a folder of this name.
+_OWN_CACHE = ".dacs-cache"
 _GRAPHS = (cards.ENCODER_FILE, cards.INT8_ENCODER_FILE, cards.GATE_FILE, cards.DECODER_FILE)
 
 
@@ -78,15 +81,16 @@ def _prepared(
 ) -> Iterator[tuple[Trainer, Report]]:
     if any((output / name).exists() for name in (cards.CARD_FILE, "model.json")):
         raise PrivsdkError(f"{output}: already holds a model; choose another output")
+    check_folder(output, "dacs")
     utterances, split = read_catalogue(recipe, part)
     encoder = Encoder(recipe.encoder).to("cuda" if torch.cuda.is_available() else "cpu")
     if exports:
         graphs.require_exportable(encoder)
     write_split(split, output / "split.csv")
     with show_progress() as progress:
-        yield Trainer(recipe, encoder, utterances, cache or output / ".cache", progress), progress
+        yield Trainer(recipe, encoder, utterances, cache or output / _OWN_CACHE, progress), progress
     if cache is None:
-        shutil.rmtree(output / ".cache")
+        shutil.rmtree(output / _OWN_CACHE)
 
 
 def _measure(trainer: Trainer, protections: Mapping[str, Protection], part: str, progress: Report) -> Results:

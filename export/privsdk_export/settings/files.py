@@ -1,13 +1,14 @@
 """The one reader of recipes and plans."""
 
-import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from privsdk._core import PrivsdkError, read_utf8
+from privsdk._core import PrivsdkError
+from privsdk._core import read_toml as read_one_toml
 
+_MAX_EXTENDS = 32
 _Settings = TypeVar("_Settings", bound=BaseModel)
 
 
@@ -15,10 +16,9 @@ def read_toml(path: Path, extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:
     """Return the file's tables, over those of the file that it `extends`."""
     if path.resolve() in extended_by:
         raise PrivsdkError(f"{path}: extends itself; remove one `extends`")
-    try:
-        tables = tomllib.loads(read_utf8(path))
-    except tomllib.TOMLDecodeError as error:
-        raise PrivsdkError(f"{path}: is not TOML ({error}); correct that line") from None
+    if len(extended_by) > _MAX_EXTENDS:
+        raise PrivsdkError(f"{extended_by[0]}: extends over {_MAX_EXTENDS} files in a row; merge some")
+    tables = read_one_toml(path)
     if extended_by and isinstance(tables.get("split"), str):
         tables["split"] = path.absolute().parent / tables["split"]
     if "extends" not in tables:

@@ -146,7 +146,7 @@ def test_a_model_that_sends_text_alone_sends_the_same_words(lab, recipes, tmp_pa
     assert privsdk("dacs", "train", tmp_path / "text.toml", *options) == 0
     texts = []
     for model in (lab / "train", tmp_path / "text"):
-        frames, _, _ = Device(model).encode_file(HELLO, tmp_path / "sent.npz")
+        frames, _, _ = Device(model).encode_file(HELLO, tmp_path / "sent.npz", force=True)
         texts.append(Server(model).transcribe(tmp_path / "sent.npz"))
     assert texts[0] == texts[1] != ""
     assert frames - 2 * len(texts[1]) in (1, 3)
@@ -165,7 +165,7 @@ def test_memory_does_not_grow_with_the_recording(lab, tmp_path):
         noise = np.random.default_rng(0).integers(-999, 999, minutes * 60 * 16_000, np.int16)
         soundfile.write(tmp_path / "long.wav", noise, 16_000)
         tracemalloc.start()
-        frames, _, _ = device.encode_file(tmp_path / "long.wav", tmp_path / "long.npz")
+        frames, _, _ = device.encode_file(tmp_path / "long.wav", tmp_path / "long.npz", force=True)
         server.transcribe(tmp_path / "long.npz")
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
