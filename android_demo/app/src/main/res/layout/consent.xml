@@ -20,5 +20,6 @@
 
         <Button android:id="@+id/agree" style="@style/Row.Button" android:text="@string/agree" />
         <Button android:id="@+id/decline" style="@style/Row.Button" android:text="@string/decline" />
+        <Button android:id="@+id/leave" style="@style/Row.Button" android:text="@string/leave" />
     </LinearLayout>
 </ScrollView>

@@ -32,6 +32,10 @@
         %6$s, and the average of %7$d people by about %8$s.</string>
     <string name="terms_spent">Privacy budget: this phone has spent all that the study allows, and will record
         nothing for it.</string>
+    <string name="terms_unsealed">This study receives data from which your voice can be recognised, and what you say
+        may be worked out. Treat it like a recording.</string>
+    <string name="terms_second_phone">You have already begun this study on another phone. Use only this phone from now
+        on. It learns your usual voice anew.</string>
     <string name="terms_model">What the numbers can give away, in the words of the model\'s makers: %1$s</string>
     <string name="passive_heading">Passive listening is optional</string>
     <string name="passive_text">If you choose it, the phone also listens by itself, for %1$s out of every %2$s, even
@@ -46,6 +50,7 @@
     <string name="passive_choice">Also allow passive listening</string>
     <string name="agree">I agree</string>
     <string name="decline">Not now</string>
+    <string name="leave">Leave the study and delete my data</string>
 
     <string name="tasks_heading">Today\'s tasks</string>
     <string name="task_read_prompt">Read aloud: “Early on Sunday we rowed over the calm water, and watched the yellow
@@ -83,6 +88,8 @@
     <string name="study_status">%1$s\nWaiting to be sent: %2$d. Refused by the server: %3$d.\nLast contact: %4$s.</string>
     <string name="study_contact">Questions: %1$s</string>
     <string name="study_closed">The study is closed. You can still withdraw.</string>
+    <string name="study_finished">You have finished. Thank you! Nothing more is due or recorded, and you can still
+        withdraw.</string>
     <string name="study_never">never</string>
     <string name="study_full">The queue is full. Nothing is recorded until it has been sent.</string>
     <string name="study_budget">Privacy budget spent: ε = %1$s of %2$s.</string>

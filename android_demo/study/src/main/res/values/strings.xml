@@ -11,4 +11,5 @@
     <string name="privsdk_stop">Stop</string>
     <string name="privsdk_resume_title">Listening has stopped</string>
     <string name="privsdk_resume_text">The phone restarted, or closed the app. Tap to resume.</string>
+    <string name="privsdk_withdrawn">You have withdrawn, and your data is deleted.</string>
 </resources>

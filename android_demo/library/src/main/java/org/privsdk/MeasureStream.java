@@ -44,6 +44,11 @@ public final class MeasureStream {
         hear(converter.push(samples), false);
     }
 
+    /** Returns the measures of all but the last 10 to 20 seconds, and leaves the recording as it is. */
+    public Session soFar() {
+        return summarise(true);
+    }
+
     /** Ends the recording and returns its measures. */
     public Session flush() {
         if (session == null) {

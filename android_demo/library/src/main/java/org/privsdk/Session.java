@@ -1,9 +1,16 @@
 package org.privsdk;
 
+import com.google.gson.Gson;
+import com.google.gson.GsonBuilder;
+import com.google.gson.JsonElement;
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParseException;
+import com.google.gson.JsonParser;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -89,5 +96,52 @@ public final class Session {
 
     public String measuresId() {
         return card.id;
+    }
+
+    /** Returns it for the device's own storage. It identifies a voice, like a baseline. */
+    public String toJson() {
+        Gson gson = new GsonBuilder().serializeNulls().create();
+        JsonObject fields = new JsonObject();
+        fields.addProperty("task", task.text());
+        fields.add("values", gson.toJsonTree(values()));
+        fields.add("absent", gson.toJsonTree(absent));
+        fields.addProperty("reason", reason);
+        fields.add("conditions", gson.toJsonTree(conditions()));
+        fields.addProperty("seconds_speech", secondsSpeech());
+        fields.addProperty("seconds_heard", secondsHeard);
+        fields.add("warnings", gson.toJsonTree(warnings));
+        fields.addProperty("measures_id", card.id);
+        fields.addProperty("others_share", othersShare);
+        return fields.toString();
+    }
+
+    /** Reads what {@link #toJson} gave. */
+    public static Session parse(Measures measures, String json) {
+        try {
+            JsonObject fields = JsonParser.parseString(json).getAsJsonObject();
+            MeasuresCard card = measures.card;
+            Card.require(Card.required(fields, "measures_id").getAsString().equals(card.id), "measures_id");
+            float[] row = new float[card.rowLength()];
+            fill(row, 0, card.names, Card.section(fields, "values"));
+            fill(row, card.names.size(), card.conditions, Card.section(fields, "conditions"));
+            row[row.length - 1] = Card.required(fields, "seconds_speech").getAsFloat();
+            Map<String, String> absent = new LinkedHashMap<>();
+            Card.section(fields, "absent").asMap().forEach((name, cause) -> absent.put(name, cause.getAsString()));
+            String task = Card.required(fields, "task").getAsString();
+            return new Session(card, TaskKind.valueOf(task.toUpperCase(Locale.ROOT)), row, absent,
+                    Card.has(fields, "reason") ? fields.get("reason").getAsString() : null,
+                    Card.required(fields, "seconds_heard").getAsDouble(),
+                    Arrays.asList(new Gson().fromJson(Card.required(fields, "warnings"), String[].class)),
+                    Card.has(fields, "others_share") ? Double.valueOf(fields.get("others_share").getAsDouble()) : null);
+        } catch (JsonParseException | IllegalArgumentException | IllegalStateException | UnsupportedOperationException error) {
+            throw new PrivsdkException("this is not a session of " + measures.id() + ", or it is damaged", error);
+        }
+    }
+
+    private static void fill(float[] row, int from, List<String> names, JsonObject values) {
+        for (int index = 0; index < names.size(); index++) {
+            JsonElement value = values.get(names.get(index));
+            row[from + index] = value == null || value.isJsonNull() ? Float.NaN : value.getAsFloat();
+        }
     }
 }

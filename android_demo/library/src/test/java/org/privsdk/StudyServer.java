@@ -54,6 +54,13 @@ public final class StudyServer implements AutoCloseable {
             this.link = link;
         }
 
+        /** Changes the consent form, and returns the link that replaces this one. */
+        public String renew(String consent) throws IOException, InterruptedException {
+            admin("edit-study", study, "--consent", consent);
+            String line = admin("new-link", study, "P001", "--url", "http://127.0.0.1:" + port);
+            return line.substring(line.indexOf("http"));
+        }
+
         /** Returns the rows of the study's export. */
         public List<Map<String, String>> export() throws IOException, InterruptedException {
             Files.deleteIfExists(folder.resolve("export.csv"));

@@ -10,6 +10,7 @@ import android.view.View;
 import android.widget.CheckBox;
 import android.widget.EditText;
 import android.widget.TextView;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.privsdk.android.Study;
 
@@ -19,6 +20,7 @@ public final class ConsentActivity extends Activity {
     private EditText field;
     private CheckBox passive;
     private View agree;
+    private View leave;
     private int edits;
 
     @Override
@@ -29,7 +31,9 @@ public final class ConsentActivity extends Activity {
         field = findViewById(R.id.link);
         passive = findViewById(R.id.passive);
         agree = findViewById(R.id.agree);
+        leave = findViewById(R.id.leave);
         findViewById(R.id.decline).setOnClickListener(view -> finish());
+        app.study.refresh();
         field.setText(Study.linkIn(getIntent()));
         field.addTextChangedListener(new TextWatcher() {
             @Override
@@ -50,6 +54,7 @@ public final class ConsentActivity extends Activity {
         String typed = field.getText().toString().trim();
         int edit = ++edits;
         agree.setEnabled(false);
+        leave.setVisibility(View.GONE);
         // Passive listening is agreed to under one study's terms, and never carried over to another's.
         passive.setChecked(typed.isEmpty() && app.study.allowsListening());
         Consumer<String> refuse = message -> {
@@ -82,6 +87,10 @@ public final class ConsentActivity extends Activity {
         this.<TextView>findViewById(R.id.passive_terms).setText(terms.passive);
         agree.setOnClickListener(view -> accept(link, terms.passive != null && passive.isChecked()));
         agree.setEnabled(true);
+        // The token that this phone holds may be revoked, so only the new link can withdraw.
+        leave.setVisibility(terms.isTakingPart && !link.isEmpty() ? View.VISIBLE : View.GONE);
+        leave.setOnClickListener(view -> Steady.askToWithdraw(this, view, () -> goHomeAfter(app.study.withdraw(link))));
+        Steady.ignoreRepeats(agree);
     }
 
     private void show(String text) {
@@ -94,8 +103,12 @@ public final class ConsentActivity extends Activity {
             goHome();
             return;
         }
+        goHomeAfter(app.study.join(link, allowsPassive));
+    }
+
+    private void goHomeAfter(CompletableFuture<?> work) {
         agree.setEnabled(false);
-        app.study.join(link, allowsPassive).whenComplete((invitation, error) -> {
+        work.whenComplete((result, error) -> {
             if (error == null) {
                 goHome();
             } else if (!isDestroyed()) {

@@ -26,6 +26,7 @@ import java.util.Map;
 import org.privsdk.android.Listening;
 import org.privsdk.android.Live;
 import org.privsdk.android.Study;
+import org.privsdk.study.Status;
 import org.privsdk.study.Task;
 
 /** The tasks, the live view and the study. */
@@ -51,7 +52,7 @@ public final class MainActivity extends Activity {
         onClick(R.id.stop, study::stop);
         onClick(R.id.reminder, this::chooseReminder);
         onClick(R.id.consent, () -> startActivity(new Intent(this, ConsentActivity.class)));
-        onClick(R.id.withdraw, this::askToWithdraw);
+        findViewById(R.id.withdraw).setOnClickListener(view -> Steady.askToWithdraw(this, view, this::withdraw));
         onClick(R.id.benchmark, () -> startActivity(new Intent(this, BenchmarkActivity.class)));
         onClick(R.id.licences, () -> startActivity(new Intent(this, LicencesActivity.class)));
         if (saved == null && !study.hasConsent()) {
@@ -69,6 +70,7 @@ public final class MainActivity extends Activity {
             askPermissions(ASK_AHEAD);
         }
         study.live().observe(this::refresh);
+        study.refresh();
         refresh();
     }
 
@@ -128,14 +130,6 @@ public final class MainActivity extends Activity {
         }, time.getHour(), time.getMinute(), DateFormat.is24HourFormat(this)).show();
     }
 
-    private void askToWithdraw() {
-        new AlertDialog.Builder(this)
-                .setMessage(R.string.withdraw_question)
-                .setPositiveButton(R.string.withdraw, (dialog, button) -> withdraw())
-                .setNegativeButton(android.R.string.cancel, null)
-                .show();
-    }
-
     private void withdraw() {
         study.withdraw().whenComplete((status, error) -> {
             if (error != null) {
@@ -172,7 +166,10 @@ public final class MainActivity extends Activity {
 
     private Map<Task, Boolean> dueByTask() {
         Map<Task, Boolean> due = new LinkedHashMap<>();
-        app.tasks().forEach(task -> due.put(task, study.isDue(task)));
+        Status status = study.device().status();
+        if (!status.isFinished() && !status.isClosed()) {
+            app.tasks().forEach(task -> due.put(task, study.isDue(task)));
+        }
         return due;
     }
 
@@ -191,6 +188,10 @@ public final class MainActivity extends Activity {
     }
 
     private void showPrompt(Task task) {
+        if (task != null && findViewById(R.id.finish).getVisibility() != View.VISIBLE) {
+            // It takes the place of the task's own button.
+            Steady.ignoreRepeats(findViewById(R.id.finish));
+        }
         showIf(R.id.tasks, task == null);
         showIf(R.id.prompt, task != null);
         showIf(R.id.finish, task != null);

@@ -10,6 +10,7 @@ import android.content.Context;
 import android.content.Intent;
 import java.time.LocalTime;
 import java.time.ZonedDateTime;
+import java.util.function.Consumer;
 
 /** The daily reminder of the tasks that are due. It is set again after a reboot, an update or a change of clock. */
 public final class Reminder extends BroadcastReceiver {
@@ -22,11 +23,15 @@ public final class Reminder extends BroadcastReceiver {
     public void onReceive(Context context, Intent intent) {
         DemoApp app = (DemoApp) context.getApplicationContext();
         if (REMIND.equals(intent.getAction()) && app.study.hasConsent()) {
-            app.fromDisk(() -> app.tasks().stream().anyMatch(app.study::isDue), isDue -> {
+            // Or else the phone may sleep, or the process be killed, before the disk has answered.
+            PendingResult broadcast = goAsync();
+            Consumer<Boolean> remind = isDue -> {
                 if (isDue) {
                     show(app);
                 }
-            }, error -> show(app));
+                broadcast.finish();
+            };
+            app.fromDisk(() -> app.tasks().stream().anyMatch(app.study::isDue), remind, error -> remind.accept(true));
         }
         schedule(app);
     }

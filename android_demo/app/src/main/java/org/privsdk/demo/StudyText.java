@@ -31,8 +31,8 @@ final class StudyText {
             if (study != null && !study.contact().isEmpty()) {
                 lines.add(contact(app, study));
             }
-            if (status.isClosed()) {
-                lines.add(app.getString(R.string.study_closed));
+            if (status.isFinished() || status.isClosed()) {
+                lines.add(app.getString(status.isFinished() ? R.string.study_finished : R.string.study_closed));
             }
             if (status.clockWarning() != null && !status.clockWarning().equals(app.study.message())) {
                 lines.add(status.clockWarning());

@@ -24,10 +24,13 @@ final class Terms {
     final String text;
     /** Null if the study asks for no passive listening. */
     final String passive;
+    /** Whether the study already has this participant, who may withdraw rather than agree. */
+    final boolean isTakingPart;
 
-    private Terms(String text, String passive) {
+    private Terms(String text, String passive, boolean isTakingPart) {
         this.text = text;
         this.passive = passive;
+        this.isTakingPart = isTakingPart;
     }
 
     /** Returns the terms of the study that this phone is in, or of trying the app alone. It reads the disk. */
@@ -39,7 +42,8 @@ final class Terms {
         String privacy = BundledModels.card(app, DemoApp.DEFAULT_MODEL).privacy();
         return new Terms(
                 app.getString(R.string.terms_alone) + "\n\n" + app.getString(R.string.terms_model, privacy),
-                passive(app, LISTEN_SECONDS, EVERY_SECONDS));
+                passive(app, LISTEN_SECONDS, EVERY_SECONDS),
+                false);
     }
 
     static Terms of(DemoApp app, Invitation invitation) {
@@ -51,8 +55,14 @@ final class Terms {
                 ? app.getString(level(link)) + " " + app.getString(about)
                 : app.getString(R.string.terms_noisy, link.periodHours());
         StringJoiner text = new StringJoiner("\n\n");
+        if (invitation.isSecondPhone()) {
+            text.add(app.getString(R.string.terms_second_phone));
+        }
         text.add(app.getString(R.string.terms_study, StudyText.oneLine(link.studyName()),
                 StudyText.oneLine(link.consentVersion()), link.server(), sent));
+        if (invitation.isUnsealed()) {
+            text.add(app.getString(R.string.terms_unsealed));
+        }
         if (study != null) {
             text.add(app.getString(R.string.terms_baseline, study.baselineSessions()));
             if (!study.contact().isEmpty()) {
@@ -67,7 +77,8 @@ final class Terms {
         String passive = isChecked
                 ? app.getString(R.string.passive_checked_text, duration(link.listenSeconds()), duration(link.everySeconds()))
                 : passive(app, link.listenSeconds(), link.everySeconds());
-        return new Terms(text.toString(), invitation.asksForListening() ? passive : null);
+        return new Terms(text.toString(), invitation.asksForListening() ? passive : null,
+                invitation.isRenewal() || invitation.isSecondPhone());
     }
 
     private static String passive(DemoApp app, int listenSeconds, int everySeconds) {

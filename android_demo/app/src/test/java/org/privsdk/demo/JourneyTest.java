@@ -37,6 +37,8 @@ import org.privsdk.Samples;
 import org.privsdk.StudyServer;
 import org.privsdk.android.Phone;
 import org.privsdk.android.Study;
+import org.privsdk.study.Device;
+import org.privsdk.study.Link;
 import org.robolectric.Robolectric;
 import org.robolectric.RobolectricTestRunner;
 import org.robolectric.shadows.ShadowAlertDialog;
@@ -83,7 +85,7 @@ public class JourneyTest {
     }
 
     @Test
-    public void aChangeStudyShowsItsPromptsFillsABaselineAndForgetsItAtWithdrawal() throws Exception {
+    public void aChangeStudyShowsItsPromptsBeginsABaselineAndForgetsItAtWithdrawal() throws Exception {
         Path tasks = Files.write(FOLDER.newFile("tasks.toml").toPath(), Arrays.asList("[[task]]", "kind = 'reading'",
                 "name = 'Fähre'", "language = 'de'", "seconds = 8", "prompt = '''" + PROMPT + "'''"));
         StudyServer.Enrolment enrolment =
@@ -100,11 +102,9 @@ public class JourneyTest {
         phone.awaitStop();
         ScreensTest.task(home, "Fähre ✓");
         assertEquals(PROMPT, study.tasks().get(0).prompt());
-        for (int more = 0; more < 3; more++) {
-            phone.runTask(study.tasks().get(0));
-        }
+        phone.runTask(study.tasks().get(0));
         phone.upload();
-        assertEquals("Fähre baseline, Fähre baseline, Fähre baseline, Fähre compared", enrolment.export().stream()
+        assertEquals("Fähre baseline, Fähre baseline", enrolment.export().stream()
                 .map(row -> row.get("task") + " " + row.get("status"))
                 .collect(Collectors.joining(", ")));
 
@@ -113,6 +113,53 @@ public class JourneyTest {
         assertFalse(stored().contains("rows"));
         phone.upload();
         assertTrue(enrolment.export().isEmpty());
+    }
+
+    @Test
+    public void someoneWhoDeclinesANewConsentFormCanLeaveButNotByATremor() throws Exception {
+        StudyServer.Enrolment enrolment = server.enrol("--level", "change");
+        Activity first = open(enrolment.link);
+        assertEquals(View.GONE, first.findViewById(R.id.leave).getVisibility());
+        ScreensTest.agree(first);
+        phone.runTask(study.tasks().get(0));
+        phone.upload();
+
+        Activity terms = open(enrolment.renew("v2"));
+        assertEquals(View.VISIBLE, terms.findViewById(R.id.leave).getVisibility());
+        terms.findViewById(R.id.leave).performClick();
+        AlertDialog question = ShadowAlertDialog.getLatestAlertDialog();
+        for (int button : new int[] {AlertDialog.BUTTON_POSITIVE, AlertDialog.BUTTON_NEGATIVE}) {
+            ScreensTest.tapAfter(550, question.getButton(button));
+        }
+        assertTrue(question.isShowing() && study.hasConsent());
+        ScreensTest.tapAfter(Steady.SETTLING_MILLISECONDS, question.getButton(AlertDialog.BUTTON_POSITIVE));
+        await(terms::isFinishing);
+        phone.upload();
+        assertTrue(enrolment.export().isEmpty() && study.device().link() == null && !study.hasConsent());
+    }
+
+    @Test
+    public void aSecondPhoneIsToldAndTheFirstClearsItselfWhenItIsOpenedAfterAWithdrawal() throws Exception {
+        StudyServer.Enrolment enrolment = server.enrol("--level", "change");
+        ScreensTest.agree(open(enrolment.link));
+        phone.runTask(study.tasks().get(0));
+        phone.upload();
+        study.device().leave();
+        Activity again = open(enrolment.link);
+        assertTrue(text(again, R.id.terms).contains("Use only this phone"));
+        ScreensTest.agree(again);
+        phone.runTask(study.tasks().get(0));
+
+        Device.forChange(FOLDER.newFolder().toPath(), Samples.measures()).withdraw(Link.parse(enrolment.renew("v1")));
+        Activity home = ScreensTest.home();
+        await(() -> text(home, R.id.study).contains("You have withdrawn"));
+        assertFalse(study.hasConsent() || stored().contains("rows"));
+    }
+
+    @Test
+    public void theTermsSayWhenTheVectorsCountAsAudio() throws Exception {
+        Activity terms = open(server.enrol("--level", "pooled", "--model", "paper-1", "--allow-unsealed").link);
+        assertTrue(text(terms, R.id.terms), text(terms, R.id.terms).contains("Treat it like a recording"));
     }
 
     @Test
@@ -125,13 +172,15 @@ public class JourneyTest {
         JsonObject card = JsonParser.parseString(Samples.text(model.resolve("model.json"))).getAsJsonObject();
         card.addProperty("id", "clinic-1");
         Files.write(custom.resolve("model.json"), Collections.singleton(card.toString()));
-        StudyServer.Enrolment enrolment = server.enrol("--model", custom.toString());
+        StudyServer.Enrolment enrolment = server.enrol("--level", "unordered", "--model", custom.toString());
 
         Activity other = open(enrolment.link.replaceFirst("hash=[0-9a-f]{8}", "hash=00000000"));
         assertTrue(text(other, R.id.terms), text(other, R.id.terms).contains("not the one in the link"));
         assertFalse(other.findViewById(R.id.agree).isEnabled());
 
-        ScreensTest.agree(open(enrolment.link));
+        Activity terms = open(enrolment.link);
+        assertFalse(text(terms, R.id.terms).contains("Treat it like a recording"));
+        ScreensTest.agree(terms);
         phone.runTask(Phone.READ);
         phone.upload();
         Map<String, String> row = enrolment.export().get(0);
@@ -141,7 +190,7 @@ public class JourneyTest {
 
     @Test
     public void theGuidesKotlinJoinsListensAndUploads() throws Exception {
-        StudyServer.Enrolment enrolment = server.enrol("--level", "change", "--listen", "10", "--every", "60");
+        StudyServer.Enrolment enrolment = server.enrol("--level", "change", "--listen", "15", "--every", "60");
         Activity screen = Robolectric.buildActivity(JoinActivity.class, fromThePage(enrolment.link)).setup().get();
         await(() -> ShadowAlertDialog.getLatestAlertDialog() != null);
         ShadowAlertDialog.getLatestAlertDialog().getButton(AlertDialog.BUTTON_POSITIVE).performClick();
@@ -155,6 +204,8 @@ public class JourneyTest {
         phone.awaitRest();
         shadowOf(Looper.getMainLooper()).idleFor(Duration.ofSeconds(61));
         phone.awaitRest();
+        // What a kill would leave, unless the day is about to end.
+        assertTrue(stored().contains("\"session\":{") || study.device().status().queued() == 2);
         study.stop();
         phone.destroy();
         phone.upload();

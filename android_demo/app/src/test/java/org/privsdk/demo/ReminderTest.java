@@ -10,8 +10,8 @@ import static org.robolectric.Shadows.shadowOf;
 import android.app.AlarmManager;
 import android.app.Notification;
 import android.content.Intent;
+import android.content.IntentFilter;
 import java.time.LocalTime;
-import java.util.concurrent.CompletableFuture;
 import org.junit.Test;
 import org.junit.runner.RunWith;
 import org.privsdk.android.Phone;
@@ -24,10 +24,13 @@ public class ReminderTest {
 
     private Notification remind() {
         Reminder.dismiss(app);
-        new Reminder().onReceive(app, new Intent(Reminder.REMIND));
-        CompletableFuture<Boolean> done = new CompletableFuture<>();
-        app.fromDisk(() -> true, done::complete, null);
-        Phone.await(done);
+        Reminder receiver = new Reminder();
+        app.registerReceiver(receiver, new IntentFilter(Reminder.REMIND));
+        app.sendBroadcast(new Intent(Reminder.REMIND));
+        // The broadcast, and with it Android's wake lock, lasts until the reminder is shown.
+        Phone.await(shadowOf(receiver)::wentAsync);
+        Phone.await(shadowOf(shadowOf(receiver).getOriginalPendingResult()).getFuture()::isDone);
+        app.unregisterReceiver(receiver);
         return phone.notice(Reminder.NOTICE);
     }
 

@@ -12,21 +12,29 @@ import android.Manifest;
 import android.app.Activity;
 import android.content.Intent;
 import android.net.Uri;
+import android.os.Looper;
+import android.os.SystemClock;
+import android.view.Gravity;
+import android.view.MotionEvent;
 import android.view.View;
 import android.view.ViewGroup;
+import android.view.WindowManager;
 import android.widget.CheckBox;
 import android.widget.EditText;
 import android.widget.ListView;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.stream.Stream;
+import org.junit.Assert;
 import org.junit.Test;
 import org.junit.runner.RunWith;
 import org.privsdk.android.Phone;
 import org.privsdk.android.Study;
 import org.robolectric.Robolectric;
 import org.robolectric.RobolectricTestRunner;
+import org.robolectric.shadows.ShadowAlertDialog;
 
 @RunWith(RobolectricTestRunner.class)
 public class ScreensTest {
@@ -57,6 +65,33 @@ public class ScreensTest {
     static void agree(Activity screen) {
         screen.findViewById(R.id.agree).performClick();
         await(screen::isFinishing);
+    }
+
+    static void tapAfter(long milliseconds, View view) {
+        shadowOf(Looper.getMainLooper()).idleFor(Duration.ofMillis(milliseconds));
+        long now = SystemClock.uptimeMillis();
+        for (int action : new int[] {MotionEvent.ACTION_DOWN, MotionEvent.ACTION_UP}) {
+            view.dispatchTouchEvent(MotionEvent.obtain(now, now, action, 1, 1, 0));
+        }
+        shadowOf(Looper.getMainLooper()).idle();
+    }
+
+    @Test
+    public void theAnswersToWithdrawAreNeverWhereItsButtonWas() {
+        Activity screen = home();
+        int height = screen.getWindow().getDecorView().getHeight();
+        View button = new View(screen);
+        screen.<ViewGroup>findViewById(android.R.id.content).addView(button);
+        for (int top : new int[] {0, height * 2 / 5, height * 3 / 5, height * 9 / 10}) {
+            button.setY(top);
+            Steady.askToWithdraw(screen, button, Assert::fail);
+            WindowManager.LayoutParams place = ShadowAlertDialog.getLatestAlertDialog().getWindow().getAttributes();
+            int foot = height - place.y;
+            assertEquals(Gravity.BOTTOM, place.gravity);
+            int[] corner = new int[2];
+            button.getLocationInWindow(corner);
+            assertTrue(height > 0 && (foot <= corner[1] || foot >= corner[1] + height / 2));
+        }
     }
 
     @Test

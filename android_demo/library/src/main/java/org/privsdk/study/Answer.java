@@ -2,6 +2,7 @@ package org.privsdk.study;
 
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
+import com.google.gson.JsonPrimitive;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -29,7 +30,6 @@ import org.privsdk.PrivsdkException;
 final class Answer {
     static final long LONGEST_RETRY_AFTER_SECONDS = 24 * Record.HOUR_SECONDS;
     static final int MAX_BYTES = 1_000_000;
-    static final String UNKNOWN_TOKEN = "the token is unknown or revoked; ask the study for a new link";
 
     private static final int TIMEOUT_MILLIS = 60_000;
     private static final int SLOWEST_BYTES_PER_MILLISECOND = 4;
@@ -68,22 +68,50 @@ final class Answer {
 
     /** Returns an answer of status 200, or else throws one line for the participant. */
     static Answer download(Link link, String route, int maxBytes) {
-        String problem;
+        Answer answer;
         try {
             HttpURLConnection http = open(link, route);
             long limitMillis = TIMEOUT_MILLIS + maxBytes / SLOWEST_BYTES_PER_MILLISECOND;
-            Answer answer = within(limitMillis, http, () -> receive(http, maxBytes));
-            if (answer.status == 200 && answer.content.length <= maxBytes) {
-                return answer;
-            }
-            problem = answer.status == 200 ? route + " is larger than " + maxBytes + " bytes; tell the study"
-                    : answer.says(401, "invalid_token") ? UNKNOWN_TOKEN
-                    : answer.says(410, "withdrawn") ? "this participant has withdrawn; ask the study for a new link"
-                    : answer.describe() + "; try again later, or tell the study";
+            answer = within(limitMillis, http, () -> receive(http, maxBytes));
         } catch (IOException error) {
-            problem = "no answer (" + error + "); check the connection, and try again";
+            throw noAnswer(link, error);
         }
-        throw new PrivsdkException(link.server() + ": " + problem);
+        if (answer.status != 200) {
+            throw answer.refusal(link);
+        }
+        if (answer.content.length > maxBytes) {
+            throw new PrivsdkException(
+                    link.server() + ": " + route + " is larger than " + maxBytes + " bytes; tell the study");
+        }
+        return answer;
+    }
+
+    /** For a participant whom this device does not hold. It throws one line unless they are now withdrawn. */
+    static void withdraw(Link link) {
+        try {
+            Answer answer = post(link, "withdrawal", "", DeviceState.ACTIVE.text());
+            if (answer.status != 204 && !answer.says(410, "withdrawn")) {
+                throw answer.refusal(link);
+            }
+        } catch (IOException error) {
+            throw noAnswer(link, error);
+        }
+    }
+
+    private static PrivsdkException noAnswer(Link link, IOException error) {
+        return new PrivsdkException(link.server() + ": no answer (" + error + "); check the connection, and try again");
+    }
+
+    private PrivsdkException refusal(Link link) {
+        String problem = says(401, "invalid_token") ? tokenProblem() : describe() + "; try again later, or tell the study";
+        return says(410, "withdrawn") ? new Withdrawn(link) : new PrivsdkException(link.server() + ": " + problem);
+    }
+
+    /** Asking for another link would cancel one that is on its way. */
+    String tokenProblem() {
+        return new JsonPrimitive(true).equals(fields().get("replaced"))
+                ? "this link has been replaced; look for a newer link from the study"
+                : "this link is revoked or unknown; ask the study for a new link";
     }
 
     private static HttpURLConnection open(Link link, String route) throws IOException {
@@ -92,6 +120,9 @@ final class Answer {
         HttpURLConnection http =
                 (HttpURLConnection) (link.isLoopback ? url.openConnection(Proxy.NO_PROXY) : url.openConnection());
         http.setInstanceFollowRedirects(false);
+        // A cache, the app's own or one on the way, may ignore the token, and give one participant another's answer.
+        http.setUseCaches(false);
+        http.setRequestProperty("Cache-Control", "no-cache, no-store");
         http.setConnectTimeout(TIMEOUT_MILLIS);
         http.setReadTimeout(TIMEOUT_MILLIS);
         http.setRequestProperty("Authorization", "Bearer " + link.token);

@@ -2,6 +2,7 @@ package org.privsdk.study;
 
 import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
+import com.google.gson.JsonPrimitive;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.time.LocalDate;
@@ -26,20 +27,21 @@ final class ChangeRecords {
         names = measures.names();
     }
 
-    /** Returns the session's record. With noise there is none, and the change is kept for its period. */
-    @Nullable Record add(State state, Session session, @Nullable String task, LocalDate day, long began, long ended) {
-        requireKind(state.diary.description, session, task);
-        if (task == null && state.diary.voice != null && session.othersShare() == null) {
-            throw new PrivsdkException("this study takes only the participant's speech; measure with their voice");
-        }
+    /** Queues the session's record and returns it. With noise there is none, and the change is kept for its period. */
+    @Nullable String add(State state, Session session, @Nullable String task, LocalDate day, long began, long ended) {
+        requireFit(state.diary, session, task);
         Baseline baseline = baseline(state.diary, task);
-        Change change = baseline.add(session) || session.reason() != null ? null : baseline.compare(session);
-        state.diary.baselines.add(key(task), Json.parse(baseline.toJson()));
-        if (task != null && session.reason() == null) {
-            state.diary.lastDays.addProperty(task, day.toString());
+        Change change = baseline.isReady() && session.reason() == null ? baseline.compare(session) : null;
+        // The sessions of one day vary too little, and would make every later day look unusual.
+        JsonArray days = state.diary.daysOf(key(task));
+        if (!days.contains(new JsonPrimitive(day.toString())) && baseline.add(session)) {
+            days.add(day.toString());
         }
+        state.diary.baselines.add(key(task), Json.parse(baseline.toJson()));
         if (state.epsilon == 0) {
-            return record(state, session, task, day, baseline, change);
+            Record record = record(state, session, task, day, baseline, change);
+            state.outbox.add(record);
+            return record.toJson().toString();
         }
         long length = state.link.periodSeconds();
         // A period's epsilon covers its own audio alone.
@@ -142,14 +144,17 @@ final class ChangeRecords {
     }
 
     /** A task that the study has just removed is still taken. */
-    private static void requireKind(Description study, Session session, @Nullable String task) {
+    static void requireFit(Diary diary, Session session, @Nullable String task) {
         TaskKind kind = task == null ? TaskKind.SPEECH : session.task();
-        for (Task known : study.tasks()) {
+        for (Task known : diary.description.tasks()) {
             kind = known.name().equals(task) ? known.kind() : kind;
         }
         if (kind != session.task()) {
             throw new PrivsdkException("this session was measured as " + session.task().text() + "; measure "
                     + (task == null ? "listening" : task) + " as " + kind.text());
+        }
+        if (task == null && diary.voice != null && session.othersShare() == null) {
+            throw new PrivsdkException("this study takes only the participant's speech; measure with their voice");
         }
     }
 

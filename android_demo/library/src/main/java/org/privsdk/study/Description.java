@@ -2,15 +2,17 @@ package org.privsdk.study;
 
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
+import java.time.LocalDate;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 import org.privsdk.PrivsdkException;
 
-/** What a study that follows change asks of its participants. {@code docs/reference/protocol.md} specifies it. */
+/** What a study asks of its participants. {@code docs/reference/protocol.md} specifies it. */
 public final class Description {
     private static final int FORMAT_VERSION = 1;
     private static final int MAX_TASKS = 20;
@@ -19,6 +21,8 @@ public final class Description {
     private final String name;
     private final String contact;
     private final boolean closed;
+    private final @Nullable LocalDate lastDay;
+    private final boolean started;
     private final int baselineSessions;
     private final boolean listening;
     private final List<Task> tasks = new ArrayList<>();
@@ -29,6 +33,8 @@ public final class Description {
         name = Json.text(fields, "name", 1, 200);
         contact = Json.text(fields, "contact", 0, 500);
         closed = Json.flag(fields, "closed");
+        lastDay = Json.day(fields, "last_day");
+        started = Json.has(fields, "started") && Json.flag(fields, "started");
         baselineSessions = (int) Json.whole(fields, "baseline_sessions", 3, 100);
         listening = Json.flag(fields, "listening");
         Set<String> names = new HashSet<>();
@@ -62,6 +68,16 @@ public final class Description {
 
     public boolean isClosed() {
         return closed;
+    }
+
+    /** Returns the last day of this participant's time in the study, by their own calendar, or null. */
+    public @Nullable LocalDate lastDay() {
+        return lastDay;
+    }
+
+    /** Returns whether the study has heard from this participant, on any device. */
+    public boolean hasStarted() {
+        return started;
     }
 
     public int baselineSessions() {

@@ -30,7 +30,7 @@ public final class Device {
 
     /** The folder must be private and left out of backups: restoring an old ledger would refill the budget. */
     public Device(Path folder, Card card) {
-        this(folder, card, Clock.systemUTC());
+        this(folder, card, Clock.systemDefaultZone());
     }
 
     public Device(Path folder, Card card, Clock clock) {
@@ -64,7 +64,7 @@ public final class Device {
     }
 
     public Status status() {
-        return store.transact(state -> new Status(state, store.queue, now()));
+        return store.transact(state -> new Status(state, store.queue, now(), today()));
     }
 
     /** Returns what joining would cost, given what this device has spent, or null if the study adds no noise. */
@@ -80,6 +80,11 @@ public final class Device {
             Card.Sealing sealing = Coding.requireSealing(card);
             return new Preview(epsilon, records, Coding.largest(sealing), link.clip(sealing));
         });
+    }
+
+    /** Returns whether {@code link} is one of this device's participant, older or newer. */
+    public boolean holds(Link link) {
+        return store.transact(state -> isRenewal(state, link));
     }
 
     /** Joins a study, or renews the token. Nothing is sent. */
@@ -100,15 +105,16 @@ public final class Device {
                 throw new PrivsdkException("already enrolled in " + state.link.studyName() + "; leave or withdraw");
             }
             if (state.link == null && link.level().followsChange()) {
-                if (description == null || description.isClosed()) {
-                    throw new PrivsdkException(description == null
-                            ? "this study follows change; fetch its description, and enrol with that"
-                            : link.studyName() + " is closed, and takes no one new");
+                if (description == null) {
+                    throw new PrivsdkException("this study follows change; fetch its description, and enrol with that");
                 }
                 state.diary = new Diary(description);
             }
             if (description != null) {
                 state.describe(description);
+            }
+            if (state.link == null) {
+                requireRunning(state, today());
             }
             if (state.link == null && link.epsilon > 0) {
                 requireRoomForNoise();
@@ -165,7 +171,7 @@ public final class Device {
     /** Throws if {@link #add} would refuse any features now. Call it before opening the microphone. */
     public void check() {
         store.change(this::closePeriods);
-        store.change(this::requireOpen);
+        store.change(state -> requireOpen(state, today()));
     }
 
     /**
@@ -193,7 +199,8 @@ public final class Device {
      * Takes the session of a recording that has just ended, for a task's name, or null for unprompted listening. It
      * fills that task's baseline, or is compared with it. Give it unusable ones too.
      *
-     * @return the record that was queued, for the participant's eyes, or null in a study with noise
+     * @return the record that was queued, for the participant's eyes, or null in a study with noise, or if it
+     *     only repeats why the microphone gave that task nothing today
      */
     public @Nullable String addSession(Session session, @Nullable String task) {
         Instant now = clock.instant();
@@ -203,20 +210,33 @@ public final class Device {
     /** The same, for the local day on which it {@code began}. With noise, one that spans two periods counts in neither. */
     public @Nullable String addSession(Session session, @Nullable String task, Instant began, Instant ended) {
         requireTask(task);
-        if (measures == null) {
-            throw new PrivsdkException("this device takes features; make one for sessions with Device.forChange");
-        }
+        requireMeasures();
         store.change(state -> closePeriods(state, seconds(began)));
         return store.transact(state -> {
-            requireOpen(state);
-            Record record =
-                    new ChangeRecords(measures).add(state, session, task, day(began), seconds(began), seconds(ended));
-            if (record == null) {
+            requireOpen(state, day(began));
+            if (state.repeatsObstacle(task, session.reason(), day(began))) {
                 return null;
             }
-            state.outbox.add(record);
-            return record.toJson().toString();
+            if (task != null && session.reason() == null) {
+                state.diary.noteDone(task, day(began), today());
+            }
+            return new ChangeRecords(measures).add(state, session, task, day(began), seconds(began), seconds(ended));
         });
+    }
+
+    /**
+     * Begins unprompted listening that outlives a kill. It must end by {@code until}: the end of the local day, and
+     * with noise of the period. What an earlier draft had saved is queued first.
+     */
+    public Draft beginListening(Instant began, Instant until) {
+        requireMeasures();
+        store.change(state -> Draft.queue(state, measures, Long.MAX_VALUE));
+        Draft draft = new Draft(store, measures);
+        store.change(state -> {
+            requireOpen(state, day(began));
+            draft.begin(state, day(began), seconds(began), seconds(until));
+        });
+        return draft;
     }
 
     /** Returns what the study last said of itself, or null unless this device is in one that follows change. */
@@ -226,10 +246,10 @@ public final class Device {
 
     /** Returns the study's tasks that have had no usable session for as many local days as it asks. */
     public List<Task> dueTasks() {
-        return store.transact(state -> state.diary == null || state.closed
+        return store.transact(state -> state.diary == null || state.closed || state.isFinished(today())
                 ? Collections.emptyList()
                 : state.diary.description.tasks().stream()
-                        .filter(task -> state.diary.isDue(task, day(clock.instant())))
+                        .filter(task -> state.diary.isDue(task, today()))
                         .collect(Collectors.toList()));
     }
 
@@ -267,6 +287,35 @@ public final class Device {
         return new Upload(store, this::now, this::closePeriods, state).run();
     }
 
+    /**
+     * Reads the study's description again, as {@link #sync} does, and forgets a participant who has withdrawn on
+     * another phone. It blocks. With noise it asks nothing, as the time could tell when a task was done.
+     *
+     * @return false if this device is in no study, or no longer
+     */
+    public boolean refresh() {
+        Link link = link();
+        return link != null && (status().epsilon() > 0 || Upload.refresh(store, link));
+    }
+
+    /**
+     * Withdraws with a link whose consent form need not be agreed to. If this device {@link #holds} it, that is
+     * {@link #withdraw()} with its token. Otherwise it blocks, and tells the server at once.
+     */
+    public void withdraw(Link newer) {
+        boolean isHeld = store.transact(state -> {
+            if (!isRenewal(state, newer)) {
+                return false;
+            }
+            state.link = newer;
+            state.beginWithdrawal();
+            return true;
+        });
+        if (!isHeld) {
+            Answer.withdraw(newer);
+        }
+    }
+
     /** Stops recording and deletes what is unsent, at once. The next {@link #sync} has the server delete the rest. */
     public void withdraw() {
         store.change(state -> {
@@ -301,8 +350,13 @@ public final class Device {
         // Committed by itself, so that a refusal below does not undo it.
         store.change(state -> closePeriods(state, firstHeard));
         store.change(state -> {
-            requireOpen(state);
-            new WindowRecords(card).add(state, rows, starts, reason, task, began, seconds);
+            LocalDate day = day(Instant.ofEpochSecond((long) began));
+            requireOpen(state, day);
+            if (rows.length > 0 || reason == null || !state.repeatsObstacle(task, reason.text(), day)) {
+                WindowRecords records = new WindowRecords(card);
+                records.add(state, rows, starts, reason, task, began, seconds);
+                requireRoom(state, records.mostBytes(state));
+            }
         });
     }
 
@@ -315,12 +369,18 @@ public final class Device {
         if (state.link == null || state.withdrawing || !serves(state.link)) {
             return;
         }
+        if (measures != null) {
+            Draft.queue(state, measures, Math.min(notAfter, now()));
+        }
         if (state.epsilon == 0) {
             long until = Math.min(notAfter, now());
             releaseBefore(state, until - until % state.link.periodSeconds());
         } else {
             long until = Math.min(notAfter, ClockCheck.closingTime(state, now()));
-            new Periods(state, store.queue).close(until, start -> card == null
+            long end = state.isFinished(today())
+                    ? state.lastDay.plusDays(1).atStartOfDay(clock.getZone()).toEpochSecond()
+                    : Long.MAX_VALUE;
+            new Periods(state, store.queue).close(until, end, start -> card == null
                     ? new ChangeRecords(measures).noisy(state, start)
                     : new WindowRecords(card).noisy(state, start));
         }
@@ -335,16 +395,33 @@ public final class Device {
         }
     }
 
-    private void requireOpen(State state) throws IOException {
+    private void requireOpen(State state, LocalDate day) throws IOException {
         requireModel(requireEnrolled(state));
-        if (state.closed) {
-            throw new PrivsdkException(Upload.CLOSED);
-        }
+        requireRunning(state, day);
         if (state.epsilon > 0) {
             state.ledger.require(state.epsilon);
         }
-        if (store.queue.sizeBytes() >= state.maxBytes) {
+        requireRoom(state, 1);
+    }
+
+    private void requireRoom(State state, long moreBytes) throws IOException {
+        if (store.queue.sizeBytes() + moreBytes > state.maxBytes) {
             throw new QueueFullException("the queue is full; upload it, or discard the rejected records");
+        }
+    }
+
+    private static void requireRunning(State state, LocalDate day) {
+        if (state.isFinished(day)) {
+            throw new PrivsdkException("you have finished the study: your last day was " + state.lastDay);
+        }
+        if (state.closed) {
+            throw new PrivsdkException(Upload.CLOSED);
+        }
+    }
+
+    private void requireMeasures() {
+        if (measures == null) {
+            throw new PrivsdkException("this device takes features; make one for sessions with Device.forChange");
         }
     }
 
@@ -395,11 +472,15 @@ public final class Device {
         return seconds(clock.instant());
     }
 
+    private LocalDate today() {
+        return day(clock.instant());
+    }
+
     private LocalDate day(Instant moment) {
         return ChangeFormat.day(moment.atZone(clock.getZone()).toLocalDate());
     }
 
-    private static long seconds(Instant moment) {
+    static long seconds(Instant moment) {
         return Math.max(0, Math.min(moment.getEpochSecond(), Record.LAST_SECOND));
     }
 }

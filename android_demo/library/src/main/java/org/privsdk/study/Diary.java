@@ -1,5 +1,6 @@
 package org.privsdk.study;
 
+import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
 import java.time.LocalDate;
 import java.time.temporal.ChronoUnit;
@@ -12,38 +13,63 @@ final class Diary {
     final String baselineId;
     /** By the task's name, which is empty for unprompted listening. */
     final JsonObject baselines;
+    /** The local days whose sessions are in each baseline. */
+    final JsonObject baselineDays;
     /** The local day of each task's last usable session. */
     final JsonObject lastDays;
     /** How many records were made for each local day. */
     final JsonObject orders;
     /** What {@link OwnVoice} has learned, or null if the study does not check who speaks. */
     final @Nullable JsonObject voice;
+    /** What {@link Draft} has saved, or null. */
+    @Nullable JsonObject draft;
 
     Diary(Description description) {
         this.description = description;
         baselineId = Record.randomId();
         baselines = new JsonObject();
+        baselineDays = new JsonObject();
         lastDays = new JsonObject();
         orders = new JsonObject();
         voice = OwnVoice.isCheckedIn(description) ? new JsonObject() : null;
     }
 
-    Diary(JsonObject fields) {
+    Diary(JsonObject fields, long version) {
         description = new Description(Json.object(fields.get("description")));
         baselineId = Json.text(fields, "baseline_id");
         baselines = Json.object(fields.get("baselines"));
         lastDays = Json.object(fields.get("last_days"));
         orders = Json.object(fields.get("orders"));
         voice = Json.has(fields, "voice") ? Json.object(fields.get("voice")) : null;
+        draft = Json.has(fields, "draft") ? Json.object(fields.get("draft")) : null;
+        baselineDays = version < 4 ? new JsonObject() : Json.object(fields.get("baseline_days"));
+        if (version < 4) {
+            // It knew only the last of a baseline's days.
+            lastDays.asMap().forEach((task, day) -> daysOf(task).add(day));
+        }
+    }
+
+    JsonArray daysOf(String task) {
+        if (!baselineDays.has(task)) {
+            baselineDays.add(task, new JsonArray());
+        }
+        return baselineDays.getAsJsonArray(task);
+    }
+
+    void noteDone(String task, LocalDate day, LocalDate today) {
+        LocalDate last = credibleDay(task, today);
+        lastDays.addProperty(task, (last != null && last.isAfter(day) ? last : day).toString());
     }
 
     boolean isDue(Task task, LocalDate today) {
-        if (!lastDays.has(task.name())) {
-            return true;
-        }
-        // A day in the future only shows that the clock was wrong, or that the participant flew west.
-        long days = ChronoUnit.DAYS.between(LocalDate.parse(Json.text(lastDays, task.name())), today);
-        return days >= task.everyDays() || days < -1;
+        LocalDate last = credibleDay(task.name(), today);
+        return last == null || ChronoUnit.DAYS.between(last, today) >= task.everyDays();
+    }
+
+    /** A last day beyond tomorrow came from a wrong clock, and does not count. Tomorrow may come from a flight. */
+    private @Nullable LocalDate credibleDay(String task, LocalDate today) {
+        LocalDate last = Json.day(lastDays, task);
+        return last == null || last.isAfter(today.plusDays(1)) ? null : last;
     }
 
     JsonObject toJson() {
@@ -51,10 +77,14 @@ final class Diary {
         fields.add("description", description.fields);
         fields.addProperty("baseline_id", baselineId);
         fields.add("baselines", baselines);
+        fields.add("baseline_days", baselineDays);
         fields.add("last_days", lastDays);
         fields.add("orders", orders);
         if (voice != null) {
             fields.add("voice", voice);
+        }
+        if (draft != null) {
+            fields.add("draft", draft);
         }
         return fields;
     }

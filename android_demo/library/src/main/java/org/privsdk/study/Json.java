@@ -10,7 +10,10 @@ import com.google.gson.stream.JsonReader;
 import com.google.gson.stream.JsonToken;
 import java.io.IOException;
 import java.io.StringReader;
+import java.time.LocalDate;
+import java.time.format.DateTimeParseException;
 import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 
 /** Reads JSON without Gson's leniency. Whatever is wrong is an {@link IllegalArgumentException}. */
 final class Json {
@@ -62,6 +65,15 @@ final class Json {
         int length = text.codePointCount(0, text.length());
         require(length >= shortest && length <= longest, name + " is too short or too long");
         return text;
+    }
+
+    /** Returns null if there is none. */
+    static @Nullable LocalDate day(JsonObject fields, String name) {
+        try {
+            return has(fields, name) ? LocalDate.parse(text(fields, name)) : null;
+        } catch (DateTimeParseException error) {
+            throw new IllegalArgumentException(name + " is not a date", error);
+        }
     }
 
     static boolean flag(JsonObject fields, String name) {

@@ -91,7 +91,7 @@ final class Matrix {
         return data;
     }
 
-    private static int bits(String encoding) {
+    static int bits(String encoding) {
         return encoding.startsWith("uint") ? Integer.parseInt(encoding.substring(4)) : 32;
     }
 }

@@ -26,11 +26,14 @@ final class Periods {
         this.length = state.link.periodSeconds();
     }
 
-    /** Whether a period goes out depends on the clock, the budget and the queue, and never on audio. */
-    void close(long now, LongFunction<Record> makeRecord) throws IOException {
+    /**
+     * Whether a period goes out depends on the clock, the budget and the queue, and never on audio. One that starts
+     * after {@code end}, that of the participant's time in the study, has no record and no cost.
+     */
+    void close(long now, long end, LongFunction<Record> makeRecord) throws IOException {
         long room = state.maxBytes - queue.sizeBytes();
         for (long start; (start = ledger.closedUntil) + length <= now; room -= Queue.BLOCK_BYTES) {
-            if (!ledger.covers(state.epsilon) || now - start > LONGEST_GAP_SECONDS) {
+            if (start >= end || !ledger.covers(state.epsilon) || now - start > LONGEST_GAP_SECONDS) {
                 ledger.skipTo(now, length);
                 return;
             }

@@ -10,6 +10,9 @@ import org.privsdk.Card;
 
 /** What each level releases of a session. */
 final class RecordMaker {
+    /** All of a record but its rows and gaps, with the longest task and model id. */
+    private static final int HEADER_BYTES = 1200;
+
     private final Card card;
     private final int periodHours;
     /** Only rounds. Noise and ids never come from it. */
@@ -99,6 +102,14 @@ final class RecordMaker {
             }
         }
         return new Matrix("float32", new double[][] {mean});
+    }
+
+    /** Returns a bound on the size of the ordered or unordered records of that many windows. */
+    long mostBytes(Level level, int windows) {
+        long rows = level == Level.ORDERED ? windows : Math.min(windows, maxRows());
+        long rowBits = (long) Matrix.bits(Coding.windowEncoding(card)) * Coding.width(card) + 8;
+        // Base64 takes a byte for every six bits.
+        return rows * rowBits / 6 + (rows / maxRows() + 1) * HEADER_BYTES;
     }
 
     private int maxRows() {

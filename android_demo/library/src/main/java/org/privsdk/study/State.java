@@ -3,14 +3,17 @@ package org.privsdk.study;
 import com.google.gson.JsonArray;
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
+import java.time.LocalDate;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** All that must change together, and so shares one file. Times are in seconds since 1970. */
 final class State {
-    private static final int FORMAT_VERSION = 3;
+    private static final int FORMAT_VERSION = 4;
+    private static final List<String> OBSTACLES = Arrays.asList("paused", "no permission", "microphone busy");
 
     final Ledger ledger = new Ledger();
     final List<WindowSession> sessions = new ArrayList<>();
@@ -29,8 +32,12 @@ final class State {
 
     /** Null unless enrolled in a study that follows change. */
     Diary diary;
-    /** Whether the study has said that it takes no more records. */
+    /** Whether the study has said that it takes no new session. */
     boolean closed;
+    /** Of the participant's time in the study, by their own calendar, or null. */
+    @Nullable LocalDate lastDay;
+    /** For each task and obstacle, the last local day on which the study was told of it. */
+    JsonObject missed = new JsonObject();
 
     boolean withdrawing;
     long lastContact;
@@ -59,8 +66,23 @@ final class State {
         return session;
     }
 
+    boolean isFinished(LocalDate day) {
+        return lastDay != null && day.isAfter(lastDay);
+    }
+
+    /** Returns whether the study has already been told that this kept the task from being recorded on that day. */
+    boolean repeatsObstacle(@Nullable String task, @Nullable String reason, LocalDate day) {
+        if (task == null || !OBSTACLES.contains(reason)) {
+            return false;
+        }
+        boolean isRepeat = day.equals(Json.day(missed, reason + ": " + task));
+        missed.addProperty(reason + ": " + task, day.toString());
+        return isRepeat;
+    }
+
     void describe(Description description) {
         closed = description.isClosed();
+        lastDay = description.lastDay();
         if (diary != null) {
             diary.description = description;
         }
@@ -72,6 +94,7 @@ final class State {
         sessions.clear();
         outbox.clear();
         diary = null;
+        missed = new JsonObject();
         purging = true;
         withdrawing = true;
         notBefore = 0;
@@ -81,6 +104,7 @@ final class State {
     void forget() {
         beginWithdrawal();
         link = null;
+        lastDay = null;
         withdrawing = closed = false;
         epsilon = lastContact = clockError = failures = 0;
     }
@@ -107,8 +131,10 @@ final class State {
         state.lastContact = Json.whole(fields, "last_contact");
         state.notBefore = Json.whole(fields, "not_before");
         state.failures = Json.whole(fields, "failures");
-        state.diary = Json.has(fields, "diary") ? new Diary(Json.object(fields.get("diary"))) : null;
+        state.diary = Json.has(fields, "diary") ? new Diary(Json.object(fields.get("diary")), version) : null;
         state.closed = version >= 3 && Json.flag(fields, "closed");
+        state.lastDay = Json.day(fields, "last_day");
+        state.missed = version < 4 ? state.missed : Json.object(fields.get("missed"));
         if (version == 1) {
             // It did not note which of its queued records had been tried, so all count as sent.
             state.ledger.sentUntil = state.ledger.spent > 0 ? state.ledger.closedUntil : 0;
@@ -157,6 +183,8 @@ final class State {
         fields.addProperty("epsilon", epsilon);
         fields.add("diary", diary == null ? null : diary.toJson());
         fields.addProperty("closed", closed);
+        fields.addProperty("last_day", lastDay == null ? null : lastDay.toString());
+        fields.add("missed", missed);
         fields.addProperty("withdrawing", withdrawing);
         fields.addProperty("last_contact", lastContact);
         fields.addProperty("clock_error", clockError);

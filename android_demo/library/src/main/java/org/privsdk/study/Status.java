@@ -2,6 +2,7 @@ package org.privsdk.study;
 
 import java.io.IOException;
 import java.time.Instant;
+import java.time.LocalDate;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -14,12 +15,14 @@ public final class Status {
     private final List<String> rejections;
     private final long queuedBytes;
     private final String clockWarning;
+    private final boolean finished;
 
-    Status(State state, Queue queue, long now) throws IOException {
+    Status(State state, Queue queue, long now, LocalDate today) throws IOException {
         this.state = state;
         queued = queue.waiting().size();
         rejections = Collections.unmodifiableList(new ArrayList<>(queue.rejected().values()));
         queuedBytes = queue.sizeBytes();
+        finished = state.isFinished(today);
         clockWarning = ClockCheck.warning(state, now);
     }
 
@@ -65,7 +68,12 @@ public final class Status {
         return clockWarning;
     }
 
-    /** Returns whether the study has said that it takes no more records. */
+    /** Returns whether the participant's time in the study is over. Ask this before {@link #isClosed}. */
+    public boolean isFinished() {
+        return finished;
+    }
+
+    /** Returns whether the study has said that it takes no new session. */
     public boolean isClosed() {
         return state.closed;
     }

@@ -17,6 +17,7 @@ import org.privsdk.study.Sync.Outcome;
 /** One run of the client of {@code docs/reference/protocol.md}. It never sleeps, and holds no lock while it talks. */
 final class Upload {
     static final String CLOSED = "the study is closed, and takes no more records";
+    private static final String WITHDRAWN = "You have withdrawn, and your data is deleted.";
 
     /** Short of a day, so that a job which runs a little late still reports daily. */
     private static final long HEARTBEAT_SECONDS = 22 * Record.HOUR_SECONDS;
@@ -33,6 +34,7 @@ final class Upload {
     private Link link;
     private boolean withdrawing;
     private boolean budgetIsSpent;
+    private boolean isRefusedAsClosed;
     private Map<Path, String> batch;
     /** Whether the server has acknowledged anything in this run, and its time then, if it gave one. */
     private boolean answered;
@@ -62,8 +64,9 @@ final class Upload {
                 }
             }
             if (result != null) {
-                refreshDescription(result);
-                return result;
+                // Only after a contact that was due anyway, so that it shows the server no other time.
+                boolean isReachable = answered && result.outcome() == Outcome.DONE || isRefusedAsClosed;
+                return !isReachable || isStopped() || refresh(store, link) ? result : withdrawn();
             }
         } catch (PrivsdkException error) {
             // An interrupt closes the channel of a transaction, which is then whole or undone.
@@ -78,26 +81,35 @@ final class Upload {
         return Thread.currentThread().isInterrupted();
     }
 
-    /** Only after a contact that was due anyway, so that it shows the server no other time. */
-    private void refreshDescription(Sync result) {
-        if (!answered || result.outcome() != Outcome.DONE || !link.level().followsChange() || isStopped()) {
-            return;
-        }
+    /** Reads the study's description again. Returns false if the participant has withdrawn, and is now forgotten. */
+    static boolean refresh(Store store, Link link) {
         Description description;
         try {
             description = Description.fetch(link);
+        } catch (Withdrawn withdrawn) {
+            return store.transact(state -> {
+                if (isStillIn(state, link)) {
+                    state.forget();
+                }
+                return state.link != null;
+            });
         } catch (PrivsdkException keepTheStoredOne) {
-            return;
+            return true;
         }
         store.change(state -> {
-            if (isStillIn(state)) {
+            if (isStillIn(state, link)) {
                 state.describe(description);
             }
         });
+        return true;
+    }
+
+    private Sync withdrawn() {
+        return new Sync(Outcome.NOT_ENROLLED, sent, HEARTBEAT_SECONDS, WITHDRAWN);
     }
 
     /** The participant may have left, or joined another study, while a request was under way. */
-    private boolean isStillIn(State state) {
+    private static boolean isStillIn(State state, Link link) {
         return state.link != null && state.link.text.equals(link.text);
     }
 
@@ -166,7 +178,7 @@ final class Upload {
             }
             return store.transact(state -> backOff(state, "no answer (" + error + ")", 0));
         }
-        return store.transact(state -> isStillIn(state) ? take(answer, state) : null);
+        return store.transact(state -> isStillIn(state, link) ? take(answer, state) : null);
     }
 
     private static boolean isUntrusted(IOException error) {
@@ -184,7 +196,7 @@ final class Upload {
         Map<Integer, String> rejections = answer.rejections(files.size());
         if (withdrawing && answer.status == 204 || answer.says(410, "withdrawn")) {
             state.forget();
-            return new Sync(Outcome.NOT_ENROLLED, sent, HEARTBEAT_SECONDS, "Withdrawn, and the data deleted.");
+            return withdrawn();
         } else if (!withdrawing && answer.acknowledges(files.size())) {
             for (Path file : files) {
                 store.queue.remove(file);
@@ -192,7 +204,8 @@ final class Upload {
             sent += files.size();
             state.lastContact = clock.getAsLong();
             answered = true;
-            state.closed = false;
+            // A closed study still takes earlier records, and the heartbeat that noise waits for.
+            state.closed &= !files.isEmpty() || state.epsilon > 0;
             serverTime = answer.date;
             state.clockError = serverTime == null ? 0 : state.lastContact - serverTime;
             // The heartbeat before a batch that keeps failing must not shorten the backoff.
@@ -200,7 +213,11 @@ final class Upload {
                 state.failures = 0;
             }
         } else if (answer.says(403, "closed")) {
-            state.closed = true;
+            state.closed = isRefusedAsClosed = true;
+            if (store.queue.waiting().isEmpty()) {
+                state.lastContact = clock.getAsLong();
+                return new Sync(Outcome.DONE, sent, HEARTBEAT_SECONDS, "Nothing waits to be sent.");
+            }
             return new Sync(Outcome.REFUSED, sent, HEARTBEAT_SECONDS, link.server() + ": " + CLOSED);
         } else if (answer.status == 413 && files.size() > 1) {
             batchRecords = files.size() / 2;
@@ -226,7 +243,7 @@ final class Upload {
             return new Sync(Outcome.REFUSED, sent, Record.HOUR_SECONDS, link.server() + ": " + problem);
         }
         String problem = answer.status == 401
-                ? Answer.UNKNOWN_TOKEN
+                ? answer.tokenProblem()
                 : answer.describe() + "; nothing is lost, tell the study";
         return new Sync(Outcome.REFUSED, sent, HEARTBEAT_SECONDS, link.server() + ": " + problem);
     }

@@ -55,6 +55,16 @@ final class WindowRecords {
         }
     }
 
+    /** Returns a bound on what the queue has yet to take for the windows that were kept. */
+    long mostBytes(State state) {
+        RecordMaker maker = new RecordMaker(card, state.link.periodHours());
+        return state.outbox.stream().mapToLong(record -> record.toJson().toString().length()).sum()
+                + state.sessions.stream()
+                        .filter(session -> !session.rows.isEmpty())
+                        .mapToLong(session -> maker.mostBytes(state.link.level(), session.windows))
+                        .sum();
+    }
+
     /** Returns, a line for each, the records that these features would become by themselves. */
     String describe(State state, Features features, @Nullable String task, long now) {
         boolean isOurs = state.link != null && !state.link.level().followsChange();

@@ -81,7 +81,8 @@ public class ChangeStudyTest {
     private void joinAndFill(String level, String extra) {
         restart().enrol(link(level, extra), new Description(description));
         for (int session = 0; session < 3; session++) {
-            restart().addSession(USUAL, "reading");
+            Instant began = time.instant().minusSeconds((2 - session) * DAY);
+            restart().addSession(USUAL, "reading", began, began);
         }
     }
 
@@ -146,7 +147,7 @@ public class ChangeStudyTest {
         List<JsonObject> records = queued();
         assertEquals("{\"filled\":3,\"needed\":3}", records.get(2).get("progress").toString());
         assertEquals("microphone busy", records.get(3).get("reason").getAsString());
-        assertEquals(3, records.get(3).get("order").getAsInt());
+        assertEquals(1, records.get(3).get("order").getAsInt());
         JsonObject change = records.get(4);
         assertEquals("2026-01-02 0", change.get("day").getAsString() + " " + change.get("order"));
         assertTrue(change.getAsJsonArray("change").get(MEASURES.names().indexOf("pitch")).getAsDouble() < -1);
@@ -223,6 +224,7 @@ public class ChangeStudyTest {
         assertEquals(1, restart().description().tasks().size());
 
         restart().addSession(USUAL, "reading");
+        server.files.clear();
         server.script.add("403 {\"error\":\"closed\"}");
         assertEquals(Sync.Outcome.REFUSED, restart().sync().outcome());
         assertEquals(1, restart().status().queued());
@@ -236,7 +238,42 @@ public class ChangeStudyTest {
         assertEquals(3, queued().size());
         assertEquals(Arrays.asList("Vokal"), due());
         restart().setMaxQueueBytes(1000);
-        assertEquals(Json.parse(Disk.read(fixture.resolve("state.json"))).get("diary"),
-                Json.parse(Disk.read(folder.getRoot().toPath().resolve("state.json"))).get("diary"));
+        JsonObject diary = Json.parse(Disk.read(folder.getRoot().toPath().resolve("state.json"))).getAsJsonObject("diary");
+        assertEquals("{\"reading\":[\"2026-01-01\"]}", diary.remove("baseline_days").toString());
+        assertEquals(Json.parse(Disk.read(fixture.resolve("state.json"))).get("diary"), diary);
+    }
+
+    @Test
+    public void aFolderOfVersionFourOpensWithItsLastDayAndWhatListeningHadSaved() throws IOException {
+        Examples.copy(Samples.REPOSITORY.resolve("tests/android/fixtures/version-4"), folder.getRoot().toPath());
+        assertNull(restart().addSession(USUAL.because(Reason.PAUSED), "reading"));
+        assertTrue(restart().addSession(USUAL, "reading").contains("\"filled\":1"));
+        time.now += 31 * DAY;
+        assertThrows(PrivsdkException.class, restart()::check);
+        assertTrue(restart().status().isFinished());
+        assertEquals("null, paused, null, null",
+                queued().stream().map(record -> ("" + record.get("reason")).replace("\"", "")).collect(Collectors.joining(", ")));
+        assertFalse(queued().get(3).has("task"));
+    }
+
+    @Test
+    public void aDraftHoldsAllButTheLastSecondsAndCountsOnce() throws IOException {
+        restart().enrol(link("measures", ""), new Description(description));
+        MeasureStream stream = MEASURES.stream(Samples.HELLO.rate, TaskKind.SPEECH);
+        double seconds = 0;
+        for (; seconds < 45; seconds += (double) Samples.HELLO.pcm.length / Samples.HELLO.rate) {
+            stream.push(Samples.HELLO.floats());
+        }
+        Session soFar = stream.soFar();
+        Draft draft = restart().beginListening(time.instant(), time.instant().plusSeconds(60));
+        assertTrue(draft.save(soFar, time.instant()));
+        time.now += 60;
+        restart().check();
+        Session whole = stream.flush();
+        assertTrue(soFar.secondsSpeech() > whole.secondsSpeech() * (seconds - 20) / seconds);
+        assertNull(draft.end(whole, time.instant()));
+        assertEquals(1, queued().size());
+        JsonElement pitch = queued().get(0).getAsJsonArray("measures").get(MEASURES.names().indexOf("pitch"));
+        assertEquals(soFar.values().get("pitch"), pitch.getAsDouble(), 0.01);
     }
 }

@@ -31,9 +31,20 @@ public final class MockServer implements Closeable {
     final Map<String, byte[]> files = new ConcurrentHashMap<>();
 
     volatile Callable<?> onBatch = () -> null;
+    /** If set, it answers every request. */
+    volatile Answers answers;
+
     volatile String state;
+    /** Whether any request would have taken a cached answer. */
+    volatile boolean takesCached;
+
     private final ServerSocket listener = new ServerSocket(0, 9, InetAddress.getLoopbackAddress());
     private final LongSupplier clock;
+
+    interface Answers {
+        /** Returns the status, a space and the body. */
+        String to(String route, String token, String body);
+    }
 
     public MockServer(LongSupplier clock) throws IOException {
         this.clock = clock;
@@ -64,13 +75,19 @@ public final class MockServer implements Closeable {
     private void answer(Socket socket) throws Exception {
         BufferedReader input = new BufferedReader(new InputStreamReader(socket.getInputStream(), "UTF-8"));
         String[] request = input.readLine().split(" ");
+        String route = request[1].split("/v1/")[1];
+        String token = "";
+        boolean refusesCached = false;
         int length = 0;
         for (String line; !(line = input.readLine()).isEmpty(); ) {
             length = line.startsWith("Content-Length: ") ? Integer.parseInt(line.substring(16)) : length;
             state = line.startsWith("Privsdk-State: ") ? line.substring(15) : state;
+            token = line.startsWith("Authorization: Bearer ") ? line.substring(22) : token;
+            refusesCached |= line.startsWith("Cache-Control: no-cache");
         }
-        if (request[0].equals("GET")) {
-            byte[] file = files.get(request[1].split("/v1/")[1]);
+        takesCached |= !refusesCached;
+        if (request[0].equals("GET") && answers == null) {
+            byte[] file = files.get(route);
             String status = "HTTP/1.1 " + (file == null ? 404 : 200) + " Mock\r\nConnection: close\r\n\r\n";
             socket.getOutputStream().write(status.getBytes(StandardCharsets.UTF_8));
             socket.getOutputStream().write(file == null ? new byte[0] : file);
@@ -80,17 +97,22 @@ public final class MockServer implements Closeable {
         while (body.length() < length) {
             body.append((char) input.read());
         }
-        JsonArray records = JsonParser.parseString(body.toString()).getAsJsonObject().getAsJsonArray("records");
-        String answer = "200 {\"duplicates\":0,\"stored\":" + records.size() + "}";
-        if (!records.isEmpty()) {
-            batches.add(records);
-            onBatch.call();
-            answer = script.isEmpty() ? answer : script.remove(0);
-        }
+        String answer = answers == null ? fromScript(body.toString()) : answers.to(route, token, body.toString());
         String date = DateTimeFormatter.RFC_1123_DATE_TIME.format(
                 Instant.ofEpochSecond(clock.getAsLong()).atZone(ZoneOffset.UTC));
         String head = "HTTP/1.1 " + answer.substring(0, 3) + " Mock\r\nConnection: close\r\nDate: " + date
                 + (answer.startsWith("429") ? "\r\nRetry-After: 500" : "");
         socket.getOutputStream().write((head + "\r\n\r\n" + answer.substring(3)).getBytes(StandardCharsets.UTF_8));
+    }
+
+    private String fromScript(String body) throws Exception {
+        JsonArray records = JsonParser.parseString(body).getAsJsonObject().getAsJsonArray("records");
+        String accepted = "200 {\"duplicates\":0,\"stored\":" + records.size() + "}";
+        if (records.isEmpty()) {
+            return accepted;
+        }
+        batches.add(records);
+        onBatch.call();
+        return script.isEmpty() ? accepted : script.remove(0);
     }
 }

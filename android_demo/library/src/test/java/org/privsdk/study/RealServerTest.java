@@ -57,7 +57,7 @@ public class RealServerTest {
     public void speechReachesTheExportAndWithdrawalDeletesIt() throws Exception {
         time.now = System.currentTimeMillis() / 1000 / Examples.DAY * Examples.DAY - Examples.DAY / 2;
         try (Extractor extractor = Extractor.load(Samples.model("default"))) {
-            StudyServer.Enrolment enrolment = server.enrol();
+            StudyServer.Enrolment enrolment = server.enrol("--level", "unordered");
             Device device = new Device(FOLDER.newFolder().toPath(), extractor.card(), time);
             device.enrol(Link.parse(enrolment.link));
             Features speech = extractor.extract(Samples.HELLO.floats(), Samples.HELLO.rate);

@@ -11,12 +11,17 @@ public final class Invitation {
     private final @Nullable Description description;
     private final String privacy;
     private final @Nullable Preview noise;
+    private final boolean unsealed;
+    private final boolean renewal;
 
-    Invitation(Link link, @Nullable Description description, String privacy, @Nullable Preview noise) {
+    Invitation(Link link, @Nullable Description description, String privacy, @Nullable Preview noise,
+            boolean unsealed, boolean renewal) {
         this.link = link;
         this.description = description;
         this.privacy = privacy;
         this.noise = noise;
+        this.unsealed = unsealed;
+        this.renewal = renewal;
     }
 
     public Link link() {
@@ -35,6 +40,21 @@ public final class Invitation {
     /** Returns what the study's numbers give away, in the words of the model's card. */
     public String privacy() {
         return privacy;
+    }
+
+    /** Returns whether the study's vectors give away as much as audio does. Say so before consent. */
+    public boolean isUnsealed() {
+        return unsealed;
+    }
+
+    /** Returns whether this phone already holds the link's participant. Someone who declines may want to withdraw. */
+    public boolean isRenewal() {
+        return renewal;
+    }
+
+    /** Returns whether the participant has begun on another phone. Tell them to use only this one from now on. */
+    public boolean isSecondPhone() {
+        return !renewal && description != null && description.hasStarted();
     }
 
     /** Returns what the privacy budget covers, or null if the study adds no noise. */

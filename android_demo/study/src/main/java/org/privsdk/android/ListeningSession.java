@@ -10,11 +10,12 @@ import org.privsdk.Reason;
 import org.privsdk.Session;
 import org.privsdk.TaskKind;
 import org.privsdk.Voice;
+import org.privsdk.study.Draft;
 import org.privsdk.study.Link;
 
 /**
  * In a study that follows change, all that listening hears until it stops or the day ends is one session. It is
- * held in memory between turns, and belongs to the thread that records.
+ * saved as it goes, so that a kill loses little, and belongs to the thread that records.
  */
 final class ListeningSession {
     /** It ends this early, to be handed over while its day and its period are still open. */
@@ -22,7 +23,7 @@ final class ListeningSession {
 
     private final Study study;
     private @Nullable MeasureStream stream;
-    private Instant began = Instant.EPOCH;
+    private @Nullable Draft draft;
     private Instant lastHeard = Instant.EPOCH;
     private Instant end = Instant.EPOCH;
     /** Why the latest turn was cut short, which is the session's reason if it holds no speech. */
@@ -48,9 +49,10 @@ final class ListeningSession {
         }
         if (stream == null) {
             Voice voice = study.device().voice().forListening(study.speakerModel());
-            stream = study.measures().stream(Extractor.SAMPLE_RATE, TaskKind.SPEECH, voice);
-            began = lastHeard = now.toInstant();
+            lastHeard = now.toInstant();
             end = endOf(now, link);
+            draft = study.device().beginListening(lastHeard, end);
+            stream = study.measures().stream(Extractor.SAMPLE_RATE, TaskKind.SPEECH, voice);
         }
         return stream;
     }
@@ -66,7 +68,17 @@ final class ListeningSession {
 
     void heard(@Nullable Reason obstacle) {
         this.obstacle = obstacle;
+        save();
+    }
+
+    /** Returns false if the session has been queued or deleted since. The next turn then begins another. */
+    boolean save() {
         lastHeard = Instant.now();
+        Session session = stream == null ? null : stream.soFar();
+        if (session != null && session.reason() == null && !draft.save(session, lastHeard)) {
+            stream = null;
+        }
+        return stream != null;
     }
 
     /** Hands the study what was heard. After a withdrawal it is dropped. */
@@ -76,7 +88,7 @@ final class ListeningSession {
         if (heard != null && study.hasConsent()) {
             Session session = heard.flush();
             boolean isObstructed = session.reason() != null && obstacle != null;
-            Turn.keep(study, isObstructed ? session.because(obstacle) : session, null, began, lastHeard);
+            Turn.announce(study, draft.end(isObstructed ? session.because(obstacle) : session, lastHeard));
         }
     }
 }

@@ -25,10 +25,9 @@ public final class RecordingService extends Service {
     static final String STOP = "org.privsdk.STOP";
     static final String TURN = "org.privsdk.TURN";
 
-    /** Enough to load the model. While audio flows, the system keeps the phone awake. */
-    private static final long WAKE_MILLISECONDS = 10_000;
-
     private static final long WATCHDOG_MILLISECONDS = 15 * 60_000;
+    /** A turn may last a whole day, and then saves. */
+    private static final long LONGEST_WORK_MILLISECONDS = 25 * 3_600_000;
 
     final ExecutorService worker = Executors.newSingleThreadExecutor();
     private final Runnable nextTurn = () -> begin(null);
@@ -91,14 +90,14 @@ public final class RecordingService extends Service {
         study.main.removeCallbacks(nextTurn);
         study.live.serving = false;
         study.live.changed();
-        worker.execute(() -> {
+        awake(() -> {
             try {
                 listening.close();
                 Turn.flush(study);
             } catch (PrivsdkException error) {
                 Notices.problem(study.context, error.getMessage());
             }
-        });
+        }, () -> {});
         worker.shutdown();
     }
 
@@ -149,13 +148,22 @@ public final class RecordingService extends Service {
         }
         show(paused ? R.string.privsdk_paused : R.string.privsdk_listening);
         watch();
-        getSystemService(PowerManager.class)
-                .newWakeLock(PowerManager.PARTIAL_WAKE_LOCK, "privsdk:turn")
-                .acquire(WAKE_MILLISECONDS);
         long started = SystemClock.elapsedRealtime();
+        awake(begun::run, () -> rest(begun, started + 1000L * begun.everySeconds));
+    }
+
+    /** Runs {@code work} on the worker and {@code then} on the main thread. The phone sleeps only after both. */
+    private void awake(Runnable work, Runnable then) {
+        PowerManager.WakeLock lock =
+                getSystemService(PowerManager.class).newWakeLock(PowerManager.PARTIAL_WAKE_LOCK, "privsdk:turn");
+        lock.setReferenceCounted(false);
+        lock.acquire(LONGEST_WORK_MILLISECONDS);
         worker.execute(() -> {
-            begun.run();
-            study.main.post(() -> rest(begun, started + 1000L * begun.everySeconds));
+            work.run();
+            study.main.post(() -> {
+                then.run();
+                lock.release();
+            });
         });
     }
 

@@ -6,6 +6,7 @@ import android.content.Intent;
 import android.net.Uri;
 import android.os.Handler;
 import android.os.Looper;
+import androidx.work.WorkManager;
 import java.io.File;
 import java.nio.file.Path;
 import java.util.Collections;
@@ -173,6 +174,31 @@ public final class Study {
         });
     }
 
+    /** Withdraws with a link whose consent form the participant has declined, or that never joined on this phone. */
+    public CompletableFuture<Status> withdraw(String link) {
+        return inBackground(() -> {
+            Link parsed = Link.parse(link);
+            Device device = device(null);
+            device.withdraw(parsed);
+            if (device.status().isWithdrawing()) {
+                main.post(this::endConsent);
+                upload();
+            }
+            return device.status();
+        });
+    }
+
+    /** Asks the study for news, such as new tasks or a withdrawal on another phone. Call it when the app is opened. */
+    public CompletableFuture<Status> refresh() {
+        return inBackground(() -> {
+            Device device = device(null);
+            if (device.link() != null && !device.refresh()) {
+                forgetStudy(context.getString(R.string.privsdk_withdrawn));
+            }
+            return device.status();
+        });
+    }
+
     /** Uploads as soon as there is a network, and from then on whenever something is due. Joining calls it. */
     public void upload() {
         UploadWorker.schedule(context);
@@ -203,14 +229,24 @@ public final class Study {
     /** Returns whether one of {@link #tasks} is due, or one of the app's own is not done today. It reads the disk. */
     public boolean isDue(Task task) {
         Device device = device(null);
+        Status status = device.status();
         return device.description() == null
-                ? !choices.isDoneToday(task)
+                ? !choices.isDoneToday(task) && !status.isClosed() && !status.isFinished()
                 : device.dueTasks().stream().anyMatch(due -> due.name().equals(task.name()));
     }
 
     /** Returns the queue and the budget. It reads the disk, as do all of its methods. */
     public Device device() {
         return device(device(null).link());
+    }
+
+    /** The researcher or another phone can withdraw a participant too, and then the listening must end. */
+    void forgetStudy(String message) {
+        WorkManager.getInstance(context).cancelUniqueWork(UploadWorker.HOURLY);
+        main.post(() -> {
+            endConsent();
+            choices.setMessage(message);
+        });
     }
 
     void endConsent() {
@@ -271,8 +307,11 @@ public final class Study {
     }
 
     private Invitation invitation(Link link, @Nullable Description description) {
-        Preview noise = device(link).preview(link);
-        return new Invitation(link, description, description == null ? card(link).privacy() : measures().privacy(), noise);
+        Device device = device(link);
+        Preview noise = device.preview(link);
+        Card card = description == null ? card(link) : null;
+        return new Invitation(link, description, card == null ? measures().privacy() : card.privacy(), noise,
+                card != null && card.sealing() == null, device.holds(link));
     }
 
     /** Returns the card that the link pins, from the app or from an earlier fetch. */

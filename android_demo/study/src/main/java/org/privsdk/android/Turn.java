@@ -31,6 +31,7 @@ final class Turn {
     private static final int RETRY_SECONDS = 60;
 
     private static final int HOPS_PER_PREVIEW = 10;
+    private static final int SAVE_SAMPLES = 20 * Extractor.SAMPLE_RATE;
 
     /** Null in listening. */
     final @Nullable Task task;
@@ -89,7 +90,7 @@ final class Turn {
         }
         everySeconds = link.everySeconds();
         Description description = device.description();
-        endsListening = status.isClosed() || description != null && !description.asksForListening();
+        endsListening = status.isFinished() || status.isClosed() || description != null && !description.asksForListening();
         device.check();
         Notices.cancel(study.context, Notices.PROBLEM);
         if (description == null) {
@@ -111,7 +112,7 @@ final class Turn {
         if (study.hasConsent()) {
             live.missing = session.reason();
             live.secondsSpeech = session.secondsSpeech();
-            keep(study, session, task.name(), began, Instant.now());
+            announce(study, study.device().addSession(session, task.name(), began, Instant.now()));
             if (sample != null && session.reason() == null && !voice.learn(study.speakerModel(), sample.flush())) {
                 throw new PrivsdkException("your tasks sound like two people; do the next one alone");
             }
@@ -145,13 +146,13 @@ final class Turn {
             }
             samplesHeard += count;
             live.hop((double) samplesHeard / Extractor.SAMPLE_RATE, Capture.level(samples, count));
-            return !finished;
+            boolean savesNow = task == null && samplesHeard % SAVE_SAMPLES < count;
+            return !finished && (!savesNow || listening.save());
         });
     }
 
     /** Records with noise keep to the clock, so that their timing tells nothing. */
-    static void keep(Study study, Session session, @Nullable String task, Instant began, Instant ended) {
-        String record = study.device().addSession(session, task, began, ended);
+    static void announce(Study study, @Nullable String record) {
         study.live.showRecord(record);
         if (record != null) {
             study.upload();

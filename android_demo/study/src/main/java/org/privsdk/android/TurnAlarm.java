@@ -5,15 +5,22 @@ import android.app.PendingIntent;
 import android.content.BroadcastReceiver;
 import android.content.Context;
 import android.content.Intent;
+import android.os.PowerManager;
 
 /** Wakes the service for its next turn, and notices a reboot, an update or a kill. Public for Android alone. */
 public final class TurnAlarm extends BroadcastReceiver {
+    /** Android's own wake lock ends with {@code onReceive}, before the service has started and taken one. */
+    private static final long HAND_OVER_MILLISECONDS = 10_000;
+
     @Override
     public void onReceive(Context context, Intent intent) {
         Study study = Study.of(context);
         if (study.listening() != Listening.OFF && !study.live.serving) {
             Notices.askToResume(context);
         } else if (RecordingService.TURN.equals(intent.getAction()) && study.live.serving) {
+            context.getSystemService(PowerManager.class)
+                    .newWakeLock(PowerManager.PARTIAL_WAKE_LOCK, "privsdk:alarm")
+                    .acquire(HAND_OVER_MILLISECONDS);
             context.startService(RecordingService.intent(context, RecordingService.TURN));
         }
     }

@@ -87,12 +87,7 @@ public final class UploadWorker extends Worker {
                 : study.listening() == Listening.PAUSED ? DeviceState.PAUSED
                 : DeviceState.ACTIVE);
         if (sync.outcome() == Sync.Outcome.NOT_ENROLLED) {
-            WorkManager.getInstance(study.context).cancelUniqueWork(HOURLY);
-            // The researcher can withdraw a participant too, and then the listening must end.
-            study.main.post(() -> {
-                study.endConsent();
-                study.choices.setMessage(sync.message());
-            });
+            study.forgetStudy(sync.message());
         } else if (!isStopped()) {
             tell(study, sync, device.status().clockWarning());
             if (sync.outcome() == Sync.Outcome.DONE) {

@@ -1,6 +1,7 @@
 package org.privsdk.android;
 
 import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertFalse;
 import static org.junit.Assert.assertNotNull;
 import static org.junit.Assert.assertNull;
 import static org.junit.Assert.assertTrue;
@@ -10,6 +11,7 @@ import static org.robolectric.Shadows.shadowOf;
 import android.app.Application;
 import android.content.Intent;
 import android.os.Looper;
+import android.os.PowerManager;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -23,6 +25,7 @@ import org.junit.runner.RunWith;
 import org.privsdk.Samples;
 import org.privsdk.study.Link;
 import org.robolectric.RobolectricTestRunner;
+import org.robolectric.shadows.ShadowPowerManager;
 
 @RunWith(RobolectricTestRunner.class)
 public class RecordingServiceTest {
@@ -62,6 +65,28 @@ public class RecordingServiceTest {
         shadowOf(Looper.getMainLooper()).idleFor(Duration.ofSeconds(10));
         phone.awaitRest();
         assertEquals(2, phone.opened.get());
+    }
+
+    @Test
+    public void thePhoneStaysAwakeFromTheAlarmUntilTheTurnIsSavedAndNoLonger() {
+        Semaphore reads = new Semaphore(10_000);
+        phone.allowed(true).onRead = reads::acquireUninterruptibly;
+        listen();
+        phone.awaitRest();
+        assertFalse(ShadowPowerManager.getLatestWakeLock().isHeld());
+        new TurnAlarm().onReceive(app, new Intent(RecordingService.TURN));
+        assertTrue(ShadowPowerManager.getLatestWakeLock().isHeld());
+
+        reads.drainPermits();
+        phone.deliver();
+        await(reads::hasQueuedThreads);
+        PowerManager.WakeLock turn = ShadowPowerManager.getLatestWakeLock();
+        shadowOf(Looper.getMainLooper()).idleFor(Duration.ofSeconds(Turn.LISTEN_SECONDS + 30));
+        phone.service.onDestroy();
+        PowerManager.WakeLock saving = ShadowPowerManager.getLatestWakeLock();
+        assertTrue(turn != saving && turn.isHeld() && saving.isHeld());
+        reads.release(10_000);
+        await(() -> !turn.isHeld() && !saving.isHeld());
     }
 
     @Test

@@ -1,0 +1,12 @@
+package org.privsdk.study;
+
+import org.privsdk.PrivsdkException;
+
+/** The study no longer has this participant. */
+final class Withdrawn extends PrivsdkException {
+    private static final long serialVersionUID = 1;
+
+    Withdrawn(Link link) {
+        super(link.server() + ": this participant has withdrawn, and their data is deleted");
+    }
+}
