@@ -23,7 +23,7 @@ export function formatLink(link: Link): string {
 
 /** If the storage goes, this is what tells a participant who comes back from one who is new. */
 export function markJoined(link: Link): void {
-  history.replaceState(null, "", new URL(formatLink(link)).hash + JOINED);
+  history.replaceState(history.state, "", new URL(formatLink(link)).hash + JOINED);
 }
 
 export function isMarkedJoined(): boolean {

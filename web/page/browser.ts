@@ -8,8 +8,13 @@ interface InstallPrompt extends Event {
 
 /** Only Safari has `standalone`. Its home-screen app does not share its storage. */
 export const isSafari = "standalone" in navigator;
-export const isInstalled = matchMedia("(display-mode: standalone)").matches;
+const isSafariApp = (navigator as { standalone?: boolean }).standalone === true;
+export const isInstalled = isSafariApp || matchMedia("(display-mode: standalone)").matches;
 export const isAndroid = navigator.userAgent.includes("Android");
+
+const [, major = 0, minor = 0] = /OS (\d+)_(\d+)/.exec(navigator.userAgent) ?? [];
+/** Before iOS 18.4, a home-screen app is granted a wake lock, and the screen locks all the same. */
+export const mayLockItself = !("wakeLock" in navigator) || (isSafariApp && 100 * Number(major) + Number(minor) < 1804);
 
 let installPrompt: InstallPrompt | undefined;
 

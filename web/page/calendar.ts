@@ -3,6 +3,8 @@
 export interface Reminders {
   /** For each interval in days, the first day, as 2026-03-02. */
   firstDays: Map<number, string>;
+  /** After which there is no reminder, if the study has an end. */
+  lastDay: string | null | undefined;
   /** As 09:30. It names no time zone, so it follows the participant. */
   time: string;
   title: string;
@@ -11,15 +13,22 @@ export interface Reminders {
   id: string;
 }
 
-export function calendarFile({ firstDays, time, title, text, id }: Reminders, now = new Date()): string {
+// A calendar replaces an event only by one with a higher sequence. Seconds since this fit its 31 bits until 2092.
+const SEQUENCE_START = Date.UTC(2024, 0);
+let sequence = -1;
+
+export function calendarFile({ firstDays, lastDay, time, title, text, id }: Reminders, now = new Date()): string {
   const digits = (moment: string) => moment.replace(/[-:]|\.\d+/g, "");
+  const until = lastDay ? `;UNTIL=${digits(lastDay)}T235959` : "";
+  sequence = Math.max(sequence + 1, Math.floor((now.getTime() - SEQUENCE_START) / 1000));
   const events = [...firstDays].flatMap(([days, first]) => [
     "BEGIN:VEVENT",
     `UID:${id}-${days}`,
+    `SEQUENCE:${sequence}`,
     `DTSTAMP:${digits(now.toISOString())}`,
     `DTSTART:${digits(`${first}T${time}:00`)}`,
     "DURATION:PT10M",
-    `RRULE:FREQ=DAILY;INTERVAL=${days}`,
+    `RRULE:FREQ=DAILY;INTERVAL=${days}${until}`,
     `SUMMARY:${escaped(title)}`,
     `DESCRIPTION:${escaped(text)}`,
     "BEGIN:VALARM",

@@ -1,35 +1,32 @@
 /** What to show first, from the address, the storage and the server. */
 
-import { describeStudy, Device, type Link, type Study } from "privsdk";
+import { describeStudy, type Device, type Link, type Study } from "privsdk";
 
 import { isMarkedJoined, linkInAddress } from "./address.js";
+import { listPeople } from "./people.js";
 
 export type Visitor = "new" | "forgotten" | "asked again";
+export type Arrival = "joined" | "renewed" | "returned";
 
 export type Opening =
   | { screen: "choice"; links: Link[] }
   | { screen: "invitation"; link: Link; study: Study; visitor: Visitor }
-  | { screen: "study"; device: Device };
+  | { screen: "study"; device: Device; arrival: Arrival; others: Link[] };
 
 export async function open(): Promise<Opening> {
   const link = linkInAddress();
-  const devices = await Device.list();
-  const joined = await Promise.all(devices.map(async (device) => ({ device, ...(await device.status()) })));
-  const own = joined.filter((each) => `${each.link.server}/join` === location.origin + location.pathname);
+  const people = await listPeople();
   if (!link) {
-    if (own.length === 1) return { screen: "study", device: own[0]!.device };
-    return { screen: "choice", links: own.map((each) => each.link) };
+    if (people.length === 1) return enter(people[0]!.device, "returned");
+    return { screen: "choice", links: people.map((person) => person.link) };
   }
-  const known = own.find(({ device }) => device.participant === link.participant);
-  if (!known) {
-    const study = await describeStudy(link);
-    return { screen: "invitation", link, study, visitor: study.started || isMarkedJoined() ? "forgotten" : "new" };
-  }
-  // An old bookmark must not replace a newer link, so another token counts only if the server accepts it.
-  const study = known.link.token !== link.token && (await describeStudy(link).catch(() => undefined));
-  if (!study) return { screen: "study", device: known.device };
-  if (link.consent !== known.link.consent && !known.isWithdrawing) {
-    return { screen: "invitation", link, study, visitor: "asked again" };
-  }
-  return { screen: "study", device: await Device.join(link) };
+  const device = people.find((person) => person.link.participant === link.participant)?.device;
+  if (device) return enter(device, (await device.renew(link)) === "renewed" ? "renewed" : "returned");
+  const study = await describeStudy(link);
+  return { screen: "invitation", link, study, visitor: study.started || isMarkedJoined() ? "forgotten" : "new" };
+}
+
+export async function enter(device: Device, arrival: Arrival): Promise<Opening> {
+  const links = (await listPeople()).map(({ link }) => link);
+  return { screen: "study", device, arrival, others: links.filter((link) => link.participant !== device.participant) };
 }

@@ -2,6 +2,7 @@ import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 import { type Device, type Status, StudyError } from "privsdk";
 
 const LONGEST_WAIT_SECONDS = 120;
+const CLOCK_MILLISECONDS = 5000;
 
 export interface Sending {
   status: Status | undefined;
@@ -12,7 +13,7 @@ export interface Sending {
   refresh: () => Promise<void>;
 }
 
-/** Uploads at the start, on return to the page or the network, and after a failure at growing intervals. */
+/** Uploads at the start, on a new day, on return to the page or the network, and after a failure at growing intervals. */
 export function useSending(device: Device, fail: (error: unknown) => void): Sending {
   const [status, setStatus] = useState<Status>();
   const [uploads, setUploads] = useState(0);
@@ -55,10 +56,16 @@ export function useSending(device: Device, fail: (error: unknown) => void): Send
     const wake = () => document.hidden || void refresh();
     addEventListener("online", wake, { signal: listeners.signal });
     document.addEventListener("visibilitychange", wake, { signal: listeners.signal });
+    // A timer set for midnight would miss a change of the clock or the time zone.
+    let day = new Date().toDateString();
+    const clock = setInterval(() => {
+      if (day !== (day = new Date().toDateString())) wake();
+    }, CLOCK_MILLISECONDS);
     void refresh();
     return () => {
       retry.isOver = true;
       listeners.abort();
+      clearInterval(clock);
       clearTimeout(retry.timer);
     };
   }, [refresh]);

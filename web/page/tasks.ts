@@ -1,4 +1,4 @@
-import type { Link, Study, Task } from "privsdk";
+import type { Link, Status, Study, Task } from "privsdk";
 
 import { followsChange } from "./address.js";
 import { language, t } from "./text.js";
@@ -14,6 +14,18 @@ export function tasksOf(link: Link, study: Study): Task[] {
     { name: READING, kind: "reading", prompt: t("task.readingPrompt"), language, every_days: 1, seconds: 12 },
     { name: VOWEL, kind: "vowel", prompt: t("task.vowelPrompt"), language, every_days: 1, seconds: 6 },
   ];
+}
+
+export function isStillAsked({ last_day }: Study, day: string): boolean {
+  return !last_day || day <= last_day;
+}
+
+/** For each interval in days, the next day on which a task is due. */
+export function nextDays(status: Status): Map<number, string> {
+  const tasks = status.study.closed ? [] : tasksOf(status.link, status.study);
+  const days = tasks.map((task) => [task.every_days, status.of(task).dueDay] as const);
+  // Of two entries for one interval, the map keeps the later, which is the earlier day.
+  return new Map(days.filter(([, day]) => isStillAsked(status.study, day)).sort(([, a], [, b]) => b.localeCompare(a)));
 }
 
 /** A name that the researcher chose is shown as it is. */

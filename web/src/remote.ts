@@ -30,6 +30,11 @@ export function answer<T>(call: Promise<T>): Promise<T> {
   });
 }
 
+/** Start the runtime, and return whether it gives a known answer. No model loads where it does not. */
+export function checkRuntime(): Promise<boolean> {
+  return answer(engine().checkRuntime());
+}
+
 /** One recording in progress. The chunk size never changes the result, and no `push` need be awaited. */
 export interface Stream<Part, Whole> {
   /** Take one channel of floats in -1..1. */

@@ -3,11 +3,13 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 
 import { calendarFile } from "../page/calendar.js";
 import { RoomCheck } from "../page/room.js";
 import english from "../page/strings/en.json";
+import { givesKnownAnswer } from "../src/engine/known-answer.js";
+import { checkRuntime } from "../src/index.js";
 import { readText, seeded } from "./files.js";
 
 test.each([
@@ -36,7 +38,7 @@ test("the calendar has one event for each interval, in short, escaped lines", ()
     [1, "2026-03-02"],
     [7, "2026-03-05"],
   ]);
-  const file = calendarFile({ firstDays, time: "09:30", title, text: "a\nb", id: "x" }, new Date(0));
+  const file = calendarFile({ firstDays, lastDay: null, time: "09:30", title, text: "a\nb", id: "x" }, new Date(0));
   expect(Math.max(...file.split("\r\n").map((line) => Buffer.byteLength(line)))).toBeLessThanOrEqual(75);
   expect(file.replaceAll("\r\n ", "").split("\r\n")).toEqual(
     expect.arrayContaining([
@@ -48,6 +50,24 @@ test("the calendar has one event for each interval, in short, escaped lines", ()
       "DESCRIPTION:a\\nb",
     ]),
   );
+});
+
+test("the calendar ends with the study, and a second file replaces the first", () => {
+  const reminders = { firstDays: new Map([[1, "2026-03-02"]]), time: "09:30", title: "a", text: "b", id: "x" };
+  const files = ["2026-03-01T10:00Z", "2026-03-01T10:00Z", "2026-03-01T10:01Z"].map((now) =>
+    calendarFile({ ...reminders, lastDay: "2026-03-31" }, new Date(now)),
+  );
+  expect(files[0]).toContain("RRULE:FREQ=DAILY;INTERVAL=1;UNTIL=20260331T235959\r\n");
+  const sequences = files.map((file) => Number(/SEQUENCE:(\d+)/.exec(file)![1]));
+  expect(sequences.map((sequence) => sequence - sequences[0]!)).toEqual([0, 1, 60]);
+});
+
+test("the known answer is given, and a runtime that is slightly wrong is caught", async () => {
+  expect(await checkRuntime()).toBe(true);
+  const tanh = Math.tanh;
+  const wrong = vi.spyOn(Math, "tanh").mockImplementation((value) => tanh(value) * 1.001);
+  expect(await givesKnownAnswer()).toBe(false);
+  wrong.mockRestore();
 });
 
 test("every translation has every string, with the same placeholders", () => {

@@ -1,29 +1,33 @@
 /** From the link to consent. Nothing about the participant is stored until they agree. */
 
 import { useEffect, useState } from "preact/hooks";
-import { Device, type Link, type Study } from "privsdk";
+import { checkRuntime, Device, isFinished, isUnsealed, type Link, type Study } from "privsdk";
 
 import { followsChange } from "../address.js";
 import { isAndroid, isInstalled, isSafari, storeForOffline } from "../browser.js";
 import type { Visitor } from "../opening.js";
 import { Button, Points, Screen, Text, Waiting } from "../parts.js";
+import { noteLeft } from "../people.js";
+import { useSteps } from "../steps.js";
 import { tasksOf } from "../tasks.js";
 import { t } from "../text.js";
 import { AndroidApp, HomeScreen } from "./elsewhere.js";
 import { WhatLeaves, WhatStays } from "./privacy.js";
-import { Problem } from "./problem.js";
+import { Leave } from "./settings.js";
 
 interface Props {
   link: Link;
   study: Study;
   visitor: Visitor;
-  joined: (device: Device) => void;
+  joined: (device: Device) => Promise<void>;
+  /** Withdraw, which needs no consent. */
+  leave: () => void;
   fail: (error: unknown) => void;
 }
 
 export function Invitation(props: Props) {
   const { link, study } = props;
-  if (study.closed) return <Problem cause="closed" />;
+  if (study.closed || isFinished(study)) return <Ended {...props} />;
   if (link.epsilon) return <AndroidApp link={link} title="android.needsTitle" text="android.ledger" />;
   if (study.listening && !tasksOf(link, study).length) {
     return <AndroidApp link={link} title="android.needsTitle" text="android.listening" />;
@@ -31,28 +35,48 @@ export function Invitation(props: Props) {
   return <Steps {...props} />;
 }
 
-type Step = "welcome" | "android" | "partly" | "install" | "stays" | "leaves" | "consent" | "declined" | "joining";
+function Ended({ study, visitor, leave }: Props) {
+  const { step, go, back } = useSteps<"welcome" | "leave">("welcome");
+  if (step === "leave") return <Leave leave={leave} back={back} />;
+  const ending = isFinished(study) ? "finished" : "closed";
+  const actions = visitor !== "new" && <Button label="leave.delete" onClick={() => go("leave")} />;
+  return (
+    <Screen title={t(`problem.${ending}.title`)} mark="done" actions={actions}>
+      <Text of={`problem.${ending}.text`} />
+    </Screen>
+  );
+}
 
-function Steps({ link, study, visitor, joined, fail }: Props) {
-  const [step, go] = useState<Step>("welcome");
+type Step = "welcome" | "android" | "partly" | "install" | "stays" | "leaves" | "consent" | "declined" | "leave";
+
+function Steps({ link, study, visitor, joined, leave, fail }: Props) {
+  const { step, go, ...history } = useSteps<Step>("welcome");
+  const [isChecked, setChecked] = useState(false);
+  const [isJoining, setJoining] = useState(false);
   // While the participant reads.
-  useEffect(() => void storeForOffline(), []);
+  useEffect(() => {
+    storeForOffline()
+      .then(checkRuntime)
+      .then((isRight) => (isRight ? setChecked(true) : fail("miscalculates")), fail);
+  }, []);
 
   // In Safari, installing comes first: its icon would not see what was saved before.
   const afterLimits = isSafari && !isInstalled && visitor !== "asked again" ? "install" : "stays";
   const forward = (to: Step) => <Button kind="primary" label="button.continue" onClick={() => go(to)} />;
-  const back = (to: Step) => <Button label="button.back" onClick={() => go(to)} />;
+  const back = <Button label="button.back" onClick={history.back} />;
   const numbered = (number: number) => t("app.step", { step: number, steps: 3 });
   const join = async () => {
-    go("joining");
+    setJoining(true);
     const device = await Device.join(link);
+    noteLeft(false);
     // A request that the browser keep the storage. It may say no.
     if ("storage" in navigator) void navigator.storage.persist().catch(() => false);
-    await storeForOffline();
+    await history.unwind();
     await device.prepare();
-    joined(device);
+    await joined(device);
   };
 
+  if (isJoining) return <Waiting title="app.preparing" text="app.preparingText" />;
   switch (step) {
     case "welcome":
       return (
@@ -69,6 +93,7 @@ function Steps({ link, study, visitor, joined, fail }: Props) {
             </>
           }
         >
+          {visitor === "forgotten" && <p class="notice">{t("welcome.onlyHere")}</p>}
           {visitor === "new" && <p class="lead">{t("welcome.invited", { name: study.name })}</p>}
           <Text
             of={
@@ -79,7 +104,7 @@ function Steps({ link, study, visitor, joined, fail }: Props) {
         </Screen>
       );
     case "android":
-      return <AndroidApp link={link} title="android.title" text="android.choice" actions={back("welcome")} />;
+      return <AndroidApp link={link} title="android.title" text="android.choice" actions={back} />;
     case "partly": {
       const stay = (
         <Button kind={isAndroid ? undefined : "primary"} label="android.stay" onClick={() => go(afterLimits)} />
@@ -90,42 +115,48 @@ function Steps({ link, study, visitor, joined, fail }: Props) {
       return <HomeScreen hasJoined={false} done={() => go("stays")} />;
     case "stays":
       return (
-        <Screen above={numbered(1)} title={t("stays.title")} actions={[forward("leaves"), back("welcome")]}>
+        <Screen above={numbered(1)} title={t("stays.title")} actions={[forward("leaves"), back]}>
           <WhatStays link={link} study={study} />
         </Screen>
       );
     case "leaves":
       return (
-        <Screen above={numbered(2)} title={t("leaves.title")} actions={[forward("consent"), back("stays")]}>
-          <WhatLeaves link={link} />
+        <Screen above={numbered(2)} title={t("leaves.title")} actions={[forward("consent"), back]}>
+          <WhatLeaves link={link} study={study} />
         </Screen>
       );
     case "consent":
+      if (!isChecked) return <Waiting title="app.preparing" text="app.preparingText" />;
       return (
         <Screen
           above={numbered(3)}
           title={t("consent.title")}
           actions={
             <>
-              <Button kind="primary" label="consent.yes" onClick={() => void join().catch(fail)} />
               <Button label="consent.no" onClick={() => go("declined")} />
-              {back("leaves")}
+              <Button kind="primary" confirms label="consent.yes" onClick={() => void join().catch(fail)} />
+              {back}
             </>
           }
         >
+          {isUnsealed(link, study) && <p class="notice">{t("leaves.unsealed")}</p>}
           <Points items={[t("consent.form", { version: link.consent }), t("consent.leave"), t("consent.care")]} />
         </Screen>
       );
     case "declined":
-      return (
-        <Screen
-          title={t(visitor === "new" ? "consent.declinedTitle" : "consent.declinedRenewalTitle")}
-          actions={back("consent")}
-        >
+      return visitor === "new" ? (
+        <Screen title={t("consent.declinedTitle")} actions={back}>
           <Text of="consent.declined" />
         </Screen>
+      ) : (
+        <Screen
+          title={t("consent.declinedRenewalTitle")}
+          actions={[back, <Button key="leave" label="leave.menu" onClick={() => go("leave")} />]}
+        >
+          <Text of="consent.declinedRenewal" />
+        </Screen>
       );
-    case "joining":
-      return <Waiting title="app.preparing" text="app.preparingText" />;
+    case "leave":
+      return <Leave leave={leave} back={history.back} />;
   }
 }

@@ -3,22 +3,33 @@ import { type Link, parseLink } from "privsdk";
 
 import { formatLink } from "../address.js";
 import { Screen, Text } from "../parts.js";
+import { nameOf, someoneLeft } from "../people.js";
 import { t } from "../text.js";
 
 /** For an address without a link, where no study or several are saved. */
 export function Choice({ links }: { links: Link[] }) {
   if (!links.length) return <Paste />;
+  const isShared = (link: Link) => links.some((other) => other !== link && other.study === link.study);
+  const label = (link: Link) => {
+    const person = nameOf(link) ?? (isShared(link) ? t("link.unnamed") : undefined);
+    return person ? t("app.whose", { person, name: link.name }) : link.name;
+  };
   const choices = links.map((link) => (
     <a class="button" key={link.participant} href={formatLink(link)}>
-      {t("link.choice", { name: link.name, code: link.participant.slice(0, 4) })}
+      {label(link)}
     </a>
   ));
-  return <Screen title={t("link.choose")} actions={choices} />;
+  return (
+    <Screen title={t(links.some(isShared) ? "link.who" : "link.choose")}>
+      <div class="menu">{choices}</div>
+    </Screen>
+  );
 }
 
 function Paste() {
   const [text, setText] = useState("");
   const [isInvalid, setInvalid] = useState(false);
+  const hasLeft = someoneLeft();
   const submit = (event: Event) => {
     event.preventDefault();
     try {
@@ -28,8 +39,9 @@ function Paste() {
     }
   };
   return (
-    <Screen title={t("link.title")}>
-      <Text of="link.text" />
+    <Screen title={t(hasLeft ? "problem.withdrawn.title" : "link.title")}>
+      {hasLeft && <Text of="problem.withdrawn.text" />}
+      <Text of={hasLeft ? "link.another" : "link.text"} />
       <form onSubmit={submit}>
         <label for="link">{t("link.label")}</label>
         <input
@@ -47,7 +59,7 @@ function Paste() {
         </div>
         <button class="primary">{t("button.continue")}</button>
       </form>
-      <Text of="link.before" />
+      {!hasLeft && <Text of="link.before" />}
     </Screen>
   );
 }

@@ -1,16 +1,20 @@
 /** The page of someone who has joined. */
 
-import { useEffect, useState } from "preact/hooks";
-import { type Device, type Status, StudyError, type Task } from "privsdk";
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { type Device, type Link, type Status, StudyError, type Task } from "privsdk";
 
 import { markJoined } from "../address.js";
 import { isAndroid, isInstalled, storeForOffline } from "../browser.js";
+import type { Arrival } from "../opening.js";
 import { Button, Screen, StudyContext, Waiting } from "../parts.js";
+import { nameOf } from "../people.js";
 import { type Sending, useSending } from "../sending.js";
-import { tasksOf } from "../tasks.js";
+import { nextDays, tasksOf } from "../tasks.js";
 import { type Key, t } from "../text.js";
 import { Check } from "./check.js";
 import { AndroidApp, HomeScreen } from "./elsewhere.js";
+import { Invitation } from "./invitation.js";
+import { Names } from "./names.js";
 import { Problem } from "./problem.js";
 import { Leave, Privacy, Reminders, Sent } from "./settings.js";
 import { TaskScreen } from "./task.js";
@@ -18,7 +22,14 @@ import { Today } from "./today.js";
 
 type Place = "today" | "menu" | "check" | "sent" | "privacy" | "reminders" | "install" | "android" | "leave" | Task;
 
-export function Participation({ device, isNew }: { device: Device; isNew: boolean }) {
+interface Props {
+  device: Device;
+  arrival: Arrival;
+  /** The links of whoever else has joined in this browser. */
+  others: Link[];
+}
+
+export function Participation({ device, arrival, others }: Props) {
   const [problem, setProblem] = useState<{ cause: unknown }>();
   const [isLeaving, setLeaving] = useState(false);
   // The first problem stands: later ones follow from it.
@@ -32,7 +43,10 @@ export function Participation({ device, isNew }: { device: Device; isNew: boolea
       .then(() => (isDue ? device.prepare() : undefined))
       .catch(() => undefined);
   }, [device, isDue]);
-  useEffect(() => status && markJoined(status.link), [status?.link.token]);
+  const newest = status?.newLink?.link ?? status?.link;
+  useEffect(() => newest && markJoined(newest), [newest?.token]);
+  const firstToken = useMemo(() => status?.link.token, [Boolean(status)]);
+  const isRenewed = arrival === "renewed" || status?.link.token !== firstToken;
 
   const leave = () => {
     setLeaving(true);
@@ -44,16 +58,24 @@ export function Participation({ device, isNew }: { device: Device; isNew: boolea
       )
       .catch(fail);
   };
+  const person = status && nameOf(status.link);
   const screen = () => {
     if (problem) return <Problem cause={problem.cause} />;
     if (status?.isWithdrawing && sending.obstacle) {
-      return <Problem cause={sending.obstacle === "revoked" ? "withdrawingRevoked" : "withdrawing"} />;
+      return (
+        <Problem cause={["revoked", "replaced"].includes(sending.obstacle) ? "withdrawingRevoked" : "withdrawing"} />
+      );
     }
     if (isLeaving || status?.isWithdrawing) return <Waiting title="leave.busy" />;
     if (!status) return <Waiting title="app.opening" />;
-    return <Places {...{ device, status, isNew, leave, fail }} {...sending} />;
+    const peers = others.filter(({ study }) => study === status.link.study);
+    if (peers.length && !person) return <Names link={status.link} others={peers} done={() => void sending.refresh()} />;
+    const isShared = others.length > 0;
+    return (
+      <Places {...{ device, status, isRenewed, isShared, leave, fail }} isNew={arrival === "joined"} {...sending} />
+    );
   };
-  return <StudyContext.Provider value={status?.study}>{screen()}</StudyContext.Provider>;
+  return <StudyContext.Provider value={status && { ...status.study, person }}>{screen()}</StudyContext.Provider>;
 }
 
 /** The phone's own Back button leads to today's tasks, and not out of the page. */
@@ -77,24 +99,30 @@ interface PlacesProps extends Omit<Sending, "status"> {
   device: Device;
   status: Status;
   isNew: boolean;
+  isRenewed: boolean;
+  isShared: boolean;
   leave: () => void;
   fail: (error: unknown) => void;
 }
 
-function Places({ device, status, isNew, leave, fail, refresh, isSending, obstacle }: PlacesProps) {
+function Places({ device, status, isNew, leave, fail, refresh, ...today }: PlacesProps) {
   const [place, go] = usePlace(isNew ? "check" : "today");
   const home = () => go("today");
   const menu = () => go("menu");
   const item = (label: Key, to: Place) => <Button label={label} onClick={() => go(to)} />;
   switch (place) {
     case "today":
-      return <Today status={status} isSending={isSending} obstacle={obstacle} start={go} more={menu} />;
+      if (status.newLink?.needsConsent) {
+        const asked = { link: status.newLink.link, study: status.study, leave, fail };
+        return <Invitation {...asked} visitor="asked again" joined={refresh} />;
+      }
+      return <Today {...today} status={status} start={go} more={menu} />;
     case "menu":
       return (
         <Screen title={t("menu.title")} actions={<Button kind="primary" label="button.home" onClick={home} />}>
           <div class="menu">
             {item("sent.title", "sent")}
-            {tasksOf(status.link, status.study).length > 0 && item("menu.reminders", "reminders")}
+            {nextDays(status).size > 0 && item("menu.reminders", "reminders")}
             {!isInstalled && item("install.button", "install")}
             {item("check.title", "check")}
             {item("privacy.title", "privacy")}

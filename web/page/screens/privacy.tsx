@@ -1,4 +1,4 @@
-import type { Link, Study } from "privsdk";
+import { isUnsealed, type Link, type Study } from "privsdk";
 
 import { followsChange } from "../address.js";
 import { Points } from "../parts.js";
@@ -9,7 +9,12 @@ export function WhatStays({ link, study }: { link: Link; study: Study }) {
   return <Points items={[t("stays.audio"), baseline, t("stays.microphone")]} />;
 }
 
-export function WhatLeaves({ link }: { link: Link }) {
+export function WhatLeaves({ link, study }: { link: Link; study: Study }) {
   const content = !followsChange(link) ? "vectors" : link.level === "change" ? "change" : "measures";
-  return <Points items={[t(`leaves.${content}`), t("leaves.about"), t("leaves.network")]} />;
+  return (
+    <>
+      {isUnsealed(link, study) && <p class="notice">{t("leaves.unsealed")}</p>}
+      <Points items={[t(`leaves.${content}`), t("leaves.about"), t("leaves.network")]} />
+    </>
+  );
 }

@@ -1,8 +1,9 @@
 import { useEffect, useState } from "preact/hooks";
-import { Device, StudyError } from "privsdk";
+import { StudyError } from "privsdk";
 
 import { pageAddress } from "../address.js";
 import { Button, Screen, Text } from "../parts.js";
+import { listPeople, noteLeft } from "../people.js";
 import { type Key, t } from "../text.js";
 
 type Named<Each = Key> = Each extends `problem.${infer Name}.title` ? Name : never;
@@ -12,15 +13,26 @@ const OF_STUDY: Record<StudyError["reason"], Named> = {
   newer: "newer",
   "needs ledger": "unsupported",
   revoked: "revoked",
+  replaced: "replaced",
   withdrawn: "withdrawn",
   closed: "closed",
+  finished: "finished",
   unavailable: "offline",
   refused: "unexpected",
   "queue full": "full",
   forgotten: "forgotten",
 };
 const OF_BROWSER: Record<string, Named> = { QuotaExceededError: "full", SecurityError: "unsupported" };
-const FINAL: Named[] = ["broken", "revoked", "withdrawn", "closed", "unsupported", "withdrawingRevoked"];
+const ENDINGS: Named[] = ["withdrawn", "closed", "finished"];
+const FINAL: Named[] = [
+  "broken",
+  "revoked",
+  "replaced",
+  "unsupported",
+  "miscalculates",
+  "withdrawingRevoked",
+  ...ENDINGS,
+];
 
 function nameOf(cause: unknown): Named {
   if (typeof cause === "string") return cause as Named;
@@ -33,13 +45,18 @@ export function Problem({ cause }: { cause: unknown }) {
   const name = nameOf(cause);
   const [hasSaved, setHasSaved] = useState(false);
   useEffect(() => {
-    if (name === "broken") void Device.list().then((devices) => setHasSaved(devices.length > 0));
+    if (name !== "broken" && name !== "withdrawn") return;
+    // Listing also deletes the name of whoever has left.
+    void listPeople().then((people) => {
+      setHasSaved(people.length > 0);
+      if (name === "withdrawn") noteLeft(!people.length);
+    });
   }, [name]);
   const retry = name === "otherTab" ? "problem.otherTab.button" : "button.retry";
   return (
     <Screen
       title={t(`problem.${name}.title`)}
-      mark={name === "withdrawn" || name === "closed" ? "done" : "warning"}
+      mark={ENDINGS.includes(name) ? "done" : "warning"}
       actions={
         <>
           {!FINAL.includes(name) && <Button kind="primary" label={retry} onClick={() => location.reload()} />}

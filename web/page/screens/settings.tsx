@@ -7,7 +7,7 @@ import { pageAddress } from "../address.js";
 import { isInstalled, isSafari } from "../browser.js";
 import { calendarFile } from "../calendar.js";
 import { Button, Points, Screen, Text } from "../parts.js";
-import { tasksOf, titleOf } from "../tasks.js";
+import { nextDays, titleOf } from "../tasks.js";
 import { dayName, t } from "../text.js";
 import { WhatLeaves, WhatStays } from "./privacy.js";
 
@@ -40,7 +40,7 @@ export function Privacy({ status: { link, study }, back }: Props) {
       <h2>{t("stays.title")}</h2>
       <WhatStays link={link} study={study} />
       <h2>{t("leaves.title")}</h2>
-      <WhatLeaves link={link} />
+      <WhatLeaves link={link} study={study} />
       <Points items={[t("consent.care")]} />
     </Screen>
   );
@@ -51,7 +51,8 @@ export function Reminders({ status, back }: Props) {
   const save = (event: Event) => {
     event.preventDefault();
     const file = calendarFile({
-      firstDays: new Map(tasksOf(status.link, status.study).map((task) => [task.every_days, status.of(task).dueDay])),
+      firstDays: nextDays(status),
+      lastDay: status.study.last_day,
       time,
       title: t("reminders.event"),
       // An address would open Safari, which does not see what its home-screen app has saved.
@@ -80,7 +81,7 @@ export function Leave({ leave, back }: { leave: () => void; back: () => void }) 
       actions={
         <>
           <Button kind="primary" label="leave.no" onClick={back} />
-          <Button kind="danger" label="leave.yes" onClick={leave} />
+          <Button kind="danger" confirms label="leave.yes" onClick={leave} />
         </>
       }
     >

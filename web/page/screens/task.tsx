@@ -1,17 +1,19 @@
 import { useEffect, useState } from "preact/hooks";
 import { type Device, type Microphone, MicrophoneError, type Task } from "privsdk";
 
+import { mayLockItself } from "../browser.js";
 import { useListening } from "../listening.js";
 import { Button, Meter, Screen, Text, Waiting } from "../parts.js";
 import { meterLevel } from "../room.js";
 import { noteUnfinished, titleOf } from "../tasks.js";
 import { counted, t } from "../text.js";
 import { Failed, type Failure } from "./failed.js";
+import { Prompt } from "./prompt.js";
 
 /** Its sound is dropped, and with it the tap, the microphone's start and a screen reader's voice. */
 const COUNTDOWN_SECONDS = 3;
-/** In characters. A longer one is set smaller, since scrolling would put pauses into the reading. */
-const SHORT_PROMPT = 160;
+/** An iPhone locks itself 30 s after the last tap at the soonest, and this much has been heard by then. */
+const SECONDS_BEFORE_LOCK = 20;
 
 type State =
   | { phase: "preparing" | "intro" | "saving" | "saved" }
@@ -39,15 +41,21 @@ export function TaskScreen({ device, task, recorded, done, fail }: Props) {
   const record = async (microphone: Microphone, signal: AbortSignal) => {
     const stream = await device.record(task, microphone.sampleRate);
     let seconds = -COUNTDOWN_SECONDS;
-    for await (const chunk of microphone) {
-      if (signal.aborted) break;
-      // `flush` reports a push that failed.
-      if (seconds >= 0) void stream.push(chunk);
-      const before = seconds;
-      seconds += chunk.length / microphone.sampleRate;
-      if (before < 0 && seconds >= 0 && "vibrate" in navigator) navigator.vibrate(80);
-      if (seconds >= task.seconds) break;
-      setState({ phase: "recording", seconds, level: meterLevel(chunk) });
+    try {
+      for await (const chunk of microphone) {
+        if (signal.aborted) break;
+        // `flush` reports a push that failed.
+        if (seconds >= 0) void stream.push(chunk);
+        const before = seconds;
+        seconds += chunk.length / microphone.sampleRate;
+        if (before < 0 && seconds >= 0 && "vibrate" in navigator) navigator.vibrate(80);
+        if (seconds >= task.seconds) break;
+        setState({ phase: "recording", seconds, level: meterLevel(chunk) });
+      }
+    } catch (error) {
+      // Where the screen cannot be kept awake, every try would end so. The sound up to the lock has no hole.
+      const isLock = mayLockItself && error instanceof MicrophoneError && error.wasHidden;
+      if (!isLock || seconds < SECONDS_BEFORE_LOCK) throw error;
     }
     if (signal.aborted) return;
     setState({ phase: "saving" });
@@ -60,7 +68,8 @@ export function TaskScreen({ device, task, recorded, done, fail }: Props) {
     // The note of an unfinished task stays, since a reload also ends here.
     if (!(error instanceof MicrophoneError)) return fail(error);
     setState({ phase: "failed", reason: error.reason });
-    device.miss(task, error.reason === "no permission" ? error.reason : "microphone busy").then(recorded, fail);
+    const cause = error.wasHidden ? "paused" : "microphone busy";
+    device.miss(task, error.reason === "no permission" ? error.reason : cause).then(recorded, fail);
   };
   const start = () => {
     noteUnfinished(true);
@@ -100,19 +109,16 @@ export function TaskScreen({ device, task, recorded, done, fail }: Props) {
       </>
     ) : (
       <>
+        <p class="how">{t("task.how", { seconds: task.seconds })}</p>
         <Button label="button.back" onClick={done} />
         <Button kind="primary" label="task.start" onClick={start} />
       </>
     );
   const isIntro = state.phase === "intro";
   return (
-    <Screen title={titleOf(task.name)} isDocked actions={actions}>
-      {isIntro && <p>{t("task.how", { seconds: task.seconds })}</p>}
-      <div class={task.prompt.length > SHORT_PROMPT ? "prompt long" : "prompt"} lang={task.language} dir="auto">
-        {task.prompt.split(/\n{2,}/).map((paragraph, at) => (
-          <p key={at}>{paragraph}</p>
-        ))}
-      </div>
+    <Screen title={titleOf(task.name)} isDocked isTight actions={actions}>
+      <Prompt task={task} isRecording={!isIntro} />
+      {isIntro && mayLockItself && task.seconds > SECONDS_BEFORE_LOCK && <p class="quiet">{t("task.mayLock")}</p>}
       <p class="unseen" role="status">
         {!isIntro && t("task.ready")}
       </p>
@@ -122,8 +128,6 @@ export function TaskScreen({ device, task, recorded, done, fail }: Props) {
 
 /** Nothing here is announced, since a screen reader's voice would be recorded. */
 function Gauges({ seconds, level, limit }: { seconds: number; level: number; limit: number }) {
-  // The prompt's start must be in view, although the participant may have read to its end.
-  useEffect(() => scrollTo(0, 0), []);
   const isLive = seconds >= 0;
   return (
     <div class="gauges">

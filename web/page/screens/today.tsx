@@ -1,36 +1,60 @@
 import type { Status, Task } from "privsdk";
 
-import { followsChange } from "../address.js";
+import { followsChange, pageAddress } from "../address.js";
 import { Button, Mark, Screen, Text } from "../parts.js";
 import type { Sending } from "../sending.js";
-import { tasksOf, titleOf, wasUnfinished } from "../tasks.js";
+import { isStillAsked, tasksOf, titleOf, wasUnfinished } from "../tasks.js";
 import { counted, dayName, t } from "../text.js";
 
 interface Props extends Pick<Sending, "isSending" | "obstacle"> {
   status: Status;
+  isRenewed: boolean;
+  isShared: boolean;
   start: (task: Task) => void;
   more: () => void;
 }
 
 /** It shows what is due, and how far the baseline is. It never shows a result. */
-export function Today({ status, isSending, obstacle, start, more }: Props) {
+export function Today({ status, isSending, obstacle, isRenewed, isShared, start, more }: Props) {
   const { link, study, entries } = status;
-  const menu = <Button label="home.more" onClick={more} />;
-  if (study.closed) {
+  const waiting = entries.filter(({ state }) => state === "waiting");
+  const isBlocked = obstacle && obstacle !== "unavailable";
+  const isHeld = waiting.length > 0 && !isBlocked && (!isSending || Boolean(obstacle));
+  const actions = (
+    <>
+      {isShared && <Button label="home.someoneElse" onClick={() => location.assign(pageAddress)} />}
+      <Button label="home.more" onClick={more} />
+    </>
+  );
+  const notices = (
+    <div class="notices" role="status">
+      {isBlocked && (
+        <p class="notice">
+          {t(obstacle === "revoked" || obstacle === "replaced" ? `home.${obstacle}` : "home.refused")}
+        </p>
+      )}
+      {isHeld && <p class="notice">{counted("home.waiting", waiting.length)}</p>}
+      {status.newLink && obstacle && <p class="notice">{t("home.linkKept")}</p>}
+      {isRenewed && !isBlocked && <p class="notice good">{t("home.linkWorks")}</p>}
+    </div>
+  );
+  const sending = !isBlocked && !isHeld && <p>{t(waiting.length ? "home.sending" : "home.allSent")}</p>;
+  if (status.isFinished || study.closed) {
+    const ending = status.isFinished ? "finished" : "closed";
     return (
-      <Screen title={t("problem.closed.title")} mark="done" actions={menu}>
-        <Text of="problem.closed.text" />
+      <Screen title={t(`problem.${ending}.title`)} mark={waiting.length ? "waiting" : "done"} actions={actions}>
+        {notices}
+        <Text of={`problem.${ending}.text`} />
+        {sending}
       </Screen>
     );
   }
   const tasks = tasksOf(link, study).map((task) => ({ task, ...status.of(task) }));
   const due = tasks.filter(({ isDue }) => isDue);
-  const waiting = entries.filter(({ state }) => state === "waiting").length;
-  const isBlocked = obstacle && obstacle !== "unavailable";
   return (
-    <Screen title={t(due.length ? "home.title" : "home.doneTitle")} actions={menu}>
+    <Screen title={t(due.length ? "home.title" : "home.doneTitle")} actions={actions}>
+      {notices}
       {due.length > 0 && wasUnfinished() && <p class="notice">{t("home.interrupted")}</p>}
-      {isBlocked && <p class="notice">{t(obstacle === "revoked" ? "home.revoked" : "home.refused")}</p>}
       {!tasks.length && <Text of="home.noTasks" />}
       <ul class="cards">
         {[...due, ...tasks.filter(({ isDue }) => !isDue)].map(({ task, isDue, dueDay, filled, needed }, at) => (
@@ -42,24 +66,17 @@ export function Today({ status, isSending, obstacle, start, more }: Props) {
             ) : (
               <>
                 <h2>
-                  <Mark kind="done" />
+                  <Mark kind={waiting.some((entry) => entry.task === task.name) ? "waiting" : "done"} />
                   {titleOf(task.name)}
                 </h2>
-                <p>{t("home.next", { day: dayName(dueDay) })}</p>
+                <p>{isStillAsked(study, dueDay) ? t("home.next", { day: dayName(dueDay) }) : t("home.last")}</p>
               </>
             )}
             {followsChange(link) && <BaselineProgress filled={filled} needed={needed} />}
           </li>
         ))}
       </ul>
-      <p role="status">
-        {!isBlocked &&
-          (!waiting
-            ? t("home.allSent")
-            : isSending && !obstacle
-              ? t("home.sending")
-              : counted("home.waiting", waiting))}
-      </p>
+      {sending}
     </Screen>
   );
 }

@@ -7,9 +7,8 @@ import type { GraphName, MeasuresModel } from "../core/measures-model.js";
 import type { Model } from "../core/model.js";
 import { byName, type Change, type Meta, type TaskKind } from "../core/results.js";
 import { Converter } from "./converter.js";
-import { SpeechDetector } from "./detector.js";
 import { Extraction } from "./extraction.js";
-import { Graph } from "./graph.js";
+import { checkRuntime, Graph } from "./graph.js";
 import { Measuring, vowelFlag } from "./measuring.js";
 
 const loaded = new Map<string, Promise<Graph>>();
@@ -27,10 +26,11 @@ async function measuresGraphs({ card, graphs }: MeasuresModel): Promise<Record<G
 }
 
 export const engine = {
+  checkRuntime,
+
   async extraction({ card, graph: bytes }: Model, sampleRate: number, vad: Meta["vad"]) {
     const converter = new Converter(sampleRate);
-    const detector = vad === "auto" ? await SpeechDetector.create(card.detector) : undefined;
-    return proxy(new Extraction(card, await graph(card, "extractor", bytes), converter, detector));
+    return proxy(await Extraction.create(card, await graph(card, "extractor", bytes), converter, vad));
   },
 
   async measuring(model: MeasuresModel, sampleRate: number, task: TaskKind) {

@@ -2,9 +2,20 @@ import { env, InferenceSession, Tensor } from "onnxruntime-web/wasm";
 
 import type { Bytes } from "../core/bytes.js";
 import { PrivsdkError } from "../core/errors.js";
+import { givesKnownAnswer } from "./known-answer.js";
 
 // More threads would need cross-origin isolation, and would spin between windows.
 env.wasm.numThreads = 1;
+
+let verdict: Promise<boolean> | undefined;
+
+/** Start the runtime, and return whether it computes rightly in this browser. */
+export function checkRuntime(): Promise<boolean> {
+  return (verdict ??= givesKnownAnswer().catch((cause: unknown) => {
+    verdict = undefined;
+    throw new PrivsdkError(`ONNX Runtime cannot start (${String(cause).split("\n")[0]})`, { cause });
+  }));
+}
 
 /** A vector, or the values of a matrix and its shape. */
 type Input = Float32Array | { values: Float32Array; shape: number[] };
@@ -14,6 +25,7 @@ export class Graph {
   private constructor(private readonly session: InferenceSession) {}
 
   static async load(bytes: Bytes, name: string): Promise<Graph> {
+    if (!(await checkRuntime())) throw new PrivsdkError("this browser computes wrong numbers; update it");
     try {
       return new Graph(await InferenceSession.create(bytes, { logSeverityLevel: 3 }));
     } catch (cause) {

@@ -12,7 +12,11 @@ const MESSAGES = {
 };
 
 export class MicrophoneError extends PrivsdkError {
-  constructor(readonly reason: keyof typeof MESSAGES) {
+  constructor(
+    readonly reason: keyof typeof MESSAGES,
+    /** Whether the page left the screen, as when the phone is locked or another app is opened. */
+    readonly wasHidden = false,
+  ) {
     super(MESSAGES[reason]);
   }
 }
@@ -31,6 +35,7 @@ export class Microphone implements AsyncIterable<Float32Array> {
   private readonly chunks: Float32Array[] = [];
   private readonly listeners = new AbortController();
   private ending: "closed" | "interrupted" | undefined;
+  private wasHidden = false;
   private wake: (() => void) | undefined;
   private watchdog: ReturnType<typeof setTimeout> | undefined;
 
@@ -97,7 +102,7 @@ export class Microphone implements AsyncIterable<Float32Array> {
         else if (this.ending) return;
         else await new Promise<void>((resolve) => (this.wake = resolve));
       }
-      throw new MicrophoneError("interrupted");
+      throw new MicrophoneError("interrupted", this.wasHidden);
     } finally {
       this.close();
       this.chunks.length = 0;
@@ -107,6 +112,7 @@ export class Microphone implements AsyncIterable<Float32Array> {
   private end(ending: "closed" | "interrupted"): void {
     if (this.ending) return;
     this.ending = ending;
+    this.wasHidden = document.hidden;
     this.nodes[1].port.onmessage = null;
     this.listeners.abort();
     clearTimeout(this.watchdog);

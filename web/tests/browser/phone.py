@@ -104,7 +104,7 @@ class Phone:
     def photograph(self, name):
         if folder := os.environ.get("PRIVSDK_SCREENSHOTS"):
             number = len(list(Path(folder).glob("*.png")))
-            self.page.screenshot(path=Path(folder, f"{number:02} {name}.png"), full_page=True)
+            self.page.screenshot(path=Path(folder, f"{number:02} {name}.png"), full_page=False)
 
     def agree(self):
         self.shows("What stays")
@@ -123,6 +123,17 @@ class Phone:
         self.tap(f"Start: {task}", "Start recording")
         self.shows("That is saved")
         self.tap("Continue")
+
+    def hide(self):
+        """Send what a browser does when the screen locks."""
+        self.page.evaluate(
+            """Object.defineProperty(document, "hidden", { value: true, configurable: true });
+            document.dispatchEvent(new Event("visibilitychange"));
+            delete document.hidden;"""
+        )
+
+    def box(self, label):
+        return self.page.get_by_role("button", name=label).bounding_box()
 
     def reconnect(self):
         self.context.set_offline(False)

@@ -14,14 +14,12 @@ from privsdk import measure
 from privsdk._core import load_model, parse_change_record
 from privsdk._core.records.link import parse_link
 from privsdk_server import _studies
-from privsdk_server._participants import replace_link
 from privsdk_server._schema import session_records
-from privsdk_server._tasks import parse_tasks
 from privsdk_server._web import participant
 
 from .phone import ANDROID, HELLO
+from .studies import READING, add_study, renew
 
-READING = {"kind": "reading", "seconds": 5}
 WEEKLY = {
     "kind": "vowel",
     "name": "<b>Vokal</b>",
@@ -29,17 +27,6 @@ WEEKLY = {
     "language": "de",
     "every_days": 7,
 }
-
-
-def add_study(site, *tasks, **settings):
-    usual = {"level": "change", "baseline_sessions": 3, "contact": "The study desk, 555 0100"}
-    return site.add_study(**usual | settings, tasks=parse_tasks(tasks or [READING]))
-
-
-def renew(site, study, link):
-    with site.database.write() as connection:
-        study = _studies.find_study(connection, study.id, None)
-        return replace_link(connection, study, link.participant, site.url)
 
 
 def assert_only_records_left(phone, site):
@@ -106,7 +93,7 @@ def test_four_days_one_of_them_offline_reach_the_export_and_no_audio_leaves(site
     page.clock.set_fixed_time(first + timedelta(days=1))
     phone.open(f"{site.url}/join")
     phone.record("Read aloud")
-    phone.reads("1 result is safe on this phone")
+    phone.reads("1 result is waiting to be sent")
     phone.reads("Learning your usual voice: 2 of 3")
     phone.inspect("Today's tasks")
     assert len(site.export(study.id)) == 1
@@ -115,7 +102,9 @@ def test_four_days_one_of_them_offline_reach_the_export_and_no_audio_leaves(site
 
     for day in (2, 3):
         page.clock.set_fixed_time(first + timedelta(days=day))
-        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        # On the last day, the page has stayed on the screen over midnight.
+        if day == 2:
+            page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
         phone.record("Read aloud")
         phone.reads("Nothing is waiting")
     rows = site.export(study.id)
@@ -159,6 +148,9 @@ def test_four_days_one_of_them_offline_reach_the_export_and_no_audio_leaves(site
     assert site.export(study.id) == [] and phone.storage()["stores"]["privsdk/enrolments"] == "[]"
     page.reload()
     phone.shows("You have left the study")
+    phone.open(f"{site.url}/join")
+    phone.inspect("You have left the study")
+    phone.reads("you can delete it")
 
 
 def test_an_interrupted_task_is_said_and_never_counts(site, new_phone):
@@ -184,6 +176,8 @@ def test_an_interrupted_task_is_said_and_never_counts(site, new_phone):
     phone.join(link)
     phone.tap("Start: Read aloud", "Start recording")
     phone.inspect("The microphone is not allowed")
+    phone.tap("Try again", "Start recording")
+    phone.shows("The microphone is not allowed")
     phone.context.grant_permissions(["microphone"])
 
     # Headless Chromium has neither calls nor a lock, so these are the events that they send.
@@ -193,11 +187,7 @@ def test_an_interrupted_task_is_said_and_never_counts(site, new_phone):
     phone.inspect("The recording was interrupted")
     assert_released()
     speak("Try again")
-    page.evaluate(
-        """Object.defineProperty(document, "hidden", { value: true, configurable: true });
-        document.dispatchEvent(new Event("visibilitychange"));
-        delete document.hidden;"""
-    )
+    phone.hide()
     phone.shows("The recording was interrupted")
     assert_released()
 
@@ -228,9 +218,7 @@ def test_an_interrupted_task_is_said_and_never_counts(site, new_phone):
     phone.inspect("You are done for today")
     phone.reads("Nothing is waiting")
     outcomes = [row["reason"] or row["status"] for row in site.export(study.id)]
-    # A page that is reloaded may have time to say so too.
-    first, *cut, last = outcomes
-    assert (first, set(cut), last) == ("no permission", {"microphone busy"}, "baseline") and len(cut) >= 2
+    assert outcomes == ["no permission", "microphone busy", "paused", "baseline"]
 
 
 def test_a_new_link_keeps_the_baseline_and_deleted_storage_starts_another(site, new_phone):
@@ -239,7 +227,7 @@ def test_a_new_link_keeps_the_baseline_and_deleted_storage_starts_another(site, 
     phone.join(old)
     new = renew(site, study, old)
     phone.record("Read aloud")
-    phone.reads("Your link no longer works")
+    phone.reads("Look for a newer link")
     phone.inspect("You are done for today")
     for link in (new, old):
         phone.open(link.format())
@@ -260,6 +248,7 @@ def test_a_new_link_keeps_the_baseline_and_deleted_storage_starts_another(site, 
     phone.page.get_by_label("Your link").fill(f" <{new.format()}> ")
     phone.tap("Continue")
     phone.inspect("Welcome back")
+    phone.reads("use only this phone from now on")
     phone.tap("Continue", "Continue")
     phone.reads("it can identify your voice")
     phone.tap("Back")
@@ -300,7 +289,7 @@ def test_a_link_that_cannot_be_used_here_says_why(site, new_phone):
     for address, title in [
         (whole[:-1], "This link is not complete"),
         (whole.replace("#v=2", "#v=3"), "needs an update"),
-        (revoked.format(), "This link no longer works"),
+        (revoked.format(), "Look for a newer link"),
         (ended.format(), "This study has ended"),
         (listening.format(), "needs the Android app"),
         (noisy.format(), "needs the Android app"),
