@@ -5,29 +5,24 @@ import type { Stream } from "../remote.js";
 import { dueDay, latestDay, localDay } from "./days.js";
 import { StudyError } from "./errors.js";
 import type { Link } from "./link.js";
+import { keepLink, type Renewal, requireSameStudy, tryLink } from "./new-links.js";
+import { requireRoom, sendQueue } from "./queue.js";
 import { loadRecorder, type Made, type Maker, type Missed, type Recorder } from "./recorders.js";
-import { describeStudy, isFinished, postRecords, postWithdrawal, type Study, type Task } from "./server.js";
+import { describeStudy, isFinished, postWithdrawal, type Study, type Task } from "./server.js";
 import {
   commit,
-  type Edit,
+  edit,
   type Enrolment,
   type Entry,
+  erase,
+  locked,
   type NewLink,
+  readEnrolment,
   readRecords,
-  type StoredRecord,
   withDatabase,
 } from "./store.js";
 
-const MAX_WAITING = 2000;
-const MAX_QUEUE_BYTES = 50_000_000;
-const MAX_NEW_LINKS = 5;
-const REMEMBERED_SENT = 100;
-const BATCH_RECORDS = 100;
-const BATCH_BYTES = 1_000_000;
 const DAY_MILLISECONDS = 86_400_000;
-
-/** What became of a link that was opened for someone who has joined. With "waiting", the server has not answered. */
-export type Renewal = "current" | "renewed" | "waiting" | "needs consent" | "outdated";
 
 export interface TaskStatus {
   isDue: boolean;
@@ -63,7 +58,7 @@ export class Device {
     }
     const study = await describeStudy(link);
     const device = new Device(link.participant);
-    await device.locked("state", async () => {
+    await locked(link.participant, "state", async () => {
       const before = await withDatabase((database) => database.get("enrolments", link.participant));
       if (before) requireSameStudy(before.link, link);
       else requireRunning(study, new Date());
@@ -77,7 +72,7 @@ export class Device {
   static async withdraw(link: Link): Promise<void> {
     const device = (await Device.list()).find(({ participant }) => participant === link.participant);
     if (!device) return postWithdrawal(link);
-    await device.keepLink(link);
+    await keepLink(link.participant, link);
     await device.withdraw();
   }
 
@@ -88,7 +83,7 @@ export class Device {
   }
 
   async status(): Promise<Status> {
-    const { link, newLinks, study, isWithdrawing, tasks } = await this.read();
+    const { link, newLinks, study, isWithdrawing, tasks } = await readEnrolment(this.participant);
     const records = await readRecords(this.participant);
     return {
       link,
@@ -110,7 +105,7 @@ export class Device {
 
   /** Take another link of this participant. It is kept until the server has judged it, which `upload` asks again. */
   async renew(link: Link): Promise<Renewal> {
-    return (await this.keepLink(link)) ? this.tryLink(link) : "current";
+    return (await keepLink(this.participant, link)) ? tryLink(this.participant, link) : "current";
   }
 
   /** Fetch the study's model and start the runtime. `record` does so too, but then the participant waits. */
@@ -125,7 +120,7 @@ export class Device {
   async record(task: Task, sampleRate: number): Promise<Stream<void, Unusable | null>> {
     // Midnight does not move a task that has begun.
     const began = new Date();
-    await this.requireOpen(await this.read(), began);
+    await this.requireOpen(await readEnrolment(this.participant), began);
     const stream = await (await this.loadRecorder()).stream(task, sampleRate);
     const keep = async () => (await this.keep(task, await stream.flush(), began)) as Unusable | null;
     let result: Promise<Unusable | null> | undefined;
@@ -157,14 +152,14 @@ export class Device {
 
   /** Send the queue, or a heartbeat, and read the study's description again. A failure loses nothing. */
   upload(): Promise<void> {
-    return this.locked("network", async () => {
-      for (const { link } of (await this.read()).newLinks) {
-        if ((await this.tryLink(link)) !== "outdated") break;
+    return locked(this.participant, "network", async () => {
+      for (const { link } of (await readEnrolment(this.participant)).newLinks) {
+        if ((await tryLink(this.participant, link)) !== "outdated") break;
       }
-      const { link, isWithdrawing, notBefore, state } = await this.read();
+      const { link, isWithdrawing, notBefore, state } = await readEnrolment(this.participant);
       if (isWithdrawing) {
         await postWithdrawal(link);
-        await this.erase(() => null);
+        await erase(this.participant, () => null);
         throw new StudyError("withdrawn", "the withdrawal is now complete, and nothing more is sent");
       }
       // Further off than any Retry-After, it only shows that the clock was set back.
@@ -174,13 +169,13 @@ export class Device {
       }
       try {
         const study = await describeStudy(link);
-        await this.edit((enrolment) => ({ enrolment: { ...enrolment, study } }));
-        await this.sendQueue(link, state);
+        await edit(this.participant, (enrolment) => ({ enrolment: { ...enrolment, study } }));
+        await sendQueue(this.participant, link, state);
       } catch (error) {
-        if (error instanceof StudyError && error.reason === "withdrawn") await this.erase(() => null);
+        if (error instanceof StudyError && error.reason === "withdrawn") await erase(this.participant, () => null);
         if (error instanceof StudyError && error.retrySeconds) {
           const until = Date.now() + 1000 * error.retrySeconds;
-          await this.edit((enrolment) => ({ enrolment: { ...enrolment, notBefore: until } }));
+          await edit(this.participant, (enrolment) => ({ enrolment: { ...enrolment, notBefore: until } }));
         }
         throw error;
       }
@@ -189,92 +184,17 @@ export class Device {
 
   /** Delete the participant's data here, and then on the server. If that fails, a later `upload` finishes it. */
   async withdraw(): Promise<void> {
-    await this.erase((enrolment) => ({ ...enrolment, tasks: [], counts: {}, isWithdrawing: true }));
+    await erase(this.participant, (enrolment) => ({ ...enrolment, tasks: [], counts: {}, isWithdrawing: true }));
     await this.upload().catch((error: StudyError) => {
       // An upload that was under way may have finished it already.
       if (error.reason !== "withdrawn" && error.reason !== "forgotten") throw error;
     });
   }
 
-  /** Return whether it is another than the one in use. */
-  private async keepLink(link: Link): Promise<boolean> {
-    let isNew = false;
-    await this.edit((enrolment) => {
-      requireSameStudy(enrolment.link, link);
-      isNew = link.token !== enrolment.link.token;
-      if (!isNew || enrolment.newLinks.some((each) => each.link.token === link.token)) return {};
-      const newLinks = [{ link, needsConsent: false }, ...enrolment.newLinks].slice(0, MAX_NEW_LINKS);
-      return { enrolment: { ...enrolment, newLinks } };
-    });
-    return isNew;
-  }
-
-  /** An old bookmark must not replace a newer link, so a link counts only if the server accepts it. */
-  private async tryLink(link: Link): Promise<Renewal> {
-    let study: Study;
-    try {
-      study = await describeStudy(link);
-    } catch (error) {
-      const { reason } = error as StudyError;
-      if (reason === "withdrawn") {
-        await this.erase(() => null);
-        throw error;
-      }
-      if (reason !== "revoked" && reason !== "replaced") return "waiting";
-      await this.edit((enrolment) => ({
-        enrolment: { ...enrolment, newLinks: enrolment.newLinks.filter((each) => each.link.token !== link.token) },
-      }));
-      return "outdated";
-    }
-    let needsConsent = false;
-    await this.edit((enrolment) => {
-      // Leaving needs no consent.
-      needsConsent = link.consent !== enrolment.link.consent && !enrolment.isWithdrawing;
-      const links = needsConsent ? { newLinks: [{ link, needsConsent }] } : { link, newLinks: [], notBefore: 0 };
-      return { enrolment: { ...enrolment, study, ...links } };
-    });
-    return needsConsent ? "needs consent" : "renewed";
-  }
-
-  private async sendQueue(link: Link, state: Enrolment["state"]): Promise<void> {
-    for (let most = BATCH_RECORDS, hasContact = false; ;) {
-      let bytes = 0;
-      const batch = (await readRecords(this.participant))
-        .filter(([, record]) => record.state === "waiting")
-        .filter(([, { json }], at) => at < most && ((bytes += json.length) <= BATCH_BYTES || at === 0));
-      if (!batch.length && hasContact) return;
-      const texts = batch.map(([, { json }]) => json);
-      const answer = await postRecords(link, texts, state).catch((error: StudyError) => {
-        // A study that has ended takes no heartbeat, and then nothing is amiss.
-        if (error.reason !== "closed" || batch.length) throw error;
-        return "stored" as const;
-      });
-      if (answer === "stored") {
-        await this.settle(batch, { state: "sent", json: "" });
-        hasContact = true;
-      } else if (answer === "too large" && batch.length > 1) {
-        most = batch.length >> 1;
-      } else {
-        const refused = batch.filter((_, at) => answer === "too large" || answer.includes(at));
-        await this.settle(refused, { state: "refused" });
-      }
-    }
-  }
-
-  private settle(batch: [number, StoredRecord][], fields: Partial<StoredRecord>): Promise<void> {
-    return this.edit(async ({ isWithdrawing }) => {
-      if (isWithdrawing) return {};
-      const sent = (await readRecords(this.participant)).filter(([, { state }]) => state === "sent");
-      const replace = batch.map(([key, record]): [number, StoredRecord] => [key, { ...record, ...fields }]);
-      const known = [...sent, ...replace.filter(([, { state }]) => state === "sent")];
-      return { replace, remove: known.slice(0, -REMEMBERED_SENT).map(([key]) => key) };
-    });
-  }
-
   private async keep(task: Task, make: Maker, now: Date): Promise<Made["reason"]> {
     let result: Made["reason"] = null;
-    await this.edit(async (enrolment) => {
-      const room = await this.requireOpen(enrolment, now);
+    await edit(this.participant, async (enrolment) => {
+      await this.requireOpen(enrolment, now);
       const day = localDay(now);
       let state = enrolment.tasks.find(({ name }) => name === task.name);
       if (!state) enrolment.tasks.push((state = { name: task.name, baselineDays: [] }));
@@ -285,68 +205,26 @@ export class Device {
       enrolment.state = reason === "no permission" ? reason : "active";
       const entry = { participant: this.participant, day, task: task.name, content, state: "waiting" as const };
       const add = records.map((record) => ({ ...entry, json: JSON.stringify(record) }));
-      if (sizeOf(add) > room) throw queueFull();
+      await requireRoom(this.participant, add);
       return { enrolment, add };
     });
     return result;
   }
 
-  /** Return how many bytes the queue can still take. */
-  private async requireOpen({ isWithdrawing, study }: Enrolment, now: Date): Promise<number> {
+  private async requireOpen({ isWithdrawing, study }: Enrolment, now: Date): Promise<void> {
     if (isWithdrawing) throw new StudyError("withdrawn", "this participant has withdrawn");
     requireRunning(study, now);
-    const waiting = (await readRecords(this.participant))
-      .map(([, record]) => record)
-      .filter(({ state }) => state === "waiting");
-    if (waiting.length >= MAX_WAITING) throw queueFull();
-    return MAX_QUEUE_BYTES - sizeOf(waiting);
+    await requireRoom(this.participant, []);
   }
 
   private loadRecorder(): Promise<Recorder> {
-    this.recorder ??= this.read().then(({ link }) => loadRecorder(link));
+    this.recorder ??= readEnrolment(this.participant).then(({ link }) => loadRecorder(link));
     this.recorder.catch(() => (this.recorder = undefined));
     return this.recorder;
-  }
-
-  private async read(): Promise<Enrolment> {
-    const enrolment = await withDatabase((database) => database.get("enrolments", this.participant));
-    if (!enrolment)
-      throw new StudyError("forgotten", "this browser no longer holds the study; join again with the link");
-    return enrolment;
-  }
-
-  private erase(rest: (enrolment: Enrolment) => Enrolment | null): Promise<void> {
-    return this.edit(async (enrolment) => ({
-      enrolment: rest(enrolment),
-      remove: (await readRecords(this.participant)).map(([key]) => key),
-    }));
-  }
-
-  /** Read, decide and write, while no other tab does. */
-  private edit(decide: (enrolment: Enrolment) => Edit | Promise<Edit>): Promise<void> {
-    return this.locked("state", async () => commit(this.participant, await decide(await this.read())));
-  }
-
-  private async locked(name: "state" | "network", step: () => Promise<void>): Promise<void> {
-    await navigator.locks.request(`privsdk ${name} ${this.participant}`, step);
-  }
-}
-
-function requireSameStudy(joined: Link, link: Link): void {
-  if ((["server", "study", "participant", "hash", "level"] as const).some((name) => joined[name] !== link[name])) {
-    throw new StudyError("broken link", "the link contradicts the one that joined; ask the study for a new one");
   }
 }
 
 function requireRunning(study: Study, now: Date): void {
   if (isFinished(study, now)) throw new StudyError("finished", "this participant has finished the study");
   if (study.closed) throw new StudyError("closed", "the study is closed, and takes no new session");
-}
-
-function sizeOf(records: StoredRecord[]): number {
-  return records.reduce((sum, { json }) => sum + json.length, 0);
-}
-
-function queueFull(): StudyError {
-  return new StudyError("queue full", "the queue has no room for this; upload what is waiting first");
 }

@@ -4,6 +4,7 @@ import { type DBSchema, type IDBPDatabase, openDB } from "idb";
 
 import type { SavedBaseline } from "../baseline.js";
 import type { Bytes } from "../core/bytes.js";
+import { StudyError } from "./errors.js";
 import type { Link } from "./link.js";
 import type { DeviceState, Study } from "./server.js";
 
@@ -121,4 +122,26 @@ export function commit(participant: string, { enrolment, add = [], replace = [],
       transaction.done,
     ]);
   });
+}
+
+export async function readEnrolment(participant: string): Promise<Enrolment> {
+  const enrolment = await withDatabase((database) => database.get("enrolments", participant));
+  if (!enrolment) throw new StudyError("forgotten", "this browser no longer holds the study; join again with the link");
+  return enrolment;
+}
+
+export function erase(participant: string, rest: (enrolment: Enrolment) => Enrolment | null): Promise<void> {
+  return edit(participant, async (enrolment) => ({
+    enrolment: rest(enrolment),
+    remove: (await readRecords(participant)).map(([key]) => key),
+  }));
+}
+
+/** Read, decide and write, while no other tab does. */
+export function edit(participant: string, decide: (enrolment: Enrolment) => Edit | Promise<Edit>): Promise<void> {
+  return locked(participant, "state", async () => commit(participant, await decide(await readEnrolment(participant))));
+}
+
+export async function locked(participant: string, name: "state" | "network", step: () => Promise<void>): Promise<void> {
+  await navigator.locks.request(`privsdk ${name} ${participant}`, step);
 }
