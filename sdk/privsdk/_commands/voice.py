@@ -10,7 +10,7 @@ from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import check_output
 from privsdk._core.inputs import is_audio, is_folder, walk
 from privsdk._core.terminal import say
-from privsdk._core.voice.enrolment import Voice
+from privsdk._core.voice.enrolment import VOICE_FILE, Voice
 
 
 def voice(
@@ -27,7 +27,7 @@ def voice(
     found = (filter(is_audio, walk(given)) if is_folder(given) else [given] for given in inputs)
     if not (files := list(dict.fromkeys(path for paths in found for path in paths))):
         raise PrivsdkError(f"{inputs[0]}: holds no audio files; check the path")
-    check_output(output, files)
+    check_output(output, files, VOICE_FILE)
     enrolled = Voice.enrol(files, track=track, channel=channel)
     enrolled.save(output)
     say(

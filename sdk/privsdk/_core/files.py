@@ -52,13 +52,12 @@ def writing(path: Path) -> Iterator[None]:
         raise PrivsdkError(f"{path}: cannot write ({cause or error}); choose another output") from error
 
 
-def check_output(path: Path, inputs: Iterable[Path] = (), kind: FileKind | None = None) -> None:
+def check_output(path: Path, inputs: Iterable[Path], kind: FileKind) -> None:
     """Raise now, and not after a long run, if `path` is an input, is of another kind or cannot be written."""
     if os.path.realpath(path) in map(os.path.realpath, inputs):
         raise PrivsdkError(f"{path}: is also an input, and would be overwritten; choose another output")
     with writing(path):
-        if kind:
-            kind.protect_others(path)
+        kind.protect_others(path)
         tempfile.TemporaryFile(dir=path.parent).close()
 
 

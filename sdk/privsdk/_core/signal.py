@@ -22,6 +22,7 @@ _MAX_PEAK = 16.0
 _FAINT_PEAK = 2.0**-15
 # A stream may never be flushed. A recording may begin with near silence, but hardly with this much.
 _FAINT_SECONDS = 10
+_ANY_BITS = 64
 _CLIPPING_LEVEL = 0.999
 _CLIPPING_SHARE = 0.001
 _OPPOSITE_CORRELATION = -0.5
@@ -99,7 +100,8 @@ class Converter:
             self._resampler = soxr.ResampleStream(sample_rate, SAMPLE_RATE, 1, dtype="float32")
         self._frames = 0
         self._clipped = 0
-        self._is_widened = False
+        self._bits = 0
+        """32 for as long as all samples are 16-bit values on a 32-bit scale."""
         self._lowest = np.inf
         self._highest = -np.inf
 
@@ -122,15 +124,14 @@ class Converter:
 
     def push(self, chunk: ArrayLike) -> Samples:
         """Take `[frames]` or `[frames, channels]`. A refused chunk leaves the state as it was."""
-        given = as_frames(chunk, self._source)
-        samples = self._as_float(given)
+        samples = self._as_float(as_frames(chunk, self._source))
         if not len(samples):
             return np.empty(0, np.float32)
-        self._measure(samples, is_int32=given.dtype.kind == "i" and given.dtype.itemsize == 4)
+        self._measure(samples)
         return self._resample(self._mixer.push(samples) if self._mixer else samples[:, 0], last=False)
 
     def flush(self) -> Samples:
-        if self._is_widened and self.has_signal:
+        if self._bits == 32 and self.has_signal:
             raise self._widened_error()
         return self._resample(self._mixer.flush() if self._mixer else np.empty(0, np.float32), last=True)
 
@@ -152,12 +153,14 @@ class Converter:
             with np.errstate(over="ignore"):
                 return samples.astype(np.float32)
         if kind == "i" and size in (2, 4):
-            return np.multiply(samples, 2.0 ** (1 - 8 * size), dtype=np.float32)
+            scaled = samples.astype(np.float32)
+            scaled *= 2.0 ** (1 - 8 * size)
+            return scaled
         raise PrivsdkError(
             f"{self._source}: cannot use the type {samples.dtype}; give floats in -1..1, int16 or int32"
         )
 
-    def _measure(self, samples: Samples, *, is_int32: bool) -> None:
+    def _measure(self, samples: Samples) -> None:
         lowest, highest = float(samples.min()), float(samples.max())
         peak = max(-lowest, highest)
         channels = samples.shape[1]
@@ -172,19 +175,16 @@ class Converter:
                 f"{self._source}: went from {self._channels} to {channels} channels; start a new stream"
             )
         lowest, highest = min(self._lowest, lowest), max(self._highest, highest)
-        # The near silence of a 24-bit recorder is as faint, but leaves the lowest 8 bits empty.
-        is_widened = (
-            is_int32
-            and max(-lowest, highest) <= _FAINT_PEAK
-            and (self._is_widened or bool((samples * 2**23 % 1).any()))
-        )
+        bits = self._bits
+        if peak and bits <= 32:
+            bits = max(bits, _bits_used(samples)) if peak <= _FAINT_PEAK else _ANY_BITS
         if (
-            is_widened
+            bits == 32
             and highest > lowest
             and self.seconds + len(samples) / self.sample_rate > _FAINT_SECONDS
         ):
             raise self._widened_error()
-        self._is_widened = is_widened
+        self._bits = bits
         if channels > 1 and self._mixer is None:
             self._mixer = _Mixer(channels, self.sample_rate * HOP_SAMPLES // SAMPLE_RATE)
         if peak >= _CLIPPING_LEVEL:
@@ -195,8 +195,13 @@ class Converter:
 
     def _widened_error(self) -> PrivsdkError:
         return PrivsdkError(
-            f"{self._source}: the samples are 32-bit, but hold only 16-bit values; convert them to int16"
+            f"{self._source}: holds only 16-bit values on a 32-bit scale; give int16, or scale them once"
         )
+
+
+def _bits_used(faint: Samples) -> int:
+    """The near silence of a 24-bit recorder needs no more bits than that, and that of a filter needs any."""
+    return next((bits for bits in (24, 32) if not (faint * 2.0 ** (bits - 1) % 1).any()), _ANY_BITS)
 
 
 class _Mixer:
