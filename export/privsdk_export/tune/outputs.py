@@ -8,7 +8,7 @@ from typing import Any
 
 import tomlkit
 
-from privsdk._core import read_utf8, write_table
+from privsdk._core import Copied, read_utf8, write_table
 from privsdk_export.data.files import write_file
 from privsdk_export.settings.backbone_card import BUNDLED
 from privsdk_export.settings.files import read_toml
@@ -46,7 +46,8 @@ def write_candidates(candidates: Sequence[Candidate], recipe: Recipe, path: Path
         | _flat(changes_at(candidate.point, recipe))
         for number, candidate in enumerate(candidates, start=1)
     ]
-    write_table(path, list(rows[0]), ([row[name] for name in rows[0]] for row in rows), digits=15)
+    # As text, a setting keeps every digit, so that it can be copied into a recipe.
+    write_table(path, list(rows[0]), ([Copied(row[name]) for name in rows[0]] for row in rows))
 
 
 def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, str]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
+from itertools import pairwise
 
 from privsdk._core.cells import Column
 
@@ -63,7 +64,7 @@ def describe_day(ordinal: int) -> str:
 
 def _are_short_dates(numbers: list[str]) -> bool:
     """Whether these are such as 200326, which may have lost a leading zero, or 20.03, which lacks a year."""
-    if all(re.fullmatch(r"\d\d?\.\d\d", number) for number in numbers):
+    if all(re.fullmatch(r"\d\d?\.\d\d?", number) for number in numbers):
         return all(_readings(f"{number}.2024") for number in numbers)
     if any(len(number) == 6 and number.isdigit() and _readings(number) for number in numbers):
         return True
@@ -116,13 +117,25 @@ def _settle(
             raise column.refusal(
                 rows[cell], cell, f"other rows have their parts in another order; {_WAY_OUT}"
             )
-    years = {order: [fitting[order].year for fitting in readings.values()] for order in orders}
-    spans = {order: max(found) - min(found) for order, found in years.items()}
-    if min(spans.values()) <= _STUDY_YEARS:
-        orders = [order for order in orders if spans[order] < _UNLIKELY_YEARS]
-    if _MONTH.search(next(iter(readings)).lower()):
-        orders = orders[:1]  # 05-Jan-26 is Excel's own format.
+    if len(orders) > 1:
+        cells = [cell for _, cell in column.cells if cell in readings]
+        orders = _likely({order: [readings[cell][order] for cell in cells] for order in orders}, cells[0])
     for cell, fitting in readings.items():
         if len({fitting[order] for order in orders}) > 1:
             raise column.refusal(rows[cell], cell, f"{' or '.join(orders)} may come first; {_WAY_OUT}")
     return [(cell, fitting[orders[0]]) for cell, fitting in readings.items()]
+
+
+def _likely(times: dict[str, list[datetime]], example: str) -> list[str]:
+    """Return the orders that remain when two digits may be a year or a day."""
+    spans = {order: max(found).year - min(found).year for order, found in times.items()}
+    likely = [
+        order for order in times if spans[order] < _UNLIKELY_YEARS or min(spans.values()) > _STUDY_YEARS
+    ]
+    if _MONTH.search(example.lower()):
+        likely = likely[:1]  # 05-Jan-26 is Excel's own format.
+    # Yearly visits look like one month's days, but their rows run in order only when read rightly.
+    steps_back = {order: sum(a > b for a, b in pairwise(found)) for order, found in times.items()}
+    if 2 * min(steps_back.values()) < min(steps_back[order] for order in likely):
+        return list(times)
+    return likely
