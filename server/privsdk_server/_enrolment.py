@@ -103,9 +103,8 @@ def _assignments(
     """Yield each enrolled person of `roster`, with their values before and after."""
     rows = connection.execute(sa.select(participants).filter_by(study_id=study.id, withdrawn_at=None)).all()
     kept = [row for row in rows if row.pseudonym not in roster.people]
-    # `Control` joins an arm named `control`.
     spellings = {
-        group: {name.casefold(): name for row in kept if (name := getattr(row, group))} for group in GROUPS
+        group: {_spelling(name): name for row in kept if (name := getattr(row, group))} for group in GROUPS
     }
     by_pseudonym = {row.pseudonym: row for row in rows}
     for row in (by_pseudonym[pseudonym] for pseudonym in roster.people if pseudonym in by_pseudonym):
@@ -114,5 +113,10 @@ def _assignments(
         after = {name: value for name, value in before.items() if name not in roster.columns}
         after |= roster.people[row.pseudonym]
         for group in after.keys() & GROUPS:
-            after[group] = spellings[group].setdefault(after[group].casefold(), after[group])
+            after[group] = spellings[group].setdefault(_spelling(after[group]), after[group])
         yield row, before, after
+
+
+def _spelling(group: str) -> str:
+    """`Control.` joins an arm named `control`."""
+    return group.casefold().removesuffix(".")

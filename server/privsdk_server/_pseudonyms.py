@@ -75,6 +75,8 @@ def _parse_line(line: str, where: str) -> str:
     for separator, name in _SEPARATORS.items():
         if separator in pseudonym:
             raise PrivsdkError(f"{where}: holds {name}, like a list or several columns; {way_out}")
+    if not any(map(str.isalnum, pseudonym)):
+        raise PrivsdkError(f"{where}: has no letter or digit; {way_out}")
     if is_total(pseudonym):
         raise PrivsdkError(f"{where}: {pseudonym!r} looks like a total; leave it out")
     first, *others = pseudonym.split()

@@ -123,7 +123,7 @@ def test_enrolling_is_all_or_nothing(site):
     for typed, cause in {
         "P1\n Zoe\u0308 ": "enrolled already",
         "P1\nP1": "P1 is in this list twice",
-        "P\0": "control",
+        "P\a": "control",
         " ": "1 to 500",
     }.items():
         answer = alice.post(f"/studies/{made.id}/participants", data={"pseudonyms": typed})

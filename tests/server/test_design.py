@@ -160,7 +160,7 @@ CLEAN = "pseudonym,arm,site,Größe (m)\nP1,Control,Zürich,1.8\nP2,Control,,\n"
         CLEAN.encode(),
         CLEAN.replace(",", "\t").encode("utf-16"),
         ("Wave 2\r\n\r\n" + CLEAN.replace(",", ";").replace("1.8", "1,8") + ";;;\r\n").encode("cp1252"),
-        CLEAN.replace("pseudonym,arm", " Pseudonym , ARM").replace("P2,Control", "P2 ,control").encode(),
+        CLEAN.replace("pseudonym,arm", " Pseudonym , ARM").replace("P2,Control", "P2 ,control.").encode(),
     ],
 )
 def test_a_table_as_people_save_it_gives_the_clean_result(sqlite_site, admin, saved):

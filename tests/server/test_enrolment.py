@@ -56,6 +56,8 @@ def test_codes_of_any_style_pass(names):
         ("Teilnehmer\nP01\nP02", "header"),
         ("P01\np01", "letter case"),
         ("P01\nP\u200b01", "twice"),
+        ("P01\n```", "no letter"),
+        ("P01\nTotal", "total"),
         ("P" * 101, "100"),
     ],
 )

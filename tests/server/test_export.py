@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from pathlib import Path
 from typing import get_args
 
@@ -31,7 +32,9 @@ def test_each_kind_of_record_is_exported_as_what_it_is(site):
     )
     assert spoken["period_start"] == "2024-10-04T00:00:00Z"
     assert float(spoken["score"]) == pytest.approx(MODEL.score(vectors), abs=1e-6)
-    assert spoken["flagged"] == str(int(MODEL.score(vectors) >= MODEL.card.health.threshold))
+    assert (
+        spoken["flagged"] == {True: "1", False: "0", None: ""}[MODEL.card.health.flags(MODEL.score(vectors))]
+    )
     assert float(spoken["c0"]) == pytest.approx((vectors @ MODEL.card.sealing.basis[0]).mean(), abs=1e-5)
     assert (silent["reason"], silent["score"], silent["flagged"], silent["c0"]) == ("no speech", "", "", "")
     assert (short["score"], short["note"]) == ("", "too little speech for a score")
@@ -55,6 +58,17 @@ def test_the_896_values_are_restored(sqlite_site, name):
     rows = sqlite_site.export(link.study, vectors=True)
     exported = [[float(row[f"v{index}"]) for index in range(896)] for row in rows]
     np.testing.assert_allclose(exported, vectors, atol=1e-6)
+
+
+@pytest.mark.parametrize("better", [True, False])
+def test_a_model_that_is_no_better_than_chance_flags_nobody(sqlite_site, tmp_path, better):
+    health = MODEL.card.health.model_copy(update={"better_than_chance": better, "threshold": 0.0001})
+    folder = shutil.copytree(MODEL.folder, tmp_path / "own")
+    (folder / "model.json").write_text(MODEL.card.model_copy(update={"health": health}).model_dump_json())
+    link = sqlite_site.enrol(sqlite_site.add_study(model=load_model(folder)))
+    sqlite_site.upload(link, record()).raise_for_status()
+    assert [row["flagged"] for row in sqlite_site.export(link.study)] == ["1" if better else ""]
+    assert ('class="threshold"' in sqlite_site.sign_in().get(f"/studies/{link.study}").text) == better
 
 
 def test_a_long_export_has_every_record_once(site):

@@ -26,7 +26,11 @@ _COLUMNS = [
     Column("rows", "The number of vectors", "integer"),
     Column("reason", f"Why there are no vectors: {REASONS}"),
     Column("score", "The head's probability. Empty without enough speech, and with noise", "number"),
-    Column("flagged", "Whether the score reaches the model's threshold", "yesno"),
+    Column(
+        "flagged",
+        "Whether the score reaches the threshold. Empty if the model is no better than chance",
+        "yesno",
+    ),
     Column("noisy_score", "With noise: the head's score, which is biased", "number"),
     Column("epsilon", "With noise: the record's epsilon", "number"),
     Column("noise_deviation", "With noise: the standard deviation added to each coefficient", "number"),
@@ -54,6 +58,7 @@ def rows(source: Source, card: Card) -> Iterator[list[object]]:
     for person, row in source.records():
         record = parse_record(row.content)
         score = None if record.noise else row.score
+        flagged = None if score is None else card.health.flags(score)
         means = coefficients(record, card).mean(axis=0).tolist() if rank and record.vectors else [None] * rank
         yield [
             record.id,
@@ -66,7 +71,7 @@ def rows(source: Source, card: Card) -> Iterator[list[object]]:
             record.vectors.rows if record.vectors else 0,
             record.reason,
             number(score),
-            None if score is None else int(score >= card.health.threshold),
+            None if flagged is None else int(flagged),
             number(row.score if record.noise else None),
             number(record.noise.epsilon if record.noise else None),
             number(row.noise_deviation),

@@ -74,10 +74,10 @@ def _mentions(person: Person, words: list[str], titles: dict[str, str]) -> bool:
     if not words:
         return True
     # In "pitch down", the direction is pitch's own, and not that of another chip.
-    signs = {_SIGNS[word] for word in words if word in _SIGNS}
+    names = [name.casefold() for name in (person.row.pseudonym, person.row.arm, person.row.site) if name]
+    signs = {_SIGNS[word] for word in words if word in _SIGNS and word not in " ".join(names).split()}
     chips = [pair for flag in person.current_flags for pair in flag.directions.items()]
     measures = [titles[name] for name, sign in chips if sign in signs or not signs]
     state = f"{person.state} stopped" if person.has_stopped else person.state
-    texts = [person.row.pseudonym, person.row.arm, person.row.site, state, *measures]
-    text = " ".join(filter(None, texts)).casefold()
+    text = " ".join([*names, state, *measures]).casefold()
     return signs <= {sign for _, sign in chips} and all(word in text for word in words if word not in _SIGNS)
