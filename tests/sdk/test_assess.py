@@ -31,6 +31,13 @@ def test_too_little_speech_gives_no_score(extractor, filled, windows):
     assert (result.score, result.flagged, result.reason) == (None, None, "too little speech")
 
 
+def test_a_model_at_chance_gives_a_score_and_no_flag(tmp_path, filled):
+    health = {"condition": "c", "min_windows": 5, "threshold": 0.1, "better_than_chance": False}
+    result = Extractor(write_model(tmp_path / "model", health=health)).assess(filled(5, 0))
+    assert (result.score, result.flagged) == (0.5, None)
+    assert "better than chance" in result.reason
+
+
 def test_nan_is_refused(extractor, filled):
     with pytest.raises(PrivsdkError, match="not rows of 896 numbers"):
         extractor.assess(filled(5, np.nan))

@@ -57,7 +57,7 @@ def windows():
 def test_a_batch_gives_what_each_window_gives_alone(tmp_path, windows, drifts):
     extractor = quantiser(*drifts)
     model = load_model(write_model(tmp_path / "model", extractor, learned_threshold=0.5))
-    vectors, is_speech = map(np.concatenate, zip(*(model.embed([row]) for row in windows), strict=True))
+    vectors, is_speech, _ = map(np.concatenate, zip(*(model.embed([row]) for row in windows), strict=True))
     (unguarded,) = Graph(extractor, "test").run(["vectors"], samples=windows[:16])
     assert not np.array_equal(unguarded, vectors[:16])
 

@@ -47,7 +47,8 @@ def test_a_later_detector_setting_leaves_the_hash_alone():
         (lambda folder: (folder / "model.json").write_text("[]"), "content is invalid"),
         (lambda folder: edit_card(folder, detector={"aggressiveness": 0}), "do not match the hash"),
         (lambda folder: edit_card(folder, hop_samples=1600), "hop_samples is invalid"),
-        (lambda folder: edit_card(folder, format_version=2), "upgrade privsdk"),
+        (lambda folder: edit_card(folder, format_version=3), "upgrade privsdk"),
+        (lambda folder: edit_card(folder, detector={"graph_only": True}), "need a learned_threshold"),
     ],
 )
 def test_a_damaged_folder_gets_one_line(extract, damage, cause):

@@ -1,6 +1,7 @@
 """`privsdk assess`."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import cache
@@ -14,7 +15,8 @@ from privsdk._core.inputs import is_folder, walk
 from privsdk._core.model import former_default, load_model
 from privsdk._core.terminal import count, printable, say, with_progress
 from privsdk._extract import assessment
-from privsdk._extract.assessment import NOTICE, Assessment
+from privsdk._extract.assessment import NOTICE, TOO_LITTLE, Assessment
+from privsdk._extract.background import TOO_NOISY
 from privsdk._extract.formats import format_of, is_replaceable, read_features
 
 _Results = dict[Path, Assessment | PrivsdkError]
@@ -51,17 +53,28 @@ def _print_one(file: Path, result: Assessment, as_json: bool) -> None:
         say(json.dumps(asdict(result)))
         return
     windows = count(result.windows, "window")
-    if result.score is None:
+    if result.reason == TOO_LITTLE:
         say(f"{file}: {result.reason}: {windows}, and {result.model_id} needs {result.min_windows}")
+    elif result.score is None:
+        say(f"{file}: no score: {result.reason}")
     else:
         say(
             f"{file}: {result.condition} score {result.score:.2f}, "
             f"{result.reason or ('flagged' if result.flagged else 'not flagged')} "
             f"(threshold {result.threshold:.2f}, {windows}, model {result.model_id})"
         )
+    if result.estimate is not None:
+        say(f"Estimated {result.scale}: {_estimate(result)}, usually off by {result.usual_error:.2g}.")
     say(result.notice)
     for warning in result.warnings:
         say(f"warning: {file}: {warning}", err=True)
+
+
+def _estimate(result: Assessment) -> str:
+    """Show no digit that is far below the usual error."""
+    if result.estimate is None:
+        return "-"
+    return f"{result.estimate:.0f}" if (result.usual_error or 0) >= 3 else f"{result.estimate:.3g}"
 
 
 def _feature_files(inputs: list[Path]) -> Iterator[Path]:
@@ -98,20 +111,25 @@ def _print_json(results: _Results) -> None:
 
 
 def _print_table(results: _Results) -> None:
-    rows = [("file", "score", "flagged", "windows", "model", "note"), *map(_row, results, results.values())]
-    name_width, model_width = (max(len(printable(row[column])) for row in rows) for column in (0, 4))
-    for name, score, flagged, windows, model, note in rows:
-        cells = f"{score:>5}  {flagged:<7}  {windows:>7}  {model:<{model_width}}  {note}"
-        say(f"{printable(name):<{name_width}}  {cells}".rstrip())
     done = [result for result in results.values() if isinstance(result, Assessment)]
-    scored = sum(result.score is not None for result in done)
+    header = ("file", "score", "flagged", "windows", "model", "note", "estimate")
+    rows = [header, *map(_row, results, results.values())]
+    name_width, model_width = (max(len(printable(row[column])) for row in rows) for column in (0, 4))
+    has_estimates = any(result.scale for result in done)
+    for name, score, flagged, windows, model, note, estimate in rows:
+        cells = f"{score:>5}  {flagged:<7}  {f'{estimate:>8}  ' * has_estimates}{windows:>7}"
+        say(f"{printable(name):<{name_width}}  {cells}  {model:<{model_width}}  {note}".rstrip())
+    reasons = Counter(result.reason for result in done if result.score is None)
+    noisy = f"{reasons[TOO_NOISY]} {TOO_NOISY}, " if reasons[TOO_NOISY] else ""
     say(
-        f"{count(len(results), 'file')}: {scored} scored, {len(done) - scored} with too little speech, "
-        f"{len(results) - len(done)} failed"
+        f"{count(len(results), 'file')}: {len(done) - reasons.total()} scored, "
+        f"{reasons[TOO_LITTLE]} with {TOO_LITTLE}, {noisy}{len(results) - len(done)} failed"
     )
     models = {result.model_id: result for result in done}
     for model, result in models.items():
         say(f"{model} scores {result.condition}, and flags from {result.threshold:.2f}.")
+        if result.scale:
+            say(f"Its estimate is the {result.scale}, and is usually off by {result.usual_error:.2g}.")
     say(NOTICE)
     if len(models) > 1:
         say("warning: the scores of different models are not comparable", err=True)
@@ -119,8 +137,9 @@ def _print_table(results: _Results) -> None:
 
 def _row(file: Path, result: Assessment | PrivsdkError) -> tuple[str, ...]:
     if isinstance(result, PrivsdkError):
-        return str(file), "-", "-", "-", "-", "failed: " + str(result).removeprefix(f"{file}: ")
+        return str(file), "-", "-", "-", "-", "failed: " + str(result).removeprefix(f"{file}: "), "-"
     score = "-" if result.score is None else f"{result.score:.2f}"
     flagged = {None: "-", True: "yes", False: "no"}[result.flagged]
-    note = "; ".join(filter(None, [result.reason, *result.warnings]))
-    return str(file), score, flagged, str(result.windows), result.model_id, note
+    # The warning of noise gives its reason and the way out.
+    note = "; ".join(filter(None, [None if result.reason == TOO_NOISY else result.reason, *result.warnings]))
+    return str(file), score, flagged, str(result.windows), result.model_id, note, _estimate(result)

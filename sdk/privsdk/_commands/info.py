@@ -38,13 +38,21 @@ def _sections(card: Card) -> Iterator[tuple[str, list[str]]]:
     yield "Hash", [card.hash]
     yield "Method", [card.method]
     if sealing:
-        yield "Sealed", [f"To rank {sealing.rank}, with {sealing.levels} levels for each value"]
+        yield (
+            "Sealed",
+            [f"To rank {sealing.rank}, with {sealing.levels} levels for each value", *sealing.directions],
+        )
     else:
         yield "Sealed", ["No: this model is not private"]
     yield "Privacy", [card.privacy]
     yield "Windows", [f"{card.window_samples} samples every {card.hop_samples}, at {card.sample_rate} Hz"]
-    scoring = f"{health.condition}: flagged from {health.threshold:.2f}, given {health.min_windows} windows"
-    yield "Health", [scoring, NOTICE]
+    flags = f"flagged from {health.threshold:.2f}"
+    if not health.better_than_chance:
+        flags = "not shown to be better than chance, so scored and never flagged"
+    scoring = [f"{health.condition}: {flags}, given {health.min_windows} windows"]
+    if scale := health.scale:
+        scoring.append(f"It estimates the {scale.title}, and is usually off by {scale.usual_error:.2g}.")
+    yield "Health", [*scoring, NOTICE]
     credit_lines = [f"{corpus.name}: {corpus.credit}" for corpus in training.corpora]
     yield "Training", [f"{training.speaker_count} speakers, seed {training.seed}", *credit_lines]
     yield "Licence", [card.licence]

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from privsdk._core.audio import AudioFile, read_audio
     from privsdk._core.card import (
         CARD_FILE,
+        CARD_VERSION,
         EXTRACTOR_FILE,
         HEAD_FILE,
         NOTICE,
@@ -96,7 +97,7 @@ if TYPE_CHECKING:
 
 _OFFERED = {
     "audio": "AudioFile read_audio",
-    "card": "CARD_FILE EXTRACTOR_FILE HEAD_FILE NOTICE AuditFigure Card Detector Training",
+    "card": "CARD_FILE CARD_VERSION EXTRACTOR_FILE HEAD_FILE NOTICE AuditFigure Card Detector Training",
     "containers": "open_container",
     "episodes": "QUIET_DAYS Episode Spell find_episodes",
     "documents": "read_json read_toml",

@@ -3,13 +3,14 @@
 It goes to every phone, so it says nothing about any one person.
 """
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 CARD_FILE = "model.json"
 EXTRACTOR_FILE = "extractor.onnx"
 HEAD_FILE = "head.onnx"
+CARD_VERSION = 2
 NOTICE = "This is not a diagnosis. Its sensitivity to change in a person over time is unvalidated."
 
 
@@ -24,6 +25,16 @@ class Detector(_Section):
     min_speech_share: float = Field(default=0.5, gt=0, le=1)
     learned_threshold: float | None = None
     """Windows whose `speech` output is below this are dropped; None if the graph has no such output."""
+    graph_only: bool = False
+    """Whether that output decides alone, without webrtcvad."""
+    min_snr_db: float | None = None
+    """Speech that stands less far above its pauses gets no score; None if the graph has no `levels`."""
+
+    @model_validator(mode="after")
+    def _has_a_speech_output(self) -> Self:
+        if self.learned_threshold is None and (self.graph_only or self.min_snr_db is not None):
+            raise ValueError("graph_only and min_snr_db need a learned_threshold")
+        return self
 
 
 class Corpus(_Section):
@@ -47,6 +58,20 @@ class Training(_Section):
         return fields
 
 
+class Scale(_Section):
+    """What the head's `estimate` is measured in."""
+
+    name: str
+    lowest: float
+    highest: float
+    usual_error: float = Field(ge=0)
+    """The mean distance of the estimate from the rating, on speakers whom the model never heard."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, from {self.lowest:g} to {self.highest:g}"
+
+
 class Health(_Section):
     """How to read the output of `head.onnx`."""
 
@@ -54,6 +79,12 @@ class Health(_Section):
     min_windows: int = Field(ge=1)
     threshold: float = Field(ge=0, le=1)
     """The score from which a recording is flagged."""
+    better_than_chance: bool = True
+    """False if training did not show that, and then nothing is flagged."""
+    scale: Scale | None = None
+
+    def flags(self, score: float) -> bool | None:
+        return score >= self.threshold if self.better_than_chance else None
 
 
 class Sealing(_Section):
@@ -63,6 +94,8 @@ class Sealing(_Section):
     step: float = Field(gt=0)
     levels: int = Field(ge=2)
     basis: list[list[float]]
+    directions: list[str] = []
+    """What each row of `basis` follows, where the card says."""
 
 
 class AuditFigure(_Section):
@@ -77,7 +110,7 @@ class AuditFigure(_Section):
 
 
 class Card(_Section):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     id: str = Field(min_length=1)
     hash: str
     """Covers all that decides the vectors and the score, and not the descriptions or the audit."""

@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import ValidationError
 
-from privsdk._core.card import CARD_FILE, EXTRACTOR_FILE, HEAD_FILE, Card, Detector
+from privsdk._core.card import CARD_FILE, CARD_VERSION, EXTRACTOR_FILE, HEAD_FILE, Card, Detector
 from privsdk._core.documents import read_json
 from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
 from privsdk._core.files import as_path, read_limited
@@ -21,12 +22,20 @@ from privsdk._core.windows import DIMENSIONS, WINDOW_SAMPLES, Samples
 
 BUNDLED = Path(__file__).parents[1] / "models"
 _ONCE_NAMED = {"default": ("sealed-1", "sealed-2"), "paper": ("paper-1",)}
-_CARD_VERSION = 1
 _MAX_GRAPH_BYTES = 256 * 2**20
 _BATCH_WINDOWS = 16
 # In steps of a code, or in probability of speech. `benchmarks/batching.py` measures how far rounding goes.
 _SAFE_MARGIN = 0.002
 _WAY_OUT = "copy or export the model again"
+
+
+class Embedded(NamedTuple):
+    vectors: Samples
+    """`[n, 896]`."""
+    is_speech: NDArray[np.bool_]
+    """Which windows pass the learned speech check; all, if there is none."""
+    levels_db: NDArray[np.float32]
+    """`[n, 2]`, or zeros if the graph has no `levels`."""
 
 
 @dataclass(frozen=True)
@@ -51,51 +60,48 @@ class Model:
     def _head(self) -> Graph:
         return Graph(self._head_bytes, str(self.folder / HEAD_FILE))
 
-    @property
+    @cached_property
     def _outputs(self) -> list[str]:
-        return ["vectors"] if self.card.detector.learned_threshold is None else ["vectors", "speech"]
+        detector = self.card.detector
+        optional = {"speech": detector.learned_threshold, "levels": detector.min_snr_db}
+        return ["vectors", *(name for name, setting in optional.items() if setting is not None)]
 
     def check(self) -> None:
         """Raise now, and not at the first speech, if the extractor graph breaks its contract."""
         silence = np.zeros((1, WINDOW_SAMPLES), np.float32)
         shapes = [output.shape for output in self._extractor.run(self._outputs, samples=silence)]
-        if shapes != [(1, DIMENSIONS), (1,)][: len(shapes)]:
+        if shapes != [(1, DIMENSIONS), (1,), (1, 2)][: len(shapes)]:
             raise PrivsdkError(f"{self.folder / EXTRACTOR_FILE}: returned the shapes {shapes}; {_WAY_OUT}")
         self.embed(silence)
 
-    def embed(self, windows: Samples | list[Samples]) -> tuple[Samples, NDArray[np.bool_]]:
-        """Return the `[n, 896]` vectors of `[n, 3200]` windows, and which pass the learned speech check.
+    def embed(self, windows: Samples | list[Samples]) -> Embedded:
+        """Run the extractor on `[n, 3200]` windows.
 
         Each result is that of the window by itself. ONNX Runtime picks kernels by batch size, and they
         round differently, so a batch's result stands only where quantisation hides the difference.
         """
-        outputs, threshold = self._outputs, self.card.detector.learned_threshold
-        vectors = np.empty((len(windows), DIMENSIONS), np.float32)
-        is_speech = np.ones(len(windows), bool)
-        alone: Iterable[int] = range(len(windows))
-        if len(windows) > 1 and self._can_batch:
-            alone = self._embed_in_batches(np.asarray(windows), vectors, is_speech)
-        for index in alone:
-            vectors[index], *speech = self._extractor.run(outputs, samples=windows[index][None])
-            if speech:
-                is_speech[index] = speech[0].item() >= threshold
-        if not np.isfinite(vectors).all():
-            raise PrivsdkError(f"{self.folder / EXTRACTOR_FILE}: returned NaN or infinity; {_WAY_OUT}")
-        return vectors, is_speech
+        count, threshold = len(windows), self.card.detector.learned_threshold
+        vectors, levels = np.empty((count, DIMENSIONS), np.float32), np.zeros((count, 2), np.float32)
+        speech, margins = np.ones(count, np.float32), np.zeros(count, np.float32)
+        results = {"vectors": vectors, "speech": speech, "levels": levels, "margin": margins}
 
-    def _embed_in_batches(
-        self, windows: Samples, vectors: Samples, is_speech: NDArray[np.bool_]
-    ) -> list[int]:
-        """Fill in `vectors` and `is_speech`, and return the windows whose result rounding could tip."""
-        outputs, threshold = ["margin", *self._outputs], self.card.detector.learned_threshold
-        margins = np.empty(len(windows), np.float32)
-        for first in range(0, len(windows), _BATCH_WINDOWS):
-            rows = slice(first, first + _BATCH_WINDOWS)
-            margins[rows], vectors[rows], *speech = self._extractor.run(outputs, samples=windows[rows])
+        def run(outputs: list[str], rows: slice) -> None:
+            found = self._extractor.run(outputs, samples=np.asarray(windows[rows]))
+            for name, values in zip(outputs, found, strict=True):
+                results[name][rows] = values
+
+        alone: Iterable[int] = range(count)
+        if count > 1 and self._can_batch:
+            for first in range(0, count, _BATCH_WINDOWS):
+                run(["margin", *self._outputs], slice(first, first + _BATCH_WINDOWS))
             if threshold is not None:
-                is_speech[rows] = speech[0] >= threshold
-                margins[rows] = np.minimum(margins[rows], np.abs(speech[0] - threshold))
-        return np.flatnonzero(~(margins > _SAFE_MARGIN)).tolist()
+                margins = np.minimum(margins, np.abs(speech - threshold))
+            alone = np.flatnonzero(~(margins > _SAFE_MARGIN)).tolist()
+        for index in alone:
+            run(self._outputs, slice(index, index + 1))
+        if not (np.isfinite(vectors).all() and np.isfinite(levels).all()):
+            raise PrivsdkError(f"{self.folder / EXTRACTOR_FILE}: returned NaN or infinity; {_WAY_OUT}")
+        return Embedded(vectors, speech >= np.float64(threshold or 0), levels)
 
     @cached_property
     def _can_batch(self) -> bool:
@@ -113,6 +119,15 @@ class Model:
         if score.size != 1 or not 0 <= score.item() <= 1:
             raise PrivsdkError(f"{self.folder / HEAD_FILE}: did not return one probability; {_WAY_OUT}")
         return float(score.item())
+
+    def estimate(self, vectors: ArrayLike) -> float | None:
+        """Return the rating that the head expects for one recording, if the card has a scale."""
+        if not (scale := self.card.health.scale):
+            return None
+        (estimate,) = self._head.run(["estimate"], vectors=np.asarray(vectors, np.float32))
+        if estimate.size != 1 or not np.isfinite(estimate).all():
+            raise PrivsdkError(f"{self.folder / HEAD_FILE}: did not return one estimate; {_WAY_OUT}")
+        return min(max(float(estimate.item()), scale.lowest), scale.highest)
 
     def is_unfamiliar(self, vectors: ArrayLike) -> bool:
         """Say whether a recording is unlike those that trained the head. Not every head can tell."""
@@ -169,7 +184,7 @@ def _find(name_or_folder: str | os.PathLike[str]) -> Path:
 
 def _parse_card(path: Path) -> Card:
     fields = read_json(path, _WAY_OUT)
-    refuse_newer(fields, _CARD_VERSION, path)
+    refuse_newer(fields, CARD_VERSION, path)
     try:
         return Card.model_validate(fields)
     except ValidationError as error:

@@ -9,19 +9,22 @@ from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Features
 from privsdk._core.model import Model, describe_model
 from privsdk._core.windows import DIMENSIONS
+from privsdk._extract.background import TOO_NOISY
 
+TOO_LITTLE = "too little speech"
+_AT_CHANCE = "the model was not shown to be better than chance"
 _UNFAMILIAR = "unlike the recordings that the model was trained on"
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """The health head's view of one recording. With too little speech, `score` and `flagged` are None."""
+    """The health head's view of one recording. With too little speech or too much noise, it has no score."""
 
     condition: str
     score: float | None
     """A calibrated probability."""
     flagged: bool | None
-    """Whether `score` reaches `threshold`. None too if the recording is unlike the head's training."""
+    """Whether `score` reaches `threshold`. None too if the head cannot be trusted on this recording."""
     threshold: float
     reason: str | None
     """Why there is no score, or no flag."""
@@ -31,6 +34,11 @@ class Assessment:
     model_hash: str
     warnings: tuple[str, ...]
     notice: str = NOTICE
+    estimate: float | None = None
+    """The rating that the model expects on `scale`, if it learned from ratings."""
+    usual_error: float | None = None
+    """How far, on average, an estimate lies from the rating."""
+    scale: str | None = None
 
 
 def assess(features: Features, model: Model, source: str) -> Assessment:
@@ -46,12 +54,20 @@ def assess(features: Features, model: Model, source: str) -> Assessment:
     warnings = meta.warnings
     if meta.settings.vad == "off":
         warnings += ("speech detection was off, and the score is calibrated only for detected speech",)
-    score = model.score(vectors) if len(vectors) >= card.health.min_windows else None
-    reason = "too little speech" if score is None else _UNFAMILIAR if model.is_unfamiliar(vectors) else None
+    score = flagged = estimate = None
+    if any(warning.startswith(TOO_NOISY) for warning in warnings):
+        reason: str | None = TOO_NOISY
+    elif len(vectors) < card.health.min_windows:
+        reason = TOO_LITTLE
+    else:
+        score, reason = model.score(vectors), _doubt(model, vectors)
+        if not reason:
+            flagged, estimate = card.health.flags(score), model.estimate(vectors)
+    scale = card.health.scale
     return Assessment(
         condition=card.health.condition,
         score=score,
-        flagged=None if score is None or reason else score >= card.health.threshold,
+        flagged=flagged,
         threshold=card.health.threshold,
         reason=reason,
         windows=len(vectors),
@@ -59,4 +75,13 @@ def assess(features: Features, model: Model, source: str) -> Assessment:
         model_id=card.id,
         model_hash=card.hash,
         warnings=warnings,
+        estimate=estimate,
+        usual_error=scale.usual_error if scale else None,
+        scale=scale.title if scale else None,
     )
+
+
+def _doubt(model: Model, vectors: np.ndarray) -> str | None:
+    if not model.card.health.better_than_chance:
+        return _AT_CHANCE
+    return _UNFAMILIAR if model.is_unfamiliar(vectors) else None

@@ -11,6 +11,7 @@ from privsdk._core.signal import Converter
 from privsdk._core.voice.check import VoiceCheck
 from privsdk._core.voice.enrolment import Voice
 from privsdk._core.windows import DIMENSIONS, HOP_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES, Samples, cut_windows
+from privsdk._extract import background
 
 
 class Stream:
@@ -22,7 +23,9 @@ class Stream:
         self._model = model
         self._settings = settings
         self._converter = converter
-        self._detector = SpeechDetector(model.card.detector) if settings.vad == "auto" else None
+        self._detects, detector = settings.vad == "auto", model.card.detector
+        self._detector = SpeechDetector(detector) if self._detects and not detector.graph_only else None
+        self._background = None if detector.min_snr_db is None else background.Background(detector.min_snr_db)
         self._check = None if voice is None else VoiceCheck(voice, model.card.detector)
         self._pending = np.empty(0, np.float32)
         self._windows_seen = 0
@@ -61,14 +64,21 @@ class Stream:
     def _advance_checked(self, check: VoiceCheck, samples: Samples) -> Features:
         own = check.push(samples, last=self._flushed)
         self._windows_seen = check.embedder.windows
-        if not (kept := [window for window in own if window.embedding is not None or not self._detector]):
-            return self._nothing()
-        numbers, windows, _ = zip(*kept, strict=True)
-        return self._embed(np.array(windows), np.array(numbers))
-
-    def _embed(self, windows: Samples, numbers: NDArray[np.int64]) -> Features:
-        vectors, is_speech = self._model.embed(windows)
         if self._detector:
+            own = [window for window in own if window.embedding is not None]
+        if not own:
+            return self._nothing()
+        numbers, windows, embeddings = zip(*own, strict=True)
+        checked = np.array([embedding is not None for embedding in embeddings])
+        return self._embed(np.array(windows), np.array(numbers), checked)
+
+    def _embed(self, windows: Samples, numbers: NDArray[np.int64], checked: ArrayLike = True) -> Features:
+        """A voice check vouches only for the windows that it has `checked`."""
+        vectors, is_speech, levels_db = self._model.embed(windows)
+        is_speech &= np.asarray(checked, bool)
+        if self._background:
+            self._background.add(levels_db, is_speech)
+        if self._detects:
             vectors, numbers = vectors[is_speech], numbers[is_speech]
         self._windows_kept += len(numbers)
         return Features(vectors, numbers * HOP_SAMPLES / SAMPLE_RATE, self._meta())
@@ -82,6 +92,8 @@ class Stream:
             warnings.append("every sample is the same; the microphone may be muted or in use")
         if self._check and (percent := round(100 * self._check.others_share)):
             warnings.append(f"{percent}% of the speech was left out as another person's")
+        if self._background and self._background.is_too_noisy:
+            warnings.append(background.WARNING)
         return Meta(
             model_id=self._model.card.id,
             model_hash=self._model.card.hash,

@@ -16,16 +16,16 @@ export async function readFile(folder: Folder, file: string): Promise<Bytes> {
   return new Uint8Array(await response.arrayBuffer());
 }
 
-/** Read JSON that has a `format_version` of 1. `source` names it in errors. */
-export function parseVersioned<T>(text: string, schema: z.ZodMiniType<T>, source: string): T {
+/** Read JSON whose `format_version` is at most `newest`. `source` names it in errors. */
+export function parseVersioned<T>(text: string, schema: z.ZodMiniType<T>, source: string, newest = 1): T {
   let fields: unknown;
   try {
     fields = JSON.parse(text);
   } catch {
     throw new PrivsdkError(`${source}: is not JSON; copy it again`);
   }
-  if (((fields as { format_version?: number } | null)?.format_version ?? 1) > 1) {
-    throw new PrivsdkError(`${source}: its format version is newer than 1; upgrade privsdk`);
+  if (((fields as { format_version?: number } | null)?.format_version ?? 1) > newest) {
+    throw new PrivsdkError(`${source}: its format version is newer than ${newest}; upgrade privsdk`);
   }
   const { data, error } = schema.safeParse(fields);
   if (error) throw new PrivsdkError(`${source}: ${fieldOf(error)} is missing or invalid; copy it again`);
@@ -36,6 +36,6 @@ export function fieldOf(error: z.core.$ZodError): string {
   return error.issues[0]?.path.join(".") || "its content";
 }
 
-export async function readCard<T>(folder: Folder, file: string, schema: z.ZodMiniType<T>): Promise<T> {
-  return parseVersioned(new TextDecoder().decode(await readFile(folder, file)), schema, file);
+export async function readCard<T>(folder: Folder, file: string, schema: z.ZodMiniType<T>, newest = 1): Promise<T> {
+  return parseVersioned(new TextDecoder().decode(await readFile(folder, file)), schema, file, newest);
 }

@@ -12,12 +12,15 @@ export const HOP_SAMPLES = 3040;
 export const HOP_SECONDS = HOP_SAMPLES / SAMPLE_RATE;
 export const DIMENSIONS = 896;
 
+const CARD_VERSION = 2;
 const DEFAULTS = { aggressiveness: 2, min_speech_share: 0.5 };
 
 const detector = z.object({
   aggressiveness: z._default(z.int().check(z.gte(0), z.lte(3)), DEFAULTS.aggressiveness),
   min_speech_share: z._default(z.number(), DEFAULTS.min_speech_share),
   learned_threshold: z.nullish(z.number()),
+  graph_only: z.optional(z.boolean()),
+  min_snr_db: z.nullish(z.number()),
 });
 
 const card = z.object({
@@ -40,7 +43,7 @@ export interface Model {
 
 /** Return the card and the extractor's graph, checked against the card's hash. */
 export async function readModel(folder: Folder): Promise<Model> {
-  const fields = await readCard(folder, "model.json", card);
+  const fields = await readCard(folder, "model.json", card, CARD_VERSION);
   const [graph, head] = await Promise.all([readFile(folder, "extractor.onnx"), readFile(folder, "head.onnx")]);
   const settings = new TextEncoder().encode(hashedSettings(fields.detector));
   const digests = await Promise.all([graph, head, settings].map(sha256));
@@ -52,10 +55,12 @@ export async function readModel(folder: Folder): Promise<Model> {
 
 /** The settings that differ from their defaults, as Python's `json.dumps` writes them. */
 export function hashedSettings(settings: DetectorSettings): string {
-  const { aggressiveness, learned_threshold: threshold, min_speech_share: share } = settings;
+  const { aggressiveness, learned_threshold: threshold, min_snr_db: snr, min_speech_share: share } = settings;
   const entries = [
     aggressiveness !== DEFAULTS.aggressiveness && `"aggressiveness":${aggressiveness}`,
+    settings.graph_only && `"graph_only":true`,
     threshold != null && `"learned_threshold":${pythonFloat(threshold)}`,
+    snr != null && `"min_snr_db":${pythonFloat(snr)}`,
     share !== DEFAULTS.min_speech_share && `"min_speech_share":${pythonFloat(share)}`,
   ];
   return `{${entries.filter(Boolean).join(",")}}`;

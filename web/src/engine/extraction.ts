@@ -4,24 +4,38 @@ import { concatenate } from "../core/bytes.js";
 import { PrivsdkError } from "../core/errors.js";
 import { type Card, DIMENSIONS, HOP_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES } from "../core/model.js";
 import type { Features, Meta } from "../core/results.js";
+import { Background, TOO_NOISY } from "./background.js";
 import type { Converter } from "./converter.js";
-import type { SpeechDetector } from "./detector.js";
+import { SpeechDetector } from "./detector.js";
 import type { Graph } from "./graph.js";
 import { Turns } from "./turns.js";
+
+const OUTPUTS = ["vectors", "speech", "levels"] as const;
 
 export class Extraction {
   private readonly turns = new Turns();
   private pending = new Float32Array();
   private seen = 0;
   private kept = 0;
+  private readonly background: Background | undefined;
 
-  /** Without a detector, every window is kept. */
-  constructor(
+  private constructor(
     private readonly card: Card,
     private readonly graph: Graph,
     private readonly converter: Converter,
+    private readonly vad: Meta["vad"],
     private readonly detector: SpeechDetector | undefined,
-  ) {}
+  ) {
+    const { min_snr_db: minSnrDb } = card.detector;
+    this.background = minSnrDb == null ? undefined : new Background(minSnrDb);
+  }
+
+  /** With `vad` off, every window is kept. */
+  static async create(card: Card, graph: Graph, converter: Converter, vad: Meta["vad"]): Promise<Extraction> {
+    const needsWebRtc = vad === "auto" && !card.detector.graph_only;
+    const detector = needsWebRtc ? await SpeechDetector.create(card.detector) : undefined;
+    return new Extraction(card, graph, converter, vad, detector);
+  }
 
   push(samples: Float32Array): Promise<Features> {
     return this.turns.take(() => this.advance(this.converter.push(samples)));
@@ -50,15 +64,17 @@ export class Extraction {
   /** Return the window's vector, unless it is not speech. */
   private async embed(window: Float32Array): Promise<Float32Array | undefined> {
     if (this.detector?.isSpeech(window) === false) return undefined;
-    const threshold = this.detector && this.card.detector.learned_threshold;
-    const { vectors, speech } = await this.graph.run(
+    const threshold = this.card.detector.learned_threshold;
+    const { vectors, speech, levels } = await this.graph.run(
       { samples: { values: window, shape: [1, WINDOW_SAMPLES] } },
-      threshold == null ? ["vectors"] : ["vectors", "speech"],
+      OUTPUTS.slice(0, threshold == null ? 1 : this.background ? 3 : 2),
     );
     if (vectors.length !== DIMENSIONS || !vectors.every(Number.isFinite)) {
       throw new PrivsdkError(`${this.card.id}: did not return ${DIMENSIONS} finite numbers; export it again`);
     }
-    return threshold == null || speech[0]! >= threshold ? vectors : undefined;
+    const isSpeech = threshold == null || speech[0]! >= threshold;
+    this.background?.add(levels, isSpeech);
+    return isSpeech || this.vad === "off" ? vectors : undefined;
   }
 
   private meta(): Meta {
@@ -68,10 +84,11 @@ export class Extraction {
     if (converter.seconds && !converter.hasSignal) {
       warnings.push("every sample is the same; the microphone may be muted or in use");
     }
+    if (this.background?.isTooNoisy) warnings.push(TOO_NOISY);
     return {
       modelId: card.id,
       modelHash: card.hash,
-      vad: this.detector ? "auto" : "off",
+      vad: this.vad,
       windows: kept,
       secondsHeard: converter.seconds,
       secondsSpeech: (kept * HOP_SAMPLES) / SAMPLE_RATE,

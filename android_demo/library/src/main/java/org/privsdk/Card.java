@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /** What a phone needs of {@code model.json}: what the model is, how to read its score, and what it leaks. */
 public final class Card {
-    private static final int FORMAT_VERSION = 1;
+    private static final int FORMAT_VERSION = 2;
 
     final DetectorSettings detector;
     private final String id;
@@ -19,6 +19,8 @@ public final class Card {
     private final String condition;
     private final int minWindows;
     private final double threshold;
+    private final boolean betterThanChance;
+    private final @Nullable Scale scale;
     private final @Nullable Sealing sealing;
 
     private Card(JsonObject fields) {
@@ -34,20 +36,27 @@ public final class Card {
         minWindows = required(health, "min_windows").getAsInt();
         threshold = required(health, "threshold").getAsDouble();
         require(minWindows >= 1 && threshold >= 0 && threshold <= 1, "health is out of range");
+        betterThanChance = !has(health, "better_than_chance") || health.get("better_than_chance").getAsBoolean();
+        scale = has(health, "scale") ? new Scale(section(health, "scale")) : null;
         sealing = has(fields, "sealing") ? new Sealing(section(fields, "sealing")) : null;
     }
 
     /** Reads the text of a {@code model.json}, which {@code source} names in errors. */
     public static Card parse(String json, String source) {
-        return parse(json, source, Card::new);
+        return parse(json, source, FORMAT_VERSION, Card::new);
     }
 
+    /** Reads the card of the measures or of the speaker model, which are at their first version. */
     static <T> T parse(String json, String source, Function<JsonObject, T> reader) {
+        return parse(json, source, 1, reader);
+    }
+
+    private static <T> T parse(String json, String source, int newestVersion, Function<JsonObject, T> reader) {
         try {
             JsonElement parsed = JsonParser.parseString(json);
             require(parsed.isJsonObject(), "is not a model card");
             JsonObject fields = parsed.getAsJsonObject();
-            if (has(fields, "format_version") && fields.get("format_version").getAsInt() > FORMAT_VERSION) {
+            if (has(fields, "format_version") && fields.get("format_version").getAsInt() > newestVersion) {
                 throw new PrivsdkException(source + ": has a newer format than this library reads; upgrade privsdk");
             }
             return reader.apply(fields);
@@ -86,6 +95,48 @@ public final class Card {
     /** Returns the score from which a recording is flagged. */
     public double threshold() {
         return threshold;
+    }
+
+    /** Returns false if training did not show that, and then nothing is flagged. */
+    public boolean betterThanChance() {
+        return betterThanChance;
+    }
+
+    /** Returns what {@link Assessment#estimate} is measured in, or null if the model gives none. */
+    public @Nullable Scale scale() {
+        return scale;
+    }
+
+    /** The scale of the ratings that a model learned from. */
+    public static final class Scale {
+        private final String name;
+        private final double lowest;
+        private final double highest;
+        private final double usualError;
+
+        private Scale(JsonObject fields) {
+            name = required(fields, "name").getAsString();
+            lowest = required(fields, "lowest").getAsDouble();
+            highest = required(fields, "highest").getAsDouble();
+            usualError = required(fields, "usual_error").getAsDouble();
+        }
+
+        public String name() {
+            return name;
+        }
+
+        public double lowest() {
+            return lowest;
+        }
+
+        public double highest() {
+            return highest;
+        }
+
+        /** Returns how far, on average, an estimate lies from the rating. */
+        public double usualError() {
+            return usualError;
+        }
     }
 
     /** Returns null if the model is not sealed. */

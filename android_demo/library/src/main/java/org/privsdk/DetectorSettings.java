@@ -16,15 +16,22 @@ final class DetectorSettings {
     final double minSpeechShare;
     /** Null if the graph has no {@code speech} output. */
     final Double learnedThreshold;
+    /** Whether that output decides alone, without WebRTC's detector. */
+    final boolean graphOnly;
+    /** Null if the graph has no {@code levels} output. */
+    final Double minSnrDb;
 
     DetectorSettings(JsonObject fields) {
         aggressiveness = Card.has(fields, "aggressiveness") ? fields.get("aggressiveness").getAsInt() : AGGRESSIVENESS;
         minSpeechShare =
                 Card.has(fields, "min_speech_share") ? fields.get("min_speech_share").getAsDouble() : MIN_SPEECH_SHARE;
         learnedThreshold = Card.has(fields, "learned_threshold") ? fields.get("learned_threshold").getAsDouble() : null;
+        graphOnly = Card.has(fields, "graph_only") && fields.get("graph_only").getAsBoolean();
+        minSnrDb = Card.has(fields, "min_snr_db") ? fields.get("min_snr_db").getAsDouble() : null;
         Card.require(
                 aggressiveness >= 0 && aggressiveness <= 3 && minSpeechShare > 0 && minSpeechShare <= 1
-                        && (learnedThreshold == null || Double.isFinite(learnedThreshold)),
+                        && (learnedThreshold == null ? !graphOnly && minSnrDb == null : Double.isFinite(learnedThreshold))
+                        && (minSnrDb == null || Double.isFinite(minSnrDb)),
                 "detector is out of range");
     }
 
@@ -34,8 +41,14 @@ final class DetectorSettings {
         if (aggressiveness != AGGRESSIVENESS) {
             json.add("\"aggressiveness\":" + aggressiveness);
         }
+        if (graphOnly) {
+            json.add("\"graph_only\":true");
+        }
         if (learnedThreshold != null) {
             json.add("\"learned_threshold\":" + pythonRepr(learnedThreshold));
+        }
+        if (minSnrDb != null) {
+            json.add("\"min_snr_db\":" + pythonRepr(minSnrDb));
         }
         if (minSpeechShare != MIN_SPEECH_SHARE) {
             json.add("\"min_speech_share\":" + pythonRepr(minSpeechShare));

@@ -16,6 +16,7 @@ public final class Extractor implements AutoCloseable {
     public static final int DIMENSIONS = 896;
 
     static final String WAY_OUT = "copy or export the model again";
+    private static final String[] OUTPUTS = {"vectors", "speech", "levels"};
 
     /** A model folder that is not on the file system, such as one among an app's assets. */
     public interface Folder {
@@ -82,14 +83,36 @@ public final class Extractor implements AutoCloseable {
             throw new PrivsdkException("these features were made by the model " + features.modelId()
                     + ", not this one; assess with the model that extracted them");
         }
-        if (features.vectors().length < card.minWindows()) {
-            return new Assessment(null, card.threshold());
+        if (features.warnings().contains(Background.WARNING)) {
+            return new Assessment(null, null, null, Background.TOO_NOISY);
         }
-        float[] score = head.run(singletonMap("vectors", Tensor.ofRows(features.vectors())), "score")[0].values;
-        if (score.length != 1 || !(score[0] >= 0 && score[0] <= 1)) {
+        if (features.vectors().length < card.minWindows()) {
+            return new Assessment(null, null, null, "too little speech");
+        }
+        Tensor vectors = Tensor.ofRows(features.vectors());
+        double score = fromHead(vectors, "score");
+        if (score < 0 || score > 1) {
             throw new PrivsdkException(head.source + ": did not return one probability; " + WAY_OUT);
         }
-        return new Assessment((double) score[0], card.threshold());
+        if (!card.betterThanChance()) {
+            return new Assessment(score, null, null, "the model was not shown to be better than chance");
+        }
+        if (head.hasOutput("distance") && fromHead(vectors, "distance") > 1) {
+            return new Assessment(score, null, null, "unlike the recordings that the model was trained on");
+        }
+        Card.Scale scale = card.scale();
+        Double estimate = scale == null
+                ? null
+                : Math.min(Math.max(fromHead(vectors, "estimate"), scale.lowest()), scale.highest());
+        return new Assessment(score, score >= card.threshold(), estimate, null);
+    }
+
+    private double fromHead(Tensor vectors, String output) {
+        float[] values = head.run(singletonMap("vectors", vectors), output)[0].values;
+        if (values.length != 1 || !Float.isFinite(values[0])) {
+            throw new PrivsdkException(head.source + ": did not return one " + output + "; " + WAY_OUT);
+        }
+        return values[0];
     }
 
     @Override
@@ -102,19 +125,25 @@ public final class Extractor implements AutoCloseable {
     static final class Embedding {
         final float[] vector;
         final boolean isSpeech;
+        /** Its own level and that of its background, or none if the graph has no {@code levels}. */
+        final float[] levelsDb;
 
-        Embedding(float[] vector, boolean isSpeech) {
+        Embedding(float[] vector, boolean isSpeech, float[] levelsDb) {
             this.vector = vector;
             this.isSpeech = isSpeech;
+            this.levelsDb = levelsDb;
         }
     }
 
     // One window at a time, as in Python: ONNX Runtime picks kernels by batch size, and they round differently.
     Embedding embed(float[] window) {
         Double threshold = card.detector.learnedThreshold;
-        String[] names = threshold == null ? new String[] {"vectors"} : new String[] {"vectors", "speech"};
+        int count = threshold == null ? 1 : card.detector.minSnrDb == null ? 2 : 3;
+        String[] names = Arrays.copyOf(OUTPUTS, count);
         Tensor[] outputs = extractor.run(singletonMap("samples", new Tensor(window, 1, window.length)), names);
-        if (outputs[0].values.length != DIMENSIONS || (threshold != null && outputs[1].values.length != 1)) {
+        if (outputs[0].values.length != DIMENSIONS
+                || (count > 1 && outputs[1].values.length != 1)
+                || (count > 2 && outputs[2].values.length != 2)) {
             throw new PrivsdkException(extractor.source + ": returned the wrong shape; " + WAY_OUT);
         }
         for (float value : outputs[0].values) {
@@ -122,7 +151,8 @@ public final class Extractor implements AutoCloseable {
                 throw new PrivsdkException(extractor.source + ": returned NaN or infinity; " + WAY_OUT);
             }
         }
-        return new Embedding(outputs[0].values, threshold == null || outputs[1].values[0] >= threshold);
+        boolean isSpeech = threshold == null || outputs[1].values[0] >= threshold;
+        return new Embedding(outputs[0].values, isSpeech, count > 2 ? outputs[2].values : new float[0]);
     }
 
     static byte[] read(Folder folder, String name, String fileName) {

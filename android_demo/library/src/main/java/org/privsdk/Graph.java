@@ -36,6 +36,10 @@ final class Graph implements AutoCloseable {
         }
     }
 
+    synchronized boolean hasOutput(String name) {
+        return !closed && session.getOutputNames().contains(name);
+    }
+
     /** Returns the named outputs, in that order. */
     synchronized Tensor[] run(Map<String, Tensor> inputs, String... outputs) {
         if (closed) {

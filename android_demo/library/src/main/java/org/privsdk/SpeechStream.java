@@ -12,7 +12,9 @@ import org.jspecify.annotations.Nullable;
 public final class SpeechStream {
     private final Extractor extractor;
     private final Converter converter;
+    private final boolean detectSpeech;
     private final @Nullable SpeechDetector detector;
+    private final @Nullable Background background;
     private final float[] window = new float[Extractor.WINDOW_SAMPLES];
     private int filled;
     private long windowsSeen;
@@ -21,7 +23,10 @@ public final class SpeechStream {
     SpeechStream(Extractor extractor, int sampleRate, boolean detectSpeech) {
         this.extractor = extractor;
         converter = new Converter(sampleRate);
-        detector = detectSpeech ? new SpeechDetector(extractor.card().detector) : null;
+        this.detectSpeech = detectSpeech;
+        DetectorSettings settings = extractor.card().detector;
+        detector = detectSpeech && !settings.graphOnly ? new SpeechDetector(settings) : null;
+        background = settings.minSnrDb == null ? null : new Background(settings.minSnrDb);
     }
 
     /** Takes the first {@code count} 16-bit samples, and returns the windows that they completed. */
@@ -61,7 +66,7 @@ public final class SpeechStream {
                 System.arraycopy(window, Extractor.HOP_SAMPLES, window, 0, filled);
             }
         }
-        return new Features(
+        Features features = new Features(
                 extractor.card(),
                 vectors.toArray(new float[0][]),
                 Arrays.copyOf(starts, vectors.size()),
@@ -69,6 +74,7 @@ public final class SpeechStream {
                 seconds(windowsKept),
                 reason(),
                 converter.warnings());
+        return background != null && background.isTooNoisy() ? features.withWarning(Background.WARNING) : features;
     }
 
     private float @Nullable [] vectorIfKept() {
@@ -76,7 +82,10 @@ public final class SpeechStream {
             return null;
         }
         Extractor.Embedding embedding = extractor.embed(window);
-        return detector == null || embedding.isSpeech ? embedding.vector : null;
+        if (background != null) {
+            background.add(embedding.levelsDb, embedding.isSpeech);
+        }
+        return !detectSpeech || embedding.isSpeech ? embedding.vector : null;
     }
 
     private static double seconds(long windows) {

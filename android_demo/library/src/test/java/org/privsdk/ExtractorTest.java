@@ -59,7 +59,7 @@ public class ExtractorTest {
         assertRefused("model.json: cannot be read", () -> Extractor.load(Samples.REPOSITORY.resolve("docs")));
         assertRefused("is not JSON", () -> withText(text -> text.substring(0, 100)));
         assertRefused("is not a model card", () -> withText(text -> ""));
-        assertRefused("upgrade privsdk", () -> withCard(card -> card.addProperty("format_version", 2)));
+        assertRefused("upgrade privsdk", () -> withCard(card -> card.addProperty("format_version", 3)));
         assertRefused("health is missing", () -> withCard(card -> card.remove("health")));
         assertRefused("wrong type", () -> withCard(card -> card.addProperty("health", 1)));
         assertRefused("hop_samples should be 3040", () -> withCard(card -> card.addProperty("hop_samples", 160)));
