@@ -16,12 +16,14 @@ from privsdk import Extractor, Voice
 from privsdk._core import BUNDLED, HOP_SAMPLES, SAMPLE_RATE, Detector
 from privsdk._core.voice.check import RULE, Rule, Turns, likeness
 from privsdk._core.voice.embedding import NEWEST_SPEAKER_MODEL, Embedder
-from privsdk._core.voice.enrolment import ONE_PERSON, hear, unity, unpack
+from privsdk._core.voice.enrolment import MIN_SECONDS, ONE_PERSON, hear, unity, unpack
 
 Counts = dict[str, dict[str, np.ndarray]]
 """By kind and speaker: the participant's windows kept and heard, and then the other person's."""
 
 _MOST_OTHERS = 0.09
+_DRAWS = 40
+_FEWEST_WINDOWS = MIN_SECONDS * SAMPLE_RATE // HOP_SAMPLES + 1
 _UNCHANGED = ("librispeech", "speechocean")
 
 
@@ -137,6 +139,8 @@ def second_person(data: Path, tuning: bool) -> None:
     alone: list[float] = []
     halves: list[float] = []
     quarters: list[float] = []
+    draws: list[float] = []
+    random = np.random.default_rng(0)
     for corpus in _UNCHANGED:
         speakers = by_speaker(read_rows(data, corpus, "validation" if tuning else "test"))
         rows = {name: embeddings(set_aside(own)[0]) for name, own in speakers.items()}
@@ -145,10 +149,16 @@ def second_person(data: Path, tuning: bool) -> None:
             alone.append(unity(own))
             for outcomes, taken in ((halves, len(own) // 2), (quarters, len(own) // 4)):
                 outcomes.append(unity(np.concatenate([own[:-taken], other[:taken]])))
+        for own_rows in speakers.values():
+            sentences = [hear(row["path"]) for row in own_rows[:20]]
+            for _ in range(_DRAWS):
+                drawn = np.concatenate([sentences[at] for at in random.permutation(len(sentences))[:14]])
+                draws += [unity(drawn), unity(drawn[:_FEWEST_WINDOWS])] * (len(drawn) >= _FEWEST_WINDOWS)
     if tuning:
-        print(
-            f"One person's parts have a cosine of {min(alone):.2f} at least; the runtime asks {ONE_PERSON}."
-        )
+        lowest = min(alone + draws)
+        print(f"One person's parts have a cosine of {lowest:.2f} at least; the runtime asks {ONE_PERSON}.")
+    wrongly = np.sum(np.array(draws) < ONE_PERSON)
+    print(f"Of {len(draws)} draws of 14 sentences, or of their first 20 s, refused as two people: {wrongly}")
     refused = ", ".join(str(np.sum(np.array(each) < ONE_PERSON)) for each in (alone, halves, quarters))
     print(f"Of {len(alone)} enrolments, refused as two people (alone, half another's, a quarter): {refused}")
 
