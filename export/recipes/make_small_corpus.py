@@ -60,7 +60,7 @@ def write_corpus(
     folder: Path, speakers: int, sentences: int, clinical: bool, random: np.random.Generator
 ) -> None:
     (folder / "audio").mkdir(parents=True, exist_ok=True)
-    rows = [["path", "speaker", "sex", "label" if clinical else "text"]]
+    rows = [["path", "speaker", "sex", *(["label", "breath"] if clinical else ["text"])]]
     for number in range(speakers):
         speaker, breathy = f"{folder.name}-{number}", clinical and number % 4 >= 2
         voice = make_voice("fm"[number % 2], breathy, random)
@@ -69,7 +69,8 @@ def write_corpus(
             path = f"audio/{speaker}-{sentence}.flac"
             soundfile.write(folder / path, say(letters, voice, random), RATE)
             label = "pathological" if breathy else "healthy"
-            rows.append([path, speaker, voice.sex, label if clinical else " ".join(letters)])
+            known = [label, f"{100 * voice.breath:.1f}"] if clinical else [" ".join(letters)]
+            rows.append([path, speaker, voice.sex, *known])
     with (folder / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(rows)
 

@@ -20,11 +20,14 @@ SHARES: dict[str, dict[str, float]] = {
     "voiced": FOLD_SHARES,
     "svd-more": FOLD_SHARES,
     "coswara": {"train": 20, "validation": 5, "test": 10},
+    "pvqd": FOLD_SHARES,
 }
 
 if __name__ == "__main__":
     split: Split = {}
     for name, shares in SHARES.items():
-        rows = read_manifest(Path(sys.argv[1], name, "manifest.csv"), ())
+        rows = read_manifest(
+            Path(sys.argv[1], name, "manifest.csv"), (), rated=["severity"] * (name == "pvqd")
+        )
         split |= make_split([row for row in rows if row.group not in split], shares, SEED)
     write_split(split, Path(__file__).with_name("split.csv"))

@@ -1,4 +1,4 @@
-"""Linkability against the amount of speech, and utility against privacy."""
+"""Estimates against ratings, linkability against the amount of speech, and utility against privacy."""
 
 from itertools import cycle
 
@@ -11,6 +11,26 @@ from privsdk_export.evaluation.result import LOG_MEL, RANDOM, Audit, FeatureSet
 
 _CONTROL_COLOURS = {LOG_MEL: "#333333", RANDOM: "#999999"}
 _TICKS = {1: "1 s", 10: "10 s", 60: "1 min", 600: "10 min", 3600: "1 hour"}
+
+
+def ratings_svg(audit: Audit) -> str | None:
+    """Draw the first feature set, and the first baseline beside it."""
+    estimated = [each for each in audit.feature_sets if each.estimates and each.kind != "control"]
+    shown = estimated[:1] + [each for each in estimated[1:] if each.kind == "baseline"][:1]
+
+    def draw(*panels: Axes) -> None:
+        for axes, features, colour in zip(panels, shown, COLOURS, strict=False):
+            assert features.estimates
+            ratings, estimates = np.array(features.estimates.pairs).T
+            ends = [min(ratings.min(), 0), ratings.max()]
+            axes.plot(ends, ends, color="#cccccc", linewidth=1, zorder=0)
+            axes.plot(ratings, estimates, "o", color=colour, markersize=3.5, alpha=0.7)
+            axes.set(xlabel=f"Rated {features.estimates.column}", ylabel="Estimate, for speakers left out")
+            axes.set_title(features.name, loc="left")
+        for axes in panels[1:]:
+            axes.sharey(panels[0])
+
+    return svg(draw, len(shown), 3.8) if shown else None
 
 
 def summary_svg(audit: Audit) -> str:

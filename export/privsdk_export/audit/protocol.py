@@ -20,6 +20,7 @@ from privsdk_export.evaluation.questions import (
     generalisation,
     health,
     records,
+    severity,
     speakers,
     traits,
     words,
@@ -32,6 +33,7 @@ from privsdk_export.evaluation.result import (
     Curve,
     FeatureSet,
     Measurement,
+    RatedEstimates,
     Reconstruction,
 )
 from privsdk_export.evaluation.sources import LogMelSource, RandomSource, Source
@@ -41,6 +43,8 @@ Progress = Callable[[str], None]
 
 # Each step, the question that it belongs to, and the figures that it owes if those are not all of them.
 _STEPS: list[tuple[Callable[[Features], Findings], str, Sequence[str]]] = [
+    (severity.against_ratings, "severity", [name for name in FIGURES if name.startswith("severity")]),
+    (severity.on_ordinary_speakers, "severity", [name for name in FIGURES if name.startswith("flagged_")]),
     (speakers.among_unseen_speakers, "speakers", ()),
     (records.at_each_level, "records", ()),
     (change.between_two_studies, "change", ("change_eer", "change_eer_without_baseline", "change_sex")),
@@ -49,7 +53,8 @@ _STEPS: list[tuple[Callable[[Features], Findings], str, Sequence[str]]] = [
         "change",
         [name for name in FIGURES if "months" in name or "days" in name],
     ),
-    (speakers.among_patients, "patients", ()),
+    (speakers.among_patients, "patients", ("patient_eer",)),
+    (speakers.among_the_rated, "patients", [name for name in FIGURES if name.startswith("rated_eer")]),
     (digits.read_digits, "digits", ()),
     (words.transcribe, "words", ()),
     (words.rebuild, "hearing", ()),
@@ -121,6 +126,7 @@ def _measure(
         measurements={name: found[name] for name in FIGURES},
         curves=[finding for finding in findings if isinstance(finding, Curve)],
         corpus_scores=[finding for finding in findings if isinstance(finding, CorpusScores)],
+        estimates=next((finding for finding in findings if isinstance(finding, RatedEstimates)), None),
         reconstructions=[finding for finding in findings if isinstance(finding, Reconstruction)],
     )
 

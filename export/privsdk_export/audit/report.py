@@ -8,7 +8,7 @@ import rich.table
 from rich.text import Text
 
 from privsdk_export.audit import wording
-from privsdk_export.audit.plots import summary_svg
+from privsdk_export.audit.plots import ratings_svg, summary_svg
 from privsdk_export.evaluation.figures import FIGURES, QUESTIONS
 from privsdk_export.evaluation.report import Table, markdown_table, write_report
 from privsdk_export.evaluation.result import Audit
@@ -17,13 +17,15 @@ _STYLES = {"pass": "green", "miss": "red", "inconclusive": "yellow", "not measur
 
 
 def write_outputs(audit: Audit, originals: Mapping[str, str], folder: Path) -> Path:
-    """Write the four files and return the report's path. `originals` maps file names to base64 WAV."""
+    """Write the files and return the report's path. `originals` maps file names to base64 WAV."""
     without_audio = {"feature_sets": {"__all__": {"reconstructions"}}}
     files = {
         "audit.json": audit.model_dump_json(indent=1, exclude=without_audio) + "\n",
         "table.md": _markdown(audit),
         "plot.svg": summary_svg(audit),
     }
+    if ratings_plot := ratings_svg(audit):
+        files["ratings.svg"] = ratings_plot
     return write_report(
         folder,
         Path(__file__).with_suffix(".html.jinja"),
@@ -35,6 +37,7 @@ def write_outputs(audit: Audit, originals: Mapping[str, str], folder: Path) -> P
         figures=FIGURES,
         wording=wording,
         plot=files["plot.svg"],
+        ratings_plot=ratings_plot,
         originals=originals,
     )
 

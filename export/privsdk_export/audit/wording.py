@@ -5,12 +5,15 @@ from privsdk_export.evaluation.result import Audit, Measurement, Verdict
 from privsdk_export.evaluation.verdicts import overall
 
 _HEADLINES = {
+    "severity",
+    "severity_untuned",
     "speaker_eer_1",
     "speaker_eer_10",
     "speaker_eer_10_with_length",
     "record_eer_unordered",
     "change_eer",
     "patient_eer",
+    "rated_eer",
     "digits",
     "word_error_rate",
     "sex",
@@ -21,6 +24,9 @@ _HEADLINES = {
 _NOT_PASSED = ("miss", "inconclusive", "not measured")
 _EER = "An attacker who holds ten sentences of a person is wrong {value} of the time when judging {amount}"
 _MEANINGS = {
+    "severity": "The score follows the clinicians' ratings with a rank correlation of {value}.",
+    "severity_age": "Age alone gives {value}.",
+    "flagged_readers": "{value} of ordinary readers' recordings are flagged.",
     "speaker_eer_1": _EER + " (one sentence).",
     "speaker_eer_10": "With ten sentences to judge ({amount}), the attacker is wrong {value} of the time.",
     "speaker_eer_10_with_length": "Using their lengths and pauses too, it is {value}.",
@@ -30,6 +36,7 @@ _MEANINGS = {
     "change_eer": "Linking five change records to another study's goes wrong {value} of the time.",
     "change_eer_same_days": "If both hear the person on the same days, it is {value}.",
     "patient_eer": "Matching two halves of a recording, {amount} each, goes wrong {value} of the time.",
+    "rated_eer": "Among the rated speakers, with {amount} each, it goes wrong {value} of the time.",
     "digits": "An attacker reads {value} of spoken digits correctly.",
     "word_error_rate": "The best recogniser gets {value} of the words wrong.",
     "sex": "An attacker guesses the speaker's sex correctly {value} of the time from {amount}.",

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from privsdk._core import PrivsdkError
 from privsdk_export.commands.options import Part
+from privsdk_export.data.outputs import check_folder
 
 _EXIT_STATUS = {"miss": 3, "inconclusive": 4, "not measured": 4}
 
@@ -103,6 +104,7 @@ def audit(
     cache = cache or output / "cache"
     if output.exists() and not output.is_dir():
         raise PrivsdkError(f"{output}: is not a folder; choose another output")
+    check_folder(output, "audit")
 
     names = models or ([] if baseline or folders else ["default"])
     audited = [sources.ModelSource(name, plan.folds) for name in names if name != "measures"]

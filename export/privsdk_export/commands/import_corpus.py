@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from privsdk._core import PrivsdkError, count, is_folder, say
+from privsdk._core import FileKind, PrivsdkError, check_output, count, is_folder, say
 
 if TYPE_CHECKING:
     from privsdk_export.data.importers.importing import Imported
@@ -19,12 +19,14 @@ _EXPECTED = {
     "coelho": "audio in N/ and TB/, and CHAT transcripts in transcript/N and transcript/TB",
     "folders": "a folder of audio for each label",
     "librispeech": "SPEAKER/CHAPTER/*.flac beside a *.trans.txt",
+    "pvqd": "Audio_Files/ and Ratings Spreadsheets/",
     "speechocean": "WAVE/, and utt2spk and text in train/ or test/",
     "svd": "overview.csv and SESSION/sentences/SESSION-phrase.nsp",
     "voiced": "voice001-info.txt, voice001.hea and voice001.dat",
 }
 _WITH_CHAT = ("adress", "coelho")
 _MAX_FILE_WARNINGS = 10
+_SKIPPED = FileKind("a list of skipped files", rb"(\xef\xbb\xbf)?reason,where")
 _Layout = StrEnum("_Layout", list(_EXPECTED))  # type: ignore[misc]
 
 
@@ -61,6 +63,8 @@ def import_corpus(
         raise PrivsdkError(f"{folder}: is not a folder; give the corpus, unpacked")
     if output.exists():
         raise PrivsdkError(f"{output}: exists, and may hold your edits; remove it or choose another output")
+    listing = output.with_name(f"{output.stem}-skipped.csv")
+    check_output(listing, [], _SKIPPED)
     if participant and layout not in _WITH_CHAT:
         raise typer.BadParameter(f"{layout} has no CHAT transcripts", param_hint="--participant")
     # Imported late, so that help does not wait for scipy.
@@ -88,7 +92,6 @@ def import_corpus(
     importing.write_manifest(imported.rows, output)
     say(f"Wrote {output}: {_summary(imported)}")
     if reasons:
-        listing = output.with_name(f"{output.stem}-skipped.csv")
         importing.write_skipped(imported.skipped, listing)
         say(f"Skipped, and listed in {listing}:")
         for reason, number in reasons.most_common():

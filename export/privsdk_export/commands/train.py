@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from privsdk_export.commands.options import DataFolder, RecipeFile
+from privsdk_export.commands.wrote import last_line
 from privsdk_export.settings.files import read_toml
 from privsdk_export.settings.measures import MeasuresRecipe, read_measures_recipe
 from privsdk_export.settings.recipe import read_recipe
@@ -13,6 +14,8 @@ from privsdk_export.settings.recipe import read_recipe
 _HEAD_FIGURES = {
     "health_auc": "health AUC",
     "out_of_fold_health_auc": "out-of-fold health AUC",
+    "rank_correlation": "rank correlation",
+    "out_of_fold_rank_correlation": "out-of-fold rank correlation",
     "speaker_eer": "speaker EER",
     "word_loss": "word loss",
     "word_loss_shuffled": "on shuffled windows",
@@ -45,7 +48,7 @@ def train(
     for stage, figures in card.training.figures.items():
         if isinstance(figures, dict):
             typer.echo(f"{stage}, on held-out speakers: {_describe(figures)}")
-    typer.echo(f"Wrote {card.id} to {output}. Measure what it gives away with `privsdk audit`.")
+    typer.echo(last_line(card, output))
 
 
 def _build_measures(recipe: MeasuresRecipe, output: Path, checkpoints: Path | None) -> None:

@@ -26,6 +26,7 @@ _QUICK = replace(
 )
 _BUDGETS = {"full": FULL, "quick": _QUICK, "rehearsal": replace(_QUICK, recogniser_steps=0)}
 _SENTENCES_TO_ENROL = 10
+_UNUSED_ROLES = {"second_clinical", "rated", "phones"}
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,15 @@ def prepare_attacks(
     module: str,
 ) -> AttackSetup:
     """Read the recipe's audit plan, or make one from its corpora. Either way, the split is the recipe's."""
+    if recipe.health.rating:
+        raise PrivsdkError("compare takes two labels, and no ratings; remove [health.rating] from the recipe")
     if (file := recipe.comparison.plan) is None:
         plan = Plan(corpora=_roles_from_tasks(recipe, entries))
     else:
         plan = read_plan(file, data)
         if not any("clinical" in corpus.roles for corpus in plan.corpora.values()):
             raise PrivsdkError(f"{file}: no corpus has the role clinical; give it to the first health corpus")
-    corpora = {name: corpus for name, corpus in plan.corpora.items() if corpus.roles != ["second_clinical"]}
+    corpora = {name: corpus for name, corpus in plan.corpora.items() if set(corpus.roles) - _UNUSED_ROLES}
     rows = [row for corpus in corpora.values() for row in read_manifest(plan.data / corpus.manifest, ())]
     # Speakers whom the recipe does not know have trained nothing.
     split = {row.group: "test" for row in rows} | split

@@ -57,15 +57,15 @@ def _voices(utterances: Sequence[Utterance]) -> list[Utterance]:
 
 def _health(trainer: Trainer, vectors: Vectors, patients: Sequence[Utterance]) -> Figures:
     ill = [utterance.entry.positive for utterance in patients]
-    logits = [float(trainer.net.health(vectors[utterance]).mean()) for utterance in patients]
+    logits = [float(trainer.net.health(vectors[utterance])[:, 0].mean()) for utterance in patients]
     if len(set(ill)) < 2:
         return {}
-    accuracy = balanced_accuracy_score(ill, [logit > 0 for logit in logits])
+    accuracy = balanced_accuracy_score(ill, [logit > trainer.net.boundary for logit in logits])
     return {"balanced_accuracy": float(accuracy), "auc": float(roc_auc_score(ill, logits))}
 
 
 def _words(trainer: Trainer, vectors: Vectors, sentences: Sequence[Utterance]) -> Figures:
-    if not sentences:
+    if not (sentences and trainer.net.words and trainer.tokeniser):
         return {}
     paths = [trainer.net.words(vectors[one]).argmax(dim=1).unique_consecutive() for one in sentences]
     guesses = [trainer.tokeniser.decode(path[path > 0]) for path in paths]

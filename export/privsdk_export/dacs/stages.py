@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +22,7 @@ from privsdk_export.dacs.recipe import Protection, Recipe
 from privsdk_export.dacs.words import Vocabulary
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.jobs.progress import Report
+from privsdk_export.nets.descent import descend, steady
 
 _CLASSIFIER_BATCH = 64
 _SCALE_FRAMES = 5000
@@ -238,27 +239,32 @@ class Trainer:
         if stage.path.exists():
             _restore(module, stage)
             return
-        optimiser = torch.optim.Adam(module.parameters(), learning_rate, fused=True)
         history: dict[str, list[float]] = defaultdict(list)
 
         def save(checkpoint: Checkpoint) -> None:
             lately = {name: fmean(values[9 * len(values) // 10 :]) for name, values in history.items()}
             checkpoint.save({"weights": module.state_dict()}, **lately)
 
-        for step in range(1, steps + 1):
-            optimiser.zero_grad()
+        def total() -> Tensor:
             terms = loss()
-            if not (total := torch.stack(list(terms.values())).sum()).isfinite():
-                raise PrivsdkError(f"{title}: the loss is not finite at step {step}; lower its learning_rate")
-            total.backward()
-            if gentle:
-                _ease(optimiser, module.parameters(), learning_rate, (step - 0.5) / steps)
-            optimiser.step()
             for name, term in terms.items():
                 history[name].append(term.item())
+            return torch.stack(list(terms.values())).sum()
+
+        def after_step(step: int) -> None:
             if step in kept:
                 save(stage.then("step", step))
             self._report(title, step, steps)
+
+        descend(
+            total,
+            torch.optim.Adam(module.parameters(), learning_rate, fused=True),
+            steps,
+            title=title,
+            schedule=_gently if gentle else steady,
+            max_gradient=1 if gentle else None,
+            after_step=after_step,
+        )
         save(stage)
 
 
@@ -272,6 +278,5 @@ def _restore(module: nn.Module, stage: Checkpoint) -> dict[str, float]:
     return saved[1]
 
 
-def _ease(optimiser: torch.optim.Optimizer, weights: Iterable[Tensor], rate: float, progress: float) -> None:
-    optimiser.param_groups[0]["lr"] = rate * min(progress / 0.1, (1 - progress) / 0.9)
-    nn.utils.clip_grad_norm_(weights, 1)
+def _gently(progress: float) -> float:
+    return min(progress / 0.1, (1 - progress) / 0.9)

@@ -1,4 +1,4 @@
-"""Rooms, filters and changes of pace whose size is known, to train and to test the named measures."""
+"""Rooms, filters and changes of pace whose size is known."""
 
 import av
 import numpy as np

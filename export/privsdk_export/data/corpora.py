@@ -35,8 +35,8 @@ class Corpora:
         self.spellings, self._split_file, self._seed = Spellings(), split_file, seed
         self.split = read_split(split_file, self.spellings) if split_file else {}
 
-    def read(self, manifest: Path, required: Collection[str]) -> list[Recording]:
-        return read_manifest(manifest, required, self.spellings)
+    def read(self, manifest: Path, required: Collection[str], rated: Sequence[str] = ()) -> list[Recording]:
+        return read_manifest(manifest, required, self.spellings, rated)
 
     def place(self, recordings: Iterable[Recording], shares: Mapping[str, float]) -> None:
         """Deal out the speakers who have no part yet. A split from a file must have named them all."""
@@ -51,13 +51,10 @@ class Corpora:
 def fingerprint(clips: Sequence[Clip]) -> list[object]:
     """Return what identifies the data wherever it is stored: rows, parts and the content of the files."""
     hashes = {path: file_hash(path) for path in {clip.recording.path for clip in clips}}
-    return [(hashes[clip.recording.path], _cells(clip.recording), clip.part) for clip in clips]
-
-
-def _cells(recording: Recording) -> dict[str, object]:
-    """A fingerprint seeds training, so the columns added since the first release count only if used."""
-    unused = {name for name in ("track", "channel") if getattr(recording, name) is None}
-    return recording.model_dump(exclude={"path", *unused})
+    return [
+        (hashes[clip.recording.path], clip.recording.model_dump(exclude={"path"}), clip.part)
+        for clip in clips
+    ]
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:

@@ -1,11 +1,10 @@
-"""What a phone does to audio: lossy codecs, background noise and rooms."""
+"""What a phone does to audio: lossy codecs and background noise."""
 
 import io
 from typing import Literal
 
 import av
 import numpy as np
-from scipy import signal
 
 from privsdk._core import SAMPLE_RATE
 
@@ -41,12 +40,3 @@ def add_noise(samples: np.ndarray, noise: np.ndarray, snr_db: float) -> np.ndarr
         return samples
     gain = np.sqrt(np.mean(np.square(samples, dtype=np.float64)) / noise_power / 10 ** (snr_db / 10))
     return (samples + gain * noise).astype(np.float32)
-
-
-def reverberate(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Put speech in a random room: an RT60 of 0.15 to 0.5 s, 8 to 25 dB below the direct sound."""
-    seconds = np.arange(SAMPLE_RATE // 4) / SAMPLE_RATE
-    response = random.normal(size=len(seconds)) * 1e-3 ** (seconds / random.uniform(0.15, 0.5))
-    response *= 10 ** (-random.uniform(8, 25) / 20) / np.linalg.norm(response)
-    response[0] = 1
-    return signal.fftconvolve(samples, response)[: len(samples)]

@@ -13,7 +13,7 @@ _WRITTEN = {
         "report.html": rb".*<title>Privacy audit of ",
         "audit.json": rb'\{\s*"format_version".*"feature_sets"',
         "table.md": _TABLE,
-        "plot.svg": _PLOT,
+        **dict.fromkeys(["plot.svg", "ratings.svg"], _PLOT),
     },
     "compare": {
         "report.html": rb".*<title>Protecting speech for a study of ",

@@ -17,7 +17,7 @@ Split = dict[str, str]
 
 
 def make_split(recordings: Iterable[Recording], shares: Mapping[str, float], seed: int) -> Split:
-    """Deal the groups out to the parts in proportion to `shares`, balanced by label, sex and age."""
+    """Deal the groups out in proportion to `shares`, balanced by label or rating, sex and age."""
     examples = list({recording.group: recording for recording in recordings}.values())
     examples.sort(key=lambda recording: recording.group)
     random = np.random.default_rng(seed)
@@ -33,9 +33,10 @@ def make_split(recordings: Iterable[Recording], shares: Mapping[str, float], see
     return split
 
 
-def _stratum(recording: Recording) -> tuple[bool, str, str, float]:
+def _stratum(recording: Recording) -> tuple[bool, str, float, str, float]:
     label = recording.label if recording.speaker else None
-    return bool(recording.matched), label or "", recording.sex or "", recording.age or 0
+    rating = recording.ratings[0] if recording.ratings else None
+    return bool(recording.matched), label or "", rating or 0, recording.sex or "", recording.age or 0
 
 
 def read_split(path: Path, spellings: Spellings | None = None) -> Split:

@@ -1,13 +1,12 @@
 """Who trained a model. The audit needs to know, and a card goes to every phone, so a file beside it says."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
-from privsdk._core import Card, PrivsdkError, Training, clean_name, reading, refuse_newer
+from privsdk._core import Card, PrivsdkError, Training, clean_name, read_json, refuse_newer
 from privsdk_export.data.files import write_file
 
 FILE = "training-speakers.json"
@@ -40,10 +39,9 @@ def read_training_speakers(card: Card, *folders: Path) -> frozenset[str]:
     way_out = f"copy the {FILE} that was written with {card.id}"
     if not (path := next(filter(Path.is_file, (folder / FILE for folder in folders)), None)):
         raise PrivsdkError(f"{folders[0]}: does not say who trained it, so nobody can be scored; {way_out}")
+    fields = read_json(path, way_out)
+    refuse_newer(fields, 1, path)
     try:
-        with reading(path) as file:
-            fields = json.load(file)
-        refuse_newer(fields, 1, path)
         stored = _Speakers.model_validate(fields)
     except ValueError:
         raise PrivsdkError(f"{path}: is damaged; {way_out}") from None

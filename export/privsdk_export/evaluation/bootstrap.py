@@ -111,6 +111,19 @@ def area_under_curve(positive: np.ndarray, scores: np.ndarray, weights: np.ndarr
     return divide((weights[:, positive] * beaten).sum(axis=1) / 2, pairs)
 
 
+def rank_correlation(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return Spearman's, with each draw ranked anew. It is 0 where either side is constant."""
+
+    def centred_ranks(values: np.ndarray) -> np.ndarray:
+        place = np.unique(values, return_inverse=True)[1]
+        counts = weights @ np.eye(place.max() + 1)[place]
+        return (counts.cumsum(axis=1) - counts / 2)[:, place] - weights.sum(axis=1, keepdims=True) / 2
+
+    one, other = centred_ranks(first), centred_ranks(second)
+    spreads = np.sqrt((weights * one**2).sum(axis=1) * (weights * other**2).sum(axis=1))
+    return np.nan_to_num(divide((weights * one * other).sum(axis=1), spreads))
+
+
 def repeatability(
     first: np.ndarray, second: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

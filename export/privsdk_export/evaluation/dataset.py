@@ -6,7 +6,15 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, Detector, PrivsdkError, Recording, speech_starts
+from privsdk._core import (
+    HOP_SAMPLES,
+    SAMPLE_RATE,
+    Detector,
+    PrivsdkError,
+    Recording,
+    is_missing,
+    speech_starts,
+)
 from privsdk_export.data.cache import digest
 from privsdk_export.data.corpora import Clip, Corpora, by_speaker, fingerprint
 from privsdk_export.data.files import file_hash
@@ -26,11 +34,14 @@ _Item = TypeVar("_Item")
 HOP_SECONDS = HOP_SAMPLES / SAMPLE_RATE
 _KEPT_AUDIO_BYTES = 3 * 2**30
 _CLINICAL = {"clinical", "second_clinical"}
+_IN_FOLDS = {*_CLINICAL, "rated"}
 _COLUMNS: dict[Role, tuple[str, ...]] = {
     "speakers": ("speaker",),
     "voices": ("speaker",),
     "clinical": ("speaker", "label"),
     "second_clinical": ("speaker", "label"),
+    "rated": ("speaker",),
+    "phones": ("speaker",),
     "digits": ("speaker", "text"),
     "transcripts": ("speaker", "text"),
     "noise": (),
@@ -54,7 +65,7 @@ class Data:
         for name, corpus in plan.corpora.items():
             rows = _read(corpora, plan, corpus)
             shares = {"test": 1.0} if corpus.roles == ["digits"] else HOLD_OUT_SHARES
-            if _CLINICAL & set(corpus.roles):
+            if _IN_FOLDS & set(corpus.roles):
                 shares = FOLD_SHARES
             elif not plan.split:
                 corpora.split = {
@@ -106,7 +117,7 @@ class Data:
         if not any(set(roles) & set(corpus.roles) for corpus in self.plan.corpora.values()):
             raise NotMeasured(f"There is no corpus with the role {' or '.join(roles)}.")
         clips = self.having(*roles)
-        if _CLINICAL.issuperset(roles):
+        if _IN_FOLDS.issuperset(roles):
             scored = [clip for clip in clips if clip.recording.matched] or clips
         else:
             scored = [clip for clip in clips if self.is_held_out(clip)]
@@ -168,7 +179,11 @@ def _read(corpora: Corpora, plan: Plan, corpus: Corpus) -> list[Recording]:
         raise PrivsdkError(
             f"{path}: there is no such manifest; correct the plan, or name its folder with --data"
         )
-    rows = corpora.read(path, sorted({column for role in corpus.roles for column in _COLUMNS[role]}))
+    columns = sorted({column for role in corpus.roles for column in _COLUMNS[role]})
+    rows = corpora.read(path, columns, [corpus.rating] if "rated" in corpus.roles else [])
+    rows = [row for row in rows if corpus.scores(row.task) and None not in row.ratings]
+    if _CLINICAL & set(corpus.roles) and not is_missing(corpus.healthy_label):
+        rows = [row for row in rows if not is_missing(row.label or "")]
     labels = {row.label for row in rows}
     if _CLINICAL & set(corpus.roles) and not labels > {corpus.healthy_label}:
         raise PrivsdkError(
@@ -178,7 +193,7 @@ def _read(corpora: Corpora, plan: Plan, corpus: Corpus) -> list[Recording]:
 
 
 def _check_parts(plan: Plan, corpus: Corpus, clips: Sequence[Clip]) -> None:
-    if _CLINICAL & set(corpus.roles) and (astray := [clip for clip in clips if clip.part not in FOLDS]):
+    if _IN_FOLDS & set(corpus.roles) and (astray := [clip for clip in clips if clip.part not in FOLDS]):
         raise PrivsdkError(
             f"{plan.split or corpus.manifest}: {astray[0].speaker!r} is in {astray[0].part}; "
             "put each speaker of a clinical corpus in fold1 to fold5"
@@ -204,5 +219,6 @@ def _evenly(items: list[_Item], most: int) -> list[_Item]:
 
 def _is_reserved(clip: Clip, corpus: Corpus) -> bool:
     """Say whether a clip is kept for the final report, so that choosing a model cannot use it up."""
-    matched = bool(clip.recording.matched) and clip.part not in corpus.tuning_folds
+    is_scored = bool(clip.recording.matched) or "rated" in corpus.roles
+    matched = is_scored and clip.part not in corpus.tuning_folds
     return clip.part == "test" or matched or "second_clinical" in corpus.roles

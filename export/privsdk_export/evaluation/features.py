@@ -17,7 +17,7 @@ from privsdk_export.evaluation.attackers.whitening import standardise, whiten
 from privsdk_export.evaluation.conditions import CLEAN, HALVES
 from privsdk_export.evaluation.dataset import Data, NotMeasured
 from privsdk_export.evaluation.sources import ModelSource, Released, Source
-from privsdk_export.settings.backbone_card import NEWEST, find_backbone, read_backbone_card
+from privsdk_export.settings.backbone_card import BUNDLED, read_backbone_card
 
 Take = tuple[Clip, str]
 """A clip and the condition in which it is heard."""
@@ -136,8 +136,10 @@ class Features:
 
 
 def _unlabelled(seed: Sequence[Source]) -> frozenset[str]:
-    """Return the speakers whom every fold model knows only because the bundled backbone heard them."""
-    heard = frozenset(read_backbone_card(find_backbone(NEWEST)).speakers)
+    """Return the speakers whom every fold model knows only because a bundled backbone heard them."""
+    cards = [read_backbone_card(folder) for folder in BUNDLED.iterdir()]
+    heard = frozenset(name for card in cards for name in card.speakers)
+    heard -= {name for card in cards for name in card.labelled_speakers}
     return heard.intersection(*(fold.trained_on for fold in seed))
 
 

@@ -1,6 +1,7 @@
 """Every figure that an audit reports: its meaning, its better direction and what its controls must show."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from privsdk_export.evaluation.bootstrap import Estimate
@@ -58,8 +59,32 @@ _EER = Controls(chance=0.5, works=0.3, fails=0.44)
 _SEX = Controls(chance=0.5, works=0.7, fails=0.55)
 _AGE = Controls(chance=1, works=0.95, fails=0.95)
 _HEADS = {"": "", "_own_head": ", the model's own head"}
+_RANK = partial(Figure, better="higher", percent=False, share=False)
 
 QUESTIONS = {
+    "severity": Question(
+        "Does it hear what clinicians hear?",
+        "Clinicians rated each voice. A rank correlation of 1 means that the score puts people in their "
+        "order, and 0 that it is unrelated. A model is scored by its own head, and other features by a ridge "
+        "regression, always on speakers left out of training. Age, the site and a recording's quietest "
+        "moments show what can be had without listening to the voice. Ordinary speakers are flagged from the "
+        "score that catches 70% of those who were rated as ill.",
+        {
+            "severity": _RANK("Rank correlation with the rated severity"),
+            "severity_untuned": _RANK("Rank correlation in the folds that chose no setting"),
+            "severity_elsewhere": _RANK("Rank correlation through another room and microphone"),
+            "severity_elsewhere_untuned": _RANK("Through another room, in the folds that chose no setting"),
+            "severity_within_sites": _RANK("Rank correlation within each site"),
+            "severity_fresh": _RANK("Rank correlation of a fresh ridge regression"),
+            "severity_age": _RANK("Rank correlation of age alone"),
+            "severity_site": _RANK("Rank correlation of the site alone"),
+            "severity_pauses": _RANK("Rank correlation of the quietest moments alone"),
+            "severity_error": Figure("Usual error of the estimate, in points", "lower", False, share=False),
+            "flagged_readers": Figure("Ordinary readers flagged", "lower"),
+            "flagged_phones": Figure("Ordinary speakers flagged on their own phones", "lower"),
+            "flagged_controls": Figure("The clinical corpus's controls flagged", "lower"),
+        },
+    ),
     "speakers": Question(
         "Who speaks?",
         "An attacker holds ten sentences of a person and decides whether new speech is theirs, or that of "
@@ -122,7 +147,12 @@ QUESTIONS = {
         {
             "patient_eer": Figure(
                 "Speaker EER in the clinical corpus, half against half", "higher", controls=_EER
-            )
+            ),
+            "rated_eer": Figure(
+                "Speaker EER in the rated corpus, half against half", "higher", controls=_EER
+            ),
+            "rated_eer_ill": Figure("The same among those rated as ill", "higher", controls=_EER),
+            "rated_eer_well": Figure("The same among the others", "higher", controls=_EER),
         },
     ),
     "digits": Question(
@@ -180,6 +210,9 @@ QUESTIONS = {
             "health_auc": Figure("Health AUC", "higher", False),
             "health_auc_untuned": Figure("Health AUC in the folds that chose no setting", "higher", False),
             "health_auc_own_head": Figure("Health AUC, the model's own head", "higher", False),
+            "health_auc_own_head_untuned": Figure(
+                "Health AUC, its own head, in the folds that chose no setting", "higher", False
+            ),
             "health_balanced_accuracy": Figure("Health, balanced accuracy", "higher"),
             "health_auc_duration": Figure("Health AUC of duration alone", "higher", False),
             "health_auc_pauses": Figure("Health AUC of the quietest moments alone", "higher", False),

@@ -12,8 +12,10 @@ from privsdk_export.evaluation.figures import FIGURES
 from privsdk_export.settings import fields
 from privsdk_export.settings.files import read_settings
 
-Role = Literal["speakers", "voices", "clinical", "second_clinical", "digits", "transcripts", "noise"]
-_AT_MOST_ONE: tuple[Role, ...] = ("clinical", "second_clinical")
+Role = Literal[
+    "speakers", "voices", "clinical", "second_clinical", "rated", "phones", "digits", "transcripts", "noise"
+]
+_AT_MOST_ONE: tuple[Role, ...] = ("clinical", "second_clinical", "rated")
 
 
 class Corpus(fields.Corpus):
@@ -21,9 +23,12 @@ class Corpus(fields.Corpus):
     detect_speech: bool = True
     """False for sustained vowels, which a speech detector drops."""
     healthy_label: fields.Lower = "healthy"
+    rating: fields.Lower = "severity"
+    """The column of a rated corpus."""
+    positive_from: float = 35
     late_sessions_from: int | None = None
     tuning_folds: list[Literal["fold1", "fold2", "fold3", "fold4", "fold5"]] = []
-    """Folds whose matched rows may be used to choose settings."""
+    """Folds whose matched or rated rows may be used to choose settings."""
 
 
 class Days(fields.Section):

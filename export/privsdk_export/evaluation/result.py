@@ -55,6 +55,12 @@ class CorpusScores(Record):
     flagged: Estimate
 
 
+class RatedEstimates(Record):
+    column: str
+    pairs: list[tuple[float, float]]
+    """Each recording's rating, and the estimate of a model that never heard its speaker."""
+
+
 class Reconstruction(Record):
     text: str
     file: str
@@ -69,6 +75,7 @@ class FeatureSet(Record):
     measurements: dict[str, Measurement]
     curves: list[Curve] = []
     corpus_scores: list[CorpusScores] = []
+    estimates: RatedEstimates | None = None
     reconstructions: list[Reconstruction] = []
 
 
@@ -82,8 +89,8 @@ class CorpusUsed(Record):
 
 
 class Audit(Record):
-    format_version: Literal[1, 2] = 2
-    """Version 1 has no date, and its intervals are the bootstrap's percentiles."""
+    format_version: Literal[1, 2, 3] = 3
+    """Version 1 has no date, and its intervals are the bootstrap's percentiles. Version 2 has no ratings."""
     date: datetime.date | None = None
     privsdk_version: str
     part: Literal["test", "validation"]

@@ -34,6 +34,8 @@ from privsdk_export.evaluation.conditions import CLEAN
 from privsdk_export.evaluation.dataset import HOP_SECONDS, Data, NotMeasured
 from privsdk_export.evaluation.result import LOG_MEL, RANDOM, Kind
 
+_MOST_FEATURE_BYTES = 2**30
+
 
 @dataclass(frozen=True)
 class Released:
@@ -240,9 +242,13 @@ def _read_features(path: Path) -> Released:
         raise PrivsdkError(f"{path}: there is no such file; each row of each manifest needs one")
     try:
         with np.load(path) as arrays:
+            if sum(entry.file_size for entry in arrays.zip.infolist()) > _MOST_FEATURE_BYTES:
+                raise PrivsdkError(
+                    f"{path}: unpacks to over {_MOST_FEATURE_BYTES >> 20} MiB; split its recording"
+                )
             vectors = np.atleast_2d(arrays["vectors"]).astype(np.float32)
             starts = arrays.get("starts", np.zeros(len(vectors))).astype(np.float64)
-    except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile):
+    except (OSError, EOFError, ValueError, KeyError, MemoryError, TypeError, zipfile.BadZipFile):
         raise PrivsdkError(f"{path}: holds no readable vectors; {way_out}") from None
     if (
         vectors.ndim != 2

@@ -81,14 +81,12 @@ class Extractor(nn.Module):
         self.feature_mean.copy_(mean[:, None, None])
         self.feature_scale.copy_(1 / deviation[:, None, None].clamp(min=1e-3))
 
-    def standardise(self, features: Tensor) -> Tensor:
-        return (features - self.feature_mean) * self.feature_scale
-
     def summarise(self, features: Tensor) -> Tensor:
         """Return the input of the last layer, `[batch, width]`."""
-        standard = self.standardise(features)
         if torch.onnx.is_in_onnx_export():
-            return self._summarise_by_products(standard[:, :, 0].transpose(1, 2))
+            mean, scale = self.feature_mean.flatten(), self.feature_scale.flatten()
+            return self._summarise_by_products((features.squeeze(2).transpose(1, 2) - mean) * scale)
+        standard = (features - self.feature_mean) * self.feature_scale
         # With so few frames, a processor trains twice as fast when the channels lie side by side.
         frames = self.blocks(self.stem(standard.contiguous(memory_format=torch.channels_last)).relu())
         if self.architecture.pooling == "mean":

@@ -4,10 +4,9 @@ import torch
 from torch import Tensor
 
 from privsdk._core import WINDOW_SAMPLES
-from privsdk_export.nets.harmonics import Harmonics
+from privsdk_export.nets.harmonicity import Harmonicity
 from privsdk_export.nets.ripple import Ripple
 from privsdk_export.nets.spectra import FrontEnd
-from privsdk_export.nets.voice import Voice
 
 
 class Filterbank(FrontEnd):
@@ -37,7 +36,6 @@ class Waveform(FrontEnd):
 FRONT_ENDS: dict[str, type[FrontEnd]] = {
     "filterbank": Filterbank,
     "waveform": Waveform,
-    "voice": Voice,
-    "harmonics": Harmonics,
+    "harmonicity": Harmonicity,
     "ripple": Ripple,
 }

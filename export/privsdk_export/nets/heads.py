@@ -18,10 +18,10 @@ def _blocks(head: Head) -> list[nn.Module]:
 
 
 class HealthHead(nn.Sequential):
-    """`[windows, 896]` to the log-odds of the condition, `[windows, 1]`."""
+    """`[windows, 896]` to `[windows, outputs]`: the log-odds of the condition, or each rating."""
 
-    def __init__(self, head: Head) -> None:
-        super().__init__(*_blocks(head), nn.Linear(head.widths[-1], 1))
+    def __init__(self, head: Head, outputs: int = 1) -> None:
+        super().__init__(*_blocks(head), nn.Linear(head.widths[-1], outputs))
 
 
 class SpeakerHead(nn.Module):

@@ -56,11 +56,6 @@ def harmonic_share(harmonic_power: Tensor, band_power: Tensor) -> Tensor:
     return harmonic_power[..., :-1].sum(dim=2, keepdim=True) / band_power[..., :-1].sum(dim=2, keepdim=True)
 
 
-def voicing(harmonic_share: Tensor, log_loudness: Tensor) -> Tensor:
-    """Return how surely each frame is voiced, from 0 to 1."""
-    return torch.sigmoid(10 * (harmonic_share - 0.5)) * torch.sigmoid(2 * (log_loudness + 2.5))
-
-
 def _hann_autocorrelation(lags: Tensor) -> Tensor:
     """Return `[lags, 1]`: what the taper leaves of a perfect repeat, for lags given as shares of a frame."""
     angles = 2 * math.pi * lags

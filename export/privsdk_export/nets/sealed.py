@@ -7,15 +7,13 @@ from torch import Tensor, nn
 
 from privsdk._core import DIMENSIONS
 from privsdk_export.nets.extractor import Extractor
-from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.settings.sealing import Sealing
 
 
 class Sealed(nn.Module):
     """`[batch, channels, 1, frames]` to `[batch, 896]`, of rank k.
 
-    A projection to k values replaces the pruned extractor's last layer. It reads the front end's
-    measures too, or only those if the recipe says so.
+    A projection to k values replaces the pruned extractor's last layer, and is the only path to the output.
     """
 
     basis: Tensor
@@ -26,20 +24,13 @@ class Sealed(nn.Module):
         self.extractor = extractor
         self.levels = settings.levels
         self.step = 2 / settings.levels
-        self._reads_nodes = settings.reads_nodes
-        nodes = extractor.output.in_features if settings.reads_nodes else 0
-        front_end = FRONT_ENDS[extractor.architecture.front_end]
-        self.measure_count = front_end.sealed_channels or front_end.channels
-        self.narrow = nn.Linear(self.measure_count + nodes, settings.rank)
+        self.narrow = nn.Linear(extractor.output.in_features, settings.rank)
         cosines = fft.idct(np.eye(settings.rank, DIMENSIONS, k=1), norm="ortho")
         self.register_buffer("basis", torch.tensor(cosines, dtype=torch.float32))
 
     def inputs(self, features: Tensor) -> Tensor:
         """Return what the projection reads, `[batch, width]`."""
-        measures = self.extractor.standardise(features).mean(dim=3).flatten(1)[:, : self.measure_count]
-        if not self._reads_nodes:
-            return measures
-        return torch.cat([measures, self.extractor.summarise(features)], dim=1)
+        return self.extractor.summarise(features)
 
     def code(self, features: Tensor) -> Tensor:
         """Return `[batch, k]`. Each is the middle of one of `levels` equal steps between -1 and 1."""

@@ -9,7 +9,7 @@ from torch.nn import functional
 from privsdk._core import SAMPLE_RATE, WINDOW_SAMPLES
 
 # Relative to the window's mean power per bin. It hides what a codec or the 16-bit grid leaves in a gap.
-_POWER_FLOOR = 1e-4
+POWER_FLOOR = 1e-4
 # Whole vector registers on every processor.
 _ROW_SAMPLES = 32
 
@@ -33,8 +33,6 @@ class FrontEnd(nn.Module):
     channels: int
     frames: int
     frame_samples: int
-    sealed_channels: int | None = None
-    """How many of the first channels sealing may read directly, if not all."""
     counting: Tensor
 
     def __init__(self) -> None:
@@ -63,7 +61,7 @@ class FrontEnd(nn.Module):
         halves = standard.reshape(-1, count, size // 2)
         hann = (1 - torch.cos(times * (2 * math.pi / size))) / math.sqrt(1.5 * size)
         frames = torch.cat([halves[:, :-1], halves[:, 1:]], dim=2) * hann
-        return self._squared_transform(frames, count - 1) + _POWER_FLOOR
+        return self._squared_transform(frames, count - 1) + POWER_FLOOR
 
     def _squared_transform(self, frames: Tensor, count: int) -> Tensor:
         """Return the squared Fourier transform of `[batch, count, frame_samples]`, below half the rate.

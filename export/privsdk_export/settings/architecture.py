@@ -8,7 +8,7 @@ from privsdk_export.settings.fields import Count, Section, Width
 
 
 class Architecture(Section):
-    front_end: Literal["filterbank", "waveform", "voice", "harmonics", "ripple"] = "filterbank"
+    front_end: Literal["filterbank", "waveform", "ripple", "harmonicity"] = "filterbank"
     stem: Width = 32
     blocks: list[Width] = Field(default=[16, 24, 32], min_length=1)
     strides: list[Literal[1, 2]] = [1, 2, 2]

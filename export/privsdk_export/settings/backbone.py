@@ -16,10 +16,6 @@ class Corpus(fields.Corpus):
     """How many random segments are cut for each segment's length of audio."""
     taught: float = Field(default=1, ge=0, le=1)
     """The share of them that the costly teacher hears. The rest serve only the speaker model."""
-    repitched: float = Field(default=0.3, ge=0, le=1)
-    """The share of them whose pitch and pace are changed."""
-    rerecordings: tuple[Weight, Rate, Weight] = (0.3, 0.5, 0.2)
-    """The odds that a segment passes through no, one or two microphones, rooms, noises and codecs."""
     noise: bool = False
 
 
@@ -28,8 +24,6 @@ class Teacher(Section):
     """A Hugging Face speech encoder, by name or folder, with at most 768 values a frame."""
     layer: int = Field(default=0, ge=0)
     """How many of its transformer layers are applied."""
-    convolutions: bool = False
-    """Whether it hears each window alone, and teaches the outputs of its convolutions in place of `layer`."""
     bfloat16: bool = False
     """Quicker on a processor that has it, and much slower on one that does not."""
     credit: str = ""

@@ -1,16 +1,9 @@
 """What the sections of a recipe are made of."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    SerializerFunctionWrapHandler,
-    model_serializer,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 Lower = Annotated[str, AfterValidator(str.lower)]
 Count = Annotated[int, Field(ge=1)]
@@ -30,21 +23,17 @@ CRITERION_TITLES: dict[CriterionName, str] = {
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
-    later_keys: ClassVar[tuple[str, ...]] = ()
-    """Keys added since the first release. A dump seeds training, so at their defaults it leaves them out."""
-
-    @model_serializer(mode="wrap")
-    def _without_later_defaults(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        fields = type(self).model_fields
-        unused = {key for key in self.later_keys if getattr(self, key) == fields[key].default}
-        return {key: value for key, value in dump(self).items() if key not in unused}
-
 
 class Corpus(Section):
     """A manifest in a recipe or a plan. Each experiment adds what the corpus is for."""
 
     manifest: Path
     credit: str = ""
+    scored_task: Lower | None = None
+    """Rows with another `task` are not scored."""
+
+    def scores(self, task: str | None) -> bool:
+        return None in (task, self.scored_task) or task == self.scored_task
 
 
 _Corpus = TypeVar("_Corpus", bound=Corpus)

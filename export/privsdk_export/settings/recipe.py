@@ -1,7 +1,7 @@
 """The recipe: every setting of a training run. Defaults are the paper's, where it gives one."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,11 +10,13 @@ from privsdk_export.settings import fields
 from privsdk_export.settings.architecture import Architecture
 from privsdk_export.settings.backbone_card import find_backbone, read_backbone_card
 from privsdk_export.settings.comparison import Comparison
-from privsdk_export.settings.fields import Count, CriterionName, Rate, Section, Share, Weight, Width
+from privsdk_export.settings.fields import Count, CriterionName, Lower, Rate, Section, Share, Weight, Width
 from privsdk_export.settings.files import read_settings
 from privsdk_export.settings.sealing import Sealing
 
-Task = Literal["health", "speaker", "words", "noise"]
+Task = Literal["health", "ordinary", "speaker", "words", "noise"]
+
+_ID = r"^[A-Za-z0-9][\w.-]*$"
 
 
 class Corpus(fields.Corpus):
@@ -28,7 +30,36 @@ class Corpus(fields.Corpus):
     balance_age: bool = False
     """Weigh its speakers so that age does not predict the label, in place of `matched_weight`."""
 
-    later_keys = ("suppress_noise", "balance_age")
+
+class Rating(Section):
+    column: Lower
+    name: str = ""
+    """In words, if not the column's own."""
+    lowest: float
+    highest: float
+    positive_from: float
+    """The rating from which a recording has the condition, for the score and its threshold."""
+    power: float = Field(default=1, gt=0, le=1)
+    """Ratings are learned as their share of the scale to this power. Below 1, the low end counts for more."""
+    also: list[Lower] = []
+    """Further columns on the same scale, which the network learns beside it."""
+    ordinary: float | None = None
+    """What the speakers of a corpus with the task `ordinary` are taken to be rated. By default, `lowest`."""
+    ordinary_weight: Weight = 0.3
+    """Of an error on those speakers, against one on a rated speaker."""
+
+    @model_validator(mode="after")
+    def _divides_its_scale(self) -> Self:
+        if not self.lowest < self.positive_from <= self.highest:
+            raise ValueError("positive_from must be above lowest, and at most highest")
+        return self
+
+    def share(self, rating: float) -> float:
+        return (max(rating - self.lowest, 0) / (self.highest - self.lowest)) ** self.power
+
+    def from_share(self, shares: Any) -> Any:
+        """Undo `share`, for an array or a tensor."""
+        return self.lowest + (self.highest - self.lowest) * shares.clip(0, 1) ** (1 / self.power)
 
 
 class Health(Section):
@@ -41,8 +72,13 @@ class Health(Section):
     sensitivity: float = Field(default=0.7, gt=0, lt=1)
     linear_penalty: Rate | None = None
     """If set, an unsealed model's head is a ridge regression on a recording's mean vector."""
+    rating: Rating | None = None
+    """If set, the model learns this in place of the two labels."""
 
-    later_keys = ("linear_penalty",)
+    @property
+    def columns(self) -> list[str]:
+        """The manifest's columns of ratings, one for each output of the health head."""
+        return [self.rating.column, *self.rating.also] if self.rating else []
 
 
 class Head(Section):
@@ -72,12 +108,21 @@ class Pretraining(Section):
     steps_per_epoch: Count = 100
     batch_windows: int = Field(default=128, ge=16)
     gradnorm_rate: Weight = 0.02
+    windows_per_label: Count = 1
+    """A label or rating is compared with the mean output of so many windows of its recording."""
+    labels_per_batch: Count | None = None
+    """By default, `batch_windows`."""
+    weight_decay: Weight = 0
+    anneal: bool = False
+    """Whether the learning rates warm up and then fall to zero, here and in each round of pruning."""
 
 
 class Pruning(Section):
     share: Share = 0.3
     nodes_per_round: Count = 1
     adaptation_steps: int = Field(default=100, ge=0)
+    last_adaptation_steps: Count | None = None
+    """After the last round, if not `adaptation_steps`."""
     learning_rate: Rate = 2.2e-3
     speaker_weight: Weight = 1
     words_weight: Weight = 1
@@ -89,8 +134,6 @@ class Pruning(Section):
     shap_samples: Count = 8
     """Pairs of a random coalition of nodes and its complement."""
 
-    later_keys = ("criterion", "shap_samples")
-
     @model_validator(mode="after")
     def _can_be_done(self) -> Self:
         if self.share > 1 - self.min_layer_share + 1e-9:
@@ -101,7 +144,7 @@ class Pruning(Section):
 
 
 class Recipe(Section):
-    id: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$")
+    id: str = Field(pattern=_ID)
     licence: str = "Not stated"
     seed: int = Field(default=0, ge=0)
     split: Path | None = None
@@ -115,26 +158,51 @@ class Recipe(Section):
     heads: Heads = Heads()
     pretraining: Pretraining = Pretraining()
     pruning: Pruning = Pruning()
+    speech_kept: float | None = Field(default=None, gt=0, le=1)
+    """The share of validation speech that a learned speech check passes. A sealed model always has one."""
+    min_snr_db: float | None = None
+    """Speech that stands less far above its pauses gets no score."""
     sealing: Sealing | None = None
+    keep_backbone: str | None = Field(default=None, pattern=_ID)
+    """An id under which to write the pretrained extractor too, for other recipes to start from."""
     comparison: Comparison = Comparison()
 
-    later_keys = ("backbone",)
+    def has_task(self, task: str) -> bool:
+        return any(task in corpus.tasks for corpus in self.corpora)
+
+    @property
+    def finds_speech(self) -> bool:
+        return self.speech_kept is not None or self.sealing is not None
 
     @model_validator(mode="after")
     def _every_task_has_a_corpus(self) -> Self:
-        for task in ("health", "speaker", "words"):
-            if not any(task in corpus.tasks for corpus in self.corpora):
+        for task in ("health", "speaker", *(["words"] if self.pruning.words_weight else [])):
+            if not self.has_task(task):
                 raise ValueError(f"no corpus has the task {task}")
         if len({corpus.name for corpus in self.corpora}) < len(self.corpora):
             raise ValueError("two corpora share a name")
         if any("noise" in corpus.tasks and len(corpus.tasks) > 1 for corpus in self.corpora):
             raise ValueError("a corpus of noise can have no other task")
+        if any({"health", "ordinary"} <= set(corpus.tasks) for corpus in self.corpora):
+            raise ValueError("a corpus has the task health or ordinary, and not both")
+        if self.has_task("ordinary") and not self.health.rating:
+            raise ValueError("the task ordinary needs [health.rating]")
         return self
 
     @model_validator(mode="after")
-    def _seals_measures(self) -> Self:
-        if self.sealing and self.extractor.front_end == "waveform":
-            raise ValueError("sealing reads a front end's measures, and the waveform front end has none")
+    def _has_what_its_outputs_need(self) -> Self:
+        if self.finds_speech and self.extractor.front_end == "waveform":
+            raise ValueError("the speech check, which sealing has too, cannot use the waveform front end")
+        has_levels = self.extractor.front_end == "harmonicity" or self.backbone
+        if self.min_snr_db is not None and not (self.finds_speech and has_levels):
+            raise ValueError("min_snr_db needs a speech check and the harmonicity front end")
+        if sealing := self.sealing:
+            if sealing.through_levels and sealing.rank > max(1, len(self.health.columns)):
+                raise ValueError("through_levels gives each value a column of ratings; lower sealing.rank")
+            if (levels := sealing.through_levels) and levels.ratings and not self.health.rating:
+                raise ValueError("through_levels.ratings needs [health.rating]")
+            if "words" in sealing.erase and not self.has_task("words"):
+                raise ValueError("erasing words needs a corpus with the task words")
         return self
 
 

@@ -1,27 +1,39 @@
 """The `[sealing]` section of a recipe."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from privsdk_export.settings.fields import Count, Rate, Section, Weight
+
+
+class ThroughLevels(Section):
+    """Train the pruned layers together with the projection, on the quantised code."""
+
+    steps: Count = 1000
+    learning_rate: Rate = 3e-3
+    ratings: tuple[float, float] | None = None
+    """Those that the lowest and the highest level stand for. By default, the ends of the scale."""
+    ordinary_weight: Weight = 1
+    """Takes the place of `health.rating.ordinary_weight`."""
+    spread_weight: float = Field(default=1, gt=0, le=1)
+    """Of the error that comes from windows differing. Below 1, a single window tells less of its speaker."""
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if self.ratings and self.ratings[0] >= self.ratings[1]:
+            raise ValueError("give the lower of the two ratings first")
+        return self
 
 
 class Sealing(Section):
     rank: int = Field(default=1, ge=1, le=32)
     levels: int = Field(default=4, ge=2, le=256)
-    reads_nodes: bool = True
-    """Whether the projection reads the pruned layers, beside the front end's measures."""
+    through_levels: ThroughLevels | None = None
+    """Without it the pruned layers stay frozen, and the settings below fit the projection in closed form."""
     matched_weight: Rate = 2
     speaker_penalty: Weight = 30
     corpus_penalty: Weight = 5
     erase: list[Literal["sex", "words"]] = ["sex"]
     feature_noise: Weight = 0
     weight_penalty: Weight = 0.1
-    node_penalty: Weight = 10
-    """Added to `weight_penalty` for the pruned layers, which have already seen the labels."""
-    speech_kept: float = Field(default=0.955, gt=0, le=1)
-    """The share of validation speech that the learned speech check lets through."""
-    # Released recipes may set these two. A fit in closed form has no use for them.
-    learning_rate: Rate = 0.003
-    steps: Count = 150

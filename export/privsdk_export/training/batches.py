@@ -1,8 +1,8 @@
 """Random batches for the three tasks. All draws come from torch's global generator."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -18,6 +18,8 @@ from privsdk_export.training.utterances import Utterance, for_task
 _WORD_WINDOWS_PER_BATCH_WINDOW = 3
 # torch prepares its kernels anew for each batch size, so the speaker task tops a batch up to a few sizes.
 _BATCH_MULTIPLE = 32
+AUGMENTED_SHARE = 0.5
+"""Of a recording's weight, however many augmented copies it has."""
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,17 @@ class Batch:
     features: Tensor
     """The health task's windows, then the speaker task's, then those of whole utterances end to end."""
     labels: Tensor
+    """`[labels, outputs]`: 0 or 1, or ratings as shares of their scale, with NaN where one is missing."""
     speakers: Tensor
     window_counts: list[int]
     tokens: list[Tensor]
+    is_ordinary: Tensor | None = None
+    """`[labels]`: which are taken for granted, and were not rated."""
 
     @property
     def sizes(self) -> list[int]:
-        return [len(self.labels), len(self.speakers), sum(self.window_counts)]
+        others = [len(self.speakers), sum(self.window_counts)]
+        return [len(self.features) - sum(others), *others]
 
 
 def draw(count: int) -> int:
@@ -40,7 +46,8 @@ def draw(count: int) -> int:
 
 def draw_windows(utterance: Utterance, count: int) -> Tensor:
     """Return `count` windows of one copy, with as few repeats as its length allows."""
-    copy = utterance.copies[draw(len(utterance.copies))]
+    as_recorded, *augmented = utterance.copies
+    copy = augmented[draw(len(augmented))] if augmented and torch.rand(()) < AUGMENTED_SHARE else as_recorded
     if count == 1:
         return copy[draw(len(copy))][None]
     return copy[torch.randperm(len(copy)).repeat(-(-count // len(copy)))[:count]]
@@ -53,6 +60,8 @@ def by_speaker(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
 def health_weights(utterances: Sequence[Utterance], matched_weight: float) -> Tensor:
     """Return odds of drawing each utterance, under which neither corpus nor sex predicts the label."""
     entries = [utterance.entry for utterance in utterances]
+    if entries[0].targets:
+        return _rating_weights(utterances)
     cells = [(entry.corpus, entry.recording.sex, bool(entry.recording.matched)) for entry in entries]
     cell_sizes = Counter(cells)
     label_sizes = Counter((cell, entry.positive) for cell, entry in zip(cells, entries, strict=True))
@@ -72,38 +81,64 @@ def health_weights(utterances: Sequence[Utterance], matched_weight: float) -> Te
     return torch.tensor([odds[entry] for entry in entries])
 
 
+def _rating_weights(utterances: Sequence[Utterance]) -> Tensor:
+    """Each corpus has its `weight` in all. A longer recording counts for more, but not in proportion."""
+    roots = {utterance: len(utterance.features) ** 0.5 for utterance in utterances}
+    totals: dict[str, float] = defaultdict(float)
+    for utterance, root in roots.items():
+        totals[utterance.entry.corpus] += root
+    return torch.tensor(
+        [one.entry.settings.weight * roots[one] / totals[one.entry.corpus] for one in utterances]
+    )
+
+
 class Batches:
-    def __init__(self, utterances: Sequence[Utterance], recipe: Recipe, tokeniser: Tokeniser) -> None:
+    def __init__(self, utterances: Sequence[Utterance], recipe: Recipe, tokeniser: Tokeniser | None) -> None:
         self._size = recipe.pretraining.batch_windows
-        self._health = for_task(utterances, "health")
+        self._labels = recipe.pretraining.labels_per_batch or self._size
+        self._windows_per_label = recipe.pretraining.windows_per_label
+        self._health = for_task(utterances, "health") + for_task(utterances, "ordinary")
         self._health_weights = health_weights(self._health, recipe.health.matched_weight)
         self._speakers = by_speaker(for_task(utterances, "speaker"))
         self._words = [
             (utterance, tokeniser.encode(utterance.entry.recording.text or ""))
             for utterance in for_task(utterances, "words")
+            if tokeniser
         ]
 
     @property
     def speaker_count(self) -> int:
         return len(self._speakers)
 
+    def draw_health(self, device: torch.device) -> Batch:
+        """Return a batch for the health task alone."""
+        chosen = [self._health[at] for at in self._health_weights.multinomial(self._labels, True).tolist()]
+        return Batch(
+            features=torch.cat([draw_windows(one, self._windows_per_label) for one in chosen]).to(device),
+            labels=torch.tensor([one.entry.targets or [one.entry.target] for one in chosen], device=device),
+            speakers=torch.empty(0),
+            window_counts=[],
+            tokens=[],
+            is_ordinary=torch.tensor(
+                ["ordinary" in one.entry.settings.tasks for one in chosen], device=device
+            ),
+        )
+
     def draw(self, device: torch.device) -> Batch:
-        patients = [
-            self._health[index] for index in self._health_weights.multinomial(self._size, True).tolist()
-        ]
+        health = self.draw_health(device)
         sentences: list[Tensor] = []
         tokens = []
-        while sum(map(len, sentences)) < _WORD_WINDOWS_PER_BATCH_WINDOW * self._size:
+        while self._words and sum(map(len, sentences)) < _WORD_WINDOWS_PER_BATCH_WINDOW * self._size:
             utterance, transcript = self._words[draw(len(self._words))]
             sentences.append(utterance.features)
             tokens.append(transcript)
         top_up = -sum(map(len, sentences)) % _BATCH_MULTIPLE
         speakers = torch.randint(len(self._speakers), (self._size + top_up,))
         voices = [self._speakers[index][draw(len(self._speakers[index]))] for index in speakers.tolist()]
-        windows = [draw_windows(utterance, 1) for utterance in patients + voices]
-        return Batch(
-            features=torch.cat(windows + sentences).to(device),
-            labels=torch.tensor([float(patient.entry.positive) for patient in patients], device=device),
+        windows = torch.cat([draw_windows(utterance, 1) for utterance in voices] + sentences)
+        return replace(
+            health,
+            features=torch.cat([health.features, windows.to(device)]),
             speakers=speakers.to(device),
             window_counts=[len(sentence) for sentence in sentences],
             tokens=tokens,

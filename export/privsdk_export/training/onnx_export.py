@@ -76,6 +76,7 @@ def stripped(content: bytes) -> bytes:
     model = onnx.load_model_from_string(content)
     del model.graph.value_info[:], model.graph.metadata_props[:]
     model.ir_version, model.producer_name, model.producer_version = _IR_VERSION, "privsdk", ""
+    _merge_repeats(model.graph)
     _shorten_names(model.graph)
     onnx.checker.check_model(model)
     return model.SerializeToString()
@@ -99,11 +100,30 @@ def require_parity(
     return difference
 
 
+def _merge_repeats(graph: onnx.GraphProto) -> None:
+    """Keep one of the nodes that compute the same. The exporter writes a constant anew for each use."""
+    outputs, first, renamed, kept = {value.name for value in graph.output}, {}, {}, []  # type: ignore[var-annotated]
+    for node in graph.node:
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+        key = (
+            node.op_type,
+            len(node.output),
+            *node.input,
+            *(one.SerializeToString() for one in node.attribute),
+        )
+        if first.setdefault(key, node) is node or outputs.intersection(node.output):
+            kept.append(node)
+        else:
+            renamed |= zip(node.output, first[key].output, strict=True)
+    graph.ClearField("node")
+    graph.node.extend(kept)
+
+
 def _shorten_names(graph: onnx.GraphProto) -> None:
     names = {value.name: value.name for value in [*graph.input, *graph.output]} | {"": ""}
 
     def short(name: str) -> str:
-        return names.setdefault(name, f"t{len(names)}")
+        return names.setdefault(name, f"{len(names):x}")
 
     for weight in graph.initializer:
         weight.name = short(weight.name)

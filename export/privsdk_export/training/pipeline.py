@@ -14,11 +14,13 @@ from privsdk_export.jobs.progress import Report
 from privsdk_export.settings.backbone_card import read_backbone_card
 from privsdk_export.settings.fields import CRITERION_TITLES
 from privsdk_export.settings.recipe import Recipe
+from privsdk_export.training.backbone.folder import write_backbone
 from privsdk_export.training.catalogue import Run, plan_runs, read_catalogue, require_enough_speakers
 from privsdk_export.training.model_folder import Description, refuse_to_overwrite, write_models
 from privsdk_export.training.run import Trained, train_run
 from privsdk_export.training.utterances import (
     features_checkpoint,
+    for_task,
     load_utterances,
     with_labels,
 )
@@ -55,10 +57,26 @@ def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report
 
     if folds:
         final = replace(final, figures=_with_out_of_fold_health(final.figures, folds))
+    if recipe.keep_backbone:
+        labelled = {one.speaker for one in for_task(utterances, "health")}
+        _keep_backbone(recipe.keep_backbone, final, labelled, recipe, folder)
     card = write_models(final, folds, _describe(recipe), utterances, folder)
     if checkpoints is None:
         shutil.rmtree(folder / _OWN_CHECKPOINTS)
     return card, len(entries) - len(utterances)
+
+
+def _keep_backbone(name: str, final: Trained, labelled: set[str], recipe: Recipe, folder: Path) -> None:
+    assert final.pretrained
+    about = {
+        "id": name,
+        "licence": recipe.licence,
+        "sources": [corpus.model_dump(include={"name", "credit"}) for corpus in recipe.corpora],
+        "speakers": final.speakers,
+        "labelled_speakers": sorted(labelled.intersection(final.speakers)),
+        "min_snr_db": recipe.min_snr_db,
+    }
+    write_backbone(final.pretrained, final.check, about, folder / name)
 
 
 def _named(run: Run, report: Report) -> Report:
@@ -69,24 +87,31 @@ def _with_out_of_fold_health(figures: dict[str, Any], folds: Sequence[Trained]) 
     """The final model has seen every fold, so its health figures are the mean of the fold models'."""
     figures = deepcopy(figures)
     for stage, own in figures.items():
-        own["out_of_fold_health_auc"] = fmean(fold.figures[stage]["test"]["health_auc"] for fold in folds)
+        tests = [fold.figures[stage]["test"] for fold in folds]
+        for name in ("health_auc", "rank_correlation"):
+            if values := [test[name] for test in tests if name in test]:
+                own[f"out_of_fold_{name}"] = fmean(values)
     return figures
 
 
 def _describe(recipe: Recipe) -> Description:
     backbone = read_backbone_card(recipe.backbone) if recipe.backbone else None
+    tasks = "health, speaker and words" if recipe.has_task("words") else "health and speaker"
     method = (
-        f"PPA-Pruning{f' from {backbone.id}' if backbone else ''}: trained on health, speaker and words with "
-        f"GradNorm, then {recipe.pruning.share:.0%} of the nodes removed by "
-        f"{CRITERION_TITLES[recipe.pruning.criterion]}."
+        f"PPA-Pruning{f' from {backbone.id}' if backbone else ''}: trained on {tasks} with GradNorm, then "
+        f"{recipe.pruning.share:.0%} of the nodes removed by {CRITERION_TITLES[recipe.pruning.criterion]}."
     )
+    directions = []
     if sealing := recipe.sealing:
-        erased = f", and linear traces of {' and '.join(sealing.erase)} erased" if sealing.erase else ""
-        source = method if sealing.reads_nodes else "Fixed measures of each window; no pruned layer is used."
-        method = (
-            f"{source} Sealed to rank {sealing.rank} with {sealing.levels} levels, with a penalty of "
-            f"{sealing.speaker_penalty:g} on the variation between speakers{erased}."
-        )
+        method += f" Sealed to rank {sealing.rank} with {sealing.levels} levels, "
+        if sealing.through_levels:
+            method += "through which the pruned layers were trained further."
+            directions = recipe.health.columns[: sealing.rank]
+        else:
+            erased = f", and linear traces of {' and '.join(sealing.erase)} erased" if sealing.erase else ""
+            method += (
+                f"with a penalty of {sealing.speaker_penalty:g} on the variation between speakers{erased}."
+            )
     elif recipe.health.linear_penalty:
         method += " The health head is a ridge regression on a recording's mean vector."
     privacy = _SEALED_PRIVACY if sealing else _PRUNED_PRIVACY
@@ -99,4 +124,6 @@ def _describe(recipe: Recipe) -> Description:
         recipe.health,
         recipe.corpora,
         backbone,
+        recipe.min_snr_db,
+        directions,
     )

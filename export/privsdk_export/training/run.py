@@ -1,14 +1,16 @@
 """Train one model: pretrain, prune and, if the recipe says so, seal."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sklearn.metrics import roc_auc_score
 from torch import nn
 
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.jobs.progress import Report
+from privsdk_export.nets.extractor import Extractor
+from privsdk_export.nets.speech_check import SpeechCheck
 from privsdk_export.settings.backbone_card import read_backbone_card
 from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.catalogue import Entry, Run
@@ -19,10 +21,11 @@ from privsdk_export.training.pruning.loop import prune
 from privsdk_export.training.pruning.nodes import Nodes
 from privsdk_export.training.sealing.groups import patient_groups
 from privsdk_export.training.sealing.seal import fit_head
-from privsdk_export.training.sealing.stage import SealedModel, run_sealing
+from privsdk_export.training.sealing.stage import run_sealing
+from privsdk_export.training.speech_check import keep_speech, learn_speech_check
 from privsdk_export.training.trainer import Trainer
 from privsdk_export.training.utterances import Utterance, for_task, through
-from privsdk_export.training.validation import evaluate, scored_for_health
+from privsdk_export.training.validation import evaluate, health_figures, scored_for_health
 
 
 @dataclass(frozen=True)
@@ -31,74 +34,70 @@ class Trained:
     extractor: nn.Module
     """Features to `[windows, 896]`."""
     health: nn.Module
-    """`[windows, 896]` to log-odds, `[windows, 1]`."""
-    sealed: SealedModel | None
+    """`[windows, 896]` to `[windows, outputs]`, of which the first rises with the condition."""
+    check: SpeechCheck | None
     speakers: list[str]
     unseen: dict[Entry, float]
-    """The mean log-odds of the health recordings that can calibrate the score."""
+    """The mean first output for the health recordings that can calibrate the score."""
     figures: dict[str, Any]
     familiarity: Familiarity | None = None
+    pretrained: Extractor | None = None
+    """The extractor before it was pruned."""
 
 
 def train_run(
     run: Run, utterances: Sequence[Utterance], recipe: Recipe, start: Checkpoint, report: Report
 ) -> Trained:
     trainer = Trainer(run, utterances, recipe, start)
-    checkpoint, figures = pretrain_and_prune(trainer, run, recipe, report)
-    net, train, sealed, familiarity = trainer.net.cpu().eval(), trainer.train, None, None
+    figures: dict[str, Any] = {"pretrained": {"epochs": len(trainer.pretrain(report))}}
+    figures["pretrained"] |= _describe(trainer, run)
+    pretrained = deepcopy(trainer.net.extractor).cpu().eval()
+    if recipe.fold_seeds:
+        trainer.add_stopping_fold()
+    checkpoint = trainer.checkpoint.then("pruning", recipe.pruning, bool(recipe.fold_seeds))
+    prune(trainer.net, trainer.batches, criterion_of(recipe.pruning), recipe.pruning, checkpoint, report)
+    figures["pruned"] = _describe(trainer, run)
+
+    net, train, check, familiarity = trainer.net.cpu().eval(), trainer.train, None, None
     test, validation = _tested(trainer, run), trainer.validation
     extractor: nn.Module = net.extractor
     health: nn.Module = net.health
-    if recipe.backbone:
-        round_to_half(net.extractor)
-    if recipe.sealing:
-        checkpoint = checkpoint.then("sealing", recipe.sealing)
-        sealed = run_sealing(net, train, validation, recipe, recipe.sealing, checkpoint, report)
-        extractor, health = sealed.sealed, sealed.health
-        if sealed.check:
-            test, validation = sealed.check.keep_speech(test), sealed.check.keep_speech(validation)
+    round_to_half(net)
+    if recipe.finds_speech:
+        check = learn_speech_check(train, validation, recipe, start, run)
+        train, test, validation = (keep_speech(check, own) for own in (train, test, validation))
+    if sealing := recipe.sealing:
+        extractor, health = run_sealing(
+            net, train, recipe, sealing, checkpoint.then("sealing", sealing), report
+        )
     else:
-        vectors = through(for_task(train, "health"), extractor)
+        vectors = through((_few_copies(one) for one in for_task(train, "health")), extractor)
         familiarity = fit_familiarity(vectors)
         if penalty := recipe.health.linear_penalty:
             health = fit_head(patient_groups(vectors, recipe.health.matched_weight), penalty)
 
     network = nn.Sequential(extractor, health)
-    tested = _log_odds(network, test)
-    if sealed or recipe.health.linear_penalty:
-        labels = [entry.positive for entry in tested]
-        auc = (
-            {"health_auc": float(roc_auc_score(labels, list(tested.values())))}
-            if len(set(labels)) > 1
-            else {}
-        )
-        figures["sealed" if sealed else "with its linear head"] = {"test": auc}
-    speakers = {speaker for one in train if (speaker := one.entry.recording.speaker)}
+    tested = _mean_outputs(network, test)
+    if sealing or recipe.health.linear_penalty:
+        figures["sealed" if sealing else "with its linear head"] = {"test": health_figures(tested)}
+    speakers = {speaker for one in trainer.train if (speaker := one.entry.recording.speaker)}
     speakers |= set(read_backbone_card(recipe.backbone).speakers if recipe.backbone else ())
-    unseen = tested if recipe.fold_seeds else _log_odds(network, validation)
-    return Trained(run, extractor, health, sealed, sorted(speakers), unseen, figures, familiarity)
+    unseen = tested if recipe.fold_seeds else _mean_outputs(network, validation)
+    return Trained(run, extractor, health, check, sorted(speakers), unseen, figures, familiarity, pretrained)
 
 
-def pretrain_and_prune(
-    trainer: Trainer, run: Run, recipe: Recipe, report: Report
-) -> tuple[Checkpoint, dict[str, Any]]:
-    """Leave `trainer.net` pruned. Return its checkpoint, and the heads' figures before and after."""
-    net = trainer.net
+def _few_copies(utterance: Utterance) -> Utterance:
+    """Each window's vector takes 3.6 kB."""
+    return replace(utterance, copies=utterance.copies[:5])
 
-    def describe() -> dict[str, Any]:
-        return {
-            "widths": Nodes(net.extractor).widths,
-            "parameters": sum(weights.numel() for weights in net.extractor.parameters()),
-            "test": evaluate(net, _tested(trainer, run), trainer.tokeniser),
-        }
 
-    errors = trainer.pretrain(report)
-    figures = {"pretrained": describe() | {"epochs": len(errors)}}
-    if recipe.fold_seeds:
-        trainer.add_stopping_fold()
-    checkpoint = trainer.checkpoint.then("pruning", recipe.pruning, bool(recipe.fold_seeds))
-    prune(net, trainer.batches, criterion_of(recipe.pruning), recipe.pruning, checkpoint, report)
-    return checkpoint, figures | {"pruned": describe()}
+def _describe(trainer: Trainer, run: Run) -> dict[str, Any]:
+    extractor = trainer.net.extractor
+    return {
+        "widths": Nodes(extractor).widths,
+        "parameters": sum(weights.numel() for weights in extractor.parameters()),
+        "test": evaluate(trainer.net, _tested(trainer, run), trainer.tokeniser),
+    }
 
 
 def _tested(trainer: Trainer, run: Run) -> list[Utterance]:
@@ -107,6 +106,6 @@ def _tested(trainer: Trainer, run: Run) -> list[Utterance]:
     return [one for one in for_task(trainer.test, "health") if one.entry.part == run.held_out]
 
 
-def _log_odds(network: nn.Module, utterances: Sequence[Utterance]) -> dict[Entry, float]:
+def _mean_outputs(network: nn.Module, utterances: Sequence[Utterance]) -> dict[Entry, float]:
     recorded = (replace(one, copies=[one.features]) for one in scored_for_health(utterances))
-    return {one.entry: float(one.features.mean()) for one in through(recorded, network)}
+    return {one.entry: float(one.features[:, 0].mean()) for one in through(recorded, network)}

@@ -30,11 +30,12 @@ class Trainer:
             [one for one in utterances if run.role(one.entry) == role] for role in ROLES
         )
         transcripts = [utterance.entry.recording.text or "" for utterance in for_task(self.train, "words")]
-        self.tokeniser = Tokeniser(transcripts, recipe.heads.vocabulary)
+        self.tokeniser = Tokeniser(transcripts, recipe.heads.vocabulary) if transcripts else None
         self.batches = Batches(self.train, recipe, self.tokeniser)
         self.checkpoint = pretraining_checkpoint(start, run, recipe)
         self.checkpoint.seed_randomness(-1)
-        self.net = net = Multitask(recipe, self.batches.speaker_count, self.tokeniser.size)
+        vocabulary = self.tokeniser.size if self.tokeniser else 0
+        self.net = net = Multitask(recipe, self.batches.speaker_count, vocabulary)
         if recipe.backbone:
             net.extractor = load_backbone(recipe.backbone)
             if net.extractor.architecture != recipe.extractor:
@@ -52,8 +53,7 @@ class Trainer:
             return error_against_chance(evaluate(net, self.validation, self.tokeniser))
 
         settings = self._recipe.pretraining
-        settings = settings.model_copy(update={"max_epochs": epochs or settings.max_epochs})
-        return pretrain(self.net, self.batches, validation_error, settings, self.checkpoint, report)
+        return pretrain(self.net, self.batches, validation_error, settings, self.checkpoint, report, epochs)
 
     def add_stopping_fold(self) -> None:
         """Let the fold that stopped pretraining teach, where held-out folds will do the scoring."""
@@ -61,6 +61,6 @@ class Trainer:
         self.train += [
             one
             for one in self.validation
-            if one.entry.part != "validation" and one.entry.settings.tasks == ["health"]
+            if one.entry.part != "validation" and "speaker" not in one.entry.settings.tasks
         ]
         self.batches = Batches(self.train, self._recipe, self.tokeniser)

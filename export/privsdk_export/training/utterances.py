@@ -1,7 +1,7 @@
 """The front end's features of every recording's speech windows, computed once and held in memory."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -31,6 +31,8 @@ class Utterance:
     entry: Entry
     copies: list[Tensor]
     """`[windows, channels, 1, frames]` of the recording as it is, then of each augmented copy."""
+    pauses: list[Tensor] = field(default_factory=list)
+    """The same of each copy's windows without speech."""
 
     @property
     def features(self) -> Tensor:
@@ -69,25 +71,23 @@ def features_checkpoint(folder: Path, entries: Sequence[Entry], recipe: Recipe) 
 def with_labels(features: Checkpoint, recipe: Recipe, module: str) -> Checkpoint:
     """Return the checkpoint from which every run starts. `module` runs them."""
     weights = [corpus.weight for corpus in recipe.corpora]
+    scored = [corpus.scored_task for corpus in recipe.corpora]
     balanced = [corpus.name for corpus in recipe.corpora if corpus.balance_age]
     backbone = [read_backbone_card(recipe.backbone).hash] if recipe.backbone else []
-    return features.made_by(module).then("labels", recipe.health.positive, weights, *balanced, *backbone)
+    return features.made_by(module).then(
+        "labels", recipe.health.positive, recipe.health.rating, weights, scored, balanced, backbone
+    )
 
 
-def window_features(
-    samples: np.ndarray,
-    front_end: Callable[[Tensor], Tensor],
-    *,
-    only_speech: bool = True,
-    suppress: bool = False,
-) -> Tensor:
-    """Speech is detected before noise is suppressed, so that both settings keep the same windows."""
-    windows = cut_windows(suppress_noise(samples) if suppress else samples)
-    if only_speech:
-        windows = windows[speech_starts(samples, Detector()) // HOP_SAMPLES]
-    else:
-        windows = windows[windows.any(axis=1)]
-    return torch.cat([front_end(block) for block in torch.tensor(windows).split(_BLOCK_WINDOWS)])
+def window_features(samples: np.ndarray, front_end: Callable[[Tensor], Tensor]) -> Tensor:
+    """Return the features of every window."""
+    return torch.cat([front_end(block) for block in torch.tensor(cut_windows(samples)).split(_BLOCK_WINDOWS)])
+
+
+def find_speech(samples: np.ndarray) -> Tensor:
+    """Return for each window whether webrtcvad and its rules keep it."""
+    starts = HOP_SAMPLES * np.arange(len(cut_windows(samples)))
+    return torch.from_numpy(np.isin(starts, speech_starts(samples, Detector())))
 
 
 def load_utterances(
@@ -95,20 +95,28 @@ def load_utterances(
 ) -> list[Utterance]:
     """Return the entries that hold any speech. A corpus of noise keeps every window that is not silent."""
     if saved := checkpoint.load():
-        return [
-            Utterance(entry, [copies[key] for key in sorted(copies, key=int)])
-            for index, entry in enumerate(entries)
-            if (copies := saved[0].get(str(index)))
-        ]
+        stored = ((entry, saved[0].get(str(index))) for index, entry in enumerate(entries))
+        return [_utterance(entry, [own[key] for key in sorted(own, key=int)]) for entry, own in stored if own]
     utterances = read_utterances(entries, recipe.extractor.front_end, report)
     places = {entry: str(index) for index, entry in enumerate(entries)}
     checkpoint.save(
-        {places[one.entry]: {str(at): copy for at, copy in enumerate(one.copies)} for one in utterances}
+        {
+            places[one.entry]: {str(at): windows for at, windows in enumerate([*one.copies, *one.pauses])}
+            for one in utterances
+        }
     )
     return utterances
 
 
-def read_utterances(entries: Sequence[Entry], front_end: str, report: Report) -> list[Utterance]:
+def _utterance(entry: Entry, copies_and_pauses: list[Tensor]) -> Utterance:
+    count = len(copies_and_pauses) // 2
+    return Utterance(entry, copies_and_pauses[:count], copies_and_pauses[count:])
+
+
+def read_utterances(
+    entries: Sequence[Entry], front_end: str, report: Report, *, detect: bool = True
+) -> list[Utterance]:
+    """Without `detect`, every window that is not silent counts as speech."""
     noises = [
         samples
         for entry in entries
@@ -118,26 +126,40 @@ def read_utterances(entries: Sequence[Entry], front_end: str, report: Report) ->
     ]
     rows = sorted(enumerate(entries), key=lambda row: row[1].recording.path)
     copies: dict[Entry, list[Tensor]] = {}
-    for (_, entry), made in zip(rows, in_parallel(partial(_copies, front_end, noises), rows), strict=True):
+    for (_, entry), made in zip(
+        rows, in_parallel(partial(_copies, front_end, noises, detect), rows), strict=True
+    ):
         # Laid out as a checkpoint restores it: another layout rounds differently, and a resumed run drifts.
         copies[entry] = [torch.from_numpy(copy).flatten().view(copy.shape) for copy in made]
         report("reading audio", len(copies), len(entries))
-    return [Utterance(entry, copies[entry]) for entry in entries if copies[entry]]
+    return [_utterance(entry, copies[entry]) for entry in entries if copies[entry]]
 
 
-def _copies(front_end: str, noises: Sequence[np.ndarray], row: tuple[int, Entry]) -> list[np.ndarray]:
-    index, entry = row
-    samples = entry.recording.read()
-    describe = partial(
-        window_features,
-        front_end=FRONT_ENDS[front_end](),
-        only_speech="noise" not in entry.settings.tasks,
-        suppress=entry.settings.suppress_noise,
-    )
-    copies = [describe(samples)]
-    if len(copies[0]) and entry.part not in ("validation", "test"):
+def _copies(
+    front_end: str, noises: Sequence[np.ndarray], detect: bool, row: tuple[int, Entry]
+) -> list[np.ndarray]:
+    """Return the speech of each copy and then the pauses of each, or nothing if there is no speech."""
+    (index, entry), describe = row, FRONT_ENDS[front_end]()
+    detect, samples = detect and "noise" not in entry.settings.tasks, entry.recording.read()
+    variants = [(samples, samples)]
+    if len(cut_windows(samples)) and entry.part not in ("validation", "test"):
         # Copy n of a speaker has the same microphone and room in all their recordings.
         owner = (entry.recording.speaker or str(index)).encode()
         for number in range(entry.settings.altered_copies):
-            copies.append(describe(augment(samples, noises, np.random.default_rng([number, *owner]))))
-    return [copy.numpy() for copy in copies if len(copy)]
+            variants.append(augment(samples, noises, np.random.default_rng([number, *owner])))
+    copies: list[Tensor] = []
+    pauses = []
+    for clean, heard in variants:
+        if not len(cut_windows(clean)):
+            continue
+        # Speech is found before noise is added or suppressed, so that neither changes what counts as speech.
+        kept = find_speech(clean) if detect else torch.from_numpy(cut_windows(clean).any(axis=1))
+        features = window_features(
+            suppress_noise(heard) if entry.settings.suppress_noise else heard, describe
+        )
+        if kept.any():
+            copies.append(features[kept])
+            pauses.append(features[~kept])
+        elif not copies:
+            break
+    return [windows.numpy() for windows in copies + pauses]

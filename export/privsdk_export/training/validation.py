@@ -1,6 +1,6 @@
 """How well each head does on speakers that it was not trained on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import jiwer
 import numpy as np
@@ -9,8 +9,10 @@ from sklearn.metrics import roc_auc_score
 from torch import Tensor
 from torch.nn import functional
 
+from privsdk_export.evaluation.bootstrap import rank_correlation
 from privsdk_export.evaluation.verification import plain_equal_error_rate
 from privsdk_export.training.batches import by_speaker
+from privsdk_export.training.catalogue import Entry
 from privsdk_export.training.multitask import Multitask
 from privsdk_export.training.tokens import Tokeniser
 from privsdk_export.training.utterances import Utterance, for_task
@@ -34,13 +36,15 @@ def apply(
 
 def scored_for_health(utterances: Sequence[Utterance]) -> list[Utterance]:
     """Return the matched rows if they have both labels, as age or sex may give the label away in the rest."""
-    labelled = for_task(utterances, "health")
+    labelled = [
+        one for one in for_task(utterances, "health") if one.entry.settings.scores(one.entry.recording.task)
+    ]
     matched = [utterance for utterance in labelled if utterance.entry.recording.matched]
     return matched if len({utterance.entry.positive for utterance in matched}) == 2 else labelled
 
 
 @torch.no_grad()
-def evaluate(net: Multitask, utterances: Sequence[Utterance], tokeniser: Tokeniser) -> Figures:
+def evaluate(net: Multitask, utterances: Sequence[Utterance], tokeniser: Tokeniser | None) -> Figures:
     """Return the figures of every head for which `utterances` has enough data."""
     net.eval()
     if not utterances:
@@ -55,16 +59,29 @@ def evaluate(net: Multitask, utterances: Sequence[Utterance], tokeniser: Tokenis
 
 def error_against_chance(figures: Figures) -> float:
     """Return the sum of the heads' errors, where each counts 1 at chance."""
-    words = figures["word_loss"] / figures["word_loss_shuffled"]
-    return 2 * (1 - figures["health_auc"]) + 2 * figures["speaker_eer"] + words
+    words = figures.get("word_loss", 0) / figures.get("word_loss_shuffled", 1)
+    health = (
+        1 - figures["rank_correlation"] if "rank_correlation" in figures else 2 * (1 - figures["health_auc"])
+    )
+    return health + 2 * figures["speaker_eer"] + words
+
+
+def health_figures(outputs: Mapping[Entry, float]) -> Figures:
+    """Score a head's mean first output for each recording."""
+    labels, values = [entry.positive for entry in outputs], list(outputs.values())
+    if len(set(labels)) < 2:
+        return {}
+    figures = {"health_auc": float(roc_auc_score(labels, values))}
+    if next(iter(outputs)).targets:
+        targets = np.array([entry.target for entry in outputs])
+        figures["rank_correlation"] = float(
+            rank_correlation(targets, np.array(values), np.ones((1, len(values))))[0]
+        )
+    return figures
 
 
 def _health(net: Multitask, vectors: Vectors, utterances: Sequence[Utterance]) -> Figures:
-    labels = [utterance.entry.positive for utterance in utterances]
-    if len(set(labels)) < 2:
-        return {}
-    logits = [net.health(vectors[utterance]) for utterance in utterances]
-    return {"health_auc": float(roc_auc_score(labels, [float(windows.mean()) for windows in logits]))}
+    return health_figures({one.entry: float(net.health(vectors[one])[:, 0].mean()) for one in utterances})
 
 
 def speaker_trials(
@@ -93,10 +110,10 @@ def _speaker(net: Multitask, vectors: Vectors, utterances: Sequence[Utterance]) 
 
 
 def word_figures(
-    net: Multitask, vectors: Vectors, utterances: Sequence[Utterance], tokeniser: Tokeniser
+    net: Multitask, vectors: Vectors, utterances: Sequence[Utterance], tokeniser: Tokeniser | None
 ) -> Figures:
     """Score the transcripts against their own windows, and as a control against shuffled ones."""
-    if not utterances:
+    if not (utterances and tokeniser and net.words):
         return {}
     tokens = [tokeniser.encode(utterance.entry.recording.text or "") for utterance in utterances]
     counts = [len(utterance.features) for utterance in utterances]

@@ -14,9 +14,9 @@ from ray.tune.search.basic_variant import BasicVariantGenerator
 from privsdk._core import PrivsdkError
 from privsdk_export.jobs.cluster import gpus_for_training
 from privsdk_export.jobs.progress import Report
+from privsdk_export.nets.descent import Diverged
 from privsdk_export.training.catalogue import Run
 from privsdk_export.training.dataset import Dataset, unreported
-from privsdk_export.training.pretrain import Diverged
 from privsdk_export.tune.space import Point, recipe_at, search_space
 
 _REDUCTION = 3

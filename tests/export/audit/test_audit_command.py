@@ -66,6 +66,17 @@ def test_hiss_that_fills_the_quietest_moments_tells_the_groups_apart(full):
     assert full.values()["health_auc_pauses"] > 0.9
 
 
+def test_ratings_are_followed_by_what_hears_them_and_not_by_the_controls(full):
+    model, log_mel, random = (full.values(index) for index in range(3))
+    assert min(model["severity"], model["severity_within_sites"], log_mel["severity"]) > 0.7
+    assert max(random["severity"], model["severity_site"]) < 0.3
+    assert 0.5 < model["severity_age"] < 0.9
+    assert log_mel["severity_error"] < 0.6 * random["severity_error"]
+    assert log_mel["flagged_controls"] < 0.1
+    assert log_mel["rated_eer_ill"] < 0.1 < 0.3 < random["rated_eer"]
+    assert "Rated severity" in (full.folder / "ratings.svg").read_text(encoding="utf-8")
+
+
 def test_a_miss_sets_the_exit_status(full):
     verdicts = [full.figures()[name]["verdict"] for name in ("speaker_eer_1", "health_auc", "digits")]
     assert (full.status, verdicts) == (3, ["miss", "pass", "no threshold"])
@@ -321,10 +332,15 @@ def test_audit_json_keeps_its_format(full):
         ]
         return set(value) | keys(inner)
 
-    stored = (Path(__file__).parent / "fixtures" / "audit-v1.json").read_text(encoding="utf-8")
-    assert Audit.model_validate_json(stored).feature_sets[0].measurements["speaker_eer_1"].verdict == "miss"
-    assert keys(json.loads(stored)) | {"date"} == keys(full.audit)
-    assert Audit.model_validate(full.audit).format_version == 2
+    stored = [
+        path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parent.glob("fixtures/*.json"))
+    ]
+    audits = list(map(Audit.model_validate_json, stored))
+    assert [each.format_version for each in audits] == [1, 2, 3]
+    assert {each.feature_sets[0].measurements["speaker_eer_1"].verdict for each in audits} == {"miss"}
+    assert keys(json.loads(stored[-1])) - {"column", "pairs"} == keys(full.audit) - {"column", "pairs"}
+    assert audits[-1].feature_sets[0].estimates.pairs == [(12, 15.5), (60, 48.25)]
+    assert Audit.model_validate(full.audit).format_version == 3
 
 
 @pytest.mark.parametrize(

@@ -17,13 +17,15 @@ ROLES = {
     "crowd": ["voices"],
     "clinic": ["clinical"],
     "vowels": ["second_clinical"],
+    "rated": ["rated"],
+    "phones": ["phones"],
     "pins": ["digits"],
     "sounds": ["noise"],
 }
 
 
 def say(text, person, rng, ill=False, letter_seconds=0.1):
-    """A buzz at the person's pitch and colour, with one formant for each letter. Illness adds hiss."""
+    """A buzz at the person's pitch and colour, with a formant for each letter. `ill`, up to 1, adds hiss."""
     own = np.random.default_rng(person)
     pitch = own.uniform(90, 130) * (1 + person % 2)
     count = round(letter_seconds * RATE)
@@ -36,7 +38,7 @@ def say(text, person, rng, ill=False, letter_seconds=0.1):
     ]
     samples = np.concatenate([np.fft.irfft(np.fft.rfft(buzz) * shape, count) for shape in shapes])
     samples *= np.repeat([1 + 3 * (ord(letter) % 3) for letter in text], count)
-    return 0.1 * samples / samples.std() + rng.normal(0, 0.05 if ill else 0.002, len(samples))
+    return 0.1 * samples / samples.std() + rng.normal(0, max(0.05 * ill, 0.002), len(samples))
 
 
 def write_world(folder):
@@ -70,6 +72,12 @@ def write_world(folder):
             add("pins", person, "test", say(digit, person, rng, letter_seconds=0.4), text=digit)
     for person in range(500, 504):
         add("sounds", person, "test" if person % 2 else "validation", say("a" * 10, person, rng))
+    for person in range(600, 650):
+        ill = rng.random()
+        cells = {"severity": round(100 * ill), "age": round(rng.normal(40 + 20 * ill, 5)), "site": person % 3}
+        add("rated", person, f"fold{1 + person % 5}", say("a" * 12, person, rng, ill), **cells)
+    for person in range(700, 704):
+        add("phones", person, "test", say(sentence(), person, rng))
     for corpus, own in rows.items():
         write_rows(folder / corpus / "manifest.csv", own)
     write_rows(folder / "split.csv", [{"group": group, "part": part} for group, part in split.items()])

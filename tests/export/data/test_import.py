@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 
 import numpy as np
+import openpyxl
 import pytest
 import soundfile
 
@@ -339,3 +340,38 @@ def test_a_chosen_channel_is_all_that_the_lab_hears(run, corpus):
     np.testing.assert_allclose(row.read(), tone(), atol=1e-3)
     other = row.model_copy(update={"channel": 1})
     np.testing.assert_allclose(other.read(), 0.1 * tone(), atol=1e-3)
+
+
+def workbook(path, *rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(path)
+
+
+def test_pvqd_joins_each_recording_to_its_ratings(run, corpus, tmp_path):
+    for name in ("BL01 ENSS", "PT101ENSS", "la 9 ENSS", "NYU5 ENSS"):
+        put(corpus / f"Audio_Files/{name}.wav")
+    sheets = corpus / "Ratings Spreadsheets"
+    people = [("BL01 ", "M", 46, "nodules"), (), ("PT101", "Female", "75", None)]
+    workbook(sheets / "Demographics.xlsx", ("Participant ID ", "Gender", "Age", "Diagnosis"), *people)
+    severities = [(" BL01", 10, 14.5), ("PT101", 50, 43), ("LA9", 1, 0), ("NYU5", None, None)]
+    workbook(
+        sheets / "cape_v_severity_only.xlsx",
+        ("CAPE-V",),
+        ("File ", "Rater 1", " Average Values"),
+        *severities,
+    )
+    workbook(sheets / "CAPE_V_strain_only.xlsx", ("Average Values", "File"), ("26,7", "PT101"))
+    put(sheets / "~$cape_v_severity_only.xlsx", b"a lock")
+    _, skipped, _ = run("pvqd")
+    rows = read_manifest(tmp_path / "out/manifest.csv", rated=["severity", "strain"])
+    assert {row.speaker: (row.site, row.sex, row.age, row.ratings) for row in rows} == {
+        "pv-BL01": ("BL", "m", 46, (14.5, None)),
+        "pv-PT101": ("PT", "f", 75, (43, 26.7)),
+        "pv-LA9": ("LA", None, None, (0, None)),
+    }
+    assert skipped == {"recordings without a rating of severity": 1}
+    put(sheets / "cape_v_severity_only.xlsx", b"not a workbook")
+    assert "is not an Excel workbook" in run("pvqd", status=1, name="other")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import multivariate_normal, norm
+from scipy.stats import multivariate_normal, norm, spearmanr
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from privsdk_export.evaluation import bootstrap
@@ -179,3 +179,12 @@ def test_extrapolation_predicts_a_simulated_hour(rng):
     predicted = extrapolate(seconds, np.array([error_rate(each) for each in seconds]), np.array([3600]))
     assert predicted == pytest.approx(error_rate(3600), abs=0.05)
     assert extrapolate(seconds, np.full(5, 0.5), np.array([3600])) > 0.45
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_draws_rank_correlation_is_that_of_its_speakers_with_ties(seed):
+    random = np.random.default_rng(seed)
+    first = random.integers(8, size=40)
+    second, weights = first + random.integers(6, size=40), bootstrap.speaker_weights(np.arange(40))[:5]
+    expected = [spearmanr(first.repeat(drawn), second.repeat(drawn))[0] for drawn in weights.astype(int)]
+    assert bootstrap.rank_correlation(first, second, weights) == pytest.approx(expected)

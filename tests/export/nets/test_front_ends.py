@@ -6,10 +6,10 @@ from privsdk._core.errors import PrivsdkError
 from privsdk_export.data.augment import augment
 from privsdk_export.data.degrade import add_noise, through_codec
 from privsdk_export.nets.front_ends import FRONT_ENDS, Filterbank
-from privsdk_export.nets.voice import Voice
+from privsdk_export.nets.harmonicity import Harmonicity
 from privsdk_export.training.onnx_export import require_parity, to_onnx
 
-HARMONIC_SHARE, PITCH = 10, 12
+FITS, PITCH, PITCH_STEP, LEVEL_STEP = slice(4, 8), 12, 13, 45
 
 
 def buzz(pitch_hz, breath=0.0, length=3200):
@@ -35,11 +35,27 @@ def test_the_filterbank_agrees_with_a_fast_fourier_transform():
 
 
 @pytest.mark.parametrize("pitch_hz", [90, 125, 200, 320])
-def test_the_voice_measures_follow_pitch_and_breathiness(pitch_hz):
-    clean, breathy = (Voice()(buzz(pitch_hz, breath)).flatten() for breath in (0.03, 0.6))
-    assert 165 * float(clean[PITCH].exp()) == pytest.approx(pitch_hz, rel=0.04)
-    assert clean[HARMONIC_SHARE] > breathy[HARMONIC_SHARE] + 0.05
-    assert (clean[1:4] > breathy[1:4]).all()
+def test_harmonicity_follows_pitch_and_breathiness(pitch_hz):
+    clean, breathy = (Harmonicity()(buzz(pitch_hz, breath)).mean(dim=3).flatten() for breath in (0.03, 0.6))
+    assert 8000 / 48 * float(clean[PITCH].exp()) == pytest.approx(pitch_hz, rel=0.04)
+    assert (clean[FITS][1:] > breathy[FITS][1:] + 0.2).all()
+
+
+def test_harmonicity_keeps_an_unsteady_pitch_and_level():
+    steady = buzz(150, 0.03)
+    wobbling = torch.cat([buzz(pitch, 0.03, length=640) for pitch in (150, 156, 148, 155, 149)], dim=1)
+    trembling = steady * (1 + 0.5 * torch.sin(2 * torch.pi * 30 * torch.arange(3200) / 16_000))
+    usual, *unsteady = Harmonicity()(torch.cat([steady, wobbling, trembling])).mean(dim=(2, 3))
+    assert unsteady[0][PITCH_STEP] > usual[PITCH_STEP] + 1
+    assert unsteady[1][LEVEL_STEP] > usual[LEVEL_STEP] + 0.3
+
+
+@pytest.mark.parametrize(("amplitude", "decibels"), [(1, -3), (0.01, -43), (0, -130)])
+def test_levels_are_in_decibels_below_full_scale(amplitude, decibels):
+    tone = amplitude * torch.sin(2 * torch.pi * 1000 * torch.arange(3200) / 16_000)
+    assert Harmonicity().with_levels(tone[None] + 0.1)[1][0].tolist() == pytest.approx(
+        [decibels] * 5, abs=0.1
+    )
 
 
 @pytest.mark.parametrize("name", FRONT_ENDS)
@@ -69,8 +85,8 @@ def test_noise_is_added_at_the_stated_ratio():
 def test_an_altered_copy_depends_only_on_its_seed(seed):
     samples = buzz(140, length=16_000)[0].numpy()
     first, again, other = (
-        augment(samples, [], np.random.default_rng(key)) for key in (seed, seed, seed + 99)
+        augment(samples, [], np.random.default_rng(key))[1] for key in (seed, seed, seed + 99)
     )
     np.testing.assert_array_equal(first, again)
     assert not np.array_equal(first, other)
-    assert 0.3 < np.abs(first).max() <= 1
+    assert 0.1 < np.abs(first).max() <= 1

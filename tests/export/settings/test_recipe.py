@@ -6,19 +6,21 @@ from privsdk_export.evaluation.plan import read_plan
 from privsdk_export.settings.recipe import read_recipe
 from privsdk_export.training.catalogue import ROLES, plan_runs, read_catalogue
 
+RATING = "[health.rating]\ncolumn = '{}'\nlowest = 0\nhighest = {}\npositive_from = 25\n"
+
 
 @pytest.fixture
 def changed(recipes, small_data, tmp_path):
     def read(old, new, encoding="utf-8"):
         text = (recipes / "small.toml").read_text()
         assert old in text
-        (tmp_path / "recipe.toml").write_text(text.replace(old, new), encoding=encoding)
+        (tmp_path / "recipe.toml").write_text(text.replace(old, new, 1), encoding=encoding)
         return read_recipe(tmp_path / "recipe.toml", small_data)
 
     return read
 
 
-@pytest.mark.parametrize("name", ["paper", "paper-2", "paper-3", "sealed", "sealed-3", "sealed-4"])
+@pytest.mark.parametrize("name", ["paper", "sealed"])
 def test_the_shipped_recipes_are_valid(recipes, name):
     is_sealed = name.startswith("sealed")
     recipe = read_recipe(recipes / f"{name}.toml")
@@ -50,6 +52,11 @@ def test_toml_in_another_encoding_is_refused_and_never_misread(tmp_path, read, e
         ("[pruning]", "[pruning", "not TOML"),
         ("[pruning]", "[pruning]\nshare = 0.9", "add up to more than 1"),
         ('"speaker", "words"', '"speaker"', "no corpus has the task words"),
+        ('["speaker", "words"]', '["speaker", "words", "ordinary"]', "needs .health.rating"),
+        ("[health]", "min_snr_db = 15\n[health]", "needs a speech check"),
+        ("[pruning]", "[sealing]\nrank = 2\n[sealing.through_levels]\n[pruning]", "lower sealing.rank"),
+        ("[[corpora]]", RATING.format("breath", 50) + "[[corpora]]", "is not between 0 and 50"),
+        ("[[corpora]]", RATING.format("strain", 100) + "[[corpora]]", "no column named strain"),
         ("[0.24, 0.20]", "[0.24]", "one dropout for each width"),
         ("clinic/manifest.csv", "clinic/gone.csv", "gone.csv: cannot read .No such file"),
         ('["health"]', '["health", "words"]', "no column named text"),

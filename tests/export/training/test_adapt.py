@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 from privsdk import Extractor, PrivsdkError
@@ -20,6 +21,7 @@ from privsdk_export.evaluation.sources import ModelSource
 from privsdk_export.settings.backbone_card import NEWEST, find_backbone, read_backbone_card
 from privsdk_export.training import adaptation
 from privsdk_export.training.balance import overlap_weights
+from privsdk_export.training.own_recordings import with_labels, with_ratings
 
 _KNOWN = 32
 
@@ -49,12 +51,14 @@ def write(rows, folder):
     return folder / "own.csv"
 
 
+def adapt(rows, positive, folder):
+    return adaptation.adapt(with_labels(write(rows, folder), positive), folder / "m", ignore, sealed=False)
+
+
 @pytest.fixture(scope="module")
 def adapted(rows, tmp_path_factory):
     folder = tmp_path_factory.mktemp("adapted")
-    return adaptation.adapt(
-        write(rows[:_KNOWN], folder), "Pathological", folder / "mine", ignore
-    ), folder / "mine"
+    return adapt(rows[:_KNOWN], "Pathological", folder), folder / "m"
 
 
 def auc_on_new_speakers(folder, rows):
@@ -65,8 +69,8 @@ def auc_on_new_speakers(folder, rows):
 
 def test_the_model_finds_the_condition_in_new_speakers(adapted, rows):
     result, folder = adapted
-    assert result.aucs["model"].value > 0.9
-    assert result.aucs["sex"].value == 0.5
+    assert result.agreements["model"].value > 0.9
+    assert result.agreements["sex"].value == 0.5
     assert auc_on_new_speakers(folder, rows) > 0.9
     assert "gives no age" in result.card.method
 
@@ -88,7 +92,7 @@ def test_a_recording_unlike_the_training_gets_no_flag(adapted, rows):
     assert alike.count(None) <= 3
 
 
-def test_the_command_seals_and_warns_of_unmatched_groups(rows, tmp_path, capsys):
+def test_the_command_seals_unasked_and_warns_of_unmatched_groups(rows, tmp_path, capsys):
     aged = [row | {"age": 40 + at + 12 * (row["label"] != "healthy")} for at, row in enumerate(rows[:_KNOWN])]
     with pytest.raises(SystemExit, match="0"):
         main(
@@ -97,7 +101,6 @@ def test_the_command_seals_and_warns_of_unmatched_groups(rows, tmp_path, capsys)
                 str(write(aged, tmp_path)),
                 "--positive",
                 "pathological",
-                "--seal",
                 "-o",
                 str(tmp_path / "m"),
             ]
@@ -109,12 +112,21 @@ def test_the_command_seals_and_warns_of_unmatched_groups(rows, tmp_path, capsys)
     assert auc_on_new_speakers(tmp_path / "m", rows) > 0.85
 
 
+def renamed(rows, names):
+    return [row | {"speaker": name} for row, name in zip(rows[:_KNOWN], names, strict=False)]
+
+
+def test_speakers_whose_ratings_taught_the_backbone_get_a_warning(rows, tmp_path):
+    rated = read_backbone_card(find_backbone(NEWEST)).labelled_speakers
+    assert "flatters the figure" in adapt(renamed(rows, rated), "pathological", tmp_path).warnings[-1]
+
+
 def test_speakers_whom_the_backbone_heard_can_be_audited_out_of_fold_with_a_caveat(rows, tmp_path):
-    heard = read_backbone_card(find_backbone(NEWEST)).speakers
-    manifest = write(
-        [row | {"speaker": name} for row, name in zip(rows[:_KNOWN], heard, strict=False)], tmp_path
+    card = read_backbone_card(find_backbone(NEWEST))
+    result = adapt(
+        renamed(rows, sorted({*card.speakers} - {*card.labelled_speakers})), "pathological", tmp_path
     )
-    result = adaptation.adapt(manifest, "pathological", tmp_path / "m", ignore)
+    manifest = tmp_path / "own.csv"
     assert "backbone has heard" in result.warnings[-1]
     (source := ModelSource(tmp_path / "m")).add_folds()
     plan = plan_for(manifest, "healthy", detect_speech=True).model_copy(
@@ -126,8 +138,57 @@ def test_speakers_whom_the_backbone_heard_can_be_audited_out_of_fold_with_a_cave
 
 def test_labels_that_mean_nothing_are_not_learned_by_heart(rows, tmp_path):
     arbitrary = [row | {"label": "ab"[at // 4 % 2]} for at, row in enumerate(rows[:_KNOWN])]
-    result = adaptation.adapt(write(arbitrary, tmp_path), "a", tmp_path / "m", ignore)
+    result = adapt(arbitrary, "a", tmp_path)
     assert "no health signal is established" in result.card.method
+    extractor = Extractor(tmp_path / "m")
+    assert extractor.assess(extractor.extract(rows[0]["path"])).flagged is None
+
+
+@pytest.mark.parametrize("label", ["NA", "Unknown", "n/a", ""])
+def test_rows_without_a_label_are_not_controls(rows, tmp_path, label):
+    own = with_labels(
+        write([row | {"label": label} for row in rows[:4]] + rows[4:], tmp_path), "pathological"
+    )
+    assert (len(own.recordings), "4 with" in own.left_out) == (len(rows) - 4, True)
+    only_patients = [row | {"label": label} if row["label"] == "healthy" else row for row in rows]
+    with pytest.raises(PrivsdkError, match=r"and 0 others.*have no label: 30 with"):
+        with_labels(write(only_patients, tmp_path), "pathological")
+
+
+@pytest.mark.parametrize("flag", ["--seal", "--no-seal"])
+def test_a_graded_column_gives_estimates_on_its_scale(rows, tmp_path, capsys, flag):
+    typed = [row | {"breath": row["breath"].replace(".", ",") if at else "NA"} for at, row in enumerate(rows)]
+    with pytest.raises(SystemExit, match="0"):
+        main(
+            [
+                "adapt",
+                str(write(typed[:_KNOWN], tmp_path)),
+                "--target",
+                "Breath",
+                flag,
+                "-o",
+                str(tmp_path / "m"),
+            ]
+        )
+    printed, extractor = capsys.readouterr().out, Extractor(tmp_path / "m")
+    assert "they have no Breath: 1" in printed and "Rank correlation on 31 speakers" in printed
+    assert (load_model(tmp_path / "m").card.sealing is None) == (flag == "--no-seal")
+    pairs = [
+        (float(row["breath"]), extractor.assess(extractor.extract(row["path"]))) for row in rows[_KNOWN:]
+    ]
+    assert spearmanr([(rating, result.score) for rating, result in pairs])[0] > 0.7
+    assert np.mean([abs(result.estimate - rating) for rating, result in pairs if not result.reason]) < 12
+
+
+@pytest.mark.parametrize(
+    ("cell", "flag_from", "cause"),
+    [("7", None, "fewer than two"), ("mild", None, "row 2: breath is 'mild'"), (None, 200, "--flag-from")],
+)
+def test_a_column_that_cannot_teach_is_refused(rows, tmp_path, cell, flag_from, cause):
+    with pytest.raises(PrivsdkError, match=cause):
+        with_ratings(
+            write([row | {"breath": cell or row["breath"]} for row in rows], tmp_path), "breath", flag_from
+        )
 
 
 @pytest.mark.parametrize(
@@ -136,7 +197,7 @@ def test_labels_that_mean_nothing_are_not_learned_by_heart(rows, tmp_path):
 )
 def test_a_manifest_that_cannot_teach_is_refused(rows, tmp_path, count, label, cause):
     with pytest.raises(PrivsdkError, match=cause):
-        adaptation.adapt(write(rows[:count], tmp_path), label, tmp_path / "m", ignore)
+        adapt(rows[:count], label, tmp_path)
     assert not (tmp_path / "m").exists()
 
 

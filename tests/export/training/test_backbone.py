@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,12 +13,11 @@ from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from privsdk._core import BUNDLED, Graph, PrivsdkError
 from privsdk_export.data.augment import change_voice
-from privsdk_export.settings.backbone import BackboneRecipe, Corpus
+from privsdk_export.nets.front_ends import FRONT_ENDS
+from privsdk_export.settings.backbone import BackboneRecipe
 from privsdk_export.settings.backbone_card import NEWEST, find_backbone, read_backbone_card
 from privsdk_export.training.backbone.folder import load_backbone
 from privsdk_export.training.backbone.pipeline import train_backbone
-from privsdk_export.training.backbone.segments import _hear
-from privsdk_export.training.backbone.teacher import convolution_means
 
 
 def small_teacher():
@@ -25,8 +25,8 @@ def small_teacher():
     return Wav2Vec2Model(Wav2Vec2Config(num_hidden_layers=0, **sizes))
 
 
-@pytest.fixture(scope="module", params=[False, True], ids=["layer", "convolutions"])
-def trained(small_data, tmp_path_factory, request):
+@pytest.fixture(scope="module")
+def trained(small_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("backbone")
     small_teacher().save_pretrained(folder / "teacher")
     parts = {0: "train", 1: "train", 2: "fold1", 3: "fold1", 4: "validation", 6: "validation", 8: "test"}
@@ -42,7 +42,7 @@ def trained(small_data, tmp_path_factory, request):
         id="tiny",
         split=folder / "split.csv",
         corpora=[{"name": "readers", "manifest": folder / "manifest.csv", "copies": 2}],
-        teacher={"name": str(folder / "teacher"), "convolutions": request.param},
+        teacher={"name": str(folder / "teacher")},
         extractor={"stem": 8, "blocks": [16], "strides": [2], "expansions": [2], "pooling": "mean"},
         distillation=schedule,
         speaker_model=schedule | {"id": "voice", "dimensions": 8},
@@ -54,22 +54,6 @@ def trained(small_data, tmp_path_factory, request):
 def test_it_hears_nobody_who_is_scored(trained):
     assert read_backbone_card(trained / "tiny").speakers == ["s0", "s1", "s2"]
     assert load_backbone(trained / "tiny")(torch.randn(2, 40, 1, 19)).isfinite().all()
-
-
-def test_the_convolutions_teach_each_window_alone_at_any_level():
-    teacher, windows = small_teacher().eval(), torch.randn(6, 3200)
-    taught = convolution_means(teacher, windows)
-    assert taught.shape == (6, 4 * 7)
-    torch.testing.assert_close(convolution_means(teacher, 0.01 * windows[5:]), taught[5:])
-    last = teacher.feature_extractor(torch.nn.functional.layer_norm(windows, [3200], eps=1e-12))
-    torch.testing.assert_close(taught[:, -4:], last.mean(dim=2))
-
-
-@pytest.mark.parametrize(("odds", "untouched"), [((0, 1, 0), 0), ((4, 1, 0), 0.72)])
-def test_a_corpus_sets_how_often_it_is_recorded_again(odds, untouched, rng):
-    corpus, voice = Corpus(name="a", manifest="a.csv", rerecordings=odds), 0.1 * rng.normal(size=3200)
-    share = np.mean([np.array_equal(_hear(voice, corpus, [], rng), voice) for _ in range(40)])
-    assert share == pytest.approx(untouched, rel=0.3)
 
 
 def test_the_speaker_model_is_as_its_card_says(trained):
@@ -101,3 +85,10 @@ def test_pitch_changes_apart_from_the_formants(size, pitch, rng):
     )
     formant = np.average(np.fft.rfftfreq(len(changed), 1 / 16_000), weights=power)
     assert formant == pytest.approx(2000 * size, rel=0.1)
+
+
+@pytest.mark.parametrize("name", ["backbone-1", "backbone-2", "backbone-3"])
+def test_every_released_backbone_loads(name):
+    extractor = load_backbone(find_backbone(Path(name)))
+    front_end = FRONT_ENDS[extractor.architecture.front_end]()
+    assert extractor(front_end(torch.randn(2, 3200))).shape == (2, 896)

@@ -1,11 +1,13 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
-from privsdk_export.settings.recipe import Pretraining, read_recipe
+from privsdk_export.settings.recipe import Pretraining, Rating, read_recipe
 from privsdk_export.training.batches import Batch
-from privsdk_export.training.calibration import calibrate
+from privsdk_export.training.calibration import calibrate, fit_ratings
 from privsdk_export.training.gradnorm import gradient_norms, rebalance
-from privsdk_export.training.multitask import Multitask
+from privsdk_export.training.multitask import Multitask, rating_loss
 from privsdk_export.training.pretrain import has_converged
 
 
@@ -17,7 +19,7 @@ def net(recipes):
 @pytest.fixture
 def batch():
     tokens = [torch.tensor([2, 3]), torch.tensor([4])]
-    return Batch(torch.randn(20, 40, 1, 19), torch.arange(6.0) % 2, torch.arange(4), [6, 4], tokens)
+    return Batch(torch.randn(20, 40, 1, 19), torch.arange(6.0)[:, None] % 2, torch.arange(4), [6, 4], tokens)
 
 
 def test_gradient_norms_equal_those_of_one_backward_pass_for_each_task(net, batch):
@@ -69,3 +71,20 @@ def test_calibration_recovers_the_true_odds_whatever_the_share_of_patients():
     assert (calibration.slope, calibration.offset) == pytest.approx((0.4, -1.2), abs=0.06)
     scores = torch.sigmoid(calibration.slope * logits + calibration.offset)
     assert float((scores[positive] >= calibration.threshold).float().mean()) == pytest.approx(0.7, abs=0.01)
+
+
+def test_a_rating_is_compared_with_the_mean_of_its_windows_and_a_missing_one_with_nothing():
+    wanted = torch.tensor([[1, torch.nan], [0, 0]])
+    batch = Batch(torch.empty(4), wanted, torch.empty(0), [], [], torch.tensor([False, True]))
+    outputs = torch.tensor([[0.0, 9], [2, 9], [1, 0], [3, 0]])
+    assert float(rating_loss(outputs, wanted, batch, ordinary_weight=0.5)) == 0.5 * 2**2 / 2
+
+
+@pytest.mark.parametrize("power", [1, 0.5])
+def test_the_estimate_comes_back_on_the_ratings_own_scale(power, rng):
+    rating = Rating(column="c", lowest=10, highest=50, positive_from=30, power=power)
+    ratings = rng.uniform(10, 50, 200)
+    entries = [SimpleNamespace(target=rating.share(one)) for one in ratings]
+    outputs = 7 * (ratings - 10) ** power - 3
+    assert fit_ratings(entries, outputs, rating)(outputs) == pytest.approx(ratings)
+    assert fit_ratings(entries, -outputs, rating).slope == 0

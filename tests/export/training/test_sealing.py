@@ -110,11 +110,10 @@ def test_nothing_passes_but_k_values_of_a_few_levels(rank, levels):
     assert sealed.code(features).abs().max() < 1
 
 
-@pytest.mark.parametrize("reads_nodes", [True, False])
 @torch.no_grad()
-def test_the_pruned_layers_matter_only_if_the_recipe_reads_them(reads_nodes):
-    sealed = Sealed(Extractor(Architecture()), Sealing(levels=64, reads_nodes=reads_nodes)).eval()
-    features = torch.randn(50, 40, 1, 19)
-    before = sealed(features)
-    sealed.extractor.stem[0].weight.mul_(100)
-    assert torch.equal(sealed(features), before) != reads_nodes
+def test_the_code_comes_from_the_pruned_layers_alone():
+    sealed = Sealed(Extractor(Architecture()), Sealing(levels=64)).eval()
+    features = 100 * torch.randn(50, 40, 1, 19)
+    assert len(sealed.code(features).unique()) > 5
+    sealed.extractor.stem[0].weight.zero_()
+    assert len(sealed.code(features).unique()) == 1

@@ -7,14 +7,26 @@ import sys
 import numpy as np
 import onnx
 import pytest
+from scipy.stats import spearmanr
 
 from privsdk import Extractor
+from privsdk._commands.main import main
 from privsdk._core import read_manifest
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.model import load_model
 from privsdk_export.data.split import FOLDS, read_split
 from privsdk_export.data.training_speakers import read_training_speakers
-from privsdk_export.settings.recipe import Architecture, Pretraining, Pruning, Sealing, read_recipe
+from privsdk_export.settings.recipe import (
+    Architecture,
+    Health,
+    Pretraining,
+    Pruning,
+    Rating,
+    Sealing,
+    read_recipe,
+)
+from privsdk_export.settings.sealing import ThroughLevels
+from privsdk_export.training.backbone.folder import load_backbone, load_speech_check
 from privsdk_export.training.pipeline import train
 
 
@@ -38,7 +50,9 @@ def brief(recipes, small_data):
     """A recipe that goes through every stage and learns next to nothing."""
     return read_recipe(recipes / "small.toml", small_data).model_copy(
         update={
-            "extractor": Architecture(front_end="voice", stem=8, blocks=[8], strides=[1], expansions=[2]),
+            "extractor": Architecture(
+                front_end="harmonicity", stem=16, blocks=[16], strides=[1], expansions=[2]
+            ),
             "pretraining": Pretraining(max_epochs=3, steps_per_epoch=2, batch_windows=16),
             "pruning": Pruning(nodes_per_round=140, adaptation_steps=2, integration_steps=2),
         }
@@ -48,14 +62,78 @@ def brief(recipes, small_data):
 @pytest.fixture(scope="module")
 def sealed(brief, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sealed")
-    settings = Sealing(rank=2, levels=3, steps=100, learning_rate=0.03, erase=["sex", "words"])
+    settings = Sealing(rank=2, levels=3, erase=["sex", "words"])
     train(brief.model_copy(update={"sealing": settings}), folder, None, ignore)
     return folder
 
 
+@pytest.fixture(scope="module")
+def rated(brief, tmp_path_factory):
+    """The method of the default model, without transcripts."""
+    clinic, readers = brief.corpora
+    rating = Rating(column="breath", lowest=0, highest=100, positive_from=25, power=0.5, ordinary=6)
+    changes = {
+        "corpora": [clinic, readers.model_copy(update={"tasks": ["ordinary", "speaker"], "weight": 0.2})],
+        "health": Health(condition="breathiness", rating=rating),
+        "pretraining": brief.pretraining.model_copy(update={"windows_per_label": 4, "anneal": True}),
+        "pruning": brief.pruning.model_copy(update={"words_weight": 0}),
+        "sealing": Sealing(through_levels=ThroughLevels(steps=150, learning_rate=0.02, ratings=(5, 80))),
+        "min_snr_db": 15,
+        "keep_backbone": "kept",
+    }
+    train(brief.model_copy(update=changes), folder := tmp_path_factory.mktemp("rated"), None, ignore)
+    return folder
+
+
+def test_a_model_of_ratings_estimates_new_speakers_on_their_scale(rated, small_data):
+    extractor, patients = Extractor(rated), held_out_patients(rated, small_data)
+    results = [extractor.assess(extractor.extract(one.path)) for one in patients]
+    ratings, estimates = [one.ratings[0] for one in patients], [one.estimate for one in results]
+    assert spearmanr(ratings, [one.score for one in results])[0] > 0.7
+    assert np.abs(np.subtract(ratings, estimates)).mean() < min(10, 3 * results[0].usual_error)
+    assert results[0].scale == "breath, from 0 to 100"
+    assert load_model(rated).card.sealing.directions == ["breath"]
+
+
+def test_the_pretrained_extractor_is_kept_whole_with_its_speech_check(rated):
+    assert load_backbone(rated / "kept").output.out_features == 896
+    assert (
+        float(load_speech_check(rated / "kept").threshold)
+        == load_model(rated).card.detector.learned_threshold
+    )
+
+
+def test_a_model_at_chance_says_so_and_flags_nobody(recipes, small_data, tmp_path, capsys):
+    shutil.copytree(small_data, tmp_path / "data")
+    manifest = tmp_path / "data/clinic/manifest.csv"
+    header, *rows = (line.split(",") for line in manifest.read_text().splitlines())
+    for number, row in enumerate(rows):
+        row[3] = ("healthy", "pathological")[number // 4 % 2] if number else "NA"
+    manifest.write_text("\n".join(map(",".join, [header, *rows])))
+    quick = "[pretraining]\nmax_epochs = 1\nsteps_per_epoch = 2\n[pruning]\nshare = 0\n"
+    (tmp_path / "recipe.toml").write_text(f"extends = '{recipes / 'small.toml'}'\n{quick}")
+    with pytest.raises(SystemExit, match="0"):
+        main(
+            [
+                "train",
+                str(tmp_path / "recipe.toml"),
+                "--data",
+                str(tmp_path / "data"),
+                "-o",
+                str(tmp_path / "m"),
+            ]
+        )
+    assert "not shown to be better than chance" in capsys.readouterr().out.splitlines()[-1]
+    assert "not shown to be better than chance" in load_model(tmp_path / "m").card.method
+    extractor = Extractor(tmp_path / "m")
+    result = extractor.assess(extractor.extract(manifest.parent / rows[2][0]))
+    assert (result.flagged, result.reason) == (None, "the model was not shown to be better than chance")
+
+
 def held_out_patients(folder, small_data):
     split = read_split(folder / "split.csv")
-    return [one for one in read_manifest(small_data / "clinic/manifest.csv") if split[one.speaker] == "test"]
+    patients = read_manifest(small_data / "clinic/manifest.csv", rated=["breath"])
+    return [one for one in patients if split[one.speaker] == "test"]
 
 
 def test_all_three_heads_learn_before_pruning(small):

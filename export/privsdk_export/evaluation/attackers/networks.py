@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from privsdk_export.nets.descent import descend
+
 _DECAY = 0.05
 
 
@@ -27,26 +29,36 @@ def as_inputs(whitened: Sequence[np.ndarray], directions: int) -> list[torch.Ten
 
 
 def fit(network: nn.Module, next_loss: Callable[[], torch.Tensor], steps: int, peak_rate: float) -> None:
-    """Train matrices with orthogonalised momentum (Muon), which needs few steps, and the rest with Adam.
+    descend(
+        next_loss,
+        _Muon(network.train(), peak_rate),
+        steps,
+        title="an attacker",
+        schedule=lambda progress: min(progress / 0.05, 1, (1 - progress) / 0.7),
+        max_gradient=1,
+    )
+    network.eval().requires_grad_(False)
+
+
+class _Muon(torch.optim.Optimizer):
+    """Orthogonalised momentum for matrices, which needs few steps, and Adam for the rest.
 
     torch's own Muon works in bfloat16, which most CPUs only emulate.
     """
-    matrices = [(weights, torch.zeros_like(weights)) for weights in network.parameters() if weights.ndim == 2]
-    adam = torch.optim.Adam([weights for weights in network.parameters() if weights.ndim != 2], fused=True)
-    network.train()
-    for step in range(steps):
-        progress = (step + 0.5) / steps
-        rate = adam.param_groups[0]["lr"] = peak_rate * min(progress / 0.05, 1, (1 - progress) / 0.7)
-        network.zero_grad()
-        next_loss().backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 1)
-        adam.step()
-        with torch.no_grad():
-            for weights, momentum in matrices:
-                assert weights.grad is not None
-                update = _orthogonalised(weights.grad.lerp(momentum.lerp_(weights.grad, 0.1), 0.9))
-                weights.mul_(1 - _DECAY * rate).sub_(update, alpha=0.2 * rate * max(weights.shape) ** 0.5)
-    network.eval().requires_grad_(False)
+
+    def __init__(self, network: nn.Module, rate: float) -> None:
+        super().__init__(network.parameters(), {"lr": rate})
+        self._matrices = [(one, torch.zeros_like(one)) for one in network.parameters() if one.ndim == 2]
+        self._adam = torch.optim.Adam([one for one in network.parameters() if one.ndim != 2], fused=True)
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        rate = self._adam.param_groups[0]["lr"] = self.param_groups[0]["lr"]
+        self._adam.step()
+        for weights, momentum in self._matrices:
+            assert weights.grad is not None
+            update = _orthogonalised(weights.grad.lerp(momentum.lerp_(weights.grad, 0.1), 0.9))
+            weights.mul_(1 - _DECAY * rate).sub_(update, alpha=0.2 * rate * max(weights.shape) ** 0.5)
 
 
 def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:

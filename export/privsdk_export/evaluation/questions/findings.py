@@ -10,9 +10,9 @@ from privsdk_export.evaluation.attackers.linkage import LENGTH_ALONE
 from privsdk_export.evaluation.bootstrap import estimate
 from privsdk_export.evaluation.dataset import NotMeasured
 from privsdk_export.evaluation.figures import FIGURES
-from privsdk_export.evaluation.result import CorpusScores, Curve, Measurement, Reconstruction
+from privsdk_export.evaluation.result import CorpusScores, Curve, Measurement, RatedEstimates, Reconstruction
 
-Finding = Measurement | Curve | CorpusScores | Reconstruction
+Finding = Measurement | Curve | CorpusScores | RatedEstimates | Reconstruction
 Findings = Iterator[Finding]
 
 

@@ -20,10 +20,13 @@ from privsdk_export.evaluation.conditions import CLEAN
 from privsdk_export.evaluation.dataset import NotMeasured
 from privsdk_export.evaluation.features import FEWEST_SPEAKERS, Features
 from privsdk_export.evaluation.questions.findings import Findings, measured
-from privsdk_export.evaluation.questions.scoring import is_ill, out_of_fold_scores, usual_scorer
+from privsdk_export.evaluation.questions.scoring import (
+    is_ill,
+    out_of_fold_scores,
+    threshold_for_patients,
+    usual_scorer,
+)
 from privsdk_export.evaluation.result import CorpusScores, Measurement
-
-_SENSITIVITY = 0.7
 
 
 def switching_off(features: Features) -> Findings:
@@ -31,7 +34,7 @@ def switching_off(features: Features) -> Findings:
     clinical = data.scored("clinical")
     reference, ill = out_of_fold_scores(features, "clinical", own_head), is_ill(data, clinical)
     weights = speaker_weights(speakers_of(clinical))
-    thresholds = [_threshold(seed[ill], weights[:, ill]) for seed in reference]
+    thresholds = [threshold_for_patients(seed[ill], weights[:, ill]) for seed in reference]
     usual_spread = np.mean([deviation(seed[~ill], weights[:, ~ill]) for seed in reference], axis=0)
     if not usual_spread[0] > 0:
         raise NotMeasured("The score does not vary even among the clinical corpus's healthy speakers.")
@@ -88,13 +91,6 @@ def _least(estimates: list[Estimate]) -> Estimate:
     """The least of several figures is above a limit only if each is, so each end is the least too."""
     value, low, high = np.min([(each.value, each.low, each.high) for each in estimates], axis=0)
     return Estimate(value=value, interval=(low, high) if np.isfinite(low) else None)
-
-
-def _threshold(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return, for each replicate, the highest score from which enough of the patients are flagged."""
-    order = np.argsort(-scores)
-    caught = np.cumsum(weights[:, order], axis=1)
-    return scores[order][np.argmax(caught >= _SENSITIVITY * caught[:, -1:], axis=1)]
 
 
 def _heard(features: Features, clips: list[Clip]) -> tuple[list[Clip], np.ndarray]:

@@ -21,6 +21,7 @@ from privsdk_export.evaluation.questions.scoring import is_ill, out_of_fold_scor
 from privsdk_export.evaluation.result import Measurement
 
 _NO_LATE_SESSIONS = "It needs numbered sessions and late_sessions_from."
+_ALL_TUNED = "Every scored row is in a tuning fold."
 _UNMATCHED = "These rows are not matched for age and sex, which may confound the label."
 
 
@@ -36,7 +37,7 @@ def first_task(features: Features) -> Findings:
     yield measured("health_auc_duration", by_duration if by_duration[0] >= 0.5 else 1 - by_duration, clips)
     yield measured("health_auc_pauses", health_auc(data, clips, scores_of_pauses(data, clips)[None]), clips)
 
-    def among(name: str, chosen: list[bool], note: str, otherwise: str) -> Measurement:
+    def among(name: str, scores: np.ndarray, chosen: list[bool], note: str, otherwise: str) -> Measurement:
         if not (some := list(compress(clips, chosen))):
             return Measurement(name=name, note=otherwise)
         return measured(name, health_auc(data, some, scores[:, chosen]), some, note=note.strip())
@@ -44,11 +45,12 @@ def first_task(features: Features) -> Findings:
     corpus = data.plan.corpora[clips[0].corpus]
     first, sessions = corpus.late_sessions_from, [clip.recording.session or "" for clip in clips]
     late = [first is not None and session.isdecimal() and int(session) >= first for session in sessions]
-    yield among("health_auc_late", late, f"From session {first} on. {note}", _NO_LATE_SESSIONS)
+    yield among("health_auc_late", scores, late, f"From session {first} on. {note}", _NO_LATE_SESSIONS)
     untuned = [clip.part not in corpus.tuning_folds for clip in clips]
-    yield among("health_auc_untuned", untuned, note, "Every scored row is in a tuning fold.")
+    yield among("health_auc_untuned", scores, untuned, note, _ALL_TUNED)
     own = out_of_fold_scores(features, "clinical", own_head=True)
     yield measured("health_auc_own_head", health_auc(data, clips, own), clips, note=note)
+    yield among("health_auc_own_head_untuned", own, untuned, note, _ALL_TUNED)
 
 
 def second_task(features: Features) -> Findings:

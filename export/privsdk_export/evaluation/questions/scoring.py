@@ -19,6 +19,7 @@ Scorer = Callable[[Sequence[Clip], str], np.ndarray]
 """Scores clips in some condition, with NaN for those that give no vectors."""
 
 _FEWEST_IN_A_CLASS = 5
+_SENSITIVITY = 0.7
 
 
 def is_ill(data: Data, clips: Sequence[Clip]) -> np.ndarray:
@@ -29,16 +30,20 @@ def is_ill(data: Data, clips: Sequence[Clip]) -> np.ndarray:
 def usual_scorer(features: Features) -> Scorer:
     """Return what a study would deploy: the model's own head, or else a classifier on all clinical rows."""
     return (
-        _own_head(features)
+        own_scorer(features)
         if features.source.model
         else _fresh_head(features, _labelled(features.data, "clinical"))
     )
 
 
 def out_of_fold_scores(features: Features, role: Role, own_head: bool, condition: str = CLEAN) -> np.ndarray:
-    """Return [seed, scored clip]. A clip that gives no vectors gets the median, and so counts as a guess."""
-    clips = _labelled(features.data, role)
-    seeds = _fold_scorers(features, role, own_head)
+    return score_in_folds(_fold_scorers(features, role, own_head), _labelled(features.data, role), condition)
+
+
+def score_in_folds(
+    seeds: Sequence[Sequence[tuple[Scorer, np.ndarray]]], clips: Sequence[Clip], condition: str
+) -> np.ndarray:
+    """Return [seed, clip]. A clip that gives no vectors gets the median, and so counts as a guess."""
     scores = np.zeros((len(seeds), len(clips)))
     for row, folds in zip(scores, seeds, strict=True):
         for scorer, held_out in folds:
@@ -46,6 +51,13 @@ def out_of_fold_scores(features: Features, role: Role, own_head: bool, condition
         heard = np.isfinite(row)
         row[~heard] = np.median(row[heard]) if heard.any() else 0.5
     return scores
+
+
+def threshold_for_patients(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return, for each replicate, the highest score from which 70% of these patients are flagged."""
+    order = np.argsort(-scores)
+    caught = np.cumsum(weights[:, order], axis=1)
+    return scores[order][np.argmax(caught >= _SENSITIVITY * caught[:, -1:], axis=1)]
 
 
 def scores_of_pauses(data: Data, clips: Sequence[Clip]) -> np.ndarray:
@@ -63,7 +75,7 @@ def _fold_scorers(features: Features, role: Role, own_head: bool) -> list[list[t
     clips = _labelled(features.data, role)
     return [
         [
-            (_own_head(own) if own_head else _fresh_head(own, list(compress(clips, ~held_out))), held_out)
+            (own_scorer(own) if own_head else _fresh_head(own, list(compress(clips, ~held_out))), held_out)
             for own, held_out in folds
         ]
         for folds in features.out_of_fold(clips)
@@ -79,13 +91,14 @@ def _labelled(data: Data, role: Role) -> list[Clip]:
     return clips
 
 
-def _own_head(features: Features) -> Scorer:
+def own_scorer(features: Features, as_ratings: bool = False) -> Scorer:
     if (model := features.source.model) is None:
         raise NotMeasured("Only a model has a head of its own.")
+    read = model.estimate if as_ratings else model.score
 
     def score(clips: Sequence[Clip], condition: str) -> np.ndarray:
         recordings = (features.of(clip, condition).vectors for clip in clips)
-        return np.array([model.score(vectors) if len(vectors) else np.nan for vectors in recordings])
+        return np.array([read(vectors) if len(vectors) else np.nan for vectors in recordings])
 
     return score
 

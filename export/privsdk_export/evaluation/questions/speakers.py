@@ -6,7 +6,7 @@ from itertools import chain, compress
 
 import numpy as np
 
-from privsdk_export.data.corpora import count_speakers, speakers_of
+from privsdk_export.data.corpora import Clip, count_speakers, speakers_of
 from privsdk_export.evaluation.attackers.extrapolation import extrapolate
 from privsdk_export.evaluation.attackers.linkage import NETWORK, Linker
 from privsdk_export.evaluation.attackers.pooling import Views, without_length
@@ -14,7 +14,6 @@ from privsdk_export.evaluation.attackers.tdnn import embed_speakers
 from privsdk_export.evaluation.attackers.whitening import standardise
 from privsdk_export.evaluation.bootstrap import estimate, speaker_weights
 from privsdk_export.evaluation.conditions import HALVES
-from privsdk_export.evaluation.dataset import NotMeasured
 from privsdk_export.evaluation.features import FEWEST_SPEAKERS, AttackInputs, Features
 from privsdk_export.evaluation.questions.findings import Findings, mean_over_seeds, strongest
 from privsdk_export.evaluation.questions.linking import ENROLMENT, Rate, over_corpora, rates, with_enough
@@ -85,14 +84,28 @@ def among_unseen_speakers(features: Features) -> Findings:
 
 
 def among_patients(features: Features) -> Findings:
+    features.data.scored("clinical")
+    clips = features.data.having("clinical")
+    return _half_against_half(features, clips, {"patient_eer": np.ones(len(clips), bool)})
+
+
+def among_the_rated(features: Features) -> Findings:
+    clips = features.data.scored("rated")
+    limit = features.data.plan.corpora[clips[0].corpus].positive_from
+    ill = np.array([clip.recording.ratings[0] for clip in clips], float) >= limit
+    return _half_against_half(
+        features, clips, {"rated_eer": ill | ~ill, "rated_eer_ill": ill, "rated_eer_well": ~ill}
+    )
+
+
+def _half_against_half(features: Features, clips: list[Clip], groups: dict[str, np.ndarray]) -> Findings:
+    """The attackers learn from all `clips` outside a fold. Each figure has trials within its own group."""
     data = features.data
-    data.scored("clinical")
-    clips = data.having("clinical")
     takes = [(clip, half) for clip in clips for half in HALVES]
     weights = speaker_weights(np.unique(speakers_of(clips)))
-    seeds = []
+    seeds = defaultdict(list)
     for folds in features.out_of_fold(clips):
-        found = defaultdict(list)
+        found: dict[str, dict[str, list[Trials]]] = {name: defaultdict(list) for name in groups}
         for own, held_out in folds:
             evidence = own.evidence(takes, np.repeat(held_out, 2))
             # Two halves are equally long only because we cut them so, which a real attacker cannot use.
@@ -101,18 +114,22 @@ def among_patients(features: Features) -> Findings:
                 for name, view in _with_embedding(evidence, data.budget.tdnn_steps // 4).items()
             }
             linker = Linker(views, evidence.people, evidence.counts)
-            for attacker, trials in linker.trials(evidence.people.scored, 1, 1, draws=1).items():
-                found[attacker].append(trials)
-        if not found:
-            raise NotMeasured("No fold holds two speakers of the same sex.")
-        seeds.append({attacker: equal_error_rate(join(parts), weights) for attacker, parts in found.items()})
-    yield strongest(
-        "patient_eer",
-        mean_over_seeds(seeds),
-        clips,
-        speech_seconds=data.speech_seconds(clips) / 2,
-        note=features.provenance(clips),
-    )
+            for name, members in groups.items():
+                among = evidence.people.scored & np.repeat(members, 2)
+                for attacker, trials in (linker.trials(among, 1, 1, draws=1) if among.any() else {}).items():
+                    found[name][attacker].append(trials)
+        for name, attacks in found.items():
+            seeds[name].append(
+                {one: equal_error_rate(join(parts), weights) for one, parts in attacks.items()}
+            )
+    for name, members in groups.items():
+        if attacks_over_seeds := mean_over_seeds(seeds[name]):
+            some, note = list(compress(clips, members)), features.provenance(clips)
+            yield strongest(
+                name, attacks_over_seeds, some, speech_seconds=data.speech_seconds(some) / 2, note=note
+            )
+        else:
+            yield Measurement(name=name, note="No fold holds two speakers of the same sex.")
 
 
 def _with_embedding(evidence: AttackInputs, steps: int) -> Views:

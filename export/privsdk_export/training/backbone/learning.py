@@ -1,6 +1,6 @@
 """What is learned from the segments: the teacher's values and the measures, and then who speaks."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 
@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from privsdk._core import PrivsdkError
+from privsdk_export.data.cache import Checkpoint
 from privsdk_export.jobs.progress import Report
+from privsdk_export.nets.descent import Saving, descend, one_cycle
 from privsdk_export.nets.extractor import Extractor
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.settings.architecture import Architecture
@@ -43,6 +44,7 @@ def distil(
     architecture: Architecture,
     settings: Distillation,
     device: torch.device,
+    checkpoint: Checkpoint,
     report: Report,
 ) -> Extractor:
     """Return an extractor whose outputs are the standardised targets.
@@ -69,12 +71,17 @@ def distil(
         of_means = (_mean(errors, speech[rows]) / spread_of_means).square().mean()
         return _mean(errors.square(), speech[rows]).mean() + settings.segment_weight * of_means
 
-    _descend(loss, extractor.parameters(), settings, lambda done: report("distilling", done, settings.steps))
+    _descend(loss, extractor, settings, "distilling", checkpoint, report)
     return extractor.cpu().eval()
 
 
 def learn_speakers(
-    segments: Segments, backbone: Extractor, settings: SpeakerModel, device: torch.device, report: Report
+    segments: Segments,
+    backbone: Extractor,
+    settings: SpeakerModel,
+    device: torch.device,
+    checkpoint: Checkpoint,
+    report: Report,
 ) -> Embedding:
     """Classify the voices, with an additive margin, by the weighted mean of a few windows' cosines."""
     features = segments.features(FRONT_ENDS[backbone.architecture.front_end](), device)
@@ -97,8 +104,8 @@ def learn_speakers(
         margins = torch.zeros_like(cosines).scatter(1, voices[rows, None], settings.margin)
         return functional.cross_entropy(_COSINE_SCALE * (cosines - margins), voices[rows])
 
-    parameters = [*network.parameters(), centres]
-    _descend(loss, parameters, settings, lambda done: report("learning speakers", done, settings.steps))
+    learning = nn.ModuleList([network, nn.ParameterList([centres])])
+    _descend(loss, learning, settings, "learning speakers", checkpoint, report)
     return network.cpu().eval()
 
 
@@ -114,17 +121,19 @@ def _mean(values: Tensor, weights: Tensor) -> Tensor:
 
 
 def _descend(
-    loss: Callable[[], Tensor], weights: Iterable[Tensor], settings: Schedule, report: Callable[[int], None]
+    loss: Callable[[], Tensor],
+    network: nn.Module,
+    settings: Schedule,
+    title: str,
+    checkpoint: Checkpoint,
+    report: Report,
 ) -> None:
-    optimiser = torch.optim.AdamW(weights, weight_decay=settings.weight_decay, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, settings.learning_rate, settings.steps, pct_start=0.2, cycle_momentum=False
+    descend(
+        loss,
+        torch.optim.AdamW(network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay),
+        settings.steps,
+        title=title,
+        schedule=one_cycle,
+        saving=Saving(checkpoint, {"network": network}),
+        after_step=lambda done: report(title, done, settings.steps),
     )
-    for step in range(settings.steps):
-        optimiser.zero_grad()
-        (value := loss()).backward()
-        optimiser.step()
-        schedule.step()
-        report(step + 1)
-    if not value.isfinite():
-        raise PrivsdkError("training diverged; lower the recipe's learning rates")

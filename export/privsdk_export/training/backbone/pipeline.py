@@ -27,14 +27,20 @@ class Prepared:
 def train_backbone(recipe: BackboneRecipe, folder: Path, checkpoints: Path, report: Report) -> None:
     """Write the backbone, and the speaker model if the recipe has one, each under its id in `folder`."""
     data = prepare(recipe, checkpoints, report)
-    checkpoint = data.checkpoint.then("distillation", recipe.seed, recipe.extractor, recipe.distillation)
+    checkpoint = data.checkpoint.made_by(__name__).then(
+        "distillation", recipe.seed, recipe.extractor, recipe.distillation
+    )
     checkpoint.seed_randomness()
-    extractor = distil(data.segments, recipe.extractor, recipe.distillation, _device(), report)
-    write_backbone(extractor, recipe, data.speakers, folder / recipe.id)
+    extractor = distil(data.segments, recipe.extractor, recipe.distillation, _device(), checkpoint, report)
+    sources = [corpus.model_dump(include={"name", "credit"}) for corpus in recipe.corpora]
+    sources.append({"name": "teacher", "credit": recipe.teacher.credit})
+    about = {"id": recipe.id, "licence": recipe.licence, "sources": sources, "speakers": data.speakers}
+    write_backbone(extractor, None, about, folder / recipe.id)
     if settings := recipe.speaker_model:
-        data.checkpoint.then("speakers", recipe.seed, settings).seed_randomness()
+        checkpoint = checkpoint.then("speakers", settings)
+        checkpoint.seed_randomness()
         network = learn_speakers(
-            data.segments, load_backbone(folder / recipe.id), settings, _device(), report
+            data.segments, load_backbone(folder / recipe.id), settings, _device(), checkpoint, report
         )
         write_speaker_model(network, recipe, settings, data.speakers, data.validation, folder / settings.id)
 
@@ -51,7 +57,7 @@ def prepare(recipe: BackboneRecipe, checkpoints: Path, report: Report) -> Prepar
     usable = [clip for clip in clips if clip.part in ("train", *FOLDS) and clip.speaker not in scored]
     speech = [(clip, clips[clip]) for clip in usable if not clips[clip].noise]
 
-    copies = [(one.copies, one.taught, one.repitched, one.rerecordings) for _, one in speech]
+    copies = [(one.copies, one.taught) for _, one in speech]
     checkpoint = open_cache(checkpoints, make_segments.__module__, recipe.teacher.name).then(
         "segments",
         fingerprint(usable),

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import soxr
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -15,7 +14,6 @@ from torch.nn import functional
 from privsdk._core import (
     DIMENSIONS,
     HOP_SAMPLES,
-    SAMPLE_RATE,
     WINDOW_SAMPLES,
     Detector,
     PrivsdkError,
@@ -29,13 +27,15 @@ from privsdk_export.nets.measures.frames import FrameAnalysis
 from privsdk_export.nets.measures.spectrum import standardise
 from privsdk_export.nets.spectra import FrontEnd
 from privsdk_export.settings.backbone import Corpus, Teacher
-from privsdk_export.training.backbone.teacher import convolution_means, last_layer, load_teacher
+from privsdk_export.training.backbone.teacher import last_layer, load_teacher
 
 WINDOWS = 10
 _SAMPLES = (WINDOWS - 1) * HOP_SAMPLES + WINDOW_SAMPLES
 # A vocal tract of another size is another person, and another pitch is the same person on another day.
 _SIZES = (1, 1, 0.9, 1.1)
 _PITCHES = (0.75, 1.7)
+_REPITCHED = 0.3
+_ODDS_OF_NO_ONE_OR_TWO_ROOMS = (0.3, 0.5, 0.2)
 _FEWEST_SPEECH_WINDOWS = 4
 _BLOCK_SEGMENTS = 128
 
@@ -85,7 +85,7 @@ def make_segments(
         while len(waiting) >= _block(device) or (waiting and done == len(clips)):
             block, waiting = waiting[: _block(device)], waiting[_block(device) :]
             with torch.autocast(device.type, torch.bfloat16, enabled=teacher.bfloat16):
-                targets.append(_targets(block, network, teacher.convolutions, device))
+                targets.append(_targets(block, network, device))
         report("cutting segments", done, len(clips))
     if not targets:
         raise PrivsdkError("the training speakers gave the teacher no speech; raise `copies` or `taught`")
@@ -113,28 +113,22 @@ def _cut(noises: Sequence[np.ndarray], hearings: int, row: tuple[Clip, Corpus]) 
     random = np.random.default_rng(zlib.crc32(f"{clip.speaker} {clip.recording.path.name}".encode()))
     for _ in range(int(corpus.copies * len(samples) / _SAMPLES + random.random())):
         size = float(random.choice(_SIZES))
-        pitch = math.exp(random.uniform(*np.log(_PITCHES))) if random.random() < corpus.repitched else 1
+        pitch = math.exp(random.uniform(*np.log(_PITCHES))) if random.random() < _REPITCHED else 1
         length = math.ceil((_SAMPLES + 8) * size * pitch)
         start = random.integers(len(samples) - length if len(samples) > 2 * length else len(samples))
         voice = change_voice(samples.take(start + np.arange(length), mode="wrap"), size, pitch)[:_SAMPLES]
         speech = np.isin(np.arange(WINDOWS) * HOP_SAMPLES, speech_starts(voice, Detector()))
         if speech.sum() >= _FEWEST_SPEECH_WINDOWS:
             voice = voice / np.abs(voice).max()
-            heard = np.stack([_hear(voice, corpus, noises, random) for _ in range(hearings)]).astype(
-                np.float16
-            )
+            heard = np.stack([_hear(voice, noises, random) for _ in range(hearings)]).astype(np.float16)
             measures = _measure(voice) if random.random() < corpus.taught else None
             cuts.append(_Cut(size, voice.astype(np.float16), heard, speech.astype(np.float32), measures))
     return cuts
 
 
-def _hear(
-    voice: np.ndarray, corpus: Corpus, noises: Sequence[np.ndarray], random: np.random.Generator
-) -> np.ndarray:
-    for _ in range(random.choice(3, p=np.divide(corpus.rerecordings, sum(corpus.rerecordings)))):
+def _hear(voice: np.ndarray, noises: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
+    for _ in range(random.choice(3, p=_ODDS_OF_NO_ONE_OR_TWO_ROOMS)):
         voice = rerecord(voice, noises, random)
-    if random.random() < 0.1:
-        voice = soxr.resample(soxr.resample(voice, SAMPLE_RATE, 8000), 8000, SAMPLE_RATE)
     return voice
 
 
@@ -152,18 +146,10 @@ def _measure(voice: np.ndarray) -> np.ndarray:
     return (pool(torch.cat([values, steps, roughness[None]]) * voiced) / pool(voiced[None])).numpy()
 
 
-def _targets(cuts: Sequence[_Cut], teacher: torch.nn.Module, by_window: bool, device: torch.device) -> Tensor:
+def _targets(cuts: Sequence[_Cut], teacher: torch.nn.Module, device: torch.device) -> Tensor:
     """The measures are repeated to fill the outputs that the teacher leaves, which gives them weight."""
     voices = torch.from_numpy(np.stack([cut.voice for cut in cuts])).to(device).float()
-    if by_window:
-        speech = torch.from_numpy(np.stack([cut.speech for cut in cuts])) > 0
-        windows = voices.unfold(1, WINDOW_SAMPLES, HOP_SAMPLES)[speech]
-        means = torch.cat(
-            [convolution_means(teacher, block).cpu() for block in windows.split(_block(device))]
-        )
-        taught = means.new_zeros(*speech.shape, means.shape[1]).index_put((speech,), means).mT
-    else:
-        taught = functional.adaptive_avg_pool1d(last_layer(teacher, voices), WINDOWS).cpu()
+    taught = functional.adaptive_avg_pool1d(last_layer(teacher, voices), WINDOWS).cpu()
     measures = torch.from_numpy(np.stack([cut.measures for cut in cuts if cut.measures is not None]))
     repeated = measures[:, torch.arange(DIMENSIONS - taught.shape[1]) % measures.shape[1]]
     return torch.cat([taught, repeated], dim=1).mT.half()

@@ -19,7 +19,7 @@ from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.settings.backbone import BackboneRecipe, SpeakerModel
 from privsdk_export.training.backbone.learning import Embedding
 from privsdk_export.training.onnx_export import require_parity, round_to_half, to_onnx
-from privsdk_export.training.utterances import window_features
+from privsdk_export.training.utterances import find_speech, window_features
 
 _ENROLMENT_WINDOWS = round(30 * SAMPLE_RATE / HOP_SAMPLES)
 _TRIAL_WINDOWS = (5, 10, 15)
@@ -40,11 +40,13 @@ def write_speaker_model(
     whole, windows = nn.Sequential(front_end, network).eval(), torch.randn(8, WINDOW_SAMPLES)
     graph = to_onnx(whole, windows[:2], "samples", {"embedding": True})
     require_parity(graph, windows, "samples", whole(windows))
+
+    def speech(clip: Clip) -> Tensor:
+        samples = clip.recording.read()
+        return window_features(samples, front_end)[find_speech(samples)]
+
     people = [
-        (
-            own[0],
-            torch.cat([window_features(clip.recording.read(), front_end) for clip in own[:_RECORDINGS_EACH]]),
-        )
+        (own[0], torch.cat(list(map(speech, own[:_RECORDINGS_EACH]))))
         for own in by_speaker(validation)
         if len(own) > 2
     ]

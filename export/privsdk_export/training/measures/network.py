@@ -12,6 +12,7 @@ from privsdk._core import Recording
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.data.files import file_hash
 from privsdk_export.jobs.progress import Report
+from privsdk_export.nets.descent import Saving, descend, one_cycle
 from privsdk_export.nets.measures.network import SpeechNetwork
 from privsdk_export.settings.measures import MeasuresCorpus, MeasuresRecipe
 from privsdk_export.training.measures.examples import (
@@ -44,7 +45,7 @@ def trained_network(
         network = SpeechNetwork(recipe.width)
         network.load_state_dict(saved[0]["network"])
         return network.eval()
-    network = _train(recipe, _make_examples(recipe, heard, examples, report), report)
+    network = _train(recipe, _make_examples(recipe, heard, examples, report), weights.then("descent"), report)
     weights.save({"network": network.state_dict()})
     return network
 
@@ -71,31 +72,35 @@ def _make_examples(
     return examples
 
 
-def _train(recipe: MeasuresRecipe, examples: list[Example], report: Report) -> SpeechNetwork:
+def _train(
+    recipe: MeasuresRecipe, examples: list[Example], checkpoint: Checkpoint, report: Report
+) -> SpeechNetwork:
     torch.manual_seed(recipe.seed)
     network = SpeechNetwork(recipe.width)
     # Only for training: a count alone says little about where the vowels are, and the phones say much.
     phones = nn.Conv1d(recipe.width, PHONES, 1)
-    parameters = [*network.parameters(), *phones.parameters()]
-    optimiser = torch.optim.AdamW(parameters, weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, recipe.learning_rate, recipe.steps, pct_start=0.1
-    )
     by_length = defaultdict(list)
     for example in examples:
         by_length[len(example.is_speech)].append(example)
-    random = np.random.default_rng(recipe.seed)
-    for step in range(1, recipe.steps + 1):
-        optimiser.zero_grad()
+
+    def loss_of_one_length() -> Tensor:
+        length = len(examples[int(torch.randint(len(examples), ()))].is_speech)
+        alike, size = by_length[length], max(recipe.batch_frames // 2 // length, 1)
+        return _loss(network, phones, [alike[row] for row in torch.randint(len(alike), (size,)).tolist()])
+
+    descend(
         # Two lengths in each step, since a length stands for a corpus.
-        for index in random.integers(len(examples), size=2):
-            length = len(examples[index].is_speech)
-            alike, size = by_length[length], max(recipe.batch_frames // 2 // length, 1)
-            _loss(network, phones, [alike[row] for row in random.integers(len(alike), size=size)]).backward()
-        nn.utils.clip_grad_norm_(parameters, 2)
-        optimiser.step()
-        schedule.step()
-        report("training the network", step, recipe.steps)
+        lambda: loss_of_one_length() + loss_of_one_length(),
+        torch.optim.AdamW(
+            [*network.parameters(), *phones.parameters()], recipe.learning_rate, weight_decay=0.05
+        ),
+        recipe.steps,
+        title="the network",
+        schedule=one_cycle,
+        max_gradient=2,
+        saving=Saving(checkpoint, {"network": network, "phones": phones}),
+        after_step=lambda done: report("training the network", done, recipe.steps),
+    )
     return network.eval()
 
 

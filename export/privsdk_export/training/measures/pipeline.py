@@ -15,6 +15,7 @@ from privsdk._core import (
     SAMPLE_RATE,
     Graph,
     MeasuresCard,
+    PrivsdkError,
     Recording,
     graphs_hash,
     read_manifest,
@@ -44,6 +45,8 @@ _PRIVACY = (
 def build_measures(
     recipe: MeasuresRecipe, folder: Path, checkpoints: Path | None, report: Report
 ) -> MeasuresCard:
+    if (folder / MEASURES_CARD_FILE).exists():
+        raise PrivsdkError(f"{folder}: already holds measures; choose another folder")
     split = read_split(recipe.split)
     corpora = []
     for corpus in recipe.corpora:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.jobs.progress import Report
+from privsdk_export.nets.descent import descend
 from privsdk_export.settings.recipe import Pruning
 from privsdk_export.training.batches import Batch, Batches
 from privsdk_export.training.multitask import Multitask
@@ -41,7 +42,7 @@ def prune(
         scores = score_nodes(net, nodes, batches.draw(net.device), criterion, settings)
         for layer, chosen in enumerate(choose_nodes(scores, floors, count)):
             nodes.remove(layer, chosen)
-        adapt(net, batches, settings)
+        adapt(net, batches, settings, is_last=removed + count == goal)
         checkpoint.save({"net": net.state_dict()})
         report("pruning", removed + count, goal)
         nodes = Nodes(net.extractor)
@@ -80,15 +81,17 @@ def choose_nodes(scores: Sequence[Tensor], floors: Sequence[int], count: int) ->
     return [[node for _, owner, node in highest if owner == layer] for layer in range(len(scores))]
 
 
-def adapt(net: Multitask, batches: Batches, settings: Pruning) -> None:
+def adapt(net: Multitask, batches: Batches, settings: Pruning, *, is_last: bool) -> None:
     """Let the extractor follow the health loss while the adversaries catch up with what is left."""
-    net.train()
-    optimiser = net.optimiser(settings.learning_rate)
     weights = torch.tensor([1.0, settings.speaker_weight, settings.words_weight], device=net.device)
-    for _ in range(settings.adaptation_steps):
-        batch = batches.draw(net.device)
-        detach = not settings.adversaries_train_extractor
-        loss = weights @ net.losses(net.extractor(batch.features), batch, detach_adversaries=detach)
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
+
+    def loss() -> Tensor:
+        batch, detach = batches.draw(net.device), not settings.adversaries_train_extractor
+        return weights @ net.losses(net.extractor(batch.features), batch, detach_adversaries=detach)
+
+    steps = settings.adaptation_steps
+    if is_last and steps:
+        steps = settings.last_adaptation_steps or steps
+    descend(
+        loss, net.train().optimiser(settings.learning_rate), steps, title="pruning", schedule=net.schedule
+    )

@@ -15,7 +15,12 @@ _WORD_DIRECTIONS = 3
 
 
 def confounders(groups: Groups) -> Tensor:
-    """Return `[groups, columns]`: each corpus's own constant, age and sex."""
+    """Return `[groups, columns]`: each corpus's own constant and, beside plain labels, age and sex.
+
+    A rating is of the voice itself, so what it shares with age is no accident of who was recruited.
+    """
+    if groups.entries[0].targets:
+        return _indicators(groups, _corpus)
     ages = _centred(groups, groups.column(lambda entry: entry.recording.age), _corpus)
     sexes = _centred(groups, groups.column(_sex), _corpus)
     corpora = _indicators(groups, _corpus)
@@ -34,6 +39,7 @@ def sex_traces(groups: Groups) -> Tensor:
 @torch.no_grad()
 def word_traces(net: Multitask, features: Tensor, inputs: Tensor) -> Tensor:
     """Return `[width, 3]`: how the inputs vary with the word head's expected token counts."""
+    assert net.words
     tokens = net.words(net.extractor(features.to(net.device))).exp().cpu().double()
     counts = tokens.reshape(len(features), -1, net.words.vocabulary).sum(dim=1)
     centred = counts - counts.mean(dim=0)

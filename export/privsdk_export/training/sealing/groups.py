@@ -10,12 +10,9 @@ import torch
 from torch import Tensor
 
 from privsdk_export.data.corpora import grouped
-from privsdk_export.training.batches import by_speaker, health_weights
+from privsdk_export.training.batches import AUGMENTED_SHARE, by_speaker, health_weights
 from privsdk_export.training.catalogue import Entry
 from privsdk_export.training.utterances import Utterance, for_task
-
-# Of a recording's weight, however many augmented copies it has.
-_AUGMENTED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ def patient_groups(utterances: Sequence[Utterance], matched_weight: float) -> Gr
     for utterance, weight in zip(labelled, health_weights(labelled, matched_weight).tolist(), strict=True):
         count = len(utterance.copies)
         means += [copy.double().mean(dim=0) for copy in utterance.copies]
-        augmented = [weight * _AUGMENTED_SHARE / (count - 1) for _ in range(1, count)]
+        augmented = [weight * AUGMENTED_SHARE / (count - 1) for _ in range(1, count)]
         weights += [weight - sum(augmented), *augmented]
         entries += [utterance.entry] * count
     return _groups(means, weights, entries)

@@ -33,7 +33,6 @@ def seal(sealed: Sealed, inputs: Sequence[Utterance], settings: Sealing, *words:
         traces += [sex_traces(groups) for groups in (patients, *voices)]
 
     ridge = torch.full_like(windows.centre, settings.weight_penalty + settings.feature_noise**2)
-    ridge[sealed.measure_count :] += settings.node_penalty
     variances = windows.covariance.diagonal().clamp(min=_SMALLEST_DEVIATION**2)
     penalty = torch.diag((ridge + _SMALLEST_RIDGE) * variances) + identity_penalty(patients, voices, settings)
     weights = fit_projection(patients, penalty, torch.cat(traces, dim=1), windows.covariance, settings.rank)
@@ -78,11 +77,11 @@ def fit_projection(
 
 
 def _unexplained(patients: Groups) -> tuple[Tensor, Tensor]:
-    """Return the inputs and the ±1 labels, weighted for least squares, less what the confounders explain.
+    """Return the inputs and the labels, weighted for least squares, less what the confounders explain.
 
     With room for one signal only, age would otherwise take it wherever the patients are older.
     """
-    labels = 2 * patients.column(lambda entry: entry.positive) - 1
+    labels = 2 * patients.column(lambda entry: entry.target) - 1
     scale = patients.weights.sqrt()[:, None]
     both, known = scale * torch.column_stack([patients.means, labels]), scale * confounders(patients)
     both = both - known @ (torch.linalg.pinv(known, rtol=1e-9) @ both)

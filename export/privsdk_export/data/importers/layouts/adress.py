@@ -14,7 +14,7 @@ from privsdk_export.data.importers.layouts.found import (
     find,
     find_audio,
     folder_among,
-    read_age,
+    read_number,
     read_sex,
 )
 
@@ -41,7 +41,7 @@ def read(folder: Path, participant: str | None = None) -> Found:
         elif label is None:
             yield Skipped("speakers without a label, which meta_data_test.txt gives", str(transcript))
         else:
-            sex, age = read_sex(person.get("gender")), read_age(person.get("age"))
+            sex, age = read_sex(person.get("gender")), read_number(person.get("age"))
             recording = Row(path, f"adress-{name}", label, sex=sex, age=age)
             yield from participant_turns(transcript, recording, participant)
     yield from (Skipped("recordings without a transcript", str(path)) for path in audio.values())

@@ -29,6 +29,11 @@ class Row:
     track: int | None = None
     channel: int | None = None
     note: str | None = None
+    site: str | None = None
+    severity: float | None = None
+    breathiness: float | None = None
+    roughness: float | None = None
+    strain: float | None = None
     decode: Callable[[Path], tuple[np.ndarray, int]] | None = None
     """Returns samples and their rate, for a format that the runtime does not read."""
 
@@ -69,6 +74,6 @@ def read_sex(cell: str | None) -> str | None:
     return _SEXES.get((cell or "").strip().lower())
 
 
-def read_age(cell: str | None) -> float | None:
+def read_number(cell: str | None) -> float | None:
     number = (cell or "").strip().replace(",", ".")
     return float(number) if number.replace(".", "", 1).isdecimal() else None

@@ -10,7 +10,7 @@ from privsdk_export.data.importers.layouts.found import (
     by_name,
     find,
     find_audio,
-    read_age,
+    read_number,
     read_sex,
 )
 
@@ -23,7 +23,7 @@ def read(folder: Path) -> Found:
         texts, ages, sexes = (_pairs(table.with_name(name)) for name in ("text", "spk2age", "spk2gender"))
         for name, speaker in _pairs(table).items():
             if name in texts and (path := audio.pop(name, None)):
-                sex, age = read_sex(sexes.get(speaker)), read_age(ages.get(speaker))
+                sex, age = read_sex(sexes.get(speaker)), read_number(ages.get(speaker))
                 yield Row(path, f"so-{speaker}", text=texts[name], sex=sex, age=age)
             else:
                 yield Skipped("utterances without audio or text", f"{table}, {name}")

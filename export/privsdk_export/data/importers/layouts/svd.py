@@ -5,10 +5,9 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-import av
 import numpy as np
 
-from privsdk._core import read_table
+from privsdk._core import open_container, read_table
 from privsdk_export.data.importers.layouts.found import (
     HEALTHY,
     PATHOLOGICAL,
@@ -63,6 +62,6 @@ def _date(cell: str) -> date | None:
 
 
 def _decode(path: Path) -> tuple[np.ndarray, int]:
-    with av.open(f"file:{path}", format="nsp", metadata_errors="ignore") as container:
+    with open_container(f"file:{path}", "nsp") as container:
         samples = np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
         return samples / 2**15, container.streams.audio[0].rate

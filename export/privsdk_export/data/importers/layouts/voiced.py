@@ -13,7 +13,7 @@ from privsdk_export.data.importers.layouts.found import (
     Row,
     Skipped,
     find,
-    read_age,
+    read_number,
     read_sex,
 )
 
@@ -35,7 +35,7 @@ def read(folder: Path) -> Found:
             f"voiced-{name.lower().removeprefix('voice')}",
             HEALTHY if diagnosis.lower() == "healthy" else PATHOLOGICAL,
             sex=read_sex(fields.get("gender")),
-            age=read_age(fields.get("age")),
+            age=read_number(fields.get("age")),
             note=diagnosis,
             decode=_decode,
         )
