@@ -25,9 +25,13 @@ from privsdk._core.model import load_model
 from privsdk._core.records.levels import RecordMaker
 from privsdk._device.device import Device
 from privsdk._device.upload import upload
-from privsdk_server import _accounts, _api, _ingest, _participants, _serving, _studies  # noqa: F401
-from privsdk_server._database import open_database
-from privsdk_server._schema import records
+from privsdk_server import _studies
+from privsdk_server._api import ingest, routes
+from privsdk_server._commands import serving  # noqa: F401
+from privsdk_server._store.database import open_database
+from privsdk_server._store.schema import records
+from privsdk_server._studies import accounts
+from privsdk_server._studies.links import enrol, issue_link
 
 FORK = multiprocessing.get_context("fork")
 
@@ -69,30 +73,28 @@ def run_client(folder, total, batch):
 
 def run_server(folder, location, port, planted):
     def acknowledge_first(database, bearer, model, body, state):
-        threading.Timer(1, _ingest.ingest, (database, bearer, model, body, state)).start()
-        return _ingest.Receipt(stored=len(json.loads(body)["records"]), duplicates=0)
+        threading.Timer(1, ingest.ingest, (database, bearer, model, body, state)).start()
+        return ingest.Receipt(stored=len(json.loads(body)["records"]), duplicates=0)
 
     def note_duplicates(*arguments):
-        receipt = _ingest.ingest(*arguments)
+        receipt = ingest.ingest(*arguments)
         note(folder / "resent", [secrets.token_hex(16) for _ in range(receipt.duplicates)])
         return receipt
 
-    _api.ingest = acknowledge_first if planted else note_duplicates
+    routes.ingest = acknowledge_first if planted else note_duplicates
     sys.stdout = (folder / "server.log").open("a")
     flags = ["--database", location, "--withdrawals", folder / "withdrawals", "--uploads-per-minute", 10**6]
     privsdk(["serve", "--port", str(port), *map(str, flags)])
 
 
-def enrol(folder, location, port):
+def prepare(folder, location, port):
     with open_database(location, create=True) as database, database.write() as connection:
-        researcher = _accounts.add_researcher(connection, "alice", "a long enough password")
+        researcher = accounts.add_researcher(connection, "alice", "a long enough password")
         settings = _studies.parse_settings(name="Chaos", consent="1", level="unordered")
         study = _studies.find_study(
             connection, _studies.add_study(connection, researcher, settings, load_model()), None
         )
-        link = _participants.issue_link(
-            connection, study, _participants.enrol(connection, study, "P1"), f"http://127.0.0.1:{port}"
-        )
+        link = issue_link(connection, study, enrol(connection, study, "P1"), f"http://127.0.0.1:{port}")
     with Device(folder) as device:
         device.enrol(link.format())
 
@@ -111,7 +113,7 @@ def count_acknowledged(folder):
 def run(folder, location, total, kills, batch, planted):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-    start(enrol, folder, location, port).join()
+    start(prepare, folder, location, port).join()
     recipes = {
         "client": (run_client, folder, total, batch),
         "server": (run_server, folder, location, port, planted),

@@ -3,10 +3,10 @@ import time
 
 import pytest
 
-from privsdk_server import _accounts
-from privsdk_server._app import STUDY_ROUTERS
-from privsdk_server._schema import participants, records, researchers, sessions, studies
+from privsdk_server._store.schema import participants, records, researchers, sign_ins, studies
+from privsdk_server._studies import accounts
 from privsdk_server._web import home
+from privsdk_server._web.app import STUDY_ROUTERS
 
 from .world import MODEL, PASSWORD, Site, bearer, client, hidden_fields, links_in, record
 
@@ -54,17 +54,17 @@ def test_a_session_needs_the_password_and_ends(site):
     assert site.http.post("/sign-in", data={"name": "a\0", "password": "x"}).status_code == 400
     signed_out, expired, reset = (site.sign_in(" Alice ") for _ in range(3))
     cookie = signed_out.cookies["privsdk_session"]
-    assert cookie not in str(site.rows(sessions)) and PASSWORD not in str(site.rows(researchers))
+    assert cookie not in str(site.rows(sign_ins)) and PASSWORD not in str(site.rows(researchers))
     assert signed_out.get("/").status_code == 200
     signed_out.post("/sign-out")
     assert site.http.get("/", headers={"Cookie": f"privsdk_session={cookie}"}).status_code == 303
     assert reset.get("/").status_code == 200
     with site.database.write() as connection:
-        _accounts.set_password(connection, "alice", PASSWORD)
+        accounts.set_password(connection, "alice", PASSWORD)
     assert reset.get("/").status_code == 303
     expired = site.sign_in()
     with site.database.write() as connection:
-        connection.execute(sessions.update().values(expires_at=int(time.time())))
+        connection.execute(sign_ins.update().values(expires_at=int(time.time())))
     assert expired.get("/").status_code == 303
 
 
@@ -84,7 +84,7 @@ def test_the_address_of_every_form_opens_a_page(sqlite_site):
 
 
 def test_guessing_passwords_is_slowed(sqlite_site):
-    for password in ["wrong"] * _accounts.SIGN_INS_PER_MINUTE + [PASSWORD]:
+    for password in ["wrong"] * accounts.SIGN_INS_PER_MINUTE + [PASSWORD]:
         answer = sqlite_site.http.post("/sign-in", data={"name": "alice", "password": password})
     assert answer.status_code == 429 and "Retry-After" in answer.headers and not answer.cookies
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from privsdk_server import _backup
-from privsdk_server._database import Database
-from privsdk_server._schema import records
-from privsdk_server._withdrawals import Withdrawals
+from privsdk_server._store import backups
+from privsdk_server._store.database import Database
+from privsdk_server._store.schema import records
+from privsdk_server._store.withdrawals import Withdrawals
 
 from .world import record
 
@@ -53,20 +53,20 @@ def test_a_backup_needs_its_own_size_and_no_more(size, admin, monkeypatch):
         with room_for(size * share):
             assert admin("backup", "out/b").refused("out/b", "cannot write")
         assert written() == []
-    tally, taken = _backup._tally, []
+    tally, taken = backups._tally, []
 
     def measure(*arguments):
         taken.append((len(written()), sum(path.stat().st_size for path in Path("out").iterdir())))
         return tally(*arguments)
 
-    monkeypatch.setattr(_backup, "_tally", measure)
+    monkeypatch.setattr(backups, "_tally", measure)
     assert admin("backup", "out/b").status == 0
     assert max(taken) == (1, size) and written() == ["b"] and records_in("out/b") == 300
 
 
 @pytest.mark.parametrize("damage", ["DELETE FROM records WHERE rowid = 7", "UPDATE records SET score = 2"])
 def test_a_backup_is_read_back(size, admin, monkeypatch, damage):
-    copy = _backup._copy
+    copy = backups._copy
 
     def faulty(source, target):
         tally = copy(source, target)
@@ -74,7 +74,7 @@ def test_a_backup_is_read_back(size, admin, monkeypatch, damage):
             connection.exec_driver_sql(damage)
         return tally
 
-    monkeypatch.setattr(_backup, "_copy", faulty)
+    monkeypatch.setattr(backups, "_copy", faulty)
     assert admin("backup", "out/b").refused("out/b", "read back") and written() == []
 
 
@@ -86,7 +86,7 @@ def test_a_backup_that_is_stopped_leaves_nothing(size, admin, monkeypatch):
         assert written() and signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
         os.kill(os.getpid(), signal.SIGTERM)
 
-    monkeypatch.setattr(_backup, "_tally", stop)
+    monkeypatch.setattr(backups, "_tally", stop)
     assert admin("backup", "out/b").status == 128 + signal.SIGTERM and written() == []
 
 
@@ -98,9 +98,9 @@ def test_a_restore_without_room_leaves_nothing(size, privsdk, sqlite_site, monke
 
     with room_for(size / 2):
         assert restore().refused("TMPDIR") and written() == []
-    write_file = _backup._write_file
+    write_file = backups._write_file
     with monkeypatch.context() as patch:
-        patch.setattr(_backup, "_write_file", room_for(size / 2)(write_file))
+        patch.setattr(backups, "_write_file", room_for(size / 2)(write_file))
         assert restore().refused("out/new.db", "cannot write") and written() == []
     assert restore().status == 0 and written() == ["new.db"] and records_in("out/new.db") == 300
 

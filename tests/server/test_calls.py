@@ -5,10 +5,10 @@ import re
 import pytest
 
 from privsdk import Trend
-from privsdk_server._change import pending
-from privsdk_server._days import today
-from privsdk_server._schema import participants
-from privsdk_server._tasks import parse_tasks
+from privsdk_server._results.change import pending
+from privsdk_server._store.schema import participants
+from privsdk_server._studies.days import today
+from privsdk_server._studies.tasks import parse_tasks
 
 from .world import session, wait_until
 

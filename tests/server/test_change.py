@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from privsdk._core import load_measures
-from privsdk_server._arms import mean_of_people
-from privsdk_server._change.adherence import Adherence, task_adherence
-from privsdk_server._change.summary import expected_by_chance
-from privsdk_server._days import today
-from privsdk_server._demo import Story, simulate
-from privsdk_server._tasks import parse_tasks
+from privsdk_server._commands.demo import Story, simulate
+from privsdk_server._results.adherence import Adherence, task_adherence
+from privsdk_server._results.arms import mean_of_people
+from privsdk_server._results.change.summary import expected_by_chance
+from privsdk_server._studies.days import today
+from privsdk_server._studies.tasks import parse_tasks
 
 from .world import links_in, noisy_change, record, session
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from privsdk_server._database import Database
+from privsdk_server._store.database import Database
 
 from .world import Site, record
 

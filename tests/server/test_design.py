@@ -7,7 +7,7 @@ import pytest
 
 from privsdk._core import MODEL_FILES, load_measures, load_model
 from privsdk._core.records.link import parse_link
-from privsdk_server._schema import participants, studies
+from privsdk_server._store.schema import participants, studies
 
 from .world import MODEL, bearer, links_in, session
 

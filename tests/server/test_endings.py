@@ -6,8 +6,8 @@ import pytest
 
 from privsdk._core import load_model
 from privsdk._core.records.link import parse_link
-from privsdk_server._days import date_of, today
-from privsdk_server._schema import studies, tokens
+from privsdk_server._store.schema import studies, tokens
+from privsdk_server._studies.days import date_of, today
 
 from .world import DAY, bearer, links_in, noisy_change, record, session
 

@@ -10,9 +10,9 @@ import pytest
 
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.records.link import parse_link
-from privsdk_server._pseudonyms import parse_pseudonyms
-from privsdk_server._schema import participants, studies
-from privsdk_server._withdrawals import Withdrawals
+from privsdk_server._store.schema import participants, studies
+from privsdk_server._store.withdrawals import Withdrawals
+from privsdk_server._studies.pseudonyms import parse_pseudonyms
 
 from .world import Site, record
 

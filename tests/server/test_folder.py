@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from privsdk_server._app import Options
-from privsdk_server._serving import _OPTIONS_VARIABLE
+from privsdk_server._commands.serving import _OPTIONS_VARIABLE
+from privsdk_server._web.app import Options
 
 from .world import Site, free_port, record
 

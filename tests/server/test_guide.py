@@ -17,8 +17,8 @@ import numpy as np
 
 from privsdk._core import load_measures
 from privsdk._core.records.link import parse_link
-from privsdk_server._demo import Story, simulate
-from privsdk_server._ingest import MAX_BODY_BYTES
+from privsdk_server._api.ingest import MAX_BODY_BYTES
+from privsdk_server._commands.demo import Story, simulate
 
 from .world import (
     PASSWORD,

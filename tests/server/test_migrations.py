@@ -12,10 +12,10 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from privsdk._core.errors import PrivsdkError
-from privsdk_server._backup import restore
-from privsdk_server._database import _MIGRATIONS, Database, open_database
-from privsdk_server._schema import metadata, participants
-from privsdk_server._withdrawals import Withdrawals
+from privsdk_server._store.backups import restore
+from privsdk_server._store.database import _MIGRATIONS, Database, open_database
+from privsdk_server._store.schema import metadata, participants
+from privsdk_server._store.withdrawals import Withdrawals
 
 from .world import Site
 

@@ -1,6 +1,6 @@
 """The share of overheard speech that a phone leaves out as other people's."""
 
-from privsdk_server._days import today
+from privsdk_server._studies.days import today
 
 from .world import session
 

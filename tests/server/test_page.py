@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from privsdk._core.records.link import parse_link
-from privsdk_server._schema import participants, studies
-from privsdk_server._web import participant
+from privsdk_server._store.schema import participants, studies
+from privsdk_server._web import join
 
 from .world import DAY, MODEL, PASSWORD, bearer, free_port, read_csv, record, serving, speech
 
@@ -164,7 +164,7 @@ def test_a_researcher_runs_a_study(page, sqlite_site, tmp_path, monkeypatch):
     press(page, "Sign out")
     expect(page.get_by_label("Password")).to_be_visible()
     # The server's own page for a link, whether or not this checkout has built the participant's.
-    monkeypatch.setattr(participant, "PAGE", tmp_path / "not built")
+    monkeypatch.setattr(join, "PAGE", tmp_path / "not built")
     page.goto(text)
     page.evaluate("navigator.clipboard.writeText('')")
     press(page, "Copy my link")

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from privsdk._core import PrivsdkError
-from privsdk_server._identifiers import why_identifying
-from privsdk_server._pseudonyms import parse_pseudonyms
-from privsdk_server._schema import participants, withdrawn_pseudonyms
-from privsdk_server._withdrawals import Withdrawals
+from privsdk_server._store.schema import participants, withdrawn_pseudonyms
+from privsdk_server._store.withdrawals import Withdrawals
+from privsdk_server._studies.identifiers import why_identifying
+from privsdk_server._studies.pseudonyms import parse_pseudonyms
 
 from .world import Site, confirm, links_in, on_disk, send_table
 

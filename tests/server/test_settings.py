@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from privsdk_server._days import today
-from privsdk_server._schema import studies
-from privsdk_server._tasks import parse_tasks
+from privsdk_server._store.schema import studies
+from privsdk_server._studies.days import today
+from privsdk_server._studies.tasks import parse_tasks
 
 from .world import bearer, hidden_fields, session
 

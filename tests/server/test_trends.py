@@ -5,7 +5,7 @@ import pytest
 
 from privsdk._core.card import Card
 from privsdk._core.model import Model
-from privsdk_server._trends import noisy_score, read_cohort, read_trend
+from privsdk_server._results.vectors.scores import noisy_score, read_cohort, read_scores
 
 from .world import DAY, MODEL, record, speech
 
@@ -23,7 +23,7 @@ def person_with(site, study, *batch, enrolled=MONDAY - 30, pseudonym="P001"):
 def trend_of(site, study, *batch, **options):
     person = person_with(site, study, *batch, **options)
     with site.database.read() as connection:
-        return read_trend(connection, MODEL, person, DAYS)
+        return read_scores(connection, MODEL, person, DAYS)
 
 
 def missing(trend):
@@ -69,7 +69,7 @@ def test_a_week_with_noise_is_the_same_in_every_range_and_the_cohort_has_a_mean(
         for name in ("P1", "P2")
     ]
     with sqlite_site.database.read() as connection:
-        whole, cut = (read_trend(connection, MODEL, people[0], days).weeks for days in (DAYS, DAYS[12:]))
+        whole, cut = (read_scores(connection, MODEL, people[0], days).weeks for days in (DAYS, DAYS[12:]))
         cohort = read_cohort(connection, study, MODEL, people, DAYS[12:]).weeks
     assert cut == whole[1:] and [week.records for week in cut] == [7, 7]
     assert [(week.first_day, week.records) for week in cohort] == [(MONDAY + 7, 14), (MONDAY + 14, 14)]

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from privsdk_server import _backup, _ingest
-from privsdk_server._database import Database, open_database
-from privsdk_server._schema import metadata, models, participants, records
-from privsdk_server._withdrawals import Withdrawals
+from privsdk_server._api import ingest
+from privsdk_server._store import backups
+from privsdk_server._store.database import Database, open_database
+from privsdk_server._store.schema import metadata, models, participants, records
+from privsdk_server._store.withdrawals import Withdrawals
 
 from .world import Site, confirm, links_in, on_disk, record, send_table, session, wait_until
 
@@ -114,13 +115,13 @@ def test_what_a_long_read_holds_back_goes_when_it_ends(sqlite_site):
 
 
 def test_a_withdrawal_during_a_backup_is_gone_when_the_backup_ends(sqlite_site, admin, monkeypatch):
-    link, tally = leaver_of(sqlite_site), _backup._tally
+    link, tally = leaver_of(sqlite_site), backups._tally
 
     def withdraw_meanwhile(*arguments):
         assert sqlite_site.withdraw(link).status_code == 204
         return tally(*arguments)
 
-    monkeypatch.setattr(_backup, "_tally", withdraw_meanwhile)
+    monkeypatch.setattr(backups, "_tally", withdraw_meanwhile)
     monkeypatch.setattr(Database, "_checkpoint_until_done", lambda _: None)
     assert "100 records" in admin("backup", "b").out
     assert_no_trace(sqlite_site.database.file)
@@ -172,14 +173,14 @@ def test_the_upgrade_drops_the_statistics_that_version_1_gathered(new_location):
 @pytest.mark.parametrize("step", ["_parse_batch", "_insert"])
 def test_an_upload_in_flight_leaves_nothing_behind(site, monkeypatch, step):
     link, reached, resume = site.enrol(), threading.Event(), threading.Event()
-    original = getattr(_ingest, step)
+    original = getattr(ingest, step)
 
     def paused(*arguments):
         reached.set()
         resume.wait(120)
         return original(*arguments)
 
-    monkeypatch.setattr(_ingest, step, paused)
+    monkeypatch.setattr(ingest, step, paused)
     with ThreadPoolExecutor(2) as pool:
         upload = pool.submit(site.upload, link, record())
         assert reached.wait(120)

@@ -26,14 +26,16 @@ from privsdk._core.records.coding import from_levels
 from privsdk._core.records.levels import HOP_SECONDS, RecordMaker, default_clip
 from privsdk._core.records.link import parse_link
 from privsdk._core.records.record import Noise
-from privsdk_server import _accounts, _participants, _studies
-from privsdk_server._app import Options, create_app
-from privsdk_server._change.pending import catch_up
-from privsdk_server._database import open_database
-from privsdk_server._days import date_of
-from privsdk_server._models import newest_measures
-from privsdk_server._people import find_person
-from privsdk_server._schema import participants, records, tokens
+from privsdk_server import _studies
+from privsdk_server._results.change.pending import catch_up
+from privsdk_server._results.person import find_person
+from privsdk_server._store.database import open_database
+from privsdk_server._store.schema import participants, records, tokens
+from privsdk_server._studies import accounts
+from privsdk_server._studies.days import date_of
+from privsdk_server._studies.links import enrol, issue_link
+from privsdk_server._studies.models import newest_measures
+from privsdk_server._web.app import Options, create_app
 
 REPOSITORY = Path(__file__).parents[2]
 PASSWORD = "a long enough password"
@@ -178,8 +180,8 @@ class Site(ExitStack):
         self.location, self.withdrawals = location, withdrawals
         self.database = self.enter_context(open_database(location, create=True))
         with self.database.write() as connection:
-            if not _accounts.any_researcher(connection):
-                _accounts.add_researcher(connection, "alice", PASSWORD)
+            if not accounts.any_researcher(connection):
+                accounts.add_researcher(connection, "alice", PASSWORD)
         listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -200,7 +202,7 @@ class Site(ExitStack):
 
     def add_researcher(self, name):
         with self.database.write() as connection:
-            _accounts.add_researcher(connection, name, PASSWORD)
+            accounts.add_researcher(connection, name, PASSWORD)
 
     def sign_in(self, name="alice"):
         http = self.enter_context(client(self.url))
@@ -214,15 +216,15 @@ class Site(ExitStack):
         model = model or (newest_measures() if settings.follows_change else MODEL)
         with self.database.write() as connection:
             study = _studies.add_study(
-                connection, _accounts.find_researcher(connection, owner), settings, model
+                connection, accounts.find_researcher(connection, owner), settings, model
             )
             return _studies.find_study(connection, study, None)
 
     def enrol(self, study=None, pseudonym="P001"):
         study = study or self.add_study()
         with self.database.write() as connection:
-            participant = _participants.enrol(connection, study, pseudonym)
-            return _participants.issue_link(connection, study, participant, self.url)
+            participant = enrol(connection, study, pseudonym)
+            return issue_link(connection, study, participant, self.url)
 
     def upload(self, link, *batch, state=None):
         headers = bearer(link) | ({"Privsdk-State": state} if state else {})

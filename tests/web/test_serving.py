@@ -5,8 +5,8 @@ import gzip
 import pytest
 
 from privsdk._core import PrivsdkError
-from privsdk_server._web import participant
-from privsdk_server._web.participant import parse_page_options
+from privsdk_server._web import join
+from privsdk_server._web.join import parse_page_options
 
 from ..server.world import Site, free_port, serving
 
@@ -15,7 +15,7 @@ OTHER = "https://app.example.org"
 
 @pytest.fixture
 def site(tmp_path, monkeypatch):
-    monkeypatch.setattr(participant, "PAGE", tmp_path / "page")
+    monkeypatch.setattr(join, "PAGE", tmp_path / "page")
     with Site(str(tmp_path / "study.db"), tmp_path / "w", public_url="https://example.org/voice") as site:
         yield site
 
@@ -26,10 +26,10 @@ def test_without_the_page_the_server_says_how_to_build_it(site):
 
 
 def test_the_page_is_served_compressed_under_its_policy_and_the_public_path(site):
-    (participant.PAGE / "join" / "assets").mkdir(parents=True)
-    (participant.PAGE / "join.html").write_text('<script src="./join/assets/a.js"></script>')
+    (join.PAGE / "join" / "assets").mkdir(parents=True)
+    (join.PAGE / "join.html").write_text('<script src="./join/assets/a.js"></script>')
     for name in ("assets/a.js", "offline.js"):
-        (participant.PAGE / "join" / f"{name}.gz").write_bytes(gzip.compress(b"code"))
+        (join.PAGE / "join" / f"{name}.gz").write_bytes(gzip.compress(b"code"))
     page, asset, worker = map(site.http.get, ("/join", "/join/assets/a.js", "/join/offline.js"))
     plain = site.http.get("/join/offline.js", headers={"Accept-Encoding": "identity"})
     assert 'src="/voice/join/assets/a.js"' in page.text

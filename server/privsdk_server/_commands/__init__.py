@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from privsdk._core import count, say
-from privsdk_server import _accounts, _backup
 from privsdk_server._commands import study
 from privsdk_server._commands.options import (
     FILE,
@@ -21,8 +20,10 @@ from privsdk_server._commands.options import (
     WithdrawalsOption,
     transaction,
 )
-from privsdk_server._database import open_database
-from privsdk_server._withdrawals import Withdrawals
+from privsdk_server._store import backups
+from privsdk_server._store.database import open_database
+from privsdk_server._store.withdrawals import Withdrawals
+from privsdk_server._studies import accounts
 
 _FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from standard input.")]
 
@@ -54,8 +55,8 @@ def serve(
 ) -> None:
     """Receive, store and score a study's records."""
     # FastAPI takes a second to import, which `admin` can spare.
-    from privsdk_server._serving import run
-    from privsdk_server._web.participant import parse_page_options
+    from privsdk_server._commands.serving import run
+    from privsdk_server._web.join import parse_page_options
 
     if demo:
         _clean_up_when_stopped(context)
@@ -90,7 +91,7 @@ def add_researcher(
     """Create an account."""
     password = _read_password(password_stdin)
     with transaction(database, create=True) as connection:
-        _accounts.add_researcher(connection, name, password)
+        accounts.add_researcher(connection, name, password)
     say(f"{name} can sign in.")
 
 
@@ -101,7 +102,7 @@ def set_password(
     """Change a password, and end that researcher's sessions."""
     password = _read_password(password_stdin)
     with transaction(database) as connection:
-        _accounts.set_password(connection, name, password)
+        accounts.set_password(connection, name, password)
     say(f"{name} has a new password.")
 
 
@@ -109,7 +110,7 @@ def set_password(
 def remove_researcher(name: ResearcherArgument, database: DatabaseOption = FILE) -> None:
     """Delete an account. Its studies stay."""
     with transaction(database) as connection:
-        _accounts.remove_researcher(connection, name)
+        accounts.remove_researcher(connection, name)
     say(f"{name} is removed.")
 
 
@@ -119,7 +120,7 @@ def backup(
 ) -> None:
     """Write a snapshot of the database. The server can keep running."""
     with open_database(database) as opened:
-        say(f"Wrote {count(_backup.back_up(opened, file), 'record')} to {file}.")
+        say(f"Wrote {count(backups.back_up(opened, file), 'record')} to {file}.")
 
 
 @admin.command()
@@ -129,7 +130,7 @@ def restore(
     database: DatabaseOption = FILE,
 ) -> None:
     """Fill an empty database from a backup, without those who have withdrawn since."""
-    restored, left_out = _backup.restore(file, database, withdrawals)
+    restored, left_out = backups.restore(file, database, withdrawals)
     say(f"Restored {count(restored, 'record')}, and left out {count(left_out, 'participant')} who withdrew.")
 
 
@@ -150,5 +151,5 @@ def new_withdrawals(
 
 def _read_password(from_stdin: bool) -> str:
     if from_stdin:
-        return sys.stdin.readline(2 * _accounts.MAX_PASSWORD_CHARACTERS).removeprefix("\ufeff").rstrip("\r\n")
+        return sys.stdin.readline(2 * accounts.MAX_PASSWORD_CHARACTERS).removeprefix("\ufeff").rstrip("\r\n")
     return typer.prompt("Password", hide_input=True, confirmation_prompt=True)

@@ -8,7 +8,7 @@ from typing import Annotated
 import sqlalchemy as sa
 import typer
 
-from privsdk_server._database import open_database
+from privsdk_server._store.database import open_database
 
 FILE = "privsdk.db"
 PORT = 8000

@@ -19,7 +19,7 @@ from privsdk._core import (
     load_model,
     say,
 )
-from privsdk_server import _accounts, _enrolment, _export, _participants, _studies
+from privsdk_server import _studies
 from privsdk_server._commands.options import (
     FILE,
     PORT,
@@ -29,13 +29,16 @@ from privsdk_server._commands.options import (
     WithdrawalsOption,
     transaction,
 )
-from privsdk_server._database import open_database
-from privsdk_server._models import CUSTOM_MODEL, Pinned, is_custom, newest_measures, read_model
-from privsdk_server._output import deliver
-from privsdk_server._pseudonyms import parse_pseudonyms
-from privsdk_server._roster import read_roster
-from privsdk_server._tasks import read_tasks
-from privsdk_server._withdrawals import find_withdrawals, own_folder
+from privsdk_server._commands.output import deliver
+from privsdk_server._results.export import KINDS, Export, export
+from privsdk_server._store.database import open_database
+from privsdk_server._store.withdrawals import find_withdrawals, own_folder
+from privsdk_server._studies import accounts, enrolment
+from privsdk_server._studies.enrolment_table import read_enrolment_table
+from privsdk_server._studies.links import check_url, enrolled_in, replace_links
+from privsdk_server._studies.models import CUSTOM_MODEL, Pinned, is_custom, newest_measures, read_model
+from privsdk_server._studies.pseudonyms import parse_pseudonyms
+from privsdk_server._studies.tasks import read_tasks
 
 commands = typer.Typer(rich_markup_mode=None)
 _Study = Annotated[str, typer.Argument(help="The study's id, as `admin studies` lists it.")]
@@ -108,7 +111,7 @@ def add_study(
     _studies.check_design(settings, pinned, allow_unsealed=allow_unsealed)
     with transaction(database) as connection:
         study = _studies.add_study(
-            connection, _accounts.find_researcher(connection, researcher), settings, pinned
+            connection, accounts.find_researcher(connection, researcher), settings, pinned
         )
         deliver([study], "the study was not created")
     if preview := settings.preview(pinned):
@@ -186,7 +189,7 @@ def share(study: _Study, name: ResearcherArgument, database: DatabaseOption = FI
     """Let another researcher see and run a study."""
     with transaction(database) as connection:
         found = _studies.find_study(connection, study, None)
-        _studies.share(connection, found.id, _accounts.find_researcher(connection, name))
+        _studies.share(connection, found.id, accounts.find_researcher(connection, name))
     say(f"{name} can see {found.name}.")
 
 
@@ -221,7 +224,7 @@ def enrol(
         if table:
             links, notes = _enrol_table(connection, found, table, covariate or [], server, update=update)
         elif names := parse_pseudonyms(pseudonyms or []):
-            links, notes = _enrolment.enrol_all(connection, found, names, server), []
+            links, notes = enrolment.enrol_all(connection, found, names, server), []
         else:
             raise PrivsdkError("the pseudonyms are empty; give one for each person")
         lines = (f"{name} {link.format()}" if table else link.format() for name, link in links.items())
@@ -235,36 +238,36 @@ def enrol(
 def _enrol_table(
     connection: sa.Connection,
     study: _studies.Study,
-    table: Path,
+    path: Path,
     covariates: list[str],
     server: str,
     *,
     update: bool,
 ) -> tuple[dict[str, Link], list[str]]:
     """Also return what was changed and what was left out."""
-    whole = read_roster(table, _participants.enrolled_in(connection, study))
-    roster = whole.taking(covariates)
-    changes = _enrolment.changes_by(connection, study, roster)
+    whole = read_enrolment_table(path, enrolled_in(connection, study))
+    table = whole.taking(covariates)
+    changes = enrolment.changes_by(connection, study, table)
     if changes and not update:
         for change in changes:
             say(str(change), err=True)
         raise PrivsdkError(
-            f"{table}: nothing was done; to make the {count(len(changes), 'change')} above, add --update"
+            f"{path}: nothing was done; to make the {count(len(changes), 'change')} above, add --update"
         )
     notes = [
         *(f"changed {change}" for change in changes),
         *(
             f"left out {name}, who has withdrawn"
-            for name in _enrolment.withdrawn_among(connection, study, roster.people)
+            for name in enrolment.withdrawn_among(connection, study, table.people)
         ),
         *(f"left out the column {header!r}, as {why}" for header, why in whole.refused.items()),
         *(
             f"left out the column {name}; if it identifies nobody, store it with --covariate {name}"
             for name in whole.covariates
-            if name not in roster.columns
+            if name not in table.columns
         ),
     ]
-    return _enrolment.enrol_roster(connection, study, roster, server), notes
+    return enrolment.enrol_table(connection, study, table, server), notes
 
 
 @commands.command()
@@ -282,15 +285,15 @@ def new_link(
         folder = find_withdrawals(opened, withdrawals) if own_folder(opened) else None
         with opened.write() as connection:
             found = _studies.find_study(connection, study, None)
-            links = _participants.replace_links(connection, found, pseudonyms, server)
+            links = replace_links(connection, found, pseudonyms, server)
             deliver((link.format() for link in links), "the earlier links still work")
         if folder:
             folder.complete_folder()
     _warn_if_local(url)
 
 
-@commands.command()
-def export(
+@commands.command("export")
+def export_study(
     study: _Study,
     output: Annotated[Path, typer.Option("-o", "--output", help="A CSV file, or .parquet for the vectors.")],
     vectors: Annotated[
@@ -300,7 +303,7 @@ def export(
     database: DatabaseOption = FILE,
 ) -> None:
     """Write a study's sessions or records, their data dictionary, or their vectors."""
-    what: _export.Export = "vectors.csv" if vectors else "records.csv"
+    what: Export = "vectors.csv" if vectors else "records.csv"
     if output.suffix.lower() == ".parquet":
         what = "vectors.parquet"
     if dictionary:
@@ -308,12 +311,12 @@ def export(
             raise typer.BadParameter("the dictionary is a CSV file, and describes no vectors")
         what = "dictionary.csv"
     with open_database(database) as opened:
-        check_output(output, [opened.file] if opened.file else [], _export.KINDS[what])
+        check_output(output, [opened.file] if opened.file else [], KINDS[what])
         with opened.read() as connection:
             found = _studies.find_study(connection, study, None)
             model = read_model(connection, found.model_id)
         with atomic_write(output) as temporary, temporary.open("wb") as file:
-            file.writelines(_export.export(opened, found, model, what))
+            file.writelines(export(opened, found, model, what))
     say(f"Wrote {output}.")
 
 
@@ -327,7 +330,7 @@ def _pin(settings: _studies.Settings, model: str) -> Pinned:
 
 
 def _address(url: str | None) -> str:
-    return _participants.check_url(url or f"http://127.0.0.1:{PORT}")
+    return check_url(url or f"http://127.0.0.1:{PORT}")
 
 
 def _warn_if_local(url: str | None) -> None:

@@ -6,10 +6,9 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 from fastapi import Depends, Request
 
-from privsdk_server import _accounts
-from privsdk_server._context import ServerParameter
-from privsdk_server._errors import Refusal
-from privsdk_server._studies import Study, find_study
+from privsdk_server._api.context import ServerParameter
+from privsdk_server._studies import Study, accounts, find_study
+from privsdk_server._studies.errors import Refusal
 
 COOKIE = "privsdk_session"
 SIGNED_OUT = "signed_out"
@@ -27,7 +26,7 @@ async def refuse_other_sites(request: Request, server: ServerParameter) -> None:
 
 def _researcher(request: Request, server: ServerParameter) -> sa.Row:
     with server.database.read() as connection:
-        researcher = _accounts.signed_in(connection, request.cookies.get(COOKIE, ""))
+        researcher = accounts.signed_in(connection, request.cookies.get(COOKIE, ""))
     if researcher is None:
         raise Refusal(403, SIGNED_OUT, "sign in first")
     request.state.researcher = researcher.name

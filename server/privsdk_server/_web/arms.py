@@ -10,13 +10,14 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Query, Request, Response
 
 from privsdk._core import HOUR_SECONDS, Model
-from privsdk_server import _arms, _people, _trends
-from privsdk_server._change.pending import catch_up
-from privsdk_server._context import ServerParameter
-from privsdk_server._days import DAY_SECONDS
-from privsdk_server._models import PinnedMeasures
-from privsdk_server._people import Person
+from privsdk_server._api.context import ServerParameter
+from privsdk_server._results import arms as _arms
+from privsdk_server._results.change.pending import catch_up
+from privsdk_server._results.person import Person, list_people
+from privsdk_server._results.vectors.scores import read_cohort
 from privsdk_server._studies import Study
+from privsdk_server._studies.days import DAY_SECONDS
+from privsdk_server._studies.models import PinnedMeasures
 from privsdk_server._web import charts
 from privsdk_server._web.access import OwnStudy
 from privsdk_server._web.rendering import render_study
@@ -44,7 +45,7 @@ def show(
     catch_up(server.database, study.id)
     now, model = int(time.time()), server.model(study.model_id)
     with server.database.read() as connection:
-        people = _people.list_people(connection, study, now)
+        people = list_people(connection, study, now)
         arms, sites = (_arms.group_people(people, column) for column in ("arm", "site"))
         if isinstance(model, Model):
             view = _scores(connection, study, model, arms, now)
@@ -97,7 +98,7 @@ def _scores(
         title = f"Score for {model.card.health.condition}"
         return _compare(arms, _arms.weekly_scores(connection, study), [title], limits=(0, 1))
     days = range(now // DAY_SECONDS - _NOISY_DAYS + 1, now // DAY_SECONDS + 1)
-    cohorts = {arm: _trends.read_cohort(connection, study, model, them, days) for arm, them in arms.items()}
+    cohorts = {arm: read_cohort(connection, study, model, them, days) for arm, them in arms.items()}
     return {"cohorts": cohorts, "days": days}
 
 

@@ -7,9 +7,9 @@ from itertools import groupby
 
 import numpy as np
 
-from privsdk_server._arms import Course
-from privsdk_server._change.history import StoredSession, usual_and_latest
-from privsdk_server._models import PinnedMeasures
+from privsdk_server._results.arms import Course
+from privsdk_server._results.change.charts import StoredSession, usual_and_latest
+from privsdk_server._studies.models import PinnedMeasures
 
 USUAL_SPREADS = 2
 _LEAST_SPREADS = 5

@@ -9,13 +9,16 @@ from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter, ValidationError
 
 from privsdk._core import Link, PrivsdkError, csv_chunks
-from privsdk_server import _enrolment
-from privsdk_server._context import Server, ServerParameter
-from privsdk_server._participants import enrolled_in
-from privsdk_server._pseudonyms import parse_pseudonyms
-from privsdk_server._roster import Roster, parse_roster, read_roster
-from privsdk_server._secrets import digest
-from privsdk_server._studies import Study, lock_study
+from privsdk_server._api.context import Server, ServerParameter
+from privsdk_server._store.secrets import digest
+from privsdk_server._studies import Study, enrolment, lock_study
+from privsdk_server._studies.enrolment_table import (
+    EnrolmentTable,
+    parse_enrolment_table,
+    read_enrolment_table,
+)
+from privsdk_server._studies.links import enrolled_in
+from privsdk_server._studies.pseudonyms import parse_pseudonyms
 from privsdk_server._web import forms
 from privsdk_server._web.access import OwnStudy
 from privsdk_server._web.rendering import redirect, render_study
@@ -42,10 +45,10 @@ def enrol(request: Request, server: ServerParameter, study: OwnStudy, form: form
         if not 0 < len(names) <= MAX_LINKS:
             raise PrivsdkError(f"give 1 to {MAX_LINKS} pseudonyms, one a line")
         with server.database.write() as connection:
-            withdrawn = _enrolment.withdrawn_among(connection, study, names)
+            withdrawn = enrolment.withdrawn_among(connection, study, names)
             # A reload must still show the others' links. If there are no others, it is refused.
             staying = [name for name in names if name not in withdrawn] or names
-            links = _enrolment.enrol_all(connection, study, staying, server.url, forms.form_key(form))
+            links = enrolment.enrol_all(connection, study, staying, server.url, forms.form_key(form))
     except PrivsdkError as error:
         return _page(request, study, str(error), typed)
     return links_page(request, study, links, "Enrolled.", withdrawn)
@@ -60,8 +63,8 @@ def enrol_table(
 ) -> Response:
     try:
         with upload.saved({next(iter(upload.files), ""): _TABLE}, _TABLE) as folder:
-            roster = read_roster(folder / _TABLE, _enrolled(server, study))
-        return _enrol_or_ask(request, server, study, roster, {"key": forms.form_key(upload.fields)})
+            table = read_enrolment_table(folder / _TABLE, _enrolled(server, study))
+        return _enrol_or_ask(request, server, study, table, {"key": forms.form_key(upload.fields)})
     except PrivsdkError as error:
         return _page(request, study, str(error))
 
@@ -74,8 +77,8 @@ def confirm_table(request: Request, server: ServerParameter, study: OwnStudy, fo
             rows = _ROWS.validate_json(form.get("rows", ""))
         except ValidationError as error:
             raise PrivsdkError("the table did not come back whole; choose it again") from error
-        roster = parse_roster(enumerate(rows, 2), _TABLE, _enrolled(server, study))
-        return _enrol_or_ask(request, server, study, roster, form)
+        table = parse_enrolment_table(enumerate(rows, 2), _TABLE, _enrolled(server, study))
+        return _enrol_or_ask(request, server, study, table, form)
     except PrivsdkError as error:
         return _page(request, study, str(error))
 
@@ -86,27 +89,27 @@ def _enrolled(server: Server, study: Study) -> dict[str, str]:
 
 
 def _enrol_or_ask(
-    request: Request, server: Server, study: Study, roster: Roster, form: dict[str, str]
+    request: Request, server: Server, study: Study, table: EnrolmentTable, form: dict[str, str]
 ) -> Response:
     """Further columns are chosen first, and changes are made only if these very ones were shown."""
-    chosen = roster.taking([name for name in roster.covariates if f"take-{name}" in form])
+    chosen = table.taking([name for name in table.covariates if f"take-{name}" in form])
     with server.database.write() as connection:
         study = lock_study(connection, study.id)
-        withdrawn = _enrolment.withdrawn_among(connection, study, roster.people)
-        new = len(roster.people.keys() - enrolled_in(connection, study).keys()) - len(withdrawn)
+        withdrawn = enrolment.withdrawn_among(connection, study, table.people)
+        new = len(table.people.keys() - enrolled_in(connection, study).keys()) - len(withdrawn)
         if new > MAX_LINKS:
             raise PrivsdkError(f"the table has more than {MAX_LINKS} new people; split it")
-        changes = _enrolment.changes_by(connection, study, roster)
+        changes = enrolment.changes_by(connection, study, table)
         shown = digest(repr(changes))
-        has_choices = "shown" not in form and bool(roster.covariates or roster.refused)
-        is_unseen = form.get("shown") != shown and bool(_enrolment.changes_by(connection, study, chosen))
+        has_choices = "shown" not in form and bool(table.covariates or table.refused)
+        is_unseen = form.get("shown") != shown and bool(enrolment.changes_by(connection, study, chosen))
         must_ask = has_choices or is_unseen
         key = forms.form_key(form)
-        links = {} if must_ask else _enrolment.enrol_roster(connection, study, chosen, server.url, key)
+        links = {} if must_ask else enrolment.enrol_table(connection, study, chosen, server.url, key)
     if must_ask:
-        rows = _ROWS.dump_json([{"pseudonym": name} | cells for name, cells in roster.people.items()])
+        rows = _ROWS.dump_json([{"pseudonym": name} | cells for name, cells in table.people.items()])
         plan = {"new": new, "withdrawn": withdrawn, "changes": changes, "shown": shown, "rows": rows.decode()}
-        return render_study(request, study, "confirm_table.html", roster=roster, chosen=chosen, **plan)
+        return render_study(request, study, "confirm_table.html", table=table, chosen=chosen, **plan)
     if not links and not withdrawn:
         return redirect(request, f"/studies/{study.id}?done=assigned")
     return links_page(request, study, links, "The table is taken.", withdrawn)

@@ -14,9 +14,9 @@ from fastapi import Depends, Request
 from starlette.datastructures import UploadFile
 
 from privsdk._core import PrivsdkError, StudyTask
-from privsdk_server._errors import InvalidField
-from privsdk_server._secrets import new_token
-from privsdk_server._tasks import parse_tasks
+from privsdk_server._store.secrets import new_token
+from privsdk_server._studies.errors import InvalidField
+from privsdk_server._studies.tasks import parse_tasks
 
 UNLIMITED = 2**62
 """For a route that takes an `Upload`, which has its own limit and a message for it."""
@@ -85,7 +85,7 @@ class Upload:
 
     @classmethod
     def of(cls, max_bytes: int) -> object:
-        """Return a dependency. As a parameter, FastAPI would spool the files before it checks the session."""
+        """Return a dependency. As a parameter, FastAPI would spool the files before it checks the sign-in."""
 
         async def read(request: Request) -> AsyncIterator[Upload]:
             upload = cls(request, max_bytes)

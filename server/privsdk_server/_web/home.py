@@ -6,9 +6,10 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 
 from privsdk._core import MODEL_FILES, PrivsdkError, load_model
-from privsdk_server import _models, _studies
-from privsdk_server._context import Server, ServerParameter
-from privsdk_server._tasks import default_tasks
+from privsdk_server import _studies
+from privsdk_server._api.context import Server, ServerParameter
+from privsdk_server._studies import models
+from privsdk_server._studies.tasks import default_tasks
 from privsdk_server._web import forms
 from privsdk_server._web.access import Researcher
 from privsdk_server._web.rendering import HEADERS, redirect, render
@@ -23,7 +24,7 @@ def home(request: Request, server: ServerParameter, researcher: Researcher) -> R
 
 
 @router.get("/session")
-def check_session(_researcher: Researcher) -> Response:
+def check_sign_in(_researcher: Researcher) -> Response:
     """A page asks before it sends a form, so that it can keep what was typed."""
     return Response(status_code=204, headers=HEADERS)
 
@@ -41,14 +42,14 @@ def add_study(
         settings = _parse_design(form)
         with server.database.read() as connection:
             model = (
-                _models.newest_measures()
+                models.newest_measures()
                 if settings.follows_change
-                else _models.choose(connection, researcher.id, form.get("model", ""))
+                else models.choose(connection, researcher.id, form.get("model", ""))
             )
         _studies.check_design(settings, model, allow_unsealed="allow_unsealed" in form)
         preview = settings.preview(model)
         # A study with noise is created only once its cost has been shown for these very settings.
-        shown = f"{_models.card_of(model).hash} {settings.model_dump_json()}"
+        shown = f"{models.card_of(model).hash} {settings.model_dump_json()}"
         if preview and form.get("shown") != shown:
             return _design(request, server, researcher, form, preview=preview, shown=shown)
         with server.database.write() as connection:
@@ -68,20 +69,20 @@ def register_model(
     try:
         with upload.saved({name: name for name in MODEL_FILES}, "the model") as folder:
             model = load_model(folder)
-            _models.check_model(model)
+            models.check_model(model)
     except PrivsdkError as error:
         return _home(request, server, researcher, 400, error=str(error))
     with server.database.write() as connection:
-        if model.card in _models.choices(connection, researcher.id).values():
+        if model.card in models.choices(connection, researcher.id).values():
             return redirect(request, "/?done=known")
-        _models.store_model(connection, model, researcher.id)
+        models.store_model(connection, model, researcher.id)
     return redirect(request, "/?done=registered")
 
 
 @router.post("/models/{key}/remove")
 def remove_model(request: Request, server: ServerParameter, researcher: Researcher, key: str) -> Response:
     with server.database.write() as connection:
-        _models.remove_model(connection, researcher.id, key)
+        models.remove_model(connection, researcher.id, key)
     return redirect(request, "/?done=removed")
 
 
@@ -102,9 +103,9 @@ def _home(
 ) -> Response:
     with server.database.read() as connection:
         studies = _studies.list_studies(connection, researcher.id)
-        models = _models.choices(connection, researcher.id)
+        cards = models.choices(connection, researcher.id)
     return render(
-        request, "home.html", status, studies=studies, models=models, max_bytes=MAX_MODEL_BYTES, **values
+        request, "home.html", status, studies=studies, models=cards, max_bytes=MAX_MODEL_BYTES, **values
     )
 
 
@@ -117,7 +118,7 @@ def _design(
     **values: object,
 ) -> Response:
     with server.database.read() as connection:
-        models = _models.choices(connection, researcher.id)
+        cards = models.choices(connection, researcher.id)
     tasks = forms.typed_tasks(form) if request.method == "POST" else list(map(dict, default_tasks()))
-    defaults = {"models": models, "form": form, "tasks": tasks, "preview": None}
+    defaults = {"models": cards, "form": form, "tasks": tasks, "preview": None}
     return render(request, "new_study.html", status, **defaults | values)

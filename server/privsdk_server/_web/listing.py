@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 from pydantic import BaseModel, Field
 
 from privsdk._core import clean_name
-from privsdk_server._people import Person
-from privsdk_server._text import natural_key
+from privsdk_server._results.person import Person
+from privsdk_server._studies.text import natural_key
 
 Order = Literal["call", "pseudonym", "arm", "lasting", "state", "adherence", "last"]
 Group = Literal["all", "call", "lasting", "stopped"]

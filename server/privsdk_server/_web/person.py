@@ -6,15 +6,16 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from privsdk._core import Model, PrivsdkError, clean_name
-from privsdk_server import _participants, _people, _trends
-from privsdk_server._change.adherence import adherence_of
-from privsdk_server._change.history import read_sessions
-from privsdk_server._change.notes import add_note
-from privsdk_server._change.pending import catch_up
-from privsdk_server._context import Server, ServerParameter
-from privsdk_server._errors import Refusal
-from privsdk_server._models import PinnedMeasures
-from privsdk_server._people import Person
+from privsdk_server._api.context import Server, ServerParameter
+from privsdk_server._results.adherence import adherence_of
+from privsdk_server._results.change.charts import read_sessions
+from privsdk_server._results.change.pending import catch_up
+from privsdk_server._results.notes import add_note
+from privsdk_server._results.person import Person, find_person, withdrawn_ids
+from privsdk_server._results.vectors.scores import read_scores
+from privsdk_server._studies.errors import Refusal
+from privsdk_server._studies.links import replace_link
+from privsdk_server._studies.models import PinnedMeasures
 from privsdk_server._web import charts, forms
 from privsdk_server._web.access import OwnStudy, Researcher
 from privsdk_server._web.enrolment import links_page
@@ -27,7 +28,7 @@ _FEWEST_DAYS, _MOST_DAYS = 28, 1000
 def _person(server: ServerParameter, study: OwnStudy, participant: str) -> Person:
     catch_up(server.database, study.id, participant)
     with server.database.read() as connection:
-        return _people.find_person(connection, study, participant, int(time.time()))
+        return find_person(connection, study, participant, int(time.time()))
 
 
 _Person = Annotated[Person, Depends(_person)]
@@ -59,13 +60,11 @@ def write_note(
 
 
 @router.post("/link")
-def replace_link(request: Request, server: ServerParameter, person: _Person, form: forms.Fields) -> Response:
+def new_link(request: Request, server: ServerParameter, person: _Person, form: forms.Fields) -> Response:
     server.withdrawals.check()
     try:
         with server.database.write() as connection:
-            link = _participants.replace_link(
-                connection, person.study, person.id, server.url, forms.form_key(form)
-            )
+            link = replace_link(connection, person.study, person.id, server.url, forms.form_key(form))
     except Refusal as refusal:
         return _page(request, server, person, error=str(refusal))
     server.withdrawals.complete_folder()
@@ -84,8 +83,8 @@ def withdraw(
     request: Request, server: ServerParameter, study: OwnStudy, participant: str, form: forms.Fields
 ) -> Response:
     with server.database.read() as connection:
-        is_done = participant in _people.withdrawn_ids(connection, study)
-        person = None if is_done else _people.find_person(connection, study, participant, int(time.time()))
+        is_done = participant in withdrawn_ids(connection, study)
+        person = None if is_done else find_person(connection, study, participant, int(time.time()))
     if person:
         if clean_name(form.get("confirmation", "")) != clean_name(person.row.pseudonym):
             error = f"nothing was deleted; to withdraw, type {person.row.pseudonym}"
@@ -112,7 +111,7 @@ def _page(
     values: dict[str, object] = {}
     if isinstance(model, Model):
         with server.database.read() as connection:
-            values = {"trend": _trends.read_trend(connection, model, person, days)}
+            values = {"trend": read_scores(connection, model, person, days)}
     elif study.has_sessions:
         values = _task_view(server, person, model, task, days)
     if request.query_params.get("done") == "revoked" and person.state != "revoked":

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Request, Response
 
 from privsdk._core import PrivsdkError, clean_name
 from privsdk_server import _studies
-from privsdk_server._context import Server, ServerParameter
-from privsdk_server._secrets import digest
+from privsdk_server._api.context import Server, ServerParameter
+from privsdk_server._store.secrets import digest
 from privsdk_server._studies import Settings, Study
 from privsdk_server._web import forms
 from privsdk_server._web.access import OwnStudy

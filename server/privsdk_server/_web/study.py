@@ -7,12 +7,14 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from privsdk._core import FALSE_LASTING_SHARE, Model
-from privsdk_server import _export, _people, _trends
-from privsdk_server._change.pending import catch_up
-from privsdk_server._change.summary import expected_by_chance
-from privsdk_server._context import Server, ServerParameter
-from privsdk_server._days import DAY_SECONDS
+from privsdk_server._api.context import Server, ServerParameter
+from privsdk_server._results.change.pending import catch_up
+from privsdk_server._results.change.summary import expected_by_chance
+from privsdk_server._results.export import Export, export
+from privsdk_server._results.person import list_people, withdrawn_ids
+from privsdk_server._results.vectors.scores import read_cohort, read_scores
 from privsdk_server._studies import Study
+from privsdk_server._studies.days import DAY_SECONDS
 from privsdk_server._web.access import OwnStudy
 from privsdk_server._web.listing import GROUPS, Listing
 from privsdk_server._web.rendering import HEADERS, render_study
@@ -32,15 +34,15 @@ def show(
     size = _ROWS_WITH_CHARTS if isinstance(model, Model) else _ROWS
     trends, cohort = {}, None
     with server.database.read() as connection:
-        people = _people.list_people(connection, study, now)
-        withdrawn = len(_people.withdrawn_ids(connection, study))
+        people = list_people(connection, study, now)
+        withdrawn = len(withdrawn_ids(connection, study))
         found = listing.select(people, titles)
         pages = max(1, -(-len(found) // size))
         listing.page = min(listing.page, pages)
         shown = found[(listing.page - 1) * size : listing.page * size]
         if isinstance(model, Model):
-            trends = {one.id: _trends.read_trend(connection, model, one, days) for one in shown}
-            cohort = _trends.read_cohort(connection, study, model, people, days) if study.epsilon else None
+            trends = {one.id: read_scores(connection, model, one, days) for one in shown}
+            cohort = read_cohort(connection, study, model, people, days) if study.epsilon else None
     return render_study(
         request,
         study,
@@ -67,7 +69,7 @@ def exports(request: Request, study: OwnStudy) -> Response:
 
 
 @router.get("/export.csv")
-def export(server: ServerParameter, study: OwnStudy, vectors: bool = False) -> Response:
+def table(server: ServerParameter, study: OwnStudy, vectors: bool = False) -> Response:
     return _download(server, study, "vectors.csv" if vectors else "records.csv")
 
 
@@ -81,8 +83,8 @@ def compact_vectors(server: ServerParameter, study: OwnStudy) -> Response:
     return _download(server, study, "vectors.parquet")
 
 
-def _download(server: Server, study: Study, what: _export.Export) -> Response:
-    chunks = _export.export(server.database, study, server.model(study.model_id), what)
+def _download(server: Server, study: Study, what: Export) -> Response:
+    chunks = export(server.database, study, server.model(study.model_id), what)
     name, suffix = what.split(".")
     headers = HEADERS | {"Content-Disposition": f'attachment; filename="{name}-{study.id[:8]}.{suffix}"'}
     media_type = "text/csv" if suffix == "csv" else "application/vnd.apache.parquet"

@@ -1,6 +1,6 @@
 from privsdk_server import _studies
-from privsdk_server._participants import replace_link
-from privsdk_server._tasks import parse_tasks
+from privsdk_server._studies.links import replace_link
+from privsdk_server._studies.tasks import parse_tasks
 
 READING = {"kind": "reading", "seconds": 5}
 

@@ -14,8 +14,8 @@ from privsdk import measure
 from privsdk._core import load_model, parse_change_record
 from privsdk._core.records.link import parse_link
 from privsdk_server import _studies
-from privsdk_server._schema import session_records
-from privsdk_server._web import participant
+from privsdk_server._store.schema import session_records
+from privsdk_server._web import join
 
 from .phone import ANDROID, HELLO
 from .studies import READING, add_study, renew
@@ -312,8 +312,8 @@ def test_safari_is_asked_to_install_first_and_its_icon_gets_the_link(site, new_p
 
 
 def test_a_new_release_of_the_page_takes_over_at_the_next_start(site, new_phone, tmp_path, monkeypatch):
-    folder = shutil.copytree(participant.PAGE, tmp_path / "page")
-    monkeypatch.setattr(participant, "PAGE", folder)
+    folder = shutil.copytree(join.PAGE, tmp_path / "page")
+    monkeypatch.setattr(join, "PAGE", folder)
     phone = new_phone()
     phone.open(site.enrol(add_study(site)).format())
     phone.page.wait_for_function("() => navigator.serviceWorker.controller")

@@ -1,0 +1,1 @@
+"""What devices call: the routes of docs/reference/protocol.md."""

@@ -1,0 +1,144 @@
+"""A throwaway study of simulated participants. Their changes are random numbers, and come from no voice."""
+
+import json
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from privsdk._core import Link, MeasuresCard, StudyTask, load_measures
+from privsdk_server import _studies
+from privsdk_server._api.ingest import MAX_BATCH_RECORDS, ingest
+from privsdk_server._results.change.pending import catch_up
+from privsdk_server._store.database import Database
+from privsdk_server._store.schema import participants, tokens
+from privsdk_server._store.secrets import new_id
+from privsdk_server._studies import Study, accounts
+from privsdk_server._studies.days import DAY_SECONDS, date_of, today
+from privsdk_server._studies.enrolment import enrol_all
+from privsdk_server._studies.links import authenticate
+from privsdk_server._studies.models import newest_measures
+from privsdk_server._studies.tasks import parse_tasks
+
+RESEARCHER = "demo"
+_PEOPLE, _DAYS = 36, 84
+_SLOWER = {"speech_rate": -2.5, "articulation_rate": -2.0, "pause_share": 2.5, "pause_length": 2.0}
+_HOARSE = {"hnr": -3.0, "cpp": -2.5, "jitter": 2.5, "shimmer": 2.5}
+_FLAT = {"pitch_spread": -3.0, "loudness_spread": -2.0}
+
+
+@dataclass(frozen=True)
+class Story:
+    """What happens to one simulated participant. Times are in days before today."""
+
+    enrolled: int
+    adherence: float = 1.0
+    step: dict[str, float] = field(default_factory=dict)
+    """In own spreads, by measure."""
+    step_at: int = 0
+    stopped: int = 0
+    state: str | None = "active"
+    """What the phone still says after it has stopped, or None if it is silent."""
+    muted: bool = False
+    new_phone: int | None = None
+    other_room: range = range(0)
+
+
+_STORIES = {
+    3: Story(_DAYS, 0.9, _SLOWER, 12),
+    8: Story(_DAYS, 0.85, stopped=9, state="paused"),
+    11: Story(_DAYS - 5, 0.95, _HOARSE, 8, other_room=range(40, 47)),
+    14: Story(_DAYS, 0.7, stopped=16, state=None),
+    17: Story(_DAYS, 0.9, new_phone=30),
+    21: Story(60, 0.8, stopped=6, state="no permission"),
+    25: Story(_DAYS, 0.9, _FLAT, 20),
+    28: Story(70, 0.9, stopped=5, muted=True),
+    31: Story(50, 0.8, stopped=7),
+    35: Story(4),
+    36: Story(6, 0.0, stopped=6, state=None),
+}
+
+
+def fill(database: Database, url: str) -> tuple[str, Link]:
+    """Return the researcher's password, and a link with which a newcomer can take part."""
+    password, rng = secrets.token_hex(8), np.random.default_rng(0)
+    settings = _studies.parse_settings(
+        name="Demo with simulated participants",
+        consent="demo",
+        contact="Nobody: this study is simulated",
+        level="change",
+        tasks=parse_tasks([{"kind": "reading"}, {"kind": "vowel", "every_days": 2}]),
+    )
+    with database.write() as connection:
+        researcher = accounts.add_researcher(connection, RESEARCHER, password)
+        key = _studies.add_study(connection, researcher, settings, newest_measures())
+        study = _studies.find_study(connection, key, None)
+        (link,) = enrol_all(connection, study, ["You"], url).values()
+    for number in range(1, _PEOPLE + 1):
+        story = _STORIES.get(number) or Story(int(rng.integers(50, _DAYS)), rng.uniform(0.7, 1))
+        groups = {"arm": ("control", "treatment")[number % 2], "site": ("North", "South")[number % 3 == 0]}
+        simulate(database, study, f"Simulated-{number}", story, rng, **groups)
+    return password, link
+
+
+def simulate(
+    database: Database, study: Study, pseudonym: str, story: Story, rng: np.random.Generator, **groups: str
+) -> Link:
+    """Enrol someone in the past, and pass their records through the checks of any upload."""
+    card = load_measures().card
+    with database.write() as connection:
+        (link,) = enrol_all(connection, study, [pseudonym], "http://localhost").values()
+        bearer = authenticate(connection, link.token)
+    made = [record for task in study.tasks for record in _sessions(study, task, card, story, rng)]
+    for start in range(0, len(made), MAX_BATCH_RECORDS):
+        body = json.dumps({"records": made[start : start + MAX_BATCH_RECORDS]}).encode()
+        ingest(database, bearer, newest_measures(), body, story.state)
+    times = {"enrolled_at": (today() - story.enrolled) * DAY_SECONDS}
+    if made and story.state is None:
+        times["heartbeat_at"] = (today() - story.stopped) * DAY_SECONDS
+    with database.write() as connection:
+        connection.execute(participants.update().filter_by(id=link.participant).values(**times, **groups))
+        connection.execute(
+            tokens.update().filter_by(participant_id=link.participant).values(issued_at=times["enrolled_at"])
+        )
+    catch_up(database, study.id, link.participant)
+    return link
+
+
+def _sessions(
+    study: Study, task: StudyTask, card: MeasuresCard, story: Story, rng: np.random.Generator
+) -> Iterator[dict[str, object]]:
+    needed, baseline, sessions = study.baseline_sessions, new_id(), 0
+    present = [task.kind in measure.tasks for measure in card.measures]
+    step = np.array([story.step.get(name, 0) for name in card.names])
+    sensitive = np.array([measure.sensitive for measure in card.measures])
+    usual = np.linalg.cholesky(card.vowel_correlation if task.kind == "vowel" else card.talk_correlation)
+    for ago in range(story.enrolled, 0 if story.muted else story.stopped, -task.every_days):
+        if story.new_phone is not None and 0 <= story.new_phone - ago < task.every_days:
+            baseline, sessions = new_id(), 0
+        if rng.random() >= story.adherence:
+            continue
+        if sessions == 0:
+            # A baseline of a few sessions misses the person's true centre a little.
+            centre = usual @ rng.normal(size=len(step)) / np.sqrt(needed)
+        record = {"format_version": 2, "id": new_id(), "model_id": card.id, "model_hash": card.hash}
+        record |= {"level": study.level, "baseline": baseline, "task": task.name}
+        record |= {"day": date_of(today() - ago).isoformat(), "order": study.tasks.index(task)}
+        if ago <= story.stopped:
+            yield record | {"reason": "no signal"}
+            continue
+        sessions += 1
+        if sessions <= needed:
+            yield record | {"progress": {"filled": sessions, "needed": needed}}
+            continue
+        elsewhere = ago in story.other_room
+        change = centre + usual @ rng.normal(size=len(step))
+        change += step * (ago <= story.step_at) - 3 * sensitive * elsewhere
+        yield record | {
+            "change": [round(x, 3) if has else None for x, has in zip(change.tolist(), present, strict=True)],
+            "distance": round(
+                float(np.sqrt(np.mean(change[present & ~(sensitive & elsewhere)] ** 2)) / 1.5), 3
+            ),
+            "conditions_changed": elsewhere,
+        }

@@ -1,0 +1,145 @@
+"""What one participant's sessions add up to. It is stored, so that a list need read none of them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from privsdk import Trend
+from privsdk._core import FALSE_LASTING_SHARE, find_episodes
+from privsdk_server._results.change.others import OthersShare
+from privsdk_server._results.flags import Flag
+from privsdk_server._store.schema import VALUE_TYPE, session_records
+from privsdk_server._studies import Study
+from privsdk_server._studies.days import WEEK_DAYS
+from privsdk_server._studies.models import PinnedMeasures
+
+_CALIBRATED_SESSIONS = 25
+IN_TIME_ORDER = session_records.c.day, session_records.c.position, session_records.c.id
+
+Lasting = dict[str, dict[str, int]]
+"""What `Trend` found in each compared session, by the record's id."""
+
+
+class TaskSummary(BaseModel):
+    days: list[int]
+    """Those with a usable session, in order."""
+    last_day: int
+    last_reason: str | None
+    """Why the last day gave nothing usable, if it did not."""
+    baselines: int
+    filled: int
+    needed: int
+    """Of the newest baseline."""
+    compared: int
+
+    @property
+    def is_full(self) -> bool:
+        return self.filled >= self.needed
+
+
+class Summary(BaseModel):
+    tasks: dict[str, TaskSummary] = {}
+    flags: list[Flag] = []
+    others: OthersShare | None = None
+
+
+def summarise(
+    rows: Sequence[sa.Row], study: Study, card: PinnedMeasures, enrolled_day: int
+) -> tuple[Summary, Lasting]:
+    """`rows` are all of one participant's, in time order. A late record is judged in its place."""
+    start = first_day((row.day for row in rows if not row.reason), enrolled_day, study)
+    summary, lasting = Summary(), Lasting()
+    for task, sessions in _grouped(rows, "task").items():
+        # Sessions with an unlikely date are judged among themselves, so that they move no others.
+        early = [row for row in sessions if row.day < start]
+        ahead = [row for row in sessions[len(early) :] if row.day > row.received_day + WEEK_DAYS]
+        timely = [row for row in sessions[len(early) :] if row.day <= row.received_day + WEEK_DAYS]
+        main = timely or ahead or early
+        needed = {key: _needed(line, study) for key, line in _grouped(sessions, "baseline").items()}
+        for part in (early, timely, ahead):
+            for key, line in _grouped(part, "baseline").items():
+                lasting |= _judge(line, card, needed[key])
+        summary.flags += _flags(main, lasting)
+        summary.tasks[task] = _summarise_task(sessions, main[-1].baseline, needed)
+    summary.flags.sort(key=lambda flag: flag.first_day)
+    return summary, lasting
+
+
+def first_day(done: Iterable[int], enrolled_day: int, study: Study) -> int:
+    """Return the first day on which a session was due. `done` are the days that have a usable one.
+
+    It is the day after enrolment, unless sessions lead up to that without a long gap: earlier recordings can
+    be handed in, and a mistyped year or a reset clock must move nothing.
+    """
+    longest_gap = min(study.schedule.values()) + WEEK_DAYS
+    first = enrolled_day + 1
+    for day in sorted({day for day in done if day < first}, reverse=True):
+        if first - day > longest_gap:
+            break
+        first = day
+    return first
+
+
+def expected_by_chance(summary: Summary) -> float:
+    """Return at most how many flags these sessions would raise if the person had not changed."""
+    sessions = sum(task.compared for task in summary.tasks.values())
+    return -math.log1p(-FALSE_LASTING_SHARE) * sessions / _CALIBRATED_SESSIONS
+
+
+def _grouped(rows: Iterable[sa.Row], column: str) -> dict[str, list[sa.Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[getattr(row, column)].append(row)
+    return groups
+
+
+def _judge(line: list[sa.Row], card: PinnedMeasures, baseline_sessions: int) -> Lasting:
+    trend, names, lasting = Trend(baseline_sessions=baseline_sessions), card.names, {}
+    for row in (row for row in line if row.change):
+        change = np.frombuffer(row.change, VALUE_TYPE).tolist()
+        values = {name: None if math.isnan(x) else x for name, x in zip(names, change, strict=True)}
+        lasting[row.id] = trend.add(values, conditions_changed=row.conditions_changed, day=row.day)
+    return lasting
+
+
+def _flags(sessions: list[sa.Row], lasting: Lasting) -> Iterator[Flag]:
+    """`sessions` are one task's. Two phones in use side by side are both followed."""
+    lines = _grouped(sessions, "baseline")
+    newest_began = max(line[0].day for line in lines.values())
+    for baseline, line in lines.items():
+        is_left = line[-1].day <= newest_began or sessions[-1].day - line[-1].day > WEEK_DAYS
+        is_replaced = is_left and baseline != sessions[-1].baseline
+        for episode in find_episodes((row.day, lasting[row.id]) for row in line if row.change):
+            yield Flag(
+                task=line[0].task,
+                baseline=baseline,
+                first_day=episode.first_day,
+                last_day=episode.last_day,
+                ongoing=episode.ongoing and not is_replaced,
+                unfollowed=episode.ongoing and is_replaced,
+                directions=episode.directions,
+                since={spell.name: spell.first_day for spell in episode.latest},
+            )
+
+
+def _needed(line: list[sa.Row], study: Study) -> int:
+    """A baseline keeps the length that the study asked for when it began."""
+    return next((row.needed for row in line if row.needed), study.baseline_sessions)
+
+
+def _summarise_task(sessions: list[sa.Row], newest: str, needed: dict[str, int]) -> TaskSummary:
+    last, days = sessions[-1], sorted({row.day for row in sessions if not row.reason})
+    line = [row for row in sessions if row.baseline == newest]
+    return TaskSummary(
+        days=days,
+        last_day=last.day,
+        last_reason=None if last.day in days else last.reason,
+        baselines=len(needed),
+        filled=max(needed[newest] if row.change else row.filled or 0 for row in line),
+        needed=needed[newest],
+        compared=sum(bool(row.change) for row in sessions),
+    )

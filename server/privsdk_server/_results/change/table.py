@@ -1,0 +1,154 @@
+"""The table of a study of change: one row a session, or with noise one row a period."""
+
+import json
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from privsdk._core import NoisyChangeRecord, SessionRecord, parse_change_record
+from privsdk_server._results.source import Source
+from privsdk_server._results.table import (
+    IDS,
+    REASONS,
+    WEEK,
+    Column,
+    group_cells,
+    group_columns,
+    number,
+    timestamp,
+)
+from privsdk_server._studies.days import date_of
+from privsdk_server._studies.models import PinnedMeasure, PinnedMeasures
+from privsdk_server._studies.tasks import LISTENING
+
+_OWN_SPREADS = (
+    "own spreads: the difference from the person's baseline, divided by how much their sessions usually "
+    "vary. 0 is their usual, and most usual sessions lie between -2 and 2"
+)
+_MEANINGS = {
+    "pitch": "The median fundamental frequency of the voice",
+    "pitch_spread": "How widely the pitch ranges, which is low in monotonous speech",
+    "pitch_speed": "How fast the pitch glides",
+    "hnr": "The voice's harmonics against its noise, which falls with hoarseness",
+    "cpp": "The smoothed cepstral peak prominence, which falls in a breathy or rough voice",
+    "jitter": "How much the period differs from cycle to cycle, in a held vowel",
+    "shimmer": "How much the amplitude differs from cycle to cycle, in a held vowel",
+    "spectral_tilt": "The power from 1 to 4 kHz against that below",
+    "first_harmonic": "The first harmonic's power against the rest, which rises in a breathy voice",
+    "loudness_spread": "The standard deviation of the voice's level",
+    "voiced_share": "The share of the speech in which the vocal folds vibrate",
+    "speech_rate": "Syllables a second, with the pauses",
+    "articulation_rate": "Syllables a second, without the pauses",
+    "pause_share": "The share of the talk that is silence",
+    "pause_length": "How long the silences within the talk are",
+    "articulation_range": "How far the spectrum's broad shape moves, which is less in slurred speech",
+    "articulation_speed": "How fast the spectrum's broad shape moves",
+    "phonation_time": "The longest unbroken voice, in a held vowel",
+}
+_SESSION = [
+    Column("date", "The participant's own date", "date"),
+    Column("day_order", "How many sessions the phone had made that day before this one", "integer"),
+    Column("task", f"The task's name, or {LISTENING} for unprompted speech"),
+    Column("status", "compared, baseline (the session went into the baseline) or unusable"),
+    Column("reason", f"Why the session was unusable: {REASONS}"),
+    Column("baseline_filled", "The sessions in the baseline, this one included", "integer"),
+    Column("distance", "How far the session is from the person's usual, where 1 is the limit", "number"),
+    Column("unusual", "Whether the distance is above 1", "yesno"),
+    Column("lasting", "Whether this session and those before it show a lasting change", "yesno"),
+    Column("lasting_measures", "The measures of the lasting change, each with up or down"),
+    Column(
+        "conditions_changed",
+        "Whether the background noise, the echo, the microphone's bandwidth or its clipping differs from the "
+        "baseline's. Some measures may then have moved without any change in the person",
+        "yesno",
+    ),
+    Column("others_percent", "The share of speech that was rejected as another person's", "integer", "%"),
+]
+_PERIOD = [
+    Column("period_start", "When the period began, in UTC"),
+    Column("period_hours", "The length of the period", "integer"),
+    Column("epsilon", "The record's epsilon", "number"),
+    Column("noise_deviation", "The standard deviation added to each change", "number", _OWN_SPREADS),
+]
+_ORIGIN = [
+    Column("baseline", "The baseline's random id. A new one is a new phone, not a change in the person"),
+    Column("consent", "The consent version of the link that uploaded it"),
+    Column("model_id", "The version of the measures"),
+    Column("received", "The day of the upload, in UTC", "date"),
+]
+
+
+def columns(source: Source, card: PinnedMeasures) -> list[Column]:
+    how = "change from the baseline" if source.study.has_sessions else "mean change, all tasks, with noise"
+    changes = [
+        Column(f"{m.name}_change", f"{m.title}: {how}. {_meaning(m)}", "number", _OWN_SPREADS)
+        for m in card.measures
+    ]
+    values = [
+        Column(m.name, f"{m.title}. {_meaning(m)}", "number", m.unit, identifies=True) for m in card.measures
+    ]
+    return [
+        *IDS,
+        *(_SESSION if source.study.has_sessions else _PERIOD),
+        *group_columns(source),
+        *changes,
+        *(values if source.study.level == "measures" else []),
+        *_ORIGIN,
+        *([WEEK] if source.study.has_sessions else []),
+    ]
+
+
+def _meaning(measure: PinnedMeasure) -> str:
+    steadiness = "Leave it out where conditions_changed is 1" if measure.sensitive else "It holds in any room"
+    return ". ".join(filter(None, (_MEANINGS.get(measure.name), steadiness)))
+
+
+def rows(source: Source, card: PinnedMeasures) -> Iterator[list[object]]:
+    absent = [None] * len(card.measures)
+    for person, row in source.records():
+        record = parse_change_record(row.content)
+        numbers = list(record.change or absent)
+        if isinstance(record, SessionRecord) and source.study.level == "measures":
+            numbers += record.measures or absent
+        yield [
+            record.id,
+            person.row.pseudonym,
+            *(_session(record, row) if isinstance(record, SessionRecord) else _period(record, row)),
+            *group_cells(source, person),
+            *map(number, numbers),
+            record.baseline,
+            row.consent,
+            record.model_id,
+            date_of(row.received_day),
+            *([person.week_of(row.day)] if source.study.has_sessions else []),
+        ]
+
+
+def _session(record: SessionRecord, row: sa.Row) -> list[object]:
+    lasting = json.loads(row.lasting or "{}")
+    # A session that arrived during the export has not been judged.
+    verdicts = record.unusual, row.lasting and bool(lasting), record.conditions_changed
+    unusual, lasts, conditions_changed = (None if one is None else int(one) for one in verdicts)
+    return [
+        record.day,
+        record.order,
+        record.task or LISTENING,
+        "compared" if record.change else "baseline" if record.progress else "unusable",
+        record.reason,
+        row.filled,
+        number(record.distance),
+        unusual,
+        lasts,
+        ", ".join(f"{name} {'up' if sign > 0 else 'down'}" for name, sign in lasting.items()),
+        conditions_changed,
+        record.others_percent,
+    ]
+
+
+def _period(record: NoisyChangeRecord, row: sa.Row) -> list[object]:
+    return [
+        timestamp(record.period_start),
+        record.period_hours,
+        number(record.noise.epsilon),
+        number(row.noise_deviation),
+    ]

@@ -1,0 +1,99 @@
+"""An export's columns, and its data dictionary in the form that REDCap imports."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+import numpy as np
+
+from privsdk._core import Copied
+from privsdk_server._results.person import Person
+from privsdk_server._results.source import Source
+from privsdk_server._store.secrets import digest
+
+_DICTIONARY_HEADER = [
+    "Variable / Field Name",
+    "Form Name",
+    "Section Header",
+    "Field Type",
+    "Field Label",
+    "Choices, Calculations, OR Slider Labels",
+    "Field Note",
+    "Text Validation Type OR Show Slider Number",
+    "Text Validation Min",
+    "Text Validation Max",
+    "Identifier?",
+    "Branching Logic (Show field only if...)",
+    "Required Field?",
+    "Custom Alignment",
+    "Question Number (surveys only)",
+    "Matrix Group Name",
+    "Matrix Ranking?",
+    "Field Annotation",
+]
+_VALIDATION = {"integer": "integer", "number": "number", "date": "date_ymd"}
+# Stata's limit.
+_LONGEST_NAME = 32
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    label: str
+    kind: Literal["text", "integer", "number", "date", "yesno"] = "text"
+    unit: str = ""
+    identifies: bool = False
+
+
+# REDCap takes the first column for the record's id.
+IDS = [Column("record_id", "The record's random id"), Column("pseudonym", "The participant")]
+WEEK = Column(
+    "week",
+    "The week from the person's own start, from 1, as on the page Arms. Empty if the date lies outside their "
+    "time in the study",
+    "integer",
+)
+REASONS = (
+    "no speech (sound, but nobody spoke), too little speech (not enough to measure), too short (the "
+    "recording ended too soon), no signal (the microphone gave only zeros, as a muted one does), microphone "
+    "busy (a call or another app had it), no permission (the app may not use it) or paused (by the person)"
+)
+
+
+def dictionary_rows(columns: list[Column]) -> Iterator[list[str]]:
+    yield _DICTIONARY_HEADER
+    for column in columns:
+        kind, note = ("yesno", "1 is yes, 0 is no") if column.kind == "yesno" else ("text", column.unit)
+        cells = [column.name, "voice", "", kind, column.label, "", note, _VALIDATION.get(column.kind, "")]
+        cells += ["", "", "y" if column.identifies else ""]
+        yield cells + [""] * (len(_DICTIONARY_HEADER) - len(cells))
+
+
+def group_columns(source: Source) -> list[Column]:
+    return [
+        Column("arm", "The participant's arm"),
+        Column("site", "The participant's site"),
+        *(Column(_shortened(f"cov_{name}"), f"The covariate {name}") for name in source.covariates),
+    ]
+
+
+def _shortened(name: str) -> str:
+    """The hash keeps names apart that begin alike, whatever other columns there are."""
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 7]}_{digest(name)[:6]}"
+
+
+def group_cells(source: Source, person: Person) -> list[Copied]:
+    values = person.row.arm, person.row.site, *map(person.covariates.get, source.covariates)
+    return [Copied(value or "") for value in values]
+
+
+def timestamp(seconds: int) -> Copied:
+    return Copied(f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}")
+
+
+def number(value: float | None) -> Copied | None:
+    """With all its digits, and without an exponent, which REDCap's older versions refuse."""
+    if value is None:
+        return None
+    return Copied(np.format_float_positional(value, trim="-") if "e" in (text := repr(value)) else text)

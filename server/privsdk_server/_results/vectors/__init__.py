@@ -1,0 +1,1 @@
+"""Studies of a model's vectors, which the server scores."""

@@ -1,0 +1,158 @@
+"""Participants, their links and their tokens."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from privsdk._core import HOUR_SECONDS, Link, PrivsdkError
+from privsdk_server._store.schema import participants, tokens
+from privsdk_server._store.secrets import derive_token, digest, new_id, new_token
+from privsdk_server._store.withdrawals import revoke_tokens, token_hashes
+from privsdk_server._studies import Study, find_study, lock_study
+from privsdk_server._studies.errors import Refusal
+from privsdk_server._studies.models import is_unsealed
+from privsdk_server._studies.pseudonyms import match_pseudonym
+
+NEW_LINK = "new link"
+"""A participant's `device_state` until the next upload."""
+
+
+@dataclass(frozen=True)
+class Bearer:
+    """Whom a valid token stands for."""
+
+    participant: str
+    study: Study
+    consent: str
+    withdrawn: bool
+    enrolled_at: int
+    started: bool
+    """Whether any upload of theirs has arrived."""
+
+
+def check_url(url: str) -> str:
+    """Return `url` as a link will carry it, or refuse one that phones would."""
+    try:
+        return Link.check_server(url)
+    except ValueError as error:
+        raise PrivsdkError(f"--url {url}: {error}") from error
+
+
+def enrol(connection: sa.Connection, study: Study, pseudonym: str) -> str:
+    """Return the id of a new participant. The pseudonym is not checked."""
+    participant, now = new_id(), int(time.time())
+    connection.execute(
+        participants.insert().values(id=participant, study_id=study.id, pseudonym=pseudonym, enrolled_at=now)
+    )
+    return participant
+
+
+def replace_links(connection: sa.Connection, study: Study, typed: Iterable[str], server: str) -> list[Link]:
+    """Return a new link for each pseudonym, and end their earlier ones."""
+    enrolled, links = enrolled_in(connection, study), {}
+    for pseudonym in (match_pseudonym(text, enrolled) for text in typed):
+        if pseudonym in links:
+            raise PrivsdkError(f"{pseudonym} is in this list twice; give each person once")
+        links[pseudonym] = replace_link(connection, study, enrolled[pseudonym], server)
+    return list(links.values())
+
+
+def replace_link(
+    connection: sa.Connection, study: Study, participant: str, server: str, key: str | None = None
+) -> Link:
+    """With the same `key` again, the link stays as it is."""
+    study = lock_study(connection, study.id)
+    if link := issued_link(connection, study, participant, server, key):
+        return link
+    if study.is_over(
+        connection.scalars(sa.select(participants.c.enrolled_at).filter_by(id=participant)).one()
+    ):
+        cause = "the study is closed" if study.closed_at else "their time in the study is over"
+        raise Refusal(409, "closed", f"{cause}, so a new link could record nothing; no link was changed")
+    revoke_tokens(connection, token_hashes(connection, participant))
+    theirs = participants.update().filter_by(id=participant, withdrawn_at=None)
+    connection.execute(theirs.values(device_state=NEW_LINK))
+    return issue_link(connection, study, participant, server, key)
+
+
+def enrolled_in(connection: sa.Connection, study: Study) -> dict[str, str]:
+    query = sa.select(participants.c.pseudonym, participants.c.id).filter_by(
+        study_id=study.id, withdrawn_at=None
+    )
+    return {row.pseudonym: row.id for row in connection.execute(query)}
+
+
+def issue_link(
+    connection: sa.Connection, study: Study, participant: str, server: str, key: str | None = None
+) -> Link:
+    """The link holds the only copy of its token."""
+    token = derive_token(key or new_token(), participant)
+    connection.execute(
+        tokens.insert().values(
+            hash=digest(token), participant_id=participant, consent=study.consent, issued_at=int(time.time())
+        )
+    )
+    return _link(connection, study, participant, server, token, study.consent)
+
+
+def issued_link(
+    connection: sa.Connection, study: Study, participant: str, server: str, key: str | None
+) -> Link | None:
+    """Return the link that `key` gave this participant, if it gave one."""
+    if not key or not (row := _issued(connection, participant, key)):
+        return None
+    if row.revoked_at is not None:
+        raise Refusal(409, "replaced", "a link that this form gave has been revoked since; nothing changed")
+    return _link(connection, study, participant, server, derive_token(key, participant), row.consent)
+
+
+def is_issued(connection: sa.Connection, participant: str, key: str | None) -> bool:
+    """Whether `key` gave this participant a link that still works."""
+    return _issued(connection, participant, key, revoked_at=None) is not None
+
+
+def _issued(connection: sa.Connection, participant: str, key: str | None, **also: None) -> sa.Row | None:
+    token_hash = digest(derive_token(key or "", participant))
+    return connection.execute(tokens.select().filter_by(hash=token_hash, **also)).first()
+
+
+def _link(
+    connection: sa.Connection, study: Study, participant: str, server: str, token: str, consent: str
+) -> Link:
+    budget = study.budget
+    if study.days and study.epsilon and study.noisy_records:
+        # No phone may spend more than the preview showed, whatever its calendar says.
+        budget = round(study.epsilon * study.noisy_records, 3)
+    return Link(
+        server=server,
+        study=study.id,
+        participant=participant,
+        model=study.model_name,
+        hash=study.model_hash,
+        period=None if study.epsilon is None else study.period_hours * HOUR_SECONDS,
+        budget=budget,
+        unsealed=not study.follows_change and is_unsealed(connection, study.model_id),
+        consent=consent,
+        token=token,
+        **study.model_dump(include={"name", "level", "listen", "every", "epsilon", "clip"}),
+    )
+
+
+def authenticate(connection: sa.Connection, token: str) -> Bearer:
+    """Even a revoked token learns of its holder's withdrawal, so that an old phone clears itself."""
+    theirs = participants.c["id", "study_id", "withdrawn_at", "enrolled_at", "heartbeat_at"]
+    row = connection.execute(
+        sa.select(*theirs, tokens.c.consent, tokens.c.revoked_at)
+        .join_from(tokens, participants)
+        .where(tokens.c.hash == digest(token))
+    ).first()
+    if row is None or (row.revoked_at is not None and row.withdrawn_at is None):
+        live = row and connection.scalar(tokens.select().filter_by(participant_id=row.id, revoked_at=None))
+        way_out = "look for a newer link" if live else "ask the study for a new link"
+        raise Refusal(
+            401, "invalid_token", f"the token is unknown or revoked; {way_out}", replaced=bool(live)
+        )
+    study, withdrawn = find_study(connection, row.study_id, None), row.withdrawn_at is not None
+    return Bearer(row.id, study, row.consent, withdrawn, row.enrolled_at, row.heartbeat_at is not None)
