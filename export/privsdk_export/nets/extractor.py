@@ -85,7 +85,7 @@ class Extractor(nn.Module):
         """Return the input of the last layer, `[batch, width]`."""
         if torch.onnx.is_in_onnx_export():
             mean, scale = self.feature_mean.flatten(), self.feature_scale.flatten()
-            return self._summarise_by_products((features.squeeze(2).transpose(1, 2) - mean) * scale)
+            return self._summarise_by_products((features[:, :, 0].transpose(1, 2) - mean) * scale)
         standard = (features - self.feature_mean) * self.feature_scale
         # With so few frames, a processor trains twice as fast when the channels lie side by side.
         frames = self.blocks(self.stem(standard.contiguous(memory_format=torch.channels_last)).relu())

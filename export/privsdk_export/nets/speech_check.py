@@ -22,7 +22,7 @@ class SpeechCheck(nn.Module):
         self.register_buffer("feature_scale", torch.ones(channels))
 
     def logits(self, features: Tensor) -> Tensor:
-        standard = (features.squeeze(2).transpose(1, 2) - self.feature_mean) * self.feature_scale
+        standard = (features[:, :, 0].transpose(1, 2) - self.feature_mean) * self.feature_scale
         frames = self.frames(standard).relu()
         return self.window(torch.cat([frames.mean(dim=1), frames.amax(dim=1)], dim=1))[:, 0]
 

@@ -24,7 +24,7 @@ def test_the_first_folder_that_has_the_file_says_who_trained(card, tmp_path):
     [
         (None, None, "does not say who"),
         ("abc", "abd", "another model"),
-        ("[", "", "damaged"),
+        ("[", "", "not JSON"),
         (": 1", ": 2", "upgrade"),
     ],
 )

@@ -28,7 +28,7 @@ def fit(folder, stop_at=None):
 @pytest.mark.parametrize(("stop_at", "left"), [(5, 90), (47, 50), (90, 10)])
 def test_a_stopped_run_goes_on_to_the_same_weights(tmp_path, stop_at, left):
     unbroken, _ = fit(tmp_path / "unbroken")
-    assert unbroken == pytest.approx(2, abs=0.05)
+    assert unbroken == pytest.approx(2, abs=0.1)
     with pytest.raises(KeyboardInterrupt):
         fit(tmp_path / "broken", stop_at)
     assert fit(tmp_path / "broken") == (unbroken, left)

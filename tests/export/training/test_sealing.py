@@ -113,7 +113,7 @@ def test_nothing_passes_but_k_values_of_a_few_levels(rank, levels):
 @torch.no_grad()
 def test_the_code_comes_from_the_pruned_layers_alone():
     sealed = Sealed(Extractor(Architecture()), Sealing(levels=64)).eval()
-    features = 100 * torch.randn(50, 40, 1, 19)
+    features = torch.randn(50, 40, 1, 19) * torch.logspace(0, 4, 50)[:, None, None, None]
     assert len(sealed.code(features).unique()) > 5
     sealed.extractor.stem[0].weight.zero_()
     assert len(sealed.code(features).unique()) == 1
