@@ -22,11 +22,12 @@ from _server import scratch_database, serving
 from privsdk._core.model import Model, load_model
 from privsdk._core.records.levels import RecordMaker, require_sealing
 from privsdk._core.records.link import Link
-from privsdk_server import _studies
 from privsdk_server._store.database import open_database
 from privsdk_server._store.schema import records
 from privsdk_server._studies import accounts
 from privsdk_server._studies.links import enrol, issue_link
+from privsdk_server._studies.settings import parse_settings
+from privsdk_server._studies.study import add_study, find_study
 
 _PARTICIPANTS = 100
 _DAYS = 90
@@ -52,10 +53,8 @@ class Trial:
         account = {"name": "benchmark", "password": secrets.token_hex()}
         with self.database.write() as connection:
             researcher = accounts.add_researcher(connection, **account)
-            settings = _studies.parse_settings(name="Benchmark", consent="1", level="unordered")
-            study = _studies.find_study(
-                connection, _studies.add_study(connection, researcher, settings, model), None
-            )
+            settings = parse_settings(name="Benchmark", consent="1", level="unordered")
+            study = find_study(connection, add_study(connection, researcher, settings, model), None)
             people = [enrol(connection, study, f"P{index}") for index in range(_PARTICIPANTS)]
             links = [issue_link(connection, study, person, url) for person in people]
         self._http.post("/sign-in", data=account)

@@ -23,7 +23,6 @@ from _common import describe_machine
 from _server import scratch_database, serving
 
 from privsdk._core import Link
-from privsdk_server import _studies
 from privsdk_server._commands.demo import Story, simulate
 from privsdk_server._store.database import Database, open_database
 from privsdk_server._store.schema import participants, session_records, tokens
@@ -31,17 +30,19 @@ from privsdk_server._store.secrets import digest, new_id
 from privsdk_server._store.withdrawals import Withdrawals
 from privsdk_server._studies import accounts
 from privsdk_server._studies.models import newest_measures
+from privsdk_server._studies.settings import parse_settings
+from privsdk_server._studies.study import add_study, find_study
 
 _SIMULATED = 20
 _ACCOUNT = {"name": "benchmark", "password": secrets.token_hex()}
 
 
 def _fill(database: Database, people: int, days: int) -> list[Link]:
-    rng, settings = np.random.default_rng(0), _studies.parse_settings(name="Big", consent="1", level="change")
+    rng, settings = np.random.default_rng(0), parse_settings(name="Big", consent="1", level="change")
     with database.write() as connection:
         researcher = accounts.add_researcher(connection, **_ACCOUNT)
-        key = _studies.add_study(connection, researcher, settings, newest_measures())
-        study = _studies.find_study(connection, key, None)
+        key = add_study(connection, researcher, settings, newest_measures())
+        study = find_study(connection, key, None)
     stories = Story(days), Story(days), Story(days), Story(days, step={"pitch": 3}, step_at=20)
     links = [
         simulate(database, study, f"P{index}", stories[index % 4], rng, arm="AB"[index % 2])

@@ -25,13 +25,14 @@ from privsdk._core.model import load_model
 from privsdk._core.records.levels import RecordMaker
 from privsdk._device.device import Device
 from privsdk._device.upload import upload
-from privsdk_server import _studies
 from privsdk_server._api import ingest, routes
 from privsdk_server._commands import serving  # noqa: F401
 from privsdk_server._store.database import open_database
 from privsdk_server._store.schema import records
 from privsdk_server._studies import accounts
 from privsdk_server._studies.links import enrol, issue_link
+from privsdk_server._studies.settings import parse_settings
+from privsdk_server._studies.study import add_study, find_study
 
 FORK = multiprocessing.get_context("fork")
 
@@ -90,10 +91,8 @@ def run_server(folder, location, port, planted):
 def prepare(folder, location, port):
     with open_database(location, create=True) as database, database.write() as connection:
         researcher = accounts.add_researcher(connection, "alice", "a long enough password")
-        settings = _studies.parse_settings(name="Chaos", consent="1", level="unordered")
-        study = _studies.find_study(
-            connection, _studies.add_study(connection, researcher, settings, load_model()), None
-        )
+        settings = parse_settings(name="Chaos", consent="1", level="unordered")
+        study = find_study(connection, add_study(connection, researcher, settings, load_model()), None)
         link = issue_link(connection, study, enrol(connection, study, "P1"), f"http://127.0.0.1:{port}")
     with Device(folder) as device:
         device.enrol(link.format())

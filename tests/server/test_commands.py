@@ -95,7 +95,7 @@ def test_serve_refuses_in_one_line(privsdk, tmp_path):
 
 
 def test_the_server_imports_nothing_of_the_lab():
-    code = "import sys, privsdk_server._commands, privsdk_server._serving; print(*sys.modules)"
+    code = "import sys, privsdk_server._commands.serving; print(*sys.modules)"
     modules = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -26,7 +26,6 @@ from privsdk._core.records.coding import from_levels
 from privsdk._core.records.levels import HOP_SECONDS, RecordMaker, default_clip
 from privsdk._core.records.link import parse_link
 from privsdk._core.records.record import Noise
-from privsdk_server import _studies
 from privsdk_server._results.change.pending import catch_up
 from privsdk_server._results.person import find_person
 from privsdk_server._store.database import open_database
@@ -35,6 +34,8 @@ from privsdk_server._studies import accounts
 from privsdk_server._studies.days import date_of
 from privsdk_server._studies.links import enrol, issue_link
 from privsdk_server._studies.models import newest_measures
+from privsdk_server._studies.settings import parse_settings
+from privsdk_server._studies.study import add_study, find_study
 from privsdk_server._web.app import Options, create_app
 
 REPOSITORY = Path(__file__).parents[2]
@@ -212,13 +213,11 @@ class Site(ExitStack):
     def add_study(self, owner="alice", model=None, **fields):
         """Of vectors, unless a level is given."""
         usual = {"name": "Voice diary", "consent": "v1", "model": "default"}
-        settings = _studies.parse_settings(**usual | fields)
+        settings = parse_settings(**usual | fields)
         model = model or (newest_measures() if settings.follows_change else MODEL)
         with self.database.write() as connection:
-            study = _studies.add_study(
-                connection, accounts.find_researcher(connection, owner), settings, model
-            )
-            return _studies.find_study(connection, study, None)
+            study = add_study(connection, accounts.find_researcher(connection, owner), settings, model)
+            return find_study(connection, study, None)
 
     def enrol(self, study=None, pseudonym="P001"):
         study = study or self.add_study()
@@ -241,7 +240,7 @@ class Site(ExitStack):
     def person(self, link):
         catch_up(self.database, link.study)
         with self.database.read() as connection:
-            study = _studies.find_study(connection, link.study, None)
+            study = find_study(connection, link.study, None)
             return find_person(connection, study, link.participant, int(time.time()))
 
     def withdraw(self, link):

@@ -27,11 +27,11 @@ from privsdk_server._results.change.results import change_row
 from privsdk_server._store.database import Database, upsert
 from privsdk_server._store.schema import VALUE_TYPE, participants, records, session_records
 from privsdk_server._store.secrets import new_id
-from privsdk_server._studies import Study
 from privsdk_server._studies.days import DAY_SECONDS, MOST_AHEAD_SECONDS
 from privsdk_server._studies.errors import Refusal
 from privsdk_server._studies.links import Bearer
 from privsdk_server._studies.models import Pinned, PinnedMeasures, require_pinned
+from privsdk_server._studies.study import Study
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_BATCH_RECORDS = 500

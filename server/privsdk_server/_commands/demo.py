@@ -8,17 +8,18 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from privsdk._core import Link, MeasuresCard, StudyTask, load_measures
-from privsdk_server import _studies
 from privsdk_server._api.ingest import MAX_BATCH_RECORDS, ingest
 from privsdk_server._results.change.pending import catch_up
 from privsdk_server._store.database import Database
 from privsdk_server._store.schema import participants, tokens
 from privsdk_server._store.secrets import new_id
-from privsdk_server._studies import Study, accounts
+from privsdk_server._studies import accounts
 from privsdk_server._studies.days import DAY_SECONDS, date_of, today
 from privsdk_server._studies.enrolment import enrol_all
 from privsdk_server._studies.links import authenticate
 from privsdk_server._studies.models import newest_measures
+from privsdk_server._studies.settings import parse_settings
+from privsdk_server._studies.study import Study, add_study, find_study
 from privsdk_server._studies.tasks import parse_tasks
 
 RESEARCHER = "demo"
@@ -63,7 +64,7 @@ _STORIES = {
 def fill(database: Database, url: str) -> tuple[str, Link]:
     """Return the researcher's password, and a link with which a newcomer can take part."""
     password, rng = secrets.token_hex(8), np.random.default_rng(0)
-    settings = _studies.parse_settings(
+    settings = parse_settings(
         name="Demo with simulated participants",
         consent="demo",
         contact="Nobody: this study is simulated",
@@ -72,8 +73,8 @@ def fill(database: Database, url: str) -> tuple[str, Link]:
     )
     with database.write() as connection:
         researcher = accounts.add_researcher(connection, RESEARCHER, password)
-        key = _studies.add_study(connection, researcher, settings, newest_measures())
-        study = _studies.find_study(connection, key, None)
+        key = add_study(connection, researcher, settings, newest_measures())
+        study = find_study(connection, key, None)
         (link,) = enrol_all(connection, study, ["You"], url).values()
     for number in range(1, _PEOPLE + 1):
         story = _STORIES.get(number) or Story(int(rng.integers(50, _DAYS)), rng.uniform(0.7, 1))

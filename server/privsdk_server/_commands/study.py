@@ -19,7 +19,6 @@ from privsdk._core import (
     load_model,
     say,
 )
-from privsdk_server import _studies
 from privsdk_server._commands.options import (
     FILE,
     PORT,
@@ -34,10 +33,12 @@ from privsdk_server._results.export import KINDS, Export, export
 from privsdk_server._store.database import open_database
 from privsdk_server._store.withdrawals import find_withdrawals, own_folder
 from privsdk_server._studies import accounts, enrolment
+from privsdk_server._studies import study as _studies
 from privsdk_server._studies.enrolment_table import read_enrolment_table
 from privsdk_server._studies.links import check_url, enrolled_in, replace_links
 from privsdk_server._studies.models import CUSTOM_MODEL, Pinned, is_custom, newest_measures, read_model
 from privsdk_server._studies.pseudonyms import parse_pseudonyms
+from privsdk_server._studies.settings import Settings, check_design, parse_settings
 from privsdk_server._studies.tasks import read_tasks
 
 commands = typer.Typer(rich_markup_mode=None)
@@ -96,7 +97,7 @@ def add_study(
         "cohort": cohort,
     }
     design = {"contact": contact, "tasks": tasks and read_tasks(tasks), "baseline_sessions": baseline}
-    settings = _studies.parse_settings(
+    settings = parse_settings(
         name=name,
         consent=consent,
         level=level,
@@ -108,7 +109,7 @@ def add_study(
         **noise,
     )
     pinned = _pin(settings, model or "default")
-    _studies.check_design(settings, pinned, allow_unsealed=allow_unsealed)
+    check_design(settings, pinned, allow_unsealed=allow_unsealed)
     with transaction(database) as connection:
         study = _studies.add_study(
             connection, accounts.find_researcher(connection, researcher), settings, pinned
@@ -320,7 +321,7 @@ def export_study(
     say(f"Wrote {output}.")
 
 
-def _pin(settings: _studies.Settings, model: str) -> Pinned:
+def _pin(settings: Settings, model: str) -> Pinned:
     if not settings.follows_change:
         return load_model(model)
     measures = newest_measures()

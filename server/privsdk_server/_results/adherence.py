@@ -4,7 +4,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 from privsdk_server._results.change.summary import Summary
-from privsdk_server._studies import Study
+from privsdk_server._studies.study import Study
 
 RECENT_DAYS = 28
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from privsdk._core import HOUR_SECONDS, student_t
 from privsdk_server._results.person import Person
 from privsdk_server._store.schema import VALUE_TYPE, participants, records, session_records
-from privsdk_server._studies import Study
 from privsdk_server._studies.days import DAY_SECONDS
 from privsdk_server._studies.models import PinnedMeasures
+from privsdk_server._studies.study import Study
 from privsdk_server._studies.text import natural_key
 
 MIN_PEOPLE = 3

@@ -12,8 +12,8 @@ from privsdk_server._results.source import Source
 from privsdk_server._results.table import dictionary_rows
 from privsdk_server._results.vectors import table as scores
 from privsdk_server._store.database import Database
-from privsdk_server._studies import Study
 from privsdk_server._studies.models import Pinned, PinnedMeasures
+from privsdk_server._studies.study import Study
 
 Export = Literal["records.csv", "dictionary.csv", "vectors.csv", "vectors.parquet"]
 _BOM, _IDS = rb"(\xef\xbb\xbf)?", rb"(pseudonym,record_id|record_id,pseudonym),"

@@ -14,10 +14,10 @@ from privsdk_server._results.flags import Flag
 from privsdk_server._results.notes import Note, read_notes
 from privsdk_server._store.schema import participants, records, tokens
 from privsdk_server._store.secrets import is_id
-from privsdk_server._studies import Study
 from privsdk_server._studies.days import DAY_SECONDS, WEEK_DAYS
 from privsdk_server._studies.errors import not_found
 from privsdk_server._studies.links import NEW_LINK
+from privsdk_server._studies.study import Study
 
 GRACE_DAYS = 2
 # What each state means to a coordinator.

@@ -9,7 +9,7 @@ from privsdk_server._results.change.summary import IN_TIME_ORDER
 from privsdk_server._results.person import Person, list_people
 from privsdk_server._store.database import Database
 from privsdk_server._store.schema import records
-from privsdk_server._studies import Study
+from privsdk_server._studies.study import Study
 
 _RECORDS_AT_ONCE = 100
 

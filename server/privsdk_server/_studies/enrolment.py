@@ -9,9 +9,9 @@ import sqlalchemy as sa
 from privsdk._core import Link, PrivsdkError, twin_key
 from privsdk_server._store.schema import participants, withdrawn_pseudonyms
 from privsdk_server._store.withdrawals import pseudonym_hash
-from privsdk_server._studies import Study, lock_study
 from privsdk_server._studies.enrolment_table import GROUPS, EnrolmentTable
 from privsdk_server._studies.links import enrol, enrolled_in, is_issued, issue_link, issued_link
+from privsdk_server._studies.study import Study, lock_study
 
 
 @dataclass(frozen=True)

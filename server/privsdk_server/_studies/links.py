@@ -10,10 +10,10 @@ from privsdk._core import HOUR_SECONDS, Link, PrivsdkError
 from privsdk_server._store.schema import participants, tokens
 from privsdk_server._store.secrets import derive_token, digest, new_id, new_token
 from privsdk_server._store.withdrawals import revoke_tokens, token_hashes
-from privsdk_server._studies import Study, find_study, lock_study
 from privsdk_server._studies.errors import Refusal
 from privsdk_server._studies.models import is_unsealed
 from privsdk_server._studies.pseudonyms import match_pseudonym
+from privsdk_server._studies.study import Study, find_study, lock_study
 
 NEW_LINK = "new link"
 """A participant's `device_state` until the next upload."""

@@ -7,8 +7,9 @@ import sqlalchemy as sa
 from fastapi import Depends, Request
 
 from privsdk_server._api.context import ServerParameter
-from privsdk_server._studies import Study, accounts, find_study
+from privsdk_server._studies import accounts
 from privsdk_server._studies.errors import Refusal
+from privsdk_server._studies.study import Study, find_study
 
 COOKIE = "privsdk_session"
 SIGNED_OUT = "signed_out"

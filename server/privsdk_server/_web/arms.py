@@ -15,9 +15,9 @@ from privsdk_server._results import arms as _arms
 from privsdk_server._results.change.pending import catch_up
 from privsdk_server._results.person import Person, list_people
 from privsdk_server._results.vectors.scores import read_cohort
-from privsdk_server._studies import Study
 from privsdk_server._studies.days import DAY_SECONDS
 from privsdk_server._studies.models import PinnedMeasures
+from privsdk_server._studies.study import Study
 from privsdk_server._web import charts
 from privsdk_server._web.access import OwnStudy
 from privsdk_server._web.rendering import render_study

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from privsdk._core import Link, PrivsdkError, csv_chunks
 from privsdk_server._api.context import Server, ServerParameter
 from privsdk_server._store.secrets import digest
-from privsdk_server._studies import Study, enrolment, lock_study
+from privsdk_server._studies import enrolment
 from privsdk_server._studies.enrolment_table import (
     EnrolmentTable,
     parse_enrolment_table,
@@ -19,6 +19,7 @@ from privsdk_server._studies.enrolment_table import (
 )
 from privsdk_server._studies.links import enrolled_in
 from privsdk_server._studies.pseudonyms import parse_pseudonyms
+from privsdk_server._studies.study import Study, lock_study
 from privsdk_server._web import forms
 from privsdk_server._web.access import OwnStudy
 from privsdk_server._web.rendering import redirect, render_study

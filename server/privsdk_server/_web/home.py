@@ -6,9 +6,10 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 
 from privsdk._core import MODEL_FILES, PrivsdkError, load_model
-from privsdk_server import _studies
 from privsdk_server._api.context import Server, ServerParameter
 from privsdk_server._studies import models
+from privsdk_server._studies.settings import CHANGE_LEVELS, Settings, check_design, parse_settings
+from privsdk_server._studies.study import add_study_once, list_studies
 from privsdk_server._studies.tasks import default_tasks
 from privsdk_server._web import forms
 from privsdk_server._web.access import Researcher
@@ -35,7 +36,7 @@ def new_study(request: Request, server: ServerParameter, researcher: Researcher)
 
 
 @router.post("/studies", max_body_size=forms.MAX_DESIGN_BYTES)
-def add_study(
+def create_study(
     request: Request, server: ServerParameter, researcher: Researcher, form: forms.Fields
 ) -> Response:
     try:
@@ -46,14 +47,14 @@ def add_study(
                 if settings.follows_change
                 else models.choose(connection, researcher.id, form.get("model", ""))
             )
-        _studies.check_design(settings, model, allow_unsealed="allow_unsealed" in form)
+        check_design(settings, model, allow_unsealed="allow_unsealed" in form)
         preview = settings.preview(model)
         # A study with noise is created only once its cost has been shown for these very settings.
         shown = f"{models.card_of(model).hash} {settings.model_dump_json()}"
         if preview and form.get("shown") != shown:
             return _design(request, server, researcher, form, preview=preview, shown=shown)
         with server.database.write() as connection:
-            study = _studies.add_study_once(connection, researcher.id, settings, model)
+            study = add_study_once(connection, researcher.id, settings, model)
     except PrivsdkError as error:
         return _design(request, server, researcher, form, 400, error=forms.explain(error))
     return redirect(request, f"/studies/{study}")
@@ -86,23 +87,23 @@ def remove_model(request: Request, server: ServerParameter, researcher: Research
     return redirect(request, "/?done=removed")
 
 
-def _parse_design(form: dict[str, str]) -> _studies.Settings:
+def _parse_design(form: dict[str, str]) -> Settings:
     """The form sends the fields of every kind of study. Those that it hides are ignored."""
-    fields: dict[str, object] = {key: form.get(key) for key in (*_studies.Settings.model_fields, "model")}
+    fields: dict[str, object] = {key: form.get(key) for key in (*Settings.model_fields, "model")}
     hidden = [] if form.get("epsilon") or form.get("budget") else ["period_hours", "cohort"]
-    if form.get("level") in _studies.CHANGE_LEVELS or not (form.get("level") or form.get("model")):
+    if form.get("level") in CHANGE_LEVELS or not (form.get("level") or form.get("model")):
         fields |= {"tasks": forms.tasks_of(form), "listening": "listening" in form}
         hidden += [] if "listening" in form else ["listen", "every"]
     else:
         hidden += ["tasks", "listening", "baseline_sessions"]
-    return _studies.parse_settings(**fields | dict.fromkeys(hidden))
+    return parse_settings(**fields | dict.fromkeys(hidden))
 
 
 def _home(
     request: Request, server: Server, researcher: sa.Row, status: int = 200, **values: object
 ) -> Response:
     with server.database.read() as connection:
-        studies = _studies.list_studies(connection, researcher.id)
+        studies = list_studies(connection, researcher.id)
         cards = models.choices(connection, researcher.id)
     return render(
         request, "home.html", status, studies=studies, models=cards, max_bytes=MAX_MODEL_BYTES, **values

@@ -11,10 +11,10 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from privsdk._core import NOTICE, count
 from privsdk_server._results.person import STATES
 from privsdk_server._store.secrets import new_token
-from privsdk_server._studies import Study
 from privsdk_server._studies.days import DAY_SECONDS, date_of, today
 from privsdk_server._studies.errors import Refusal
 from privsdk_server._studies.models import CUSTOM_MODEL, card_of, fingerprint, is_custom
+from privsdk_server._studies.study import Study
 from privsdk_server._studies.tasks import LISTENING, MAX_TASKS
 from privsdk_server._web.access import SIGNED_OUT
 from privsdk_server._web.charts import USUAL_SPREADS

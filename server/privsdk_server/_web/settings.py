@@ -5,10 +5,10 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from privsdk._core import PrivsdkError, clean_name
-from privsdk_server import _studies
 from privsdk_server._api.context import Server, ServerParameter
 from privsdk_server._store.secrets import digest
-from privsdk_server._studies import Settings, Study
+from privsdk_server._studies.settings import EDITABLE, Settings
+from privsdk_server._studies.study import Study, edit_study, edited, lock_study, removed_tasks, set_closed
 from privsdk_server._web import forms
 from privsdk_server._web.access import OwnStudy
 from privsdk_server._web.rendering import redirect, render_study
@@ -25,16 +25,16 @@ def show(request: Request, server: ServerParameter, study: OwnStudy) -> Response
 @router.post("/settings", max_body_size=forms.MAX_DESIGN_BYTES)
 def save(request: Request, server: ServerParameter, study: OwnStudy, form: forms.Fields) -> Response:
     try:
-        fields = {key: form.get(key) for key in _studies.EDITABLE} | {"tasks": forms.tasks_of(form)}
+        fields = {key: form.get(key) for key in EDITABLE} | {"tasks": forms.tasks_of(form)}
         with server.database.write() as connection:
-            study = _studies.lock_study(connection, study.id)
-            settings = _studies.edited(study, **fields)
+            study = lock_study(connection, study.id)
+            settings = edited(study, **fields)
             if conflicts := _conflicts(study, settings, form):
                 return _conflict_page(request, server, study, settings, form, conflicts)
-            removed = _studies.removed_tasks(connection, study, settings)
+            removed = removed_tasks(connection, study, settings)
             if removed and form.get("removing") != digest(repr(removed)):
                 return _page(request, server, study, form, removed=removed, removing=digest(repr(removed)))
-            _studies.edit_study(connection, study, **fields)
+            edit_study(connection, study, **fields)
     except PrivsdkError as error:
         return _page(request, server, study, form, forms.explain(error))
     return redirect(request, f"/studies/{study.id}/settings?done=saved")
@@ -43,14 +43,14 @@ def save(request: Request, server: ServerParameter, study: OwnStudy, form: forms
 @router.post("/close")
 def close(request: Request, server: ServerParameter, study: OwnStudy) -> Response:
     with server.database.write() as connection:
-        _studies.set_closed(connection, study, True)
+        set_closed(connection, study, True)
     return redirect(request, f"/studies/{study.id}/settings?done=closed")
 
 
 @router.post("/reopen")
 def reopen(request: Request, server: ServerParameter, study: OwnStudy) -> Response:
     with server.database.write() as connection:
-        _studies.set_closed(connection, study, False)
+        set_closed(connection, study, False)
     return redirect(request, f"/studies/{study.id}/settings?done=reopened")
 
 
@@ -66,7 +66,7 @@ def delete(request: Request, server: ServerParameter, study: OwnStudy, form: for
 
 def _seen(settings: Settings) -> dict[str, str]:
     """Return the hidden fields by which a form tells what its page showed."""
-    return {f"seen-{key}": digest(settings.model_dump_json(include={key})) for key in _studies.EDITABLE}
+    return {f"seen-{key}": digest(settings.model_dump_json(include={key})) for key in EDITABLE}
 
 
 def _conflicts(study: Study, typed: Settings, form: dict[str, str]) -> list[str]:

@@ -13,8 +13,8 @@ from privsdk_server._results.change.summary import expected_by_chance
 from privsdk_server._results.export import Export, export
 from privsdk_server._results.person import list_people, withdrawn_ids
 from privsdk_server._results.vectors.scores import read_cohort, read_scores
-from privsdk_server._studies import Study
 from privsdk_server._studies.days import DAY_SECONDS
+from privsdk_server._studies.study import Study
 from privsdk_server._web.access import OwnStudy
 from privsdk_server._web.listing import GROUPS, Listing
 from privsdk_server._web.rendering import HEADERS, render_study

@@ -1,5 +1,5 @@
-from privsdk_server import _studies
 from privsdk_server._studies.links import replace_link
+from privsdk_server._studies.study import find_study
 from privsdk_server._studies.tasks import parse_tasks
 
 READING = {"kind": "reading", "seconds": 5}
@@ -12,5 +12,5 @@ def add_study(site, *tasks, **settings):
 
 def renew(site, study, link):
     with site.database.write() as connection:
-        study = _studies.find_study(connection, study.id, None)
+        study = find_study(connection, study.id, None)
         return replace_link(connection, study, link.participant, site.url)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from privsdk._core import load_model
-from privsdk_server import _studies
+from privsdk_server._studies.study import edit_study, find_study
 
 from .studies import add_study, renew
 
@@ -91,7 +91,7 @@ def test_a_new_link_is_kept_offline_and_its_form_can_be_declined(site, new_phone
 
     for consent, answer in (("v2", "Yes, I agree"), ("v3", "No, not now")):
         with site.database.write() as connection:
-            _studies.edit_study(connection, _studies.find_study(connection, study.id, None), consent=consent)
+            edit_study(connection, find_study(connection, study.id, None), consent=consent)
         phone.open(renew(site, study, new).format())
         phone.shows("The study asks you again")
         phone.tap("Continue", "Continue", "Continue", answer)

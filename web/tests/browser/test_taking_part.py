@@ -13,8 +13,8 @@ from tests.server.world import MODEL
 from privsdk import measure
 from privsdk._core import load_model, parse_change_record
 from privsdk._core.records.link import parse_link
-from privsdk_server import _studies
 from privsdk_server._store.schema import session_records
+from privsdk_server._studies.study import edit_study, set_closed
 from privsdk_server._web import join
 
 from .phone import ANDROID, HELLO
@@ -234,7 +234,7 @@ def test_a_new_link_keeps_the_baseline_and_deleted_storage_starts_another(site, 
         phone.reads("Learning your usual voice: 1 of 3")
         phone.reads("Nothing is waiting")
     with site.database.write() as connection:
-        _studies.edit_study(connection, study, consent="v2")
+        edit_study(connection, study, consent="v2")
     new = renew(site, study, new)
     phone.open(new.format())
     phone.inspect("The study asks you again")
@@ -283,7 +283,7 @@ def test_a_link_that_cannot_be_used_here_says_why(site, new_phone):
     revoked, ended = site.enrol(study), site.enrol(closed)
     whole = renew(site, study, revoked).format()
     with site.database.write() as connection:
-        _studies.set_closed(connection, closed, True)
+        set_closed(connection, closed, True)
     noisy = site.enrol(add_study(site, epsilon=1, budget=30))
     listening = site.enrol(site.add_study(level="change", tasks=[], listen=60))
     for address, title in [

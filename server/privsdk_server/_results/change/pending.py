@@ -17,9 +17,9 @@ from privsdk_server._results.change.others import others_share
 from privsdk_server._results.change.summary import IN_TIME_ORDER, summarise
 from privsdk_server._store.database import Database
 from privsdk_server._store.schema import participants, session_records
-from privsdk_server._studies import find_study
 from privsdk_server._studies.days import DAY_SECONDS
 from privsdk_server._studies.models import PinnedMeasures, read_model
+from privsdk_server._studies.study import find_study
 
 _QUIET_SECONDS = 30
 _log = logging.getLogger("privsdk")

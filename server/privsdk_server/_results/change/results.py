@@ -13,10 +13,10 @@ from privsdk._core import (
     parse_change_record,
 )
 from privsdk_server._store.schema import VALUE_TYPE
-from privsdk_server._studies import Study
 from privsdk_server._studies.days import day_number
 from privsdk_server._studies.errors import Refusal
 from privsdk_server._studies.models import PinnedMeasures, require_pinned
+from privsdk_server._studies.study import Study
 
 
 def change_row(item: dict[str, object], study: Study, card: PinnedMeasures) -> dict[str, Any]:

@@ -13,9 +13,9 @@ from privsdk._core import FALSE_LASTING_SHARE, find_episodes
 from privsdk_server._results.change.others import OthersShare
 from privsdk_server._results.flags import Flag
 from privsdk_server._store.schema import VALUE_TYPE, session_records
-from privsdk_server._studies import Study
 from privsdk_server._studies.days import WEEK_DAYS
 from privsdk_server._studies.models import PinnedMeasures
+from privsdk_server._studies.study import Study
 
 _CALIBRATED_SESSIONS = 25
 IN_TIME_ORDER = session_records.c.day, session_records.c.position, session_records.c.id

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from privsdk._core import HOUR_SECONDS, Model
 from privsdk_server._results.person import Person
 from privsdk_server._store.schema import VALUE_TYPE, participants, records
-from privsdk_server._studies import Study
 from privsdk_server._studies.days import DAY_SECONDS, WEEK_DAYS
+from privsdk_server._studies.study import Study
 
 _LONGEST_PERIOD_SECONDS = 744 * HOUR_SECONDS
 _MIN_AVERAGED = 2

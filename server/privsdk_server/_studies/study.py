@@ -1,0 +1,158 @@
+"""Studies, and who may see them."""
+
+import json
+import time
+
+import sqlalchemy as sa
+from pydantic import ConfigDict, field_validator
+
+from privsdk_server._store.database import upsert
+from privsdk_server._store.schema import (
+    members,
+    models,
+    participants,
+    researchers,
+    session_records,
+    studies,
+)
+from privsdk_server._store.secrets import digest, is_id, new_id
+from privsdk_server._studies.days import DAY_SECONDS, MOST_BEHIND_SECONDS, today
+from privsdk_server._studies.errors import InvalidField, not_found
+from privsdk_server._studies.models import Pinned, card_of, store_model
+from privsdk_server._studies.settings import EDITABLE, Settings, check_baseline_fits, parse_settings
+from privsdk_server._studies.tasks import KnownTask, check_unchanged
+
+
+class Study(Settings):
+    model_config = ConfigDict(protected_namespaces=())
+
+    id: str
+    closed_at: int | None
+    model_id: str
+    """The key of its model in the database."""
+    model_name: str
+    model_hash: str
+    task_history: list[KnownTask]
+
+    @field_validator("tasks", "task_history", mode="before")
+    @classmethod
+    def _read_tasks(cls, stored: str) -> object:
+        return json.loads(stored)
+
+    def asked_from(self, task: str) -> int:
+        return next((known.asked_from for known in self.task_history if known.task.name == task), 0)
+
+    def last_day(self, enrolled_at: int) -> int | None:
+        """Of a participant's time, by their own calendar. The day of enrolment comes on top of `days`."""
+        return self.days and enrolled_at // DAY_SECONDS + self.days
+
+    def ends_at(self, enrolled_at: int) -> int | None:
+        """When the study was closed, or else when a participant's last day is over in every time zone."""
+        last_day = self.last_day(enrolled_at)
+        ends = self.closed_at, last_day and (last_day + 1) * DAY_SECONDS + MOST_BEHIND_SECONDS
+        return min(filter(None, ends), default=None)
+
+    def is_over(self, enrolled_at: int) -> bool:
+        end = self.ends_at(enrolled_at)
+        return bool(self.closed_at) or (end is not None and end <= time.time())
+
+
+def add_study(connection: sa.Connection, researcher: str, settings: Settings, model: Pinned) -> str:
+    """The design has passed `check_design`."""
+    study, pinned = new_id(), store_model(connection, model)
+    connection.execute(studies.insert().values(id=study, model_id=pinned, **settings.row()))
+    share(connection, study, researcher)
+    return study
+
+
+def add_study_once(connection: sa.Connection, researcher: str, settings: Settings, model: Pinned) -> str:
+    """A form that comes again gives the study that it gave before, and never a twin of the same name."""
+    form_hash = digest(f"{card_of(model).model_dump_json()} {settings.model_dump_json()}")
+    connection.execute(sa.select(researchers.c.id).filter_by(id=researcher).with_for_update(key_share=True))
+    if twin := connection.execute(_visible(researcher).where(studies.c.name == settings.name)).first():
+        if twin.form_hash != form_hash or twin.closed_at:
+            raise InvalidField("name", "you have a study of this name; open that one, or take another name")
+        return twin.id
+    study = add_study(connection, researcher, settings, model)
+    connection.execute(studies.update().filter_by(id=study).values(form_hash=form_hash))
+    return study
+
+
+def share(connection: sa.Connection, study: str, researcher: str) -> None:
+    member = upsert(connection, members).values(study_id=study, researcher_id=researcher)
+    connection.execute(member.on_conflict_do_nothing())
+
+
+def lock_study(connection: sa.Connection, study: str) -> Study:
+    """Return the study as it is now. Other edits and enrolments wait for the commit, and uploads do not."""
+    connection.execute(sa.select(studies.c.id).filter_by(id=study).with_for_update(key_share=True))
+    return find_study(connection, study, None)
+
+
+def edited(study: Study, **fields: object) -> Settings:
+    changes = {key: fields[key] for key in EDITABLE if fields.get(key) is not None}
+    return parse_settings(**dict(study) | changes)
+
+
+def removed_tasks(connection: sa.Connection, study: Study, settings: Settings) -> list[str]:
+    """Return those that participants would no longer be asked for."""
+    removed = [task.name for task in study.tasks if task.name not in settings.schedule]
+    return removed if _has_participants(connection, study) else []
+
+
+def edit_study(connection: sa.Connection, study: Study, **fields: object) -> None:
+    """Only later links carry a new consent version. Earlier tokens keep the one that was agreed to."""
+    study = lock_study(connection, study.id)
+    settings = edited(study, **fields)
+    if (settings.schedule, settings.baseline_sessions) != (study.schedule, study.baseline_sessions):
+        check_baseline_fits(settings)
+    history = _task_history(connection, study, settings) if _has_participants(connection, study) else []
+    text = json.dumps([known.model_dump() for known in history])
+    connection.execute(studies.update().filter_by(id=study.id).values(task_history=text, **settings.row()))
+
+
+def _task_history(connection: sa.Connection, study: Study, settings: Settings) -> list[KnownTask]:
+    """A task that comes back under its old name meets its old baselines, so it must be the same one."""
+    known = {task.name: KnownTask(task=task) for task in study.tasks}
+    known |= {one.task.name: one for one in study.task_history}
+    used = sa.select(session_records.c.id).join(participants).where(participants.c.study_id == study.id)
+    for number, task in enumerate(settings.tasks, 1):
+        if task.name in known:
+            check_unchanged(task, known[task.name].task, number)
+        elif connection.scalar(used.where(session_records.c.task == task.name).limit(1)):
+            raise InvalidField("name", "an earlier task had it, whose words were not kept", task=number)
+        asked_from = study.asked_from(task.name) if task.name in study.schedule else today() + 1
+        known[task.name] = KnownTask(task=task, asked_from=asked_from)
+    return list(known.values())
+
+
+def _has_participants(connection: sa.Connection, study: Study) -> bool:
+    query = sa.select(participants.c.id).filter_by(study_id=study.id, withdrawn_at=None)
+    return connection.scalar(query.limit(1)) is not None
+
+
+def set_closed(connection: sa.Connection, study: Study, closed: bool) -> None:
+    closed_at = (study.closed_at or int(time.time())) if closed else None
+    connection.execute(studies.update().filter_by(id=study.id).values(closed_at=closed_at))
+
+
+def list_studies(connection: sa.Connection, researcher: str | None) -> list[Study]:
+    """`researcher` is None for the operator, who sees all."""
+    rows = connection.execute(_visible(researcher).order_by(studies.c.name, studies.c.id))
+    return [Study.model_validate(row, from_attributes=True) for row in rows]
+
+
+def find_study(connection: sa.Connection, study: str, researcher: str | None) -> Study:
+    """Another researcher's study is refused just as one that does not exist."""
+    row = is_id(study) and connection.execute(_visible(researcher).where(studies.c.id == study)).first()
+    if not row:
+        raise not_found("study")
+    return Study.model_validate(row, from_attributes=True)
+
+
+def _visible(researcher: str | None) -> sa.Select:
+    model = models.c.name.label("model_name"), models.c.hash.label("model_hash")
+    query = sa.select(studies, *model).join_from(studies, models)
+    if researcher is None:
+        return query
+    return query.join_from(studies, members).where(members.c.researcher_id == researcher)
