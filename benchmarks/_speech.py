@@ -6,7 +6,8 @@ import numpy as np
 import parselmouth
 from parselmouth.praat import call
 
-from privsdk._core import SAMPLE_RATE, read_table
+from privsdk._core import SAMPLE_RATE
+from privsdk._tables import read_table
 from privsdk_export.data.split import read_split
 
 _SPLIT = Path(__file__).parents[1] / "export" / "recipes" / "split.csv"

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from _speech import read_rows, resynthesise
 
-from privsdk._core import SAMPLE_RATE, Detector, read_audio, speech_starts
+from privsdk._audio import read_audio, speech_starts
+from privsdk._core import SAMPLE_RATE, Detector
 from privsdk._core.windows import HOP_SAMPLES, WINDOW_SAMPLES
 from privsdk_export.data.acoustics import convolve, room_response
 from privsdk_export.data.degrade import add_noise

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from _common import describe_machine, sample_recordings
 
-from privsdk._core.audio import read_audio
+from privsdk._audio.file import read_audio
 from privsdk._core.model import _BATCH_WINDOWS, _SAFE_MARGIN, load_model
 from privsdk._core.windows import cut_windows
 

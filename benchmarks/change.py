@@ -12,7 +12,8 @@ from scipy import signal
 from sklearn.metrics import roc_auc_score
 
 from privsdk import Baseline, Change, Extractor, measure
-from privsdk._core import SAMPLE_RATE, read_audio
+from privsdk._audio import read_audio
+from privsdk._core import SAMPLE_RATE
 from privsdk_export.data.acoustics import convolve, limit_band, room_response
 from privsdk_export.data.augment import microphone_response
 from privsdk_export.data.degrade import add_noise, through_codec

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from privsdk._change.change_table import Visit, judge, read_cohort
-from privsdk._core import read_table, write_table
+from privsdk._tables import read_table, write_table
 
 BASELINE = 7
 STEP_DAYS = (12, BASELINE)

@@ -8,7 +8,8 @@ from _speech import read_rows
 from matplotlib.axes import Axes
 
 from privsdk import Baseline, measure
-from privsdk._core import SAMPLE_RATE, read_audio
+from privsdk._audio import read_audio
+from privsdk._core import SAMPLE_RATE
 from privsdk_export.data.degrade import add_noise
 from privsdk_export.evaluation.report import COLOURS, svg
 

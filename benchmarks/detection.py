@@ -9,9 +9,9 @@ import webrtcvad
 from _common import sample_recordings
 from numpy.typing import NDArray
 
-from privsdk._core.audio import read_audio
+from privsdk._audio.detector import SpeechDetector
+from privsdk._audio.file import read_audio
 from privsdk._core.card import Detector
-from privsdk._core.detector import SpeechDetector
 from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES, Samples, cut_windows
 
 _FRAME_SAMPLES = 160

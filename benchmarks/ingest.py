@@ -20,8 +20,8 @@ from _common import describe_machine
 from _server import scratch_database, serving
 
 from privsdk._core.model import Model, load_model
-from privsdk._core.records.levels import RecordMaker, require_sealing
-from privsdk._core.records.link import Link
+from privsdk._protocol.levels import RecordMaker, require_sealing
+from privsdk._protocol.link import Link
 from privsdk_server._store.database import open_database
 from privsdk_server._store.schema import records
 from privsdk_server._studies import accounts

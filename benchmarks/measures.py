@@ -12,7 +12,8 @@ from parselmouth.praat import call
 from scipy.stats import spearmanr
 
 from privsdk import measure
-from privsdk._core import SAMPLE_RATE, read_audio
+from privsdk._audio import read_audio
+from privsdk._core import SAMPLE_RATE
 
 
 def praat_sentence(path: Path) -> dict[str, float]:

@@ -19,7 +19,7 @@ from selenium.webdriver.remote.webdriver import WebDriver
 from selenium.webdriver.support.expected_conditions import visibility_of_any_elements_located
 from selenium.webdriver.support.wait import WebDriverWait
 
-from privsdk._core import read_table
+from privsdk._tables import read_table
 
 # The page ignores a tap on what has just appeared.
 _PAUSE_SECONDS = 1.5

@@ -17,9 +17,10 @@ import soundfile
 from _common import describe_machine, sample_recordings
 
 from privsdk import Extractor, measure
-from privsdk._core.audio import read_audio
+from privsdk._audio.detector import speech_starts
+from privsdk._audio.file import read_audio
 from privsdk._core.card import Detector
-from privsdk._core.windows import SAMPLE_RATE, speech_starts
+from privsdk._core.windows import SAMPLE_RATE
 
 
 def time_tools(paths: list[Path], ours: Callable[[Path], object], repeats: int) -> dict[str, float]:

@@ -22,7 +22,7 @@ import sqlalchemy as sa
 from _common import describe_machine
 from _server import scratch_database, serving
 
-from privsdk._core import Link
+from privsdk._protocol import Link
 from privsdk_server._commands.demo import Story, simulate
 from privsdk_server._store.database import Database, open_database
 from privsdk_server._store.schema import participants, session_records, tokens

@@ -14,9 +14,9 @@ from _turns import Case, acted_states, by_speaker, partners, read_speech, repeat
 
 from privsdk import Extractor, Voice
 from privsdk._core import BUNDLED, HOP_SAMPLES, SAMPLE_RATE, Detector
-from privsdk._core.voice.check import RULE, Rule, Turns, likeness
-from privsdk._core.voice.embedding import NEWEST_SPEAKER_MODEL, Embedder
-from privsdk._core.voice.enrolment import MIN_SECONDS, ONE_PERSON, hear, unity, unpack
+from privsdk._voice.check import RULE, Rule, Turns, likeness
+from privsdk._voice.embedding import NEWEST_SPEAKER_MODEL, Embedder
+from privsdk._voice.enrolment import MIN_SECONDS, ONE_PERSON, hear, unity, unpack
 
 Counts = dict[str, dict[str, np.ndarray]]
 """By kind and speaker: the participant's windows kept and heard, and then the other person's."""

@@ -3,38 +3,38 @@
 import ast
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-import privsdk
-from privsdk import _core
-
 ROOT = Path(__file__).parents[1]
-
-
-def names_taken(path):
-    return {
-        alias.name
-        for node in ast.walk(ast.parse(path.read_bytes()))
-        if isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] == "privsdk"
-        for alias in node.names
-    }
+OFFERING = [
+    path.parent.name for path in ROOT.glob("sdk/privsdk/*/__init__.py") if b"offer(" in path.read_bytes()
+]
 
 
 @pytest.mark.parametrize("package", ["export", "server"])
 def test_only_offered_names_are_taken(package):
-    taken = {(name, path.name) for path in (ROOT / package).rglob("*.py") for name in names_taken(path)}
+    taken = {
+        (node.module, alias.name, path.name)
+        for path in (ROOT / package).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] == "privsdk"
+        for alias in node.names
+    }
     assert taken
-    offered = {*privsdk.__all__, *_core.__all__}
-    assert {(name, file) for name, file in taken if name not in offered} == set()
+    assert [each for each in taken if each[1] not in getattr(import_module(each[0]), "__all__", ())] == []
 
 
-def test_each_offered_name_exists_and_is_known_to_type_checkers():
-    assert {name for name in names_taken(Path(_core.__file__)) if hasattr(_core, name)} == set(_core.__all__)
+@pytest.mark.parametrize("folder", OFFERING)
+def test_each_offered_name_exists_and_no_module_hides_it(folder):
+    package = import_module(f"privsdk.{folder}")
+    assert package.__all__
+    assert [name for name in package.__all__ if type(getattr(package, name)) is type(package)] == []
 
 
 def test_taking_a_light_name_loads_nothing_slow():
-    code = "import sys; from privsdk._core import PrivsdkError, read_table; print(*sys.modules)"
+    code = "import sys; from privsdk._tables import Recording, read_table; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"av", "chardet", "httpx", "onnxruntime", "scipy", "torch"} & set(loaded.split())

@@ -6,7 +6,7 @@ Usage: python export/recipes/make_split.py DATA_FOLDER
 import sys
 from pathlib import Path
 
-from privsdk._core import read_manifest
+from privsdk._tables import read_manifest
 from privsdk_export.data.split import FOLD_SHARES, Split, make_split, write_split
 
 SEED = 0

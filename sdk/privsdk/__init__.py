@@ -5,11 +5,11 @@ from privsdk._change.session import MeasureStream, Session, measure
 from privsdk._change.trend import Trend
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Features
-from privsdk._core.voice.enrolment import Voice
-from privsdk._extract.assessment import Assessment
-from privsdk._extract.extractor import Extractor
-from privsdk._extract.formats import read_features
-from privsdk._extract.stream import Stream
+from privsdk._vectors.assessment import Assessment
+from privsdk._vectors.extractor import Extractor
+from privsdk._vectors.formats import read_features
+from privsdk._vectors.stream import Stream
+from privsdk._voice.enrolment import Voice
 
 __all__ = [
     "Assessment",

@@ -14,10 +14,10 @@ import pytest
 from privsdk import Features, PrivsdkError, Session
 from privsdk._core import load_measures, load_model
 from privsdk._core.features import Meta, Settings
-from privsdk._core.records.link import parse_link
 from privsdk._device import fetch, upload
 from privsdk._device.clock import midnight
 from privsdk._device.device import Device
+from privsdk._protocol.link import parse_link
 
 FOLDER = Path(__file__).parent
 GIVEN = json.loads((FOLDER / "given" / "defaults.json").read_text("utf-8"))

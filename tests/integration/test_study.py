@@ -8,7 +8,8 @@ import pytest
 import soxr
 
 from privsdk import Baseline, measure
-from privsdk._core import load_measures, noise_deviation
+from privsdk._core import load_measures
+from privsdk._protocol import noise_deviation
 
 from ..sdk.device.examples import MODEL
 from ..sdk.sounds import HELLO, HELLO_FILE, RATE, encode, noise

@@ -3,8 +3,8 @@ from dataclasses import dataclass
 import pytest
 
 from privsdk import Extractor
+from privsdk._audio.file import AudioFile, read_audio
 from privsdk._commands.main import main
-from privsdk._core.audio import AudioFile, read_audio
 
 from .tiny_model import write_model
 

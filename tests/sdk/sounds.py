@@ -8,7 +8,7 @@ import av
 import numpy as np
 import soxr
 
-from privsdk._core.audio import read_audio
+from privsdk._audio.file import read_audio
 
 RATE = 16_000
 REPOSITORY = Path(__file__).parents[2]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from privsdk import PrivsdkError
-from privsdk._core.audio import read_audio
+from privsdk._audio.file import read_audio
 
 from .sounds import HELLO, HELLO_FILE, RATE, encode, hello_at
 

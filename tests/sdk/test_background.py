@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from privsdk._extract.background import Background
+from privsdk._vectors.background import Background
 
 NONE = -200
 

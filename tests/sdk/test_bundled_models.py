@@ -8,7 +8,7 @@ import pytest
 from privsdk import Extractor, PrivsdkError, read_features
 from privsdk._core.measures import load_measures
 from privsdk._core.model import BUNDLED, load_model
-from privsdk._core.voice.embedding import load_speaker_model
+from privsdk._voice.embedding import load_speaker_model
 
 from .sounds import HELLO_FILE, hello_at
 from .test_stream import assert_same, in_chunks

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import webrtcvad
 
+from privsdk._audio.detector import speech_starts
 from privsdk._core.card import Detector
-from privsdk._core.windows import HOP_SAMPLES, cut_windows, speech_starts
+from privsdk._core.windows import HOP_SAMPLES, cut_windows
 
 from .sounds import HELLO, RATE, noise, vowel
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from privsdk import read_features
-from privsdk._extract.formats import npz
+from privsdk._vectors.formats import npz
 
 from .sounds import HELLO, HELLO_FILE, RATE, encode, noise
 from .tiny_model import extractor_graph, write_model

@@ -12,7 +12,7 @@ import pytest
 from privsdk import Extractor, PrivsdkError, read_features
 from privsdk._core.documents import read_toml
 from privsdk._core.graph import Graph
-from privsdk._extract.formats import npz, read_blocks
+from privsdk._vectors.formats import npz, read_blocks
 
 from .sounds import HELLO_FILE
 

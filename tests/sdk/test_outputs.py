@@ -10,7 +10,7 @@ import pytest
 
 from privsdk import PrivsdkError, read_features
 from privsdk._core.files import atomic_write
-from privsdk._extract.formats import write_features
+from privsdk._vectors.formats import write_features
 
 from .people import DINNER, ENROLMENT, THEIRS, my_voice, talk
 from .sounds import HELLO, HELLO_FILE, RATE, encode

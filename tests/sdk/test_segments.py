@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from privsdk import PrivsdkError, measure
+from privsdk._audio import file as audio
 from privsdk._change.segments import measure_segments
-from privsdk._core import audio
-from privsdk._core.manifest import Recording
+from privsdk._tables.manifest import Recording
 
 from .sounds import HELLO, RATE, encode, mux
 

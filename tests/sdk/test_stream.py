@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 import privsdk
 from privsdk import Extractor, Features, PrivsdkError
+from privsdk._audio.detector import speech_starts
 from privsdk._core.card import Detector
-from privsdk._core.windows import cut_windows, speech_starts
+from privsdk._core.windows import cut_windows
 
 from .sounds import HELLO, HELLO_FILE, RATE, hello_at, noise
 from .tiny_model import write_model

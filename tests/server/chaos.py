@@ -22,9 +22,9 @@ import sqlalchemy as sa
 
 from privsdk._commands.main import main as privsdk
 from privsdk._core.model import load_model
-from privsdk._core.records.levels import RecordMaker
 from privsdk._device.device import Device
 from privsdk._device.upload import upload
+from privsdk._protocol.levels import RecordMaker
 from privsdk_server._api import ingest, routes
 from privsdk_server._commands import serving  # noqa: F401
 from privsdk_server._store.database import open_database

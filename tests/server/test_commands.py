@@ -5,7 +5,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from privsdk._core.records.link import parse_link
+from privsdk._protocol.link import parse_link
 
 from .world import PASSWORD, read_csv, record
 

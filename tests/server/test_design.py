@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from privsdk._core import MODEL_FILES, load_measures, load_model
-from privsdk._core.records.link import parse_link
+from privsdk._core import load_measures, load_model
+from privsdk._protocol import MODEL_FILES
+from privsdk._protocol.link import parse_link
 from privsdk_server._store.schema import participants, studies
 
 from .world import MODEL, bearer, links_in, session

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from privsdk._core import load_model
-from privsdk._core.records.link import parse_link
+from privsdk._protocol.link import parse_link
 from privsdk_server._store.schema import studies, tokens
 from privsdk_server._studies.days import date_of, today
 

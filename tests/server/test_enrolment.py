@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.records.link import parse_link
+from privsdk._protocol.link import parse_link
 from privsdk_server._store.schema import participants, studies
 from privsdk_server._store.withdrawals import Withdrawals
 from privsdk_server._studies.pseudonyms import parse_pseudonyms

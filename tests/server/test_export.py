@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from privsdk._core import load_measures, load_model
-from privsdk._core.records.record import Missing
+from privsdk._protocol.record import Missing
 from privsdk_server._store.schema import participants
 
 from .world import MODEL, confirm, links_in, noisy_change, read_csv, record, send_table, session, speech

@@ -16,7 +16,7 @@ import httpx
 import numpy as np
 
 from privsdk._core import load_measures
-from privsdk._core.records.link import parse_link
+from privsdk._protocol.link import parse_link
 from privsdk_server._api.ingest import MAX_BODY_BYTES
 from privsdk_server._commands.demo import Story, simulate
 

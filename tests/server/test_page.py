@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from privsdk._core.records.link import parse_link
+from privsdk._protocol.link import parse_link
 from privsdk_server._store.schema import participants, studies
 from privsdk_server._web import join
 

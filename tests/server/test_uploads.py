@@ -10,7 +10,7 @@ import pytest
 
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.model import Model, load_model
-from privsdk._core.records.record import MAX_RECORD_BYTES
+from privsdk._protocol.record import MAX_RECORD_BYTES
 from privsdk_server._api.ingest import MAX_BATCH_RECORDS, MAX_BODY_BYTES
 from privsdk_server._store.schema import participants, rates, records, tokens
 

@@ -22,10 +22,10 @@ import uvicorn
 
 from privsdk._core import load_measures
 from privsdk._core.model import load_model
-from privsdk._core.records.coding import from_levels
-from privsdk._core.records.levels import HOP_SECONDS, RecordMaker, default_clip
-from privsdk._core.records.link import parse_link
-from privsdk._core.records.record import Noise
+from privsdk._protocol.coding import from_levels
+from privsdk._protocol.levels import HOP_SECONDS, RecordMaker, default_clip
+from privsdk._protocol.link import parse_link
+from privsdk._protocol.record import Noise
 from privsdk_server._results.change.pending import catch_up
 from privsdk_server._results.person import find_person
 from privsdk_server._store.database import open_database

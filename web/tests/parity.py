@@ -16,9 +16,9 @@ import soxr
 from tests.android.parity import HELLO, RATE, scene, tone
 
 from privsdk import Baseline, Extractor, measure
+from privsdk._audio.file import read_audio
 from privsdk._core import load_model
-from privsdk._core.audio import read_audio
-from privsdk._core.records.levels import RecordMaker
+from privsdk._protocol.levels import RecordMaker
 
 MODELS = ("sealed-2", "paper-1")
 RATES = (RATE, 44_100, 48_000)

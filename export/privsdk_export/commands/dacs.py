@@ -6,7 +6,9 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from privsdk._core import Format, Job, PrivsdkError, count, format_of, is_folder, plan_run, say
+from privsdk._audio import is_folder
+from privsdk._core import PrivsdkError, count, say
+from privsdk._vectors import Format, Job, format_of, plan_run
 from privsdk_export.commands.options import DataFolder, Output, Part, RecipeFile
 from privsdk_export.dacs.card import MAX_P
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from privsdk._core import FileKind, PrivsdkError, check_output, count, is_folder, say
+from privsdk._audio import is_folder
+from privsdk._core import FileKind, PrivsdkError, check_output, count, say
 
 if TYPE_CHECKING:
     from privsdk_export.data.importers.importing import Imported

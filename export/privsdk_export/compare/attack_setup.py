@@ -6,7 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from statistics import median
 
-from privsdk._core import PrivsdkError, read_manifest
+from privsdk._core import PrivsdkError
+from privsdk._tables import read_manifest
 from privsdk_export.data.cache import Checkpoint, open_cache
 from privsdk_export.data.split import Split, write_split
 from privsdk_export.evaluation.budget import FULL, QUICK, AttackBudget

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from scipy.stats import sem
 
-from privsdk._core import csv_chunks
+from privsdk._tables import csv_chunks
 from privsdk_export.compare import plots
 from privsdk_export.compare.claims import Finding
 from privsdk_export.compare.experiment import Experiment

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 
-from privsdk._core import PrivsdkError, Recording
+from privsdk._core import PrivsdkError
+from privsdk._tables import Recording
 from privsdk_export.dacs.recipe import Corpus, Recipe
 from privsdk_export.data.cache import digest
 from privsdk_export.data.corpora import Clip, Corpora, count_speakers

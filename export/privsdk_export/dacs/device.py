@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk._core import SAMPLE_RATE, AudioFile, Converter, PrivsdkError
+from privsdk._audio import AudioFile, Converter
+from privsdk._core import SAMPLE_RATE, PrivsdkError
 from privsdk_export.dacs import embeddings_file
 from privsdk_export.dacs.card import ENCODER_FILE, GATE_FILE, INT8_ENCODER_FILE, load_graph, read_card
 from privsdk_export.dacs.server import without_timing

@@ -17,11 +17,8 @@ _RUNTIME = Path(privsdk.__file__).parent
 @cache
 def code_version(module: str) -> str:
     """Cover `module` of the lab, all that it imports from the lab, the runtime and the libraries."""
-    runtime = [
-        path for layer in ("_core", "_extract", "_change") for path in (_RUNTIME / layer).rglob("*.py")
-    ]
     digest = hashlib.sha256(repr(_library_versions()).encode())
-    for path in sorted(_imported_from(module)) + sorted(runtime):
+    for path in sorted(_imported_from(module)) + sorted(_RUNTIME.rglob("*.py")):
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()
 

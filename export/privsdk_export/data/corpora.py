@@ -8,7 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from privsdk._core import PrivsdkError, Recording, Spellings, read_manifest
+from privsdk._core import PrivsdkError
+from privsdk._tables import Recording, Spellings, read_manifest
 from privsdk_export.data.files import file_hash
 from privsdk_export.data.split import make_split, read_split
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk._core import PrivsdkError, Recording, Spellings, read_table, write_table
+from privsdk._core import PrivsdkError
+from privsdk._tables import Recording, Spellings, read_table, write_table
 
 FOLDS = tuple(f"fold{number}" for number in range(1, 6))
 PARTS = ("train", "validation", "test", *FOLDS)

@@ -6,7 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from privsdk._core import Card, PrivsdkError, Training, clean_name, read_json, refuse_newer
+from privsdk._core import Card, PrivsdkError, Training, read_json, refuse_newer
+from privsdk._tables import clean_name
 from privsdk_export.data.files import write_file
 
 FILE = "training-speakers.json"

@@ -6,15 +6,9 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from privsdk._core import (
-    HOP_SAMPLES,
-    SAMPLE_RATE,
-    Detector,
-    PrivsdkError,
-    Recording,
-    is_missing,
-    speech_starts,
-)
+from privsdk._audio import speech_starts
+from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, Detector, PrivsdkError
+from privsdk._tables import Recording, is_missing
 from privsdk_export.data.cache import digest
 from privsdk_export.data.corpora import Clip, Corpora, by_speaker, fingerprint
 from privsdk_export.data.files import file_hash

@@ -7,7 +7,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from privsdk._core import PrivsdkError, read_manifest
+from privsdk._core import PrivsdkError
+from privsdk._tables import read_manifest
 from privsdk_export.evaluation.figures import FIGURES
 from privsdk_export.settings import fields
 from privsdk_export.settings.files import read_settings

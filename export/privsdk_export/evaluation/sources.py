@@ -22,8 +22,8 @@ from privsdk._core import (
     cut_windows,
     load_measures,
     load_model,
-    read_manifest,
 )
+from privsdk._tables import read_manifest
 from privsdk_export.data.cache import open_cache
 from privsdk_export.data.corpora import Clip, grouped
 from privsdk_export.data.split import FOLDS, read_split

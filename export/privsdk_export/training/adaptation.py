@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from privsdk._core import SAMPLE_RATE, Card, PrivsdkError, Recording
+from privsdk._core import SAMPLE_RATE, Card, PrivsdkError
+from privsdk._tables import Recording
 from privsdk_export.data.split import FOLD_SHARES, FOLDS, make_split, write_split
 from privsdk_export.evaluation.bootstrap import Estimate
 from privsdk_export.jobs.progress import Report

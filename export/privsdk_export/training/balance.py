@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from privsdk._core import Recording
+from privsdk._tables import Recording
 
 
 def overlap_weights(recordings: Sequence[Recording], positive: np.ndarray) -> np.ndarray:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from privsdk._core import PrivsdkError, Recording, is_missing
+from privsdk._core import PrivsdkError
+from privsdk._tables import Recording, is_missing
 from privsdk_export.data.corpora import Clip, Corpora
 from privsdk_export.data.split import (
     FOLD_SHARES,

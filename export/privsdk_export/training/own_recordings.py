@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from privsdk._core import PrivsdkError, Recording, clean_name, count, is_missing, read_manifest
+from privsdk._core import PrivsdkError, count
+from privsdk._tables import Recording, clean_name, is_missing, read_manifest
 from privsdk_export.data.split import FOLDS
 from privsdk_export.settings.recipe import Corpus, Health, Rating
 from privsdk_export.training.catalogue import Entry, make_entry

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from privsdk._core import HOP_SAMPLES, Detector, cut_windows, speech_starts
+from privsdk._audio import speech_starts
+from privsdk._core import HOP_SAMPLES, Detector, cut_windows
 from privsdk_export.data.augment import augment
 from privsdk_export.data.cache import Checkpoint, open_cache
 from privsdk_export.data.corpora import fingerprint

@@ -8,7 +8,7 @@ from typing import Any
 
 import tomlkit
 
-from privsdk._core import Copied, read_utf8, write_table
+from privsdk._tables import Copied, read_utf8, write_table
 from privsdk_export.data.files import write_file
 from privsdk_export.settings.backbone_card import BUNDLED
 from privsdk_export.settings.files import read_toml

@@ -16,14 +16,14 @@ from privsdk._change.columns import MAX_COLUMNS, ColumnsTrend, Rows, UsualVariat
 from privsdk._change.measure_table import MEASURED_AS, MEASURED_WITH, SECONDS
 from privsdk._change.task_names import kind_of_task
 from privsdk._change.trend import Trend
-from privsdk._core.cells import Column, read_numbers
-from privsdk._core.dates import read_dates
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import FileKind
 from privsdk._core.measures import MeasuresCard, load_measures
-from privsdk._core.names import Spellings, clean_name
-from privsdk._core.spreadsheet import Copied, write_table
-from privsdk._core.tables import Table, is_missing
+from privsdk._tables.cells import Column, read_numbers
+from privsdk._tables.dates import read_dates
+from privsdk._tables.names import Spellings, clean_name
+from privsdk._tables.reading import Table, is_missing
+from privsdk._tables.spreadsheet import Copied, write_table
 
 MAX_ROWS = 200_000
 CHANGES = FileKind("a table of change", rb"[^\n]*,lasting_in\r?\n")

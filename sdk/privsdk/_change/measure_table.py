@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from itertools import chain, starmap
 from pathlib import Path
 
+from privsdk._audio.inputs import is_audio, is_folder, walk
 from privsdk._change.segments import measure_segments
 from privsdk._change.session import Session
 from privsdk._change.task_names import kind_of_task
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.inputs import is_audio, is_folder, walk
-from privsdk._core.manifest import Recording, parse_recording
 from privsdk._core.measures import Task, load_measures
-from privsdk._core.spreadsheet import Copied, write_table
-from privsdk._core.tables import Row, Table, is_missing
-from privsdk._core.voice.enrolment import Voice
 from privsdk._core.workers import in_processes
+from privsdk._tables.manifest import Recording, parse_recording
+from privsdk._tables.reading import Row, Table, is_missing
+from privsdk._tables.spreadsheet import Copied, write_table
+from privsdk._voice.enrolment import Voice
 
 MEASURED_WITH, MEASURED_AS, SECONDS = "measured_with", "measured_as", "seconds_speech"
 

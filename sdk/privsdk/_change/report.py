@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from privsdk._change.change_table import Cohort, Visit
-from privsdk._core.dates import describe_day
-from privsdk._core.episodes import QUIET_DAYS, Episode, find_episodes
+from privsdk._change.episodes import QUIET_DAYS, Episode, find_episodes
+from privsdk._change.student import student_t
 from privsdk._core.files import FileKind, atomic_write
 from privsdk._core.measures import FALSE_LASTING_SHARE
-from privsdk._core.student import student_t
+from privsdk._tables.dates import describe_day
 
 MAX_REPORT_ROWS = 50_000
 REPORT = FileKind("a report of change", rb"\s*<!doctype html>.*<title>Change from each person")

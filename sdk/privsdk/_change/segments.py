@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from numpy.typing import NDArray
 
+from privsdk._audio.source import Source, open_source
 from privsdk._change.session import MeasureStream, Session
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.manifest import END_SLACK_SECONDS, Recording
 from privsdk._core.measures import Task
-from privsdk._core.source import Source, open_source
-from privsdk._core.voice.enrolment import Voice
+from privsdk._tables.manifest import END_SLACK_SECONDS, Recording
+from privsdk._voice.enrolment import Voice
 
 
 def measure_segments(

@@ -9,14 +9,14 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from privsdk._audio.signal import Converter
+from privsdk._audio.source import open_source
 from privsdk._core.card import Detector
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.measures import Task, load_measures
-from privsdk._core.signal import Converter
-from privsdk._core.source import open_source
-from privsdk._core.voice.check import OwnAudio, VoiceCheck
-from privsdk._core.voice.enrolment import Voice
 from privsdk._core.windows import Samples
+from privsdk._voice.check import OwnAudio, VoiceCheck
+from privsdk._voice.enrolment import Voice
 
 TASKS: tuple[Task, ...] = get_args(Task)
 

@@ -3,7 +3,7 @@
 import re
 
 from privsdk._core.measures import Task
-from privsdk._core.names import clean_name
+from privsdk._tables.names import clean_name
 
 _VOWEL = re.compile(r"\b(?:vowels?|phonation|sustained|mpt|a+h+|aa+)\b|/[aeiou\u0251]:?/")
 _READING = re.compile(r"\b(?:read|reading|passage|sentences?|rainbow|grandfather|caterpillar)\b")

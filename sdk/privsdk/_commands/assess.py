@@ -10,14 +10,14 @@ from typing import Annotated
 
 import typer
 
+from privsdk._audio.inputs import is_folder, walk
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.inputs import is_folder, walk
 from privsdk._core.model import former_default, load_model
 from privsdk._core.terminal import count, printable, say, with_progress
-from privsdk._extract import assessment
-from privsdk._extract.assessment import NOTICE, TOO_LITTLE, Assessment
-from privsdk._extract.background import TOO_NOISY
-from privsdk._extract.formats import format_of, is_replaceable, read_features
+from privsdk._vectors import assessment
+from privsdk._vectors.assessment import NOTICE, TOO_LITTLE, Assessment
+from privsdk._vectors.background import TOO_NOISY
+from privsdk._vectors.formats import format_of, is_replaceable, read_features
 
 _Results = dict[Path, Assessment | PrivsdkError]
 

@@ -6,18 +6,18 @@ from typing import Annotated
 
 import typer
 
+from privsdk._audio.inputs import is_folder
 from privsdk._commands.audio_options import Channel, Track, VoiceFile
 from privsdk._core.card import Card
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Meta, Settings
-from privsdk._core.inputs import is_folder
 from privsdk._core.model import Model, former_default, load_model
-from privsdk._core.plan import Job, Plan, plan_run
 from privsdk._core.terminal import count, printable, say, with_progress
-from privsdk._core.voice.enrolment import Voice, checked_by
 from privsdk._core.workers import MAX_PROCESSES
-from privsdk._extract.batch import Choices, Outcome, earlier_model_id, extract_file, run_batch
-from privsdk._extract.formats import Format, format_of
+from privsdk._vectors.batch import Choices, Outcome, earlier_model_id, extract_file, run_batch
+from privsdk._vectors.formats import Format, format_of
+from privsdk._vectors.plan import Job, Plan, plan_run
+from privsdk._voice.enrolment import Voice, checked_by
 
 _MAX_EXAMPLES = 20
 

@@ -11,7 +11,7 @@ import typer
 from privsdk._core.card import AuditFigure, Card
 from privsdk._core.model import load_model
 from privsdk._core.terminal import say
-from privsdk._extract.assessment import NOTICE
+from privsdk._vectors.assessment import NOTICE
 
 _LABEL_WIDTH = 12
 

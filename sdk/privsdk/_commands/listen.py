@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from privsdk._audio.signal import MAX_RATE, MIN_RATE
 from privsdk._commands.audio_options import VoiceFile
 from privsdk._commands.extract import VadChoice, choose_format, summarise, warn_if_unsealed
 from privsdk._commands.study_options import (
@@ -24,10 +25,7 @@ from privsdk._commands.study_text import progress_lines, prompt_lines, voice_lin
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Meta, Settings
 from privsdk._core.model import Model, load_model
-from privsdk._core.records.description import StudyTask
-from privsdk._core.signal import MAX_RATE, MIN_RATE
 from privsdk._core.terminal import count, say
-from privsdk._core.voice.enrolment import Voice, checked_by
 from privsdk._device.device import Device, Status, validate_settings
 from privsdk._device.listening.display import Display
 from privsdk._device.listening.files import open_files
@@ -37,7 +35,9 @@ from privsdk._device.listening.microphone import Microphone, choose_input, list_
 from privsdk._device.listening.pipe import Pipe
 from privsdk._device.listening.records import Records
 from privsdk._device.listening.stop import Stop
-from privsdk._extract.formats import Format
+from privsdk._protocol.description import StudyTask
+from privsdk._vectors.formats import Format
+from privsdk._voice.enrolment import Voice, checked_by
 
 _STDIN = 0
 _MAX_SECONDS = 2**31 - 1

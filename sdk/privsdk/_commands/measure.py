@@ -11,8 +11,8 @@ from privsdk._commands.audio_options import Channel, Track, VoiceFile
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import FileKind, check_output
 from privsdk._core.terminal import count, say, with_progress
-from privsdk._core.voice.enrolment import Voice, checked_by
 from privsdk._core.workers import MAX_PROCESSES
+from privsdk._voice.enrolment import Voice, checked_by
 
 # A table of change, or one that someone added columns to, goes on after these.
 _TABLE = FileKind("a table of measures", rb"[^\n]*,measured_with(,others_share)?\r?\n")

@@ -38,17 +38,17 @@ from privsdk._commands.study_text import (
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import reading
 from privsdk._core.model import load_model
-from privsdk._core.plan import format_of
-from privsdk._core.records.description import TaskKind
-from privsdk._core.records.link import MAX_LINK_LENGTH, Link, parse_link
-from privsdk._core.records.preview import periods_in, preview_change
-from privsdk._core.records.preview import preview as make_preview
 from privsdk._core.terminal import count, say
-from privsdk._core.voice.enrolment import Voice, hear
 from privsdk._device import upload
 from privsdk._device.device import Device, validate_settings
 from privsdk._device.fetch import describe_for, fetch_model
-from privsdk._extract.formats import read_blocks, read_meta
+from privsdk._protocol.description import TaskKind
+from privsdk._protocol.link import MAX_LINK_LENGTH, Link, parse_link
+from privsdk._protocol.noise_preview import periods_in, preview_change
+from privsdk._protocol.noise_preview import preview as make_preview
+from privsdk._vectors.formats import read_blocks, read_meta
+from privsdk._vectors.plan import format_of
+from privsdk._voice.enrolment import Voice, hear
 
 app = typer.Typer(help="Join a study, see its privacy budget, or withdraw.", no_args_is_help=True)
 

@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from privsdk._change.session import Session
-from privsdk._core.records.description import StudyDescription, StudyTask
 from privsdk._core.terminal import say
 from privsdk._device.device import Device
 from privsdk._device.enrolment import find_task
+from privsdk._protocol.description import StudyDescription, StudyTask
 
 FolderOption = Annotated[
     Path | None,

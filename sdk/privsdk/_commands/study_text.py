@@ -3,11 +3,11 @@
 import textwrap
 from datetime import UTC, datetime
 
-from privsdk._core.records.preview import preview, preview_change
 from privsdk._core.terminal import count
 from privsdk._device.baselines import TaskStatus
 from privsdk._device.device import Device, Status
 from privsdk._device.own_voice import VoiceStatus
+from privsdk._protocol.noise_preview import preview, preview_change
 
 _SENDS = {
     "ordered": "a vector for each window of speech, in order and with the pauses",

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
+from privsdk._audio.inputs import is_audio, is_folder, walk
 from privsdk._commands.audio_options import Channel, Track
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import check_output
-from privsdk._core.inputs import is_audio, is_folder, walk
 from privsdk._core.terminal import say
-from privsdk._core.voice.enrolment import VOICE_FILE, Voice
+from privsdk._voice.enrolment import VOICE_FILE, Voice
 
 
 def voice(

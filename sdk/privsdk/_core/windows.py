@@ -3,9 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from privsdk._core.card import Detector
-from privsdk._core.detector import SpeechDetector
-
 SAMPLE_RATE = 16_000
 WINDOW_SAMPLES = 3200
 HOP_SAMPLES = 3040
@@ -21,9 +18,3 @@ def cut_windows(samples: Samples) -> Samples:
     shape = (1 + (len(samples) - WINDOW_SAMPLES) // HOP_SAMPLES, WINDOW_SAMPLES)
     (stride,) = samples.strides
     return np.lib.stride_tricks.as_strided(samples, shape, (HOP_SAMPLES * stride, stride), writeable=False)
-
-
-def speech_starts(samples_16k: Samples, detector: Detector) -> NDArray[np.int64]:
-    """Return the sample offsets of the windows that a stream keeps, before any learned check."""
-    windows = cut_windows(np.asarray(samples_16k, np.float32))
-    return np.flatnonzero(SpeechDetector(detector).detect(windows)).astype(np.int64) * HOP_SAMPLES

@@ -5,9 +5,9 @@ from datetime import date, timedelta
 
 from privsdk._change.baseline import Baseline
 from privsdk._change.session import Session
-from privsdk._core.records.change import MAX_ORDER
-from privsdk._core.records.description import StudyDescription, StudyTask
 from privsdk._device.store import Store
+from privsdk._protocol.change import MAX_ORDER
+from privsdk._protocol.description import StudyDescription, StudyTask
 
 
 @dataclass(frozen=True)

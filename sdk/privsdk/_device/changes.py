@@ -12,19 +12,19 @@ from privsdk._change.baseline import Change
 from privsdk._change.session import Session
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.measures import MeasuresCard
-from privsdk._core.records.change import (
+from privsdk._device.baselines import Baselines
+from privsdk._device.queue import Queue
+from privsdk._device.sessions import Sessions
+from privsdk._protocol.change import (
     NoisyChangeRecord,
     Progress,
     SessionRecord,
     noisy_change_record,
     round_distance,
 )
-from privsdk._core.records.description import StudyDescription
-from privsdk._core.records.link import Link
-from privsdk._core.records.record import Noise
-from privsdk._device.baselines import Baselines
-from privsdk._device.queue import Queue
-from privsdk._device.sessions import Sessions
+from privsdk._protocol.description import StudyDescription
+from privsdk._protocol.link import Link
+from privsdk._protocol.record import Noise
 
 _YEARS = range(2000, 2100)
 

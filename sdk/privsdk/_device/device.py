@@ -16,12 +16,6 @@ import typer
 from privsdk._change.session import Session
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Features, Meta
-from privsdk._core.records.change import NoisyChangeRecord
-from privsdk._core.records.description import DeviceState, StudyDescription
-from privsdk._core.records.levels import require_sealing
-from privsdk._core.records.link import Link, parse_link
-from privsdk._core.records.noise import require_opendp
-from privsdk._core.records.record import Record
 from privsdk._device.baselines import Baselines, TaskStatus
 from privsdk._device.changes import Changes, require_datable
 from privsdk._device.clock import TOLERANCE_SECONDS, ClockCheck, midnight
@@ -39,6 +33,12 @@ from privsdk._device.queue import Queue, QueueFull
 from privsdk._device.sessions import Sessions
 from privsdk._device.store import Store
 from privsdk._device.vectors import Vectors
+from privsdk._protocol.change import NoisyChangeRecord
+from privsdk._protocol.description import DeviceState, StudyDescription
+from privsdk._protocol.levels import require_sealing
+from privsdk._protocol.link import Link, parse_link
+from privsdk._protocol.noise import require_opendp
+from privsdk._protocol.record import Record
 
 __all__ = ["BudgetSpent", "Device", "ModelMissing", "QueueFull", "Status", "validate_settings"]
 

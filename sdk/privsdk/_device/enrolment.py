@@ -11,10 +11,10 @@ from pydantic import TypeAdapter, ValidationError
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.measures import MeasuresCard, load_measures
 from privsdk._core.model import Model, describe_model, load_model
-from privsdk._core.records.description import StudyDescription, StudyTask
-from privsdk._core.records.link import Budget, Link, parse_link
-from privsdk._core.records.record import HOUR_SECONDS, Epsilon, Task
 from privsdk._device.store import Store
+from privsdk._protocol.description import StudyDescription, StudyTask
+from privsdk._protocol.link import Budget, Link, parse_link
+from privsdk._protocol.record import HOUR_SECONDS, Epsilon, Task
 
 _RENEWABLE = {"server", "token", "name", "consent", "listen", "every", "budget", "unsealed"}
 _ADAPTERS: dict[str, TypeAdapter[Any]] = {

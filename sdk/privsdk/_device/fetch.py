@@ -9,16 +9,16 @@ from pathlib import Path
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import writing
 from privsdk._core.model import describe_model
-from privsdk._core.records.description import (
+from privsdk._device.device import Device
+from privsdk._device.enrolment import ModelMissing, pinned_model
+from privsdk._device.transport import MAX_ANSWER_BYTES, Answer, Blocked, NoAnswer, Transport
+from privsdk._protocol.description import (
     MAX_MODEL_FILE_BYTES,
     MODEL_FILES,
     StudyDescription,
     parse_description,
 )
-from privsdk._core.records.link import Link
-from privsdk._device.device import Device
-from privsdk._device.enrolment import ModelMissing, pinned_model
-from privsdk._device.transport import MAX_ANSWER_BYTES, Answer, Blocked, NoAnswer, Transport
+from privsdk._protocol.link import Link
 
 
 class Withdrawn(PrivsdkError):

@@ -1,8 +1,8 @@
 """The account of ε that a device has spent."""
 
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.records.record import thousandths
 from privsdk._device.store import Store
+from privsdk._protocol.record import thousandths
 
 
 class BudgetSpent(PrivsdkError):

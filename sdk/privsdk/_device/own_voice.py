@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.records.description import StudyDescription, StudyTask
-from privsdk._core.voice.embedding import NEWEST_SPEAKER_MODEL, Rows, load_speaker_model
-from privsdk._core.voice.enrolment import MIN_SECONDS, TwoPeople, Voice, seconds_of
 from privsdk._device.store import Store
+from privsdk._protocol.description import StudyDescription, StudyTask
+from privsdk._voice.embedding import NEWEST_SPEAKER_MODEL, Rows, load_speaker_model
+from privsdk._voice.enrolment import MIN_SECONDS, TwoPeople, Voice, seconds_of
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ but never shorten one or refill the budget.
 
 from collections.abc import Callable
 
-from privsdk._core.records.change import NoisyChangeRecord
-from privsdk._core.records.record import Record
 from privsdk._device.clock import TOLERANCE_SECONDS
 from privsdk._device.ledger import Ledger
 from privsdk._device.queue import Queue
 from privsdk._device.sessions import Sessions
+from privsdk._protocol.change import NoisyChangeRecord
+from privsdk._protocol.record import Record
 
 # A longer gap is taken for a clock that jumped, and costs nothing.
 _LONGEST_GAP_SECONDS = 180 * 86_400

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.records.change import ChangeRecord
-from privsdk._core.records.record import Record
 from privsdk._device.store import Store
+from privsdk._protocol.change import ChangeRecord
+from privsdk._protocol.record import Record
 
 
 class QueueFull(PrivsdkError):

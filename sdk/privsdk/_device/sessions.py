@@ -6,8 +6,8 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from privsdk._core.records.record import Missing
 from privsdk._device.store import Store
+from privsdk._protocol.record import Missing
 
 _KEY = "period_start = ? AND task = ?"
 

@@ -17,7 +17,7 @@ import httpx
 from socksio import ProtocolError as SocksError
 
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.records.link import Link, is_loopback
+from privsdk._protocol.link import Link, is_loopback
 
 LONGEST_RETRY_AFTER_SECONDS = 24 * 3600
 MAX_ANSWER_BYTES = 1_000_000

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from typing import Self
 
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.records.description import STATE_HEADER
-from privsdk._core.records.link import Link
 from privsdk._device.device import Device, ModelMissing
 from privsdk._device.fetch import Withdrawn, describe_for, withdraw_link
 from privsdk._device.transport import (
@@ -20,6 +18,8 @@ from privsdk._device.transport import (
     Transport,
     one_line,
 )
+from privsdk._protocol.description import STATE_HEADER
+from privsdk._protocol.link import Link
 
 MAX_BATCH = 500
 # Short of a day, so that a client which looks every hour still reports daily.

@@ -11,12 +11,12 @@ from privsdk._core.card import Card
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Features, Meta
 from privsdk._core.model import describe_model
-from privsdk._core.records import coding
-from privsdk._core.records.levels import RecordMaker, default_clip, require_sealing
-from privsdk._core.records.link import Link
-from privsdk._core.records.record import Level, Noise, Record
 from privsdk._device.queue import Queue
 from privsdk._device.sessions import Session, Sessions
+from privsdk._protocol import coding
+from privsdk._protocol.levels import RecordMaker, default_clip, require_sealing
+from privsdk._protocol.link import Link
+from privsdk._protocol.record import Level, Noise, Record
 
 # A session that holds this many values becomes a record early. At rank 1 that is more than a day of speech.
 _MAX_SESSION_VALUES = 600_000

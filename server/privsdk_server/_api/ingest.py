@@ -9,12 +9,11 @@ from typing import Any, get_args
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from privsdk._core import (
+from privsdk._core import Model, PrivsdkError
+from privsdk._protocol import (
     HOUR_SECONDS,
     MAX_RECORD_BYTES,
     Level,
-    Model,
-    PrivsdkError,
     Record,
     RecordError,
     check_record,

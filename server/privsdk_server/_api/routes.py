@@ -7,11 +7,11 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field
 
-from privsdk._core import (
+from privsdk._core import Model
+from privsdk._protocol import (
     MODEL_FILES,
     STATE_HEADER,
     DeviceState,
-    Model,
     NoisyChangeRecord,
     Record,
     SessionRecord,

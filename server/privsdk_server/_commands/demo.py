@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from privsdk._core import Link, MeasuresCard, StudyTask, load_measures
+from privsdk._core import MeasuresCard, load_measures
+from privsdk._protocol import Link, StudyTask
 from privsdk_server._api.ingest import MAX_BATCH_RECORDS, ingest
 from privsdk_server._results.change.pending import catch_up
 from privsdk_server._store.database import Database

@@ -7,7 +7,8 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI
 
-from privsdk._core import PrivsdkError, is_loopback, say
+from privsdk._core import PrivsdkError, say
+from privsdk._protocol import is_loopback
 from privsdk_server._commands.demo import RESEARCHER, fill
 from privsdk_server._store.database import Database, open_database
 from privsdk_server._store.withdrawals import find_withdrawals, lacks_its_past

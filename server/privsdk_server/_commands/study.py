@@ -8,17 +8,17 @@ import sqlalchemy as sa
 import typer
 
 from privsdk._core import (
-    Link,
     Model,
     PrivsdkError,
     atomic_write,
     check_output,
-    clean_name,
     count,
     describe_model,
     load_model,
     say,
 )
+from privsdk._protocol import Link
+from privsdk._tables import clean_name
 from privsdk_server._commands.options import (
     FILE,
     PORT,

@@ -8,7 +8,8 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from privsdk._core import HOUR_SECONDS, student_t
+from privsdk._change import student_t
+from privsdk._protocol import HOUR_SECONDS
 from privsdk_server._results.person import Person
 from privsdk_server._store.schema import VALUE_TYPE, participants, records, session_records
 from privsdk_server._studies.days import DAY_SECONDS

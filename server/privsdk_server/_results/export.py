@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Literal
 
-from privsdk._core import FileKind, csv_chunks
+from privsdk._core import FileKind
+from privsdk._tables import csv_chunks
 from privsdk_server._results import vector_files as vectors
 from privsdk_server._results.change import table as change
 from privsdk_server._results.change.pending import catch_up

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
-from privsdk._core import HOUR_SECONDS
+from privsdk._protocol import HOUR_SECONDS
 from privsdk_server._results.adherence import RECENT_DAYS, Adherence, adherence
 from privsdk_server._results.change.summary import Summary, first_day
 from privsdk_server._results.flags import Flag

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from privsdk._core import Copied
+from privsdk._tables import Copied
 from privsdk_server._results.person import Person
 from privsdk_server._results.source import Source
 from privsdk_server._store.secrets import digest

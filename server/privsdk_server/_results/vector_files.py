@@ -9,13 +9,8 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from privsdk._core import (
-    DIMENSIONS,
-    NoisyChangeRecord,
-    coefficients,
-    parse_change_record,
-    parse_record,
-)
+from privsdk._core import DIMENSIONS
+from privsdk._protocol import NoisyChangeRecord, coefficients, parse_change_record, parse_record
 from privsdk_server._results.source import Source
 from privsdk_server._studies.models import Pinned, PinnedMeasures
 

@@ -19,7 +19,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from privsdk._core import PrivsdkError, twin_key
+from privsdk._core import PrivsdkError
+from privsdk._tables import twin_key
 from privsdk_server._store.database import Database, upsert
 from privsdk_server._store.schema import (
     KEPT_AT_WITHDRAWAL,

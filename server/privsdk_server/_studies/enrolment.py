@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from privsdk._core import Link, PrivsdkError, twin_key
+from privsdk._core import PrivsdkError
+from privsdk._protocol import Link
+from privsdk._tables import twin_key
 from privsdk_server._store.schema import participants, withdrawn_pseudonyms
 from privsdk_server._store.withdrawals import pseudonym_hash
 from privsdk_server._studies.enrolment_table import GROUPS, EnrolmentTable

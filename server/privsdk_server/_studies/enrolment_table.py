@@ -6,7 +6,8 @@ from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from privsdk._core import PrivsdkError, is_missing, read_table
+from privsdk._core import PrivsdkError
+from privsdk._tables import is_missing, read_table
 from privsdk_server._studies.identifiers import why_identifying
 from privsdk_server._studies.pseudonyms import is_total, parse_placed
 from privsdk_server._studies.text import clean_label

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from privsdk._core import HOUR_SECONDS, Link, PrivsdkError
+from privsdk._core import PrivsdkError
+from privsdk._protocol import HOUR_SECONDS, Link
 from privsdk_server._store.schema import participants, tokens
 from privsdk_server._store.secrets import derive_token, digest, new_id, new_token
 from privsdk_server._store.withdrawals import revoke_tokens, token_hashes

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Container, Iterable, Mapping
 
-from privsdk._core import PrivsdkError, Spellings, clean_name, twin_key, unescape
+from privsdk._core import PrivsdkError
+from privsdk._tables import Spellings, clean_name, twin_key, unescape
 from privsdk_server._studies.identifiers import identifier_in_pseudonym
 from privsdk_server._studies.text import clean_label
 

@@ -7,18 +7,17 @@ from typing import Annotated, Any, Self, get_args
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from privsdk._core import (
+from privsdk._core import Model, count
+from privsdk._protocol import (
     CHANGE_CLIP,
     Budget,
     ChangeLevel,
     Clip,
     Epsilon,
     Level,
-    Model,
     PeriodHours,
     Preview,
     StudyTask,
-    count,
     preview,
     preview_change,
     records_within,

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from privsdk._core import PrivsdkError, StudyTask, clean_name, read_toml
+from privsdk._core import PrivsdkError, read_toml
+from privsdk._protocol import StudyTask
+from privsdk._tables import clean_name
 from privsdk_server._studies.errors import InvalidField
 from privsdk_server._studies.text import clean_label, clean_paragraphs
 

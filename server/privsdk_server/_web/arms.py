@@ -9,7 +9,8 @@ import numpy as np
 import sqlalchemy as sa
 from fastapi import APIRouter, Query, Request, Response
 
-from privsdk._core import HOUR_SECONDS, Model
+from privsdk._core import Model
+from privsdk._protocol import HOUR_SECONDS
 from privsdk_server._api.context import ServerParameter
 from privsdk_server._results import arms as _arms
 from privsdk_server._results.change.pending import catch_up

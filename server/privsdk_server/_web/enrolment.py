@@ -8,7 +8,9 @@ import segno
 from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter, ValidationError
 
-from privsdk._core import Link, PrivsdkError, csv_chunks
+from privsdk._core import PrivsdkError
+from privsdk._protocol import Link
+from privsdk._tables import csv_chunks
 from privsdk_server._api.context import Server, ServerParameter
 from privsdk_server._store.secrets import digest
 from privsdk_server._studies import enrolment

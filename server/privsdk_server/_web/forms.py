@@ -13,7 +13,8 @@ from typing import Annotated
 from fastapi import Depends, Request
 from starlette.datastructures import UploadFile
 
-from privsdk._core import PrivsdkError, StudyTask
+from privsdk._core import PrivsdkError
+from privsdk._protocol import StudyTask
 from privsdk_server._store.secrets import new_token
 from privsdk_server._studies.errors import InvalidField
 from privsdk_server._studies.tasks import parse_tasks

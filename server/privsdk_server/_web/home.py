@@ -5,7 +5,8 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 
-from privsdk._core import MODEL_FILES, PrivsdkError, load_model
+from privsdk._core import PrivsdkError, load_model
+from privsdk._protocol import MODEL_FILES
 from privsdk_server._api.context import Server, ServerParameter
 from privsdk_server._studies import models
 from privsdk_server._studies.settings import CHANGE_LEVELS, Settings, check_design, parse_settings

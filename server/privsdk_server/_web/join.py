@@ -13,7 +13,8 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from privsdk._core import BUNDLED, STATE_HEADER, PrivsdkError, is_loopback
+from privsdk._core import BUNDLED, PrivsdkError
+from privsdk._protocol import STATE_HEADER, is_loopback
 from privsdk_server._studies.errors import not_found
 from privsdk_server._web.rendering import render
 

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from pydantic import BaseModel, Field
 
-from privsdk._core import clean_name
+from privsdk._tables import clean_name
 from privsdk_server._results.person import Person
 from privsdk_server._studies.text import natural_key
 

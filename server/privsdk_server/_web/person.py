@@ -5,7 +5,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from privsdk._core import Model, PrivsdkError, clean_name
+from privsdk._core import Model, PrivsdkError
+from privsdk._tables import clean_name
 from privsdk_server._api.context import Server, ServerParameter
 from privsdk_server._results.adherence import adherence_of
 from privsdk_server._results.change.charts import read_sessions

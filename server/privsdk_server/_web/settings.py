@@ -4,7 +4,8 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from privsdk._core import PrivsdkError, clean_name
+from privsdk._core import PrivsdkError
+from privsdk._tables import clean_name
 from privsdk_server._api.context import Server, ServerParameter
 from privsdk_server._store.secrets import digest
 from privsdk_server._studies.settings import EDITABLE, Settings

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 from privsdk._commands.main import main
-from privsdk._core import read_manifest
+from privsdk._tables import read_manifest
 from privsdk_export.data.importers.confounds import matched_speakers, predictive_facts
 from privsdk_export.data.importers.layouts.chat import spoken_words
 from privsdk_export.data.importers.layouts.found import Row

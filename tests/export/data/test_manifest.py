@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from privsdk._core import read_manifest
 from privsdk._core.errors import PrivsdkError
+from privsdk._tables import read_manifest
 from privsdk_export.data.corpora import Clip, fingerprint
 
 CLEAN = """path,speaker,label,text,sex,age,matched

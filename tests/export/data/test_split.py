@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from privsdk._core import Recording
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.model import BUNDLED, load_model
+from privsdk._tables import Recording
 from privsdk_export.data.split import FOLD_SHARES, FOLDS, make_split, read_split, write_split
 from privsdk_export.data.training_speakers import read_training_speakers
 

@@ -10,7 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 from privsdk import Extractor, PrivsdkError
 from privsdk._commands.main import main
-from privsdk._core import Recording, load_model
+from privsdk._core import load_model
+from privsdk._tables import Recording
 from privsdk_export.data.split import read_split
 from privsdk_export.data.training_speakers import read_training_speakers
 from privsdk_export.evaluation.budget import QUICK

@@ -4,7 +4,7 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from privsdk._core import Recording
+from privsdk._tables import Recording
 from privsdk_export.nets.extractor import Extractor
 from privsdk_export.nets.sealed import Sealed
 from privsdk_export.settings.recipe import Architecture, Corpus

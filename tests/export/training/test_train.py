@@ -11,9 +11,9 @@ from scipy.stats import spearmanr
 
 from privsdk import Extractor
 from privsdk._commands.main import main
-from privsdk._core import read_manifest
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.model import load_model
+from privsdk._tables import read_manifest
 from privsdk_export.data.split import FOLDS, read_split
 from privsdk_export.data.training_speakers import read_training_speakers
 from privsdk_export.settings.recipe import (

@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from privsdk._core import Copied, PrivsdkError, csv_chunks, escape, read_table, student_t, twin_key, unescape
-from privsdk._core.cells import Column, read_numbers
-from privsdk._core.dates import read_dates
-from privsdk._core.tables import Table
+from privsdk._change import student_t
+from privsdk._core import PrivsdkError
+from privsdk._tables import Copied, csv_chunks, escape, read_table, twin_key, unescape
+from privsdk._tables.cells import Column, read_numbers
+from privsdk._tables.dates import read_dates
+from privsdk._tables.reading import Table
 
 DAYS = [date(2025, 12, 20) + timedelta(day) for day in range(24)]
 SPELLINGS = [

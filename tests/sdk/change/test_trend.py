@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from privsdk import Trend
-from privsdk._core import FALSE_LASTING_SHARE, find_episodes
+from privsdk._change import find_episodes
+from privsdk._core import FALSE_LASTING_SHARE
 
 NAMES = ["a", "b", "c", "d"]
 

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from privsdk import measure
-from privsdk._core import StudyDescription, StudyTask, load_measures, parse_change_record
-from privsdk._core.records.link import parse_link
+from privsdk._core import load_measures
+from privsdk._protocol import StudyDescription, StudyTask, parse_change_record
+from privsdk._protocol.link import parse_link
 
 from ..sounds import HELLO, RATE
 from .examples import DAY, LINK

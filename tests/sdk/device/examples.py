@@ -7,8 +7,8 @@ import numpy as np
 
 from privsdk._core.features import Features, Meta, Settings
 from privsdk._core.model import load_model
-from privsdk._core.records.link import parse_link
-from privsdk._core.records.record import parse_record
+from privsdk._protocol.link import parse_link
+from privsdk._protocol.record import parse_record
 
 FIXTURES = Path(__file__).parent / "fixtures" / "version-1"
 MODEL = load_model(FIXTURES / "model")

@@ -8,7 +8,8 @@ import time
 import numpy as np
 import pytest
 
-from privsdk._core import MODEL_FILES, load_model
+from privsdk._core import load_model
+from privsdk._protocol import MODEL_FILES
 
 from ..sounds import HELLO, RATE, encode, noise
 from .change_examples import STUDY, change_link, queued

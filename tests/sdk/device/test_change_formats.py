@@ -4,7 +4,7 @@ import re
 import pytest
 
 from privsdk import PrivsdkError
-from privsdk._core import (
+from privsdk._protocol import (
     Noise,
     RecordError,
     check_change_record,
@@ -13,9 +13,9 @@ from privsdk._core import (
     preview_change,
     records_within,
 )
-from privsdk._core.records.change import round_distance
-from privsdk._core.records.description import parse_description
-from privsdk._core.records.link import parse_link
+from privsdk._protocol.change import round_distance
+from privsdk._protocol.description import parse_description
+from privsdk._protocol.link import parse_link
 
 from ..sounds import REPOSITORY
 from .examples import FIXTURES, START, lines
@@ -72,7 +72,7 @@ def test_descriptions(case):
     ids=["silence", "absent values", "clipped"],
 )
 def test_noise_is_added_to_the_clipped_mean(monkeypatch, sessions, expected):
-    monkeypatch.setattr("privsdk._core.records.change.add_noise", lambda units, epsilon: units + 1024)
+    monkeypatch.setattr("privsdk._protocol.change.add_noise", lambda units, epsilon: units + 1024)
     fields = {"model_id": "example-1", "model_hash": HASH, "baseline": "a" * 32, "period_hours": 24}
     record = noisy_change_record(sessions, 3, Noise(epsilon=1, clip=10), period_start=START, **fields)
     assert record.change == pytest.approx([value + 10 for value in expected], abs=0.01)

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from privsdk import Baseline, PrivsdkError
-from privsdk._core import StudyTask
 from privsdk._device.device import ModelMissing, QueueFull
 from privsdk._device.upload import upload
+from privsdk._protocol import StudyTask
 
 from .change_examples import MEASURES, PITCH, STUDY, change_link, close_to, queued, session, silence
 from .examples import DAY, FIXTURES, START, speech
@@ -29,7 +29,7 @@ def joined(restart):
 
 @pytest.fixture
 def without_noise(monkeypatch):
-    monkeypatch.setattr("privsdk._core.records.change.add_noise", lambda units, epsilon: units)
+    monkeypatch.setattr("privsdk._protocol.change.add_noise", lambda units, epsilon: units)
 
 
 def fill(device, task="Story", kind="speech"):

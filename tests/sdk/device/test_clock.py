@@ -7,10 +7,10 @@ from contextlib import closing, suppress
 
 import pytest
 
-from privsdk._core.records.coding import coefficients
-from privsdk._core.records.record import parse_record
 from privsdk._device.device import BudgetSpent, Device
 from privsdk._device.upload import upload
+from privsdk._protocol.coding import coefficients
+from privsdk._protocol.record import parse_record
 
 from .examples import CARD, DAY, FIXTURES, MODEL, START, link, speech
 

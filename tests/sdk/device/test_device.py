@@ -7,8 +7,8 @@ import pytest
 
 from privsdk import PrivsdkError
 from privsdk._core.model import load_model
-from privsdk._core.records.coding import coefficients
 from privsdk._device.device import QueueFull
+from privsdk._protocol.coding import coefficients
 
 from .examples import CARD, DAY, FIXTURES, START, features, link, queued, speech
 

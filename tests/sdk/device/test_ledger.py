@@ -7,9 +7,9 @@ from contextlib import suppress
 import pytest
 
 from privsdk import PrivsdkError
-from privsdk._core.records.coding import coefficients
-from privsdk._core.records.levels import RecordMaker
 from privsdk._device.device import BudgetSpent, Device, QueueFull
+from privsdk._protocol.coding import coefficients
+from privsdk._protocol.levels import RecordMaker
 
 from .examples import CARD, DAY, START, queued, speech
 

@@ -3,9 +3,9 @@ import pytest
 
 from privsdk import PrivsdkError
 from privsdk._core.model import load_model
-from privsdk._core.records.coding import check_record, coefficients, restore, score_record
-from privsdk._core.records.levels import RecordMaker, coarse_count
-from privsdk._core.records.record import MAX_RECORD_BYTES
+from privsdk._protocol.coding import check_record, coefficients, restore, score_record
+from privsdk._protocol.levels import RecordMaker, coarse_count
+from privsdk._protocol.record import MAX_RECORD_BYTES
 
 from .examples import CARD, MODEL, vectors
 

@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from privsdk import PrivsdkError
-from privsdk._core.records.link import parse_link
+from privsdk._protocol.link import parse_link
 
 from .examples import LINK, lines
 

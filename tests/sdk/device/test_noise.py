@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
-from privsdk._core.records import levels, noise
-from privsdk._core.records.coding import coefficients
-from privsdk._core.records.levels import RecordMaker
-from privsdk._core.records.noise import GRID, add_noise, clip_to_grid
-from privsdk._core.records.preview import preview, records_within
-from privsdk._core.records.record import Noise
+from privsdk._protocol import levels, noise
+from privsdk._protocol.coding import coefficients
+from privsdk._protocol.levels import RecordMaker
+from privsdk._protocol.noise import GRID, add_noise, clip_to_grid
+from privsdk._protocol.noise_preview import preview, records_within
+from privsdk._protocol.record import Noise
 
 from .examples import CARD, vectors
 

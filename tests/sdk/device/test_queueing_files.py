@@ -4,8 +4,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from privsdk._core.records.coding import coefficients
-from privsdk._extract.formats import write_features
+from privsdk._protocol.coding import coefficients
+from privsdk._vectors.formats import write_features
 
 from .examples import CARD, MODEL, features, link, queued, speech
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from privsdk import Extractor
 from privsdk._core.model import load_model
-from privsdk._core.records.coding import check_record, coefficients, restore, score_record
-from privsdk._core.records.levels import RecordMaker
-from privsdk._core.records.record import MAX_RECORD_BYTES, Matrix, Noise, RecordError, parse_record
+from privsdk._protocol.coding import check_record, coefficients, restore, score_record
+from privsdk._protocol.levels import RecordMaker
+from privsdk._protocol.record import MAX_RECORD_BYTES, Matrix, Noise, RecordError, parse_record
 
 from ..sounds import HELLO_FILE, REPOSITORY
 from .examples import CARD, CASES, FIXTURES, MODEL, START, lines, vectors
@@ -36,7 +36,7 @@ def test_version_1_is_read(name):
 @pytest.mark.parametrize("name", CASES)
 def test_version_1_is_written(name, monkeypatch):
     case, expected = CASES[name], CASES[name]["record"]
-    monkeypatch.setattr("privsdk._core.records.levels.add_noise", lambda *_: np.array(case["values"][0]))
+    monkeypatch.setattr("privsdk._protocol.levels.add_noise", lambda *_: np.array(case["values"][0]))
     maker = RecordMaker(CARD, START, 24, expected.get("task"), SimpleNamespace(random=lambda *_: 0.5))
     noise = Noise(**expected["noise"]) if "noise" in expected else None
     starts = np.array(case["windows"]) * 0.19

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from privsdk._extract.formats import write_features
+from privsdk._vectors.formats import write_features
 
 from .examples import MODEL, START, link, queued, speech
 

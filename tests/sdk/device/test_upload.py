@@ -5,9 +5,9 @@ import httpx
 import pytest
 
 from privsdk import PrivsdkError
-from privsdk._core.records.levels import RecordMaker
 from privsdk._device.transport import Answer
 from privsdk._device.upload import Unavailable, is_due, upload, withdraw
+from privsdk._protocol.levels import RecordMaker
 
 from .examples import CARD, DAY, MODEL, START, link, speech
 

@@ -10,7 +10,7 @@ import soxr
 
 from privsdk import Extractor, Features, MeasureStream, measure, read_features
 from privsdk._core import Detector
-from privsdk._core.voice.check import Likeness, Rule, Turns, VoiceCheck
+from privsdk._voice.check import Likeness, Rule, Turns, VoiceCheck
 
 from ..people import DINNER, ENDS, ENROLMENT, MINE, THEIRS, my_voice, talk
 from ..sounds import RATE, REPOSITORY, encode, vowel

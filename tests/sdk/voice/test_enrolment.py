@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from privsdk import PrivsdkError, Voice, measure
-from privsdk._core.voice.enrolment import ONE_PERSON, unity
+from privsdk._voice.enrolment import ONE_PERSON, unity
 
 from ..people import DINNER, ENROLMENT, MINE, TWO_PEOPLE, my_voice
 from ..sounds import RATE, encode, hello_at, noise
@@ -58,7 +58,7 @@ def test_breath_or_a_few_odd_seconds_are_no_second_person_and_half_of_the_speech
 
 
 def test_a_long_recording_is_heard_only_in_part(monkeypatch):
-    monkeypatch.setattr("privsdk._core.voice.enrolment.MAX_SECONDS", 21)
+    monkeypatch.setattr("privsdk._voice.enrolment.MAX_SECONDS", 21)
     assert 21 <= Voice.enrol(np.concatenate([ENROLMENT, TWO_PEOPLE]), RATE).seconds < 23
 
 

@@ -1,4 +1,4 @@
-/** Which windows hold speech. It follows sdk/privsdk/_core/detector.py, which gives each constant's reason. */
+/** Which windows hold speech. It follows sdk/privsdk/_audio/detector.py, which gives each constant's reason. */
 
 import loadFvad, { type Fvad } from "@echogarden/fvad-wasm";
 

@@ -9,7 +9,7 @@ import soundfile
 import soxr
 from playwright.sync_api import expect
 
-from privsdk._core.audio import read_audio
+from privsdk._audio.file import read_audio
 
 WEB = Path(__file__).parents[2]
 HELLO = read_audio(WEB.parent / "examples" / "hello.wav")

@@ -11,8 +11,9 @@ import pytest
 from tests.server.world import MODEL
 
 from privsdk import measure
-from privsdk._core import load_model, parse_change_record
-from privsdk._core.records.link import parse_link
+from privsdk._core import load_model
+from privsdk._protocol import parse_change_record
+from privsdk._protocol.link import parse_link
 from privsdk_server._store.schema import session_records
 from privsdk_server._studies.study import edit_study, set_closed
 from privsdk_server._web import join

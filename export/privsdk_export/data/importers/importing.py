@@ -11,7 +11,9 @@ from pathlib import Path
 import av
 import soundfile
 
-from privsdk._core import MAX_RATE, MIN_RATE, AudioFile, PrivsdkError, atomic_write, write_table
+from privsdk._audio import MAX_RATE, MIN_RATE, AudioFile
+from privsdk._core import PrivsdkError, atomic_write
+from privsdk._tables import write_table
 from privsdk_export.data.importers.confounds import Facts, predictive_facts
 from privsdk_export.data.importers.layouts.found import Found, Row, Skipped
 from privsdk_export.jobs.progress import Report

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk._core import PrivsdkError, read_table, write_table
+from privsdk._core import PrivsdkError
+from privsdk._tables import read_table, write_table
 from privsdk_export.evaluation.attackers.linkage import Linker
 from privsdk_export.evaluation.attackers.rounds import People
 from privsdk_export.evaluation.attackers.whitening import whiten

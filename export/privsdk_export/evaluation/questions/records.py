@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from privsdk._core import Level, RecordMaker, coarse_count, coefficients, thin
+from privsdk._protocol import Level, RecordMaker, coarse_count, coefficients, thin
 from privsdk_export.data.corpora import Clip, by_speaker, count_speakers
 from privsdk_export.evaluation.attackers.linkage import LENGTH, Linker
 from privsdk_export.evaluation.attackers.pooling import pool

@@ -11,14 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from privsdk._core import (
-    DIMENSIONS,
-    HOP_SAMPLES,
-    WINDOW_SAMPLES,
-    Detector,
-    PrivsdkError,
-    speech_starts,
-)
+from privsdk._audio import speech_starts
+from privsdk._core import DIMENSIONS, HOP_SAMPLES, WINDOW_SAMPLES, Detector, PrivsdkError
 from privsdk_export.data.augment import change_voice, rerecord
 from privsdk_export.data.corpora import Clip
 from privsdk_export.jobs.parallel import in_parallel

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from privsdk._core import Recording
+from privsdk._tables import Recording
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.data.files import file_hash
 from privsdk_export.jobs.progress import Report

@@ -10,16 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from privsdk._core import (
-    MEASURES_CARD_FILE,
-    SAMPLE_RATE,
-    Graph,
-    MeasuresCard,
-    PrivsdkError,
-    Recording,
-    graphs_hash,
-    read_manifest,
-)
+from privsdk._core import MEASURES_CARD_FILE, SAMPLE_RATE, Graph, MeasuresCard, PrivsdkError, graphs_hash
+from privsdk._tables import Recording, read_manifest
 from privsdk_export.data.cache import open_cache
 from privsdk_export.data.files import write_files
 from privsdk_export.data.split import read_split

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from privsdk._core import read_table
+from privsdk._tables import read_table
 from privsdk_export.nets.measures.comparison import Compare, Usual, from_even_scale, to_even_scale
 from privsdk_export.nets.measures.summary import CONDITIONS, MEASURES
 from privsdk_export.settings.measures import Calibration

@@ -10,8 +10,8 @@ from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Meta
 from privsdk._device.listening.loop import Heard
 from privsdk._device.listening.tally import Tally
-from privsdk._extract.formats import Format, format_of, spool_beside, write_spool
-from privsdk._extract.formats.spool import Spool
+from privsdk._vectors.formats import Format, format_of, spool_beside, write_spool
+from privsdk._vectors.formats.spool import Spool
 
 # The most that a power cut can take.
 _FILE_SECONDS = 600

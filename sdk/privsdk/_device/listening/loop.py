@@ -11,11 +11,11 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from privsdk._audio.signal import Converter
 from privsdk._core.features import Features, Settings
 from privsdk._core.model import Model
-from privsdk._core.signal import Converter
-from privsdk._core.voice.enrolment import Voice
-from privsdk._extract.stream import Stream
+from privsdk._vectors.stream import Stream
+from privsdk._voice.enrolment import Voice
 
 # What a driver or a program before a pipe may hold back, unseen.
 _LATENCY_SECONDS = 0.5

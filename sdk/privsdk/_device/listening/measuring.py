@@ -6,12 +6,12 @@ from datetime import date
 from numpy.typing import NDArray
 
 from privsdk._change.session import MeasureStream, Session
-from privsdk._core.records.description import StudyTask, TaskKind
-from privsdk._core.voice.enrolment import Enrolling, Voice
 from privsdk._device.clock import midnight
 from privsdk._device.device import Device
 from privsdk._device.listening.display import Display
 from privsdk._device.listening.loop import loudness
+from privsdk._protocol.description import StudyTask, TaskKind
+from privsdk._voice.enrolment import Enrolling, Voice
 
 # How soon a withdrawal in another process closes the microphone, and how often listening is saved.
 _CHECK_SECONDS = 5

@@ -9,7 +9,7 @@ from collections.abc import Generator
 import numpy as np
 from numpy.typing import NDArray
 
-from privsdk._core.containers import FRAME_START, HEAD_BYTES, PROBE_BYTES, container_of, is_frame_stream
+from privsdk._audio.containers import FRAME_START, HEAD_BYTES, PROBE_BYTES, container_of, is_frame_stream
 from privsdk._core.errors import PrivsdkError
 from privsdk._device.listening.stop import POLL_SECONDS, Stop
 

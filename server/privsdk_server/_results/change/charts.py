@@ -7,7 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from privsdk._core import SessionRecord
+from privsdk._protocol import SessionRecord
 from privsdk_server._results.change.summary import IN_TIME_ORDER
 from privsdk_server._store.schema import session_records
 

@@ -5,7 +5,7 @@ from statistics import fmean
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from privsdk._core import SessionRecord
+from privsdk._protocol import SessionRecord
 from privsdk_server._store.schema import session_records
 
 _FIRST_SESSIONS, _LATEST_SESSIONS = 7, 5

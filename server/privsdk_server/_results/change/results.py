@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from privsdk._core import (
+from privsdk._protocol import (
     NoisyChangeRecord,
     SessionRecord,
     check_change_record,

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from privsdk import Trend
-from privsdk._core import FALSE_LASTING_SHARE, find_episodes
+from privsdk._change import find_episodes
+from privsdk._core import FALSE_LASTING_SHARE
 from privsdk_server._results.change.others import OthersShare
 from privsdk_server._results.flags import Flag
 from privsdk_server._store.schema import VALUE_TYPE, session_records

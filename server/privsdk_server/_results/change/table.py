@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
-from privsdk._core import NoisyChangeRecord, SessionRecord, parse_change_record
+from privsdk._protocol import NoisyChangeRecord, SessionRecord, parse_change_record
 from privsdk_server._results.source import Source
 from privsdk_server._results.table import (
     IDS,

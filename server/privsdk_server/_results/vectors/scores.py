@@ -10,7 +10,8 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from privsdk._core import HOUR_SECONDS, Model
+from privsdk._core import Model
+from privsdk._protocol import HOUR_SECONDS
 from privsdk_server._results.person import Person
 from privsdk_server._store.schema import VALUE_TYPE, participants, records
 from privsdk_server._studies.days import DAY_SECONDS, WEEK_DAYS

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from privsdk._core import Card, Record, coefficients, parse_record
+from privsdk._core import Card
+from privsdk._protocol import Record, coefficients, parse_record
 from privsdk_server._results.source import Source
 from privsdk_server._results.table import (
     IDS,

@@ -80,7 +80,7 @@ def test_midnight_does_not_cut_a_task(join, clock):
 def test_with_noise_a_session_is_filed_before_another_process_closes_its_period(
     join, restart, clock, monkeypatch
 ):
-    monkeypatch.setattr("privsdk._core.records.change.add_noise", lambda units, epsilon: units)
+    monkeypatch.setattr("privsdk._protocol.change.add_noise", lambda units, epsilon: units)
     clock.now = START + DAY - 300
     device = join(epsilon=1, budget=9)
     for seconds in (3, 4, 5):
@@ -138,7 +138,7 @@ def test_a_kill_loses_only_the_last_seconds_of_listening(join, restart, clock):
 
 
 def test_with_noise_what_a_kill_left_joins_its_own_period(join, restart, clock, monkeypatch):
-    monkeypatch.setattr("privsdk._core.records.change.add_noise", lambda units, epsilon: units)
+    monkeypatch.setattr("privsdk._protocol.change.add_noise", lambda units, epsilon: units)
     device = join(epsilon=1, budget=9)
     for seconds in (3, 4, 5):
         device.add_session(measure(repeated(seconds), 16_000), None, day=date(2025, 12, seconds))

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from privsdk import PrivsdkError, measure, read_features
-from privsdk._core import StudyTask
-from privsdk._core.voice.enrolment import hear
 from privsdk._device.device import Device
+from privsdk._protocol import StudyTask
+from privsdk._voice.enrolment import hear
 
 from ...people import DINNER, ENDS, ENROLMENT, TWO_PEOPLE, my_voice
 from ...sounds import RATE, encode

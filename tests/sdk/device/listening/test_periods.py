@@ -62,7 +62,7 @@ def test_a_days_record_is_the_same_whatever_was_heard_before_midnight(listen_fro
 def test_with_noise_the_last_seconds_count_for_their_own_day(listen_from, clock, monkeypatch):
     windows = []
     monkeypatch.setattr(
-        "privsdk._core.records.levels.RecordMaker.noisy",
+        "privsdk._protocol.levels.RecordMaker.noisy",
         lambda maker, total, count, noise: windows.append(count) or maker.missing("pooled", "no speech"),
     )
     source = Playback(np.concatenate([repeated(4), SILENCE]), clock)

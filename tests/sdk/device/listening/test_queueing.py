@@ -5,8 +5,8 @@ import pytest
 
 from privsdk import Extractor
 from privsdk._core.model import load_model
-from privsdk._core.records.coding import restore
 from privsdk._device.device import Device
+from privsdk._protocol.coding import restore
 
 from ..examples import DAY, link, queued
 from .signals import repeated

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from privsdk._core import read_table
+from privsdk._tables import read_table
 from privsdk_export.data.importers.layouts.chat import participant_turns
 from privsdk_export.data.importers.layouts.found import (
     HEALTHY,

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pylangacq
 
-from privsdk._core import PrivsdkError, read_utf8
+from privsdk._core import PrivsdkError
+from privsdk._tables import read_utf8
 from privsdk_export.data.importers.layouts.found import Found, Row, Skipped, read_sex
 
 # Older transcripts name the media file inside the bullet.

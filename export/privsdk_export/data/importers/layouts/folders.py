@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from privsdk._core import is_audio, walk
+from privsdk._audio import is_audio, walk
 from privsdk_export.data.importers.layouts.found import Found, Row, Skipped
 
 

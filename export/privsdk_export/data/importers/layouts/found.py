@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from privsdk._core import is_audio, walk
+from privsdk._audio import is_audio, walk
 
 HEALTHY, PATHOLOGICAL = "healthy", "pathological"
 _Name = TypeVar("_Name")

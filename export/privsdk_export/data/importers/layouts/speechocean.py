@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from privsdk._core import read_text
+from privsdk._tables import read_text
 from privsdk_export.data.importers.layouts.found import (
     Found,
     Row,

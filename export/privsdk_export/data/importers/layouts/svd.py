@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk._core import open_container, read_table
+from privsdk._audio import open_container
+from privsdk._tables import read_table
 from privsdk_export.data.importers.layouts.found import (
     HEALTHY,
     PATHOLOGICAL,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk._core import read_text
+from privsdk._tables import read_text
 from privsdk_export.data.importers.layouts.found import (
     HEALTHY,
     PATHOLOGICAL,

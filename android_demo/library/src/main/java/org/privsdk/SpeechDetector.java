@@ -5,7 +5,7 @@ import java.util.Arrays;
 /**
  * Which windows hold speech, judged from each window and the six seconds before it. Show it every window in order.
  *
- * <p>The twin of {@code privsdk/_core/detector.py}, which explains the constants. Each step rounds to float or double
+ * <p>The twin of {@code privsdk/_audio/detector.py}, which explains the constants. Each step rounds to float or double
  * where that file does, because webrtcvad has state: one sample that differs can change later decisions.
  */
 final class SpeechDetector {

@@ -1,1 +1,0 @@
-"""From windows of speech to vectors, their files and their assessment."""

@@ -1,0 +1,65 @@
+"""What a device and its server tell each other beside records, as in `docs/reference/protocol.md`."""
+
+from datetime import date
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from privsdk._core.card import CARD_FILE, EXTRACTOR_FILE, HEAD_FILE
+from privsdk._core.errors import PrivsdkError, describe_invalid
+from privsdk._protocol.record import Task
+
+STATE_HEADER = "Privsdk-State"
+MODEL_FILES = (CARD_FILE, EXTRACTOR_FILE, HEAD_FILE)
+MAX_MODEL_FILE_BYTES = 64 * 2**20
+_FORMAT_VERSION = 1
+
+DeviceState = Literal["active", "paused", "no permission", "budget spent"]
+TaskKind = Literal["reading", "speech", "vowel"]
+
+
+class StudyTask(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: Task
+    kind: TaskKind
+    prompt: str = Field(min_length=1, max_length=4000)
+    language: str = Field(default="en", max_length=35, pattern=r"^[A-Za-z]{2,8}(-[A-Za-z0-9]{1,8})*$")
+    every_days: int = Field(default=1, ge=1, le=365)
+    seconds: int = Field(default=60, ge=3, le=600)
+    """When a guided recording stops by itself."""
+
+
+class StudyDescription(BaseModel):
+    """What a study may change after its links are out. All that bears on privacy is in the link."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int = Field(default=_FORMAT_VERSION, ge=_FORMAT_VERSION, le=_FORMAT_VERSION)
+    name: str = Field(min_length=1, max_length=200)
+    contact: str = Field(default="", max_length=500)
+    closed: bool = False
+    last_day: date | None = None
+    """Of this participant's time in the study, by their own calendar."""
+    started: bool = False
+    """Whether the study has heard from this participant, on any device."""
+    unsealed: bool = False
+    baseline_sessions: int = Field(default=7, ge=3, le=100)
+    listening: bool = False
+    """Whether the study asks for unprompted listening."""
+    tasks: list[StudyTask] = Field(default=[], max_length=20)
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        if len({task.name.lower() for task in self.tasks}) < len(self.tasks):
+            raise ValueError("two tasks have the same name")
+        return self
+
+
+def parse_description(fields: dict[str, object]) -> StudyDescription:
+    if isinstance(version := fields.get("format_version"), int) and version > _FORMAT_VERSION:
+        raise PrivsdkError("the study's description is newer than this release reads; upgrade privsdk")
+    try:
+        return StudyDescription.model_validate(fields)
+    except ValidationError as error:
+        raise PrivsdkError(f"the study's {describe_invalid(error)}; tell the study") from error

@@ -1,0 +1,89 @@
+"""The speaker model, and the windows of a recording as it hears them."""
+
+import hashlib
+from functools import cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
+
+from privsdk._audio.detector import SpeechDetector
+from privsdk._core.card import Detector
+from privsdk._core.errors import PrivsdkError, describe_invalid
+from privsdk._core.files import reading
+from privsdk._core.graph import Graph
+from privsdk._core.model import BUNDLED
+from privsdk._core.windows import HOP_SAMPLES, WINDOW_SAMPLES, Samples, cut_windows
+
+NEWEST_SPEAKER_MODEL = "voice-1"
+
+Rows = NDArray[np.float32]
+"""`[windows, dimensions]`."""
+
+_CARD_FILE, _GRAPH_FILE = "voice.json", "voice.onnx"
+# Rounding depends on the size of a batch. Batches on a fixed grid do not depend on the size of a chunk.
+_BLOCK_WINDOWS = 8
+_BLOCK_SAMPLES = (_BLOCK_WINDOWS - 1) * HOP_SAMPLES + WINDOW_SAMPLES
+
+
+class _Card(BaseModel):
+    format_version: Literal[1]
+    id: str
+    hash: str
+    dimensions: int
+
+
+class SpeakerModel(NamedTuple):
+    card: _Card
+    graph: Graph
+
+
+@cache
+def load_speaker_model(model_id: str = NEWEST_SPEAKER_MODEL) -> SpeakerModel:
+    if model_id not in {card.parent.name for card in BUNDLED.glob(f"*/{_CARD_FILE}")}:
+        raise PrivsdkError(f"the speaker model {model_id!r} is not in this release; upgrade privsdk")
+    folder = BUNDLED / model_id
+    try:
+        with reading(folder / _CARD_FILE) as file:
+            card = _Card.model_validate_json(file.read())
+    except ValidationError as error:
+        raise PrivsdkError(f"{folder}: {describe_invalid(error)}; install privsdk again") from error
+    with reading(folder / _GRAPH_FILE) as file:
+        content = file.read()
+    if hashlib.sha256(content).hexdigest() != card.hash:
+        raise PrivsdkError(f"{folder}: does not match the hash in its card; install privsdk again")
+    return SpeakerModel(card, Graph(content, str(folder / _GRAPH_FILE)))
+
+
+class Window(NamedTuple):
+    number: int
+    samples: Samples
+    embedding: NDArray[np.float32] | None
+    """None unless it is speech."""
+
+
+class Embedder:
+    """One recording at 16 kHz, in blocks of windows."""
+
+    def __init__(self, model: SpeakerModel, detector: Detector) -> None:
+        self.windows = 0
+        self.rest = np.empty(0, np.float32)
+        """The samples from the start of the next window."""
+        self._graph, self._detector = model.graph, SpeechDetector(detector)
+
+    def push(self, samples: Samples, *, last: bool = False) -> list[list[Window]]:
+        """Return the blocks that `samples` completed. Only the `last` may be short."""
+        rest, blocks = np.concatenate([self.rest, samples]), []
+        while len(rest) >= (WINDOW_SAMPLES if last else _BLOCK_SAMPLES):
+            blocks.append(self._embed(cut_windows(rest[:_BLOCK_SAMPLES])))
+            rest = rest[len(blocks[-1]) * HOP_SAMPLES :]
+        self.rest = rest.copy() if blocks else rest
+        return blocks
+
+    def _embed(self, windows: Samples) -> list[Window]:
+        (speech,) = self._detector.detect(windows).nonzero()
+        rows = self._graph.run(["embedding"], samples=windows[speech])[0] if len(speech) else windows[:0]
+        by_place, first = dict(zip(speech.tolist(), rows, strict=True)), self.windows
+        self.windows += len(windows)
+        return [Window(first + place, samples, by_place.get(place)) for place, samples in enumerate(windows)]
