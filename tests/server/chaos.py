@@ -53,7 +53,7 @@ def run_client(folder, total, batch):
         maker, sealing = RecordMaker(device.model.card), device.model.card.sealing
         queued = len(noted(folder / "queued"))
         while True:
-            count = min(total - queued, random.randint(1, 600))
+            count = min(total - queued, random.randint(1, 6 * batch))
             made = [
                 maker.unordered(maker.rng.integers(sealing.levels, size=(20, sealing.rank)))
                 for _ in range(count)
@@ -73,8 +73,8 @@ def run_client(folder, total, batch):
 
 
 def run_server(folder, location, port, planted):
-    def acknowledge_first(database, bearer, model, body, state):
-        threading.Timer(1, ingest.ingest, (database, bearer, model, body, state)).start()
+    def acknowledge_first(results, bearer, body, state):
+        threading.Timer(1, ingest.ingest, (results, bearer, body, state)).start()
         return ingest.Receipt(stored=len(json.loads(body)["records"]), duplicates=0)
 
     def note_duplicates(*arguments):

@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 from privsdk._commands.main import main
+from privsdk_server._store.database import open_database
 
 from .world import Result, Site, stop, wait_until
 
@@ -63,16 +64,27 @@ def new_location(request, tmp_path):
     return create
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """An empty SQLite database. Copying it is much quicker than migrating."""
+    path = tmp_path_factory.mktemp("migrated") / "empty.db"
+    with open_database(str(path), create=True):
+        return path
+
+
 @pytest.fixture
-def site(engine, new_location, tmp_path):
-    with Site(new_location(engine), tmp_path / "withdrawals") as site:
+def site(engine, new_location, migrated, tmp_path):
+    location = new_location(engine)
+    if engine == "sqlite":
+        shutil.copy(migrated, location)
+    with Site(location, tmp_path / "withdrawals") as site:
         yield site
 
 
 @pytest.fixture
-def sqlite_site(new_location, tmp_path):
+def sqlite_site(new_location, migrated, tmp_path):
     """For what does not depend on the database."""
-    with Site(new_location("sqlite"), tmp_path / "withdrawals") as site:
+    with Site(shutil.copy(migrated, new_location("sqlite")), tmp_path / "withdrawals") as site:
         yield site
 
 

@@ -1,5 +1,6 @@
 """A real server on a loopback port, and the people who use it."""
 
+import asyncio
 import csv
 import html
 import io
@@ -19,6 +20,7 @@ import httpx
 import numpy as np
 import sqlalchemy as sa
 import uvicorn
+from argon2 import PasswordHasher
 
 from privsdk._core import load_measures
 from privsdk._core.model import load_model
@@ -26,14 +28,14 @@ from privsdk._protocol.coding import from_levels
 from privsdk._protocol.levels import HOP_SECONDS, RecordMaker, default_clip
 from privsdk._protocol.link import parse_link
 from privsdk._protocol.record import Noise
-from privsdk_server._results.change.pending import catch_up
-from privsdk_server._results.person import find_person
+from privsdk_server._results.kinds import results_of
 from privsdk_server._store.database import open_database
-from privsdk_server._store.schema import participants, records, tokens
+from privsdk_server._store.schema import participants, records, researchers, tokens
+from privsdk_server._store.secrets import new_id
 from privsdk_server._studies import accounts
 from privsdk_server._studies.days import date_of
 from privsdk_server._studies.links import enrol, issue_link
-from privsdk_server._studies.models import newest_measures
+from privsdk_server._studies.models import newest_measures, read_model
 from privsdk_server._studies.settings import parse_settings
 from privsdk_server._studies.study import add_study, find_study
 from privsdk_server._web.app import Options, create_app
@@ -42,6 +44,8 @@ REPOSITORY = Path(__file__).parents[2]
 PASSWORD = "a long enough password"
 DAY = 86_400
 MODEL = load_model()
+# A hash names its own cost, and the real cost would be much of each test's time.
+_QUICK_HASH = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1).hash(PASSWORD)
 
 
 @dataclass
@@ -173,6 +177,26 @@ def read_csv(content):
     return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
 
 
+class _Server(uvicorn.Server):
+    """Stops at once. uvicorn's own polls and pauses would add a fifth of a second to every test."""
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.stopping = threading.Event()
+
+    async def main_loop(self):
+        await self.on_tick(0)
+        await asyncio.to_thread(self.stopping.wait)
+
+    async def shutdown(self, sockets=None):
+        for server in self.servers:
+            server.close()
+        for connection in list(self.server_state.connections):
+            connection.shutdown()
+        await asyncio.gather(*self.server_state.tasks)
+        await self.lifespan.shutdown()
+
+
 class Site(ExitStack):
     """Serves from a thread. Alice has an account."""
 
@@ -180,9 +204,10 @@ class Site(ExitStack):
         super().__init__()
         self.location, self.withdrawals = location, withdrawals
         self.database = self.enter_context(open_database(location, create=True))
-        with self.database.write() as connection:
-            if not accounts.any_researcher(connection):
-                accounts.add_researcher(connection, "alice", PASSWORD)
+        with self.database.read() as connection:
+            is_new = not accounts.any_researcher(connection)
+        if is_new:
+            self.add_researcher("alice")
         listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -192,18 +217,18 @@ class Site(ExitStack):
             url=public_url or self.url,
             uploads_per_minute=uploads_per_minute,
         )
-        server = uvicorn.Server(
+        server = _Server(
             uvicorn.Config(create_app(options), log_config=None, ws="none", timeout_keep_alive=600)
         )
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         self.callback(thread.join, 60)
-        self.callback(setattr, server, "should_exit", True)
+        self.callback(server.stopping.set)
         self.http = self.enter_context(client(self.url))
 
     def add_researcher(self, name):
         with self.database.write() as connection:
-            accounts.add_researcher(connection, name, PASSWORD)
+            connection.execute(researchers.insert().values(id=new_id(), name=name, password_hash=_QUICK_HASH))
 
     def sign_in(self, name="alice"):
         http = self.enter_context(client(self.url))
@@ -238,10 +263,13 @@ class Site(ExitStack):
                 connection.execute(theirs.values(issued_at=times["enrolled_at"]))
 
     def person(self, link):
-        catch_up(self.database, link.study)
         with self.database.read() as connection:
             study = find_study(connection, link.study, None)
-            return find_person(connection, study, link.participant, int(time.time()))
+            results = results_of(self.database, study, read_model(connection, study.model_id))
+        results.catch_up()
+        with self.database.read() as connection:
+            (person,) = results.people(connection, int(time.time()), link.participant)
+        return person
 
     def withdraw(self, link):
         return self.http.post("/v1/withdrawal", headers=bearer(link))

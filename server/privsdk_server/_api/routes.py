@@ -29,6 +29,7 @@ from privsdk_server._api.ingest import (
 from privsdk_server._studies.days import date_of
 from privsdk_server._studies.errors import Refusal, not_found
 from privsdk_server._studies.links import Bearer, authenticate
+from privsdk_server._studies.models import is_unsealed
 from privsdk_server._studies.rates import spend
 
 NO_STORE = {"Cache-Control": "no-store"}
@@ -95,13 +96,13 @@ def describe_study(
     server: ServerParameter, bearer: Annotated[Bearer, Depends(_participant)]
 ) -> StudyDescription:
     """The study's name, contact and tasks, and when it ends for this participant."""
-    study, model = bearer.study, server.model(bearer.study.model_id)
+    study = bearer.study
     last_day = study.last_day(bearer.enrolled_at)
     return StudyDescription(
         closed=study.is_over(bearer.enrolled_at),
         last_day=date_of(last_day) if last_day else None,
         started=bearer.started,
-        unsealed=isinstance(model, Model) and not model.card.sealing,
+        unsealed=is_unsealed(server.model(study.model_id)),
         **study.model_dump(include={"name", "contact", "baseline_sessions", "listening", "tasks"}),
     )
 
@@ -141,9 +142,7 @@ async def upload(
     """Store all of a batch or none of it. Resending is safe, and an empty batch is a heartbeat."""
     body, said = await _read_body(request), request.headers.get(STATE_HEADER)
     state = said if said in get_args(DeviceState) else None
-    return await run_in_threadpool(
-        lambda: ingest(server.database, bearer, server.model(bearer.study.model_id), body, state)
-    )
+    return await run_in_threadpool(lambda: ingest(server.results(bearer.study), bearer, body, state))
 
 
 @router.post("/withdrawal", status_code=204, responses=_errors(401, 503))

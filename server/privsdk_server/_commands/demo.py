@@ -10,7 +10,7 @@ import numpy as np
 from privsdk._core import MeasuresCard, load_measures
 from privsdk._protocol import Link, StudyTask
 from privsdk_server._api.ingest import MAX_BATCH_RECORDS, ingest
-from privsdk_server._results.change.pending import catch_up
+from privsdk_server._results.kinds import results_of
 from privsdk_server._store.database import Database
 from privsdk_server._store.schema import participants, tokens
 from privsdk_server._store.secrets import new_id
@@ -88,14 +88,14 @@ def simulate(
     database: Database, study: Study, pseudonym: str, story: Story, rng: np.random.Generator, **groups: str
 ) -> Link:
     """Enrol someone in the past, and pass their records through the checks of any upload."""
-    card = load_measures().card
+    card, results = load_measures().card, results_of(database, study, newest_measures())
     with database.write() as connection:
         (link,) = enrol_all(connection, study, [pseudonym], "http://localhost").values()
         bearer = authenticate(connection, link.token)
     made = [record for task in study.tasks for record in _sessions(study, task, card, story, rng)]
     for start in range(0, len(made), MAX_BATCH_RECORDS):
         body = json.dumps({"records": made[start : start + MAX_BATCH_RECORDS]}).encode()
-        ingest(database, bearer, newest_measures(), body, story.state)
+        ingest(results, bearer, body, story.state)
     times = {"enrolled_at": (today() - story.enrolled) * DAY_SECONDS}
     if made and story.state is None:
         times["heartbeat_at"] = (today() - story.stopped) * DAY_SECONDS
@@ -104,7 +104,7 @@ def simulate(
         connection.execute(
             tokens.update().filter_by(participant_id=link.participant).values(issued_at=times["enrolled_at"])
         )
-    catch_up(database, study.id, link.participant)
+    results.catch_up(link.participant)
     return link
 
 

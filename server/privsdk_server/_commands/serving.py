@@ -11,11 +11,11 @@ from privsdk._core import PrivsdkError, say
 from privsdk._protocol import is_loopback
 from privsdk_server._commands.demo import RESEARCHER, fill
 from privsdk_server._store.database import Database, open_database
-from privsdk_server._store.withdrawals import find_withdrawals, lacks_its_past
+from privsdk_server._store.withdrawals import find_withdrawals, is_new_for_used_database
 from privsdk_server._studies.accounts import any_researcher
 from privsdk_server._studies.links import check_url
 from privsdk_server._web.app import Options, create_app
-from privsdk_server._web.join import NOT_BUILT, PageOptions, is_built
+from privsdk_server._web.join import PageOptions, why_not_built
 
 # Workers are new processes, which inherit nothing else.
 _OPTIONS_VARIABLE = "_PRIVSDK_SERVER_OPTIONS"
@@ -45,7 +45,7 @@ def run(
     with open_database(location, create=True) as database:
         withdrawals = find_withdrawals(database, folder)
         folder = withdrawals.folder
-        if lacks_its_past(database, folder):
+        if is_new_for_used_database(database, folder):
             say(
                 f"warning: {folder} is new, and this database is not; if it is a copy, stop now, "
                 "copy the files of the original's folder into it, and start again",
@@ -61,8 +61,8 @@ def run(
         with database.read() as connection:
             if not any_researcher(connection):
                 say("To sign in, first run `privsdk admin add-researcher NAME` on the same database.")
-    if not is_built():
-        say(NOT_BUILT)
+    if not_built := why_not_built():
+        say(f"warning: {not_built}", err=True)
     options = Options(database=location, withdrawals=folder, url=url, uploads_per_minute=rate, page=page)
     os.environ[_OPTIONS_VARIABLE] = options.model_dump_json()
     uvicorn.run(

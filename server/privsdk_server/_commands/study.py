@@ -7,16 +7,7 @@ from typing import Annotated
 import sqlalchemy as sa
 import typer
 
-from privsdk._core import (
-    Model,
-    PrivsdkError,
-    atomic_write,
-    check_output,
-    count,
-    describe_model,
-    load_model,
-    say,
-)
+from privsdk._core import PrivsdkError, atomic_write, check_output, count, describe_model, load_model, say
 from privsdk._protocol import Link
 from privsdk._tables import clean_name
 from privsdk_server._commands.options import (
@@ -30,13 +21,21 @@ from privsdk_server._commands.options import (
 )
 from privsdk_server._commands.output import deliver
 from privsdk_server._results.export import KINDS, Export, export
+from privsdk_server._results.kinds import results_of
 from privsdk_server._store.database import open_database
 from privsdk_server._store.withdrawals import find_withdrawals, own_folder
 from privsdk_server._studies import accounts, enrolment
 from privsdk_server._studies import study as _studies
 from privsdk_server._studies.enrolment_table import read_enrolment_table
 from privsdk_server._studies.links import check_url, enrolled_in, replace_links
-from privsdk_server._studies.models import CUSTOM_MODEL, Pinned, is_custom, newest_measures, read_model
+from privsdk_server._studies.models import (
+    CUSTOM_MODEL,
+    Pinned,
+    is_custom,
+    is_unsealed,
+    newest_measures,
+    read_model,
+)
 from privsdk_server._studies.pseudonyms import parse_pseudonyms
 from privsdk_server._studies.settings import Settings, check_design, parse_settings
 from privsdk_server._studies.tasks import read_tasks
@@ -53,6 +52,7 @@ _Baseline = Annotated[int | None, typer.Option(help="The sessions in each task's
 
 @commands.command()
 def add_study(
+    context: typer.Context,
     name: Annotated[str, typer.Argument(help="Participants see it.")],
     researcher: Annotated[str, typer.Option(help="Who can see the study.")],
     consent: Annotated[str, typer.Option(help="The version of the consent form.")],
@@ -89,24 +89,9 @@ def add_study(
     database: DatabaseOption = FILE,
 ) -> None:
     """Create a study, and print its id."""
-    noise = {
-        "epsilon": epsilon,
-        "budget": budget,
-        "period_hours": period_hours,
-        "clip": clip,
-        "cohort": cohort,
-    }
-    design = {"contact": contact, "tasks": tasks and read_tasks(tasks), "baseline_sessions": baseline}
+    # The options have the names of the settings, but for the baseline.
     settings = parse_settings(
-        name=name,
-        consent=consent,
-        level=level,
-        model=model,
-        days=days,
-        listen=listen,
-        every=every,
-        **design,
-        **noise,
+        **context.params | {"tasks": tasks and read_tasks(tasks), "baseline_sessions": baseline}
     )
     pinned = _pin(settings, model or "default")
     check_design(settings, pinned, allow_unsealed=allow_unsealed)
@@ -120,7 +105,7 @@ def add_study(
             say(line, err=True)
     if settings.level == "measures":
         say("warning: the measures identify a voice; your consent form must say so", err=True)
-    if isinstance(pinned, Model) and not pinned.card.sealing:
+    if is_unsealed(pinned):
         say(
             "warning: these vectors count as audio; participants are told, and your consent form must say so",
             err=True,
@@ -317,7 +302,7 @@ def export_study(
             found = _studies.find_study(connection, study, None)
             model = read_model(connection, found.model_id)
         with atomic_write(output) as temporary, temporary.open("wb") as file:
-            file.writelines(export(opened, found, model, what))
+            file.writelines(export(results_of(opened, found, model), what))
     say(f"Wrote {output}.")
 
 

@@ -3,11 +3,6 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 
-from privsdk_server._results.change.summary import Summary
-from privsdk_server._studies.study import Study
-
-RECENT_DAYS = 28
-
 
 @dataclass(frozen=True)
 class Adherence:
@@ -20,20 +15,6 @@ class Adherence:
 
     def __add__(self, other: "Adherence") -> "Adherence":
         return Adherence(self.done + other.done, self.due + other.due)
-
-
-def adherence(study: Study, summary: Summary, days: range, since: int | None = None) -> Adherence:
-    """`days` are those on which the participant took part."""
-    return sum((adherence_of(task, study, summary, days, since) for task in study.schedule), Adherence())
-
-
-def adherence_of(
-    task: str, study: Study, summary: Summary, days: range, since: int | None = None
-) -> Adherence:
-    """A task that was added later is due from then on."""
-    done = summary.tasks[task].days if task in summary.tasks else []
-    asked = range(max(days.start, study.asked_from(task)), days.stop)
-    return task_adherence(done, study.schedule[task], asked, since)
 
 
 def task_adherence(done: list[int], every_days: int, days: range, since: int | None = None) -> Adherence:

@@ -1,19 +1,18 @@
-"""Each arm's mean, with an interval. A person counts once, however many sessions they have."""
+"""Each arm's mean with an interval, and its chart. A person counts once, however many sessions they have."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from privsdk._change import student_t
-from privsdk._protocol import HOUR_SECONDS
+from privsdk._change import Scale, student_t
 from privsdk_server._results.person import Person
-from privsdk_server._store.schema import VALUE_TYPE, participants, records, session_records
-from privsdk_server._studies.days import DAY_SECONDS
-from privsdk_server._studies.models import PinnedMeasures
+from privsdk_server._store.schema import participants
 from privsdk_server._studies.study import Study
 from privsdk_server._studies.text import natural_key
 
@@ -21,6 +20,7 @@ MIN_PEOPLE = 3
 MAX_STEPS = 160
 """Weeks from each person's start, or with noise the latest periods."""
 
+Arms = dict[str, list[Person]]
 Series = tuple[NDArray[np.int64], NDArray[np.float64]]
 """One person's `[n]` steps and `[n, measures]` values, with NaN where one is absent."""
 
@@ -43,7 +43,23 @@ class Course:
     """`[measures]`"""
 
 
-def group_people(people: Iterable[Person], column: str) -> dict[str, list[Person]]:
+@dataclass(frozen=True)
+class ArmLine:
+    band: str
+    line: str
+    mean: float
+    reach: float
+    people: int
+
+
+@dataclass(frozen=True)
+class ArmChart:
+    title: str
+    scale: Scale
+    lines: dict[str, ArmLine]
+
+
+def group_people(people: Iterable[Person], column: str) -> Arms:
     """Those without an arm or a site come last, under an empty name."""
     groups = defaultdict(list)
     for person in people:
@@ -61,7 +77,11 @@ def mean_of_people(values: NDArray[np.float64]) -> Mean:
     return Mean(mean, quantile * np.sqrt(variance / people), present.sum(axis=0))
 
 
-def course(series: list[Series], steps: int, width: int) -> Course:
+def mean_adherence(people: list[Person]) -> Mean:
+    return mean_of_people(np.array([person.adherence().share for person in people], float))
+
+
+def _course(series: list[Series], steps: int, width: int) -> Course:
     """Overall, a person's value is the mean of their steps' means."""
     sums, counts = np.zeros((2, len(series), steps, width))
     for person, (step, values) in enumerate(series):
@@ -74,67 +94,71 @@ def course(series: list[Series], steps: int, width: int) -> Course:
     return Course(mean_of_people(means), mean_of_people(overall))
 
 
-def weekly_changes(
-    connection: sa.Connection, study: Study, card: PinnedMeasures, task: str
-) -> Callable[[Person], Series]:
-    """Another room or microphone is no change in the person, so what it can move is left out."""
-    query = sa.select(*session_records.c["participant_id", "day", "change", "conditions_changed"])
-    compared = query.where(session_records.c.task == task, session_records.c.change.is_not(None))
-    rows, sensitive = _by_person(connection, study, compared), [one.sensitive for one in card.measures]
-
-    def series(person: Person) -> Series:
-        days, values, changed = _arrays(rows[person.id], len(sensitive))
-        return _weeks(person, days), np.where(np.outer(changed, sensitive), np.nan, values)
-
-    return series
-
-
-def noisy_changes(
-    connection: sa.Connection, study: Study, card: PinnedMeasures, now: int
-) -> tuple[Callable[[Person], Series], int]:
-    """Also return when the first step begins, in seconds since 1970."""
-    period = study.period_hours * HOUR_SECONDS
-    shown = records.c.period_start.between((now // period - MAX_STEPS) * period, now)
-    query = sa.select(*records.c["participant_id", "period_start", "noisy_coefficients"], sa.false())
-    rows = _by_person(connection, study, query.where(shown))
-    first = min((row[0] for theirs in rows.values() for row in theirs), default=now)
-
-    def series(person: Person) -> Series:
-        starts, values, _ = _arrays(rows[person.id], len(card.measures))
-        return (starts - first) // period, values
-
-    return series, first
-
-
-def weekly_scores(connection: sa.Connection, study: Study) -> Callable[[Person], Series]:
-    period = records.c.participant_id, records.c.period_start
-    scored = records.c.score.is_not(None), records.c.noise_deviation.is_(None)
-    query = sa.select(*period, sa.func.avg(records.c.score)).where(*scored).group_by(*period)
-    rows = _by_person(connection, study, query)
-
-    def series(person: Person) -> Series:
-        starts, scores = np.array(rows[person.id]).reshape(-1, 2).T
-        return _weeks(person, starts.astype(np.int64) // DAY_SECONDS), scores[:, None]
-
-    return series
-
-
-def _weeks(person: Person, days: NDArray[np.int64]) -> NDArray[np.int64]:
-    """From 0. A day that does not count gets -1."""
-    return np.array([(person.week_of(day) or 0) - 1 for day in days.tolist()], np.int64)
-
-
-def _by_person(connection: sa.Connection, study: Study, query: sa.Select) -> dict[str, list[tuple]]:
+def rows_by_person(connection: sa.Connection, study: Study, query: sa.Select) -> dict[str, list[tuple]]:
     """The query's first column is the participant's id."""
-    rows = defaultdict(list)
-    for participant, *rest in connection.execute(
-        query.join(participants).where(participants.c.study_id == study.id)
-    ):
+    rows, of_study = defaultdict(list), query.join(participants).where(participants.c.study_id == study.id)
+    for participant, *rest in connection.execute(of_study):
         rows[participant].append(tuple(rest))
     return rows
 
 
-def _arrays(rows: list[tuple], width: int) -> tuple[NDArray, NDArray, NDArray]:
-    times, packed, marks = zip(*rows, strict=True) if rows else ((), (), ())
-    values = np.frombuffer(b"".join(packed), VALUE_TYPE).reshape(-1, width)
-    return np.array(times, np.int64), values, np.array(marks, bool)
+def weeks_of(person: Person, days: NDArray[np.int64]) -> NDArray[np.int64]:
+    """From 0. A day that does not count gets -1."""
+    return np.array([(person.week_of(day) or 0) - 1 for day in days.tolist()], np.int64)
+
+
+def compare_arms(
+    arms: Arms,
+    read: Callable[[Person], Series],
+    titles: list[str],
+    limits: tuple[float, float] | None = None,
+) -> dict[str, object]:
+    """Return the number of `steps`, and `charts` with one for each of `titles` that has a mean."""
+    series = {arm: [read(person) for person in people] for arm, people in arms.items()}
+    last = max((int(step.max()) for each in series.values() for step, _ in each if len(step)), default=0)
+    steps = min(max(last, 0), MAX_STEPS) + 1
+    courses = {arm: _course(each, steps, len(titles)) for arm, each in series.items()}
+    return {"steps": steps, "charts": _charts(courses, titles, limits)}
+
+
+def _charts(
+    courses: dict[str, Course], titles: list[str], limits: tuple[float, float] | None
+) -> list[ArmChart]:
+    """Without `limits`, all charts share one scale that holds every mean, and most of the intervals."""
+    drawn = [course.by_step for course in courses.values()]
+    extents = np.concatenate([[0], *((abs(mean.value) + mean.reach).ravel() for mean in drawn)])
+    means = np.concatenate([[0], *(abs(mean.value).ravel() for mean in drawn)])
+    reach = max(1, math.ceil(np.nanmax(means)), math.ceil(np.nanquantile(extents, 0.95)))
+    scale = Scale(*limits or (-reach, reach))
+    charts = []
+    for index, title in enumerate(titles):
+        lines = {arm: _arm_line(course, index, scale) for arm, course in courses.items()}
+        if any(line.line for line in lines.values()):
+            charts.append(ArmChart(title, scale, lines))
+    return charts
+
+
+def _arm_line(course: Course, index: int, scale: Scale) -> ArmLine:
+    mean, reach = course.by_step.value[:, index], course.by_step.reach[:, index]
+    band = line = ""
+    for is_known, run in groupby(range(len(mean)), key=lambda step: math.isfinite(mean[step])):
+        if is_known:
+            steps = list(run)
+            # Half a step more at each end, so that a lone step shows.
+            places = [
+                (steps[0], steps[0]),
+                *((step + 0.5, step) for step in steps),
+                (steps[-1] + 1, steps[-1]),
+            ]
+            line += _path((x, scale.y(mean[step])) for x, step in places)
+            upper = [(x, scale.y(mean[step] + reach[step])) for x, step in places]
+            lower = [(x, scale.y(mean[step] - reach[step])) for x, step in places]
+            band += _path(upper + lower[::-1]) + "z"
+    overall = course.overall
+    return ArmLine(
+        band, line, float(overall.value[index]), float(overall.reach[index]), int(overall.people[index])
+    )
+
+
+def _path(points: Iterable[tuple[float, float]]) -> str:
+    return "M" + "L".join(f"{x} {y}" for x, y in points)

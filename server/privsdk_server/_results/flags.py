@@ -28,7 +28,7 @@ class Flag(BaseModel):
         return f"flag-{digest(repr((self.task, self.baseline, named)))[:16]}"
 
     def is_among(self, seen: Iterable["Flag"]) -> bool:
-        """Whether each measure was seen in its present run. One that went quiet and is back is news."""
+        """Whether each measure was seen in its present run. One that ended and came back is new."""
         same_line = [one for one in seen if (one.task, one.baseline) == (self.task, self.baseline)]
         return all(
             any(

@@ -1,15 +1,15 @@
-"""An export's columns, and its data dictionary in the form that REDCap imports."""
+"""An export's columns and rows, and its data dictionary in the form that REDCap imports."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
 import numpy as np
+import sqlalchemy as sa
 
 from privsdk._tables import Copied
 from privsdk_server._results.person import Person
-from privsdk_server._results.source import Source
 from privsdk_server._store.secrets import digest
 
 _DICTIONARY_HEADER = [
@@ -33,7 +33,7 @@ _DICTIONARY_HEADER = [
     "Field Annotation",
 ]
 _VALIDATION = {"integer": "integer", "number": "number", "date": "date_ymd"}
-# Stata's limit.
+# Stata takes no longer name for a variable.
 _LONGEST_NAME = 32
 
 
@@ -44,6 +44,29 @@ class Column:
     kind: Literal["text", "integer", "number", "date", "yesno"] = "text"
     unit: str = ""
     identifies: bool = False
+
+
+class Source:
+    """The people and the records to export."""
+
+    def __init__(self, people: list[Person], read: Callable[[Person], Iterable[sa.Row]]) -> None:
+        self._people, self._read = sorted(people, key=lambda person: person.row.pseudonym), read
+        self._covariates = sorted({name for person in people for name in person.covariates})
+        self.has_groups = bool(self._covariates) or any(one.row.arm or one.row.site for one in people)
+
+    def records(self) -> Iterator[tuple[Person, sa.Row]]:
+        return ((person, row) for person in self._people for row in self._read(person))
+
+    def group_columns(self) -> list[Column]:
+        return [
+            Column("arm", "The participant's arm"),
+            Column("site", "The participant's site"),
+            *(Column(_shortened(f"cov_{name}"), f"The covariate {name}") for name in self._covariates),
+        ]
+
+    def group_cells(self, person: Person) -> list[Copied]:
+        values = person.row.arm, person.row.site, *map(person.covariates.get, self._covariates)
+        return [Copied(value or "") for value in values]
 
 
 # REDCap takes the first column for the record's id.
@@ -70,22 +93,9 @@ def dictionary_rows(columns: list[Column]) -> Iterator[list[str]]:
         yield cells + [""] * (len(_DICTIONARY_HEADER) - len(cells))
 
 
-def group_columns(source: Source) -> list[Column]:
-    return [
-        Column("arm", "The participant's arm"),
-        Column("site", "The participant's site"),
-        *(Column(_shortened(f"cov_{name}"), f"The covariate {name}") for name in source.covariates),
-    ]
-
-
 def _shortened(name: str) -> str:
     """The hash keeps names apart that begin alike, whatever other columns there are."""
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 7]}_{digest(name)[:6]}"
-
-
-def group_cells(source: Source, person: Person) -> list[Copied]:
-    values = person.row.arm, person.row.site, *map(person.covariates.get, source.covariates)
-    return [Copied(value or "") for value in values]
 
 
 def timestamp(seconds: int) -> Copied:

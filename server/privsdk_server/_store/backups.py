@@ -24,7 +24,7 @@ from privsdk_server._store.schema import (
 from privsdk_server._store.withdrawals import Withdrawals
 
 _TABLES = [table for table in metadata.sorted_tables if table not in (rates, sign_ins)]
-# A record may have megabytes.
+# Few, since one row can hold a megabyte or a whole model.
 _ROWS_AT_ONCE = 100
 _SQLITE_HEADER = b"SQLite format 3\0"
 _FULL_DISK = "free some space, or choose another disk"

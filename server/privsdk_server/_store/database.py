@@ -17,10 +17,11 @@ from sqlalchemy.dialects import postgresql, sqlite
 from privsdk._core import PrivsdkError, writing
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
+_SCRIPTS = ScriptDirectory(str(_MIGRATIONS))
 _START_LOCK = int.from_bytes(b"privsdk")
 _BUSY_SECONDS = 30
 _CHECKPOINT_RETRY_SECONDS = 0.3
-# The first with ON CONFLICT.
+# The first version that has ON CONFLICT.
 _OLDEST_SQLITE = 3, 24
 # SQL_ASCII stores whatever bytes it is given. The others lack most of the world's letters.
 _ENCODINGS = "UTF8", "SQL_ASCII"
@@ -103,7 +104,7 @@ class Database:
         """Create or upgrade the tables, in one transaction."""
         config = Config()
         config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-        known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+        known = [script.revision for script in _SCRIPTS.walk_revisions()]
         with self.write() as connection:
             self.lock(connection)
             version = MigrationContext.configure(connection).get_current_revision()
@@ -121,8 +122,9 @@ class Database:
                     f"{self.name}: has database version {version}, which this release does not know; "
                     "upgrade privsdk"
                 )
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            if version != _SCRIPTS.get_current_head():
+                config.attributes["connection"] = connection
+                command.upgrade(config, "head")
 
     def scrub(self) -> None:
         """Leave nothing that was erased in SQLite's files. What a long read holds back goes when it ends."""

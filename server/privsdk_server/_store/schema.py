@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 metadata = sa.MetaData()
 VALUE_TYPE = "<f8"
-"""Of the numbers in a binary column. NaN is an absent one."""
+"""The type of the numbers in a binary column. NaN is an absent one."""
 
 
 def _id() -> sa.Column:
@@ -88,7 +88,7 @@ studies = sa.Table(
     sa.Column("listening", sa.Boolean, nullable=False),
     sa.Column("days", sa.Integer),
     sa.Column("closed_at", sa.BigInteger),
-    # Of the form that created it, which creates no second one.
+    # The hash of the form that created it, so that sending the form again creates no second study.
     sa.Column("form_hash", sa.String(64)),
     sa.Column("task_history", sa.Text, nullable=False, server_default="[]"),
 )
@@ -119,7 +119,7 @@ participants = sa.Table(
     sa.UniqueConstraint("study_id", "pseudonym"),
 )
 
-# Nothing ties a row to a participant.
+# Hashes of the pseudonyms of people who withdrew. No row leads back to a participant's id.
 withdrawn_pseudonyms = sa.Table(
     "withdrawn_pseudonyms",
     metadata,

@@ -39,7 +39,7 @@ from privsdk_server._store.secrets import new_id
 _MARK = re.compile(r"v(\d+)-([a-z]+)-([0-9a-f]+)")
 _SIGN = "KEEP-THIS-FOLDER"
 _OWNER = "OF-DATABASE-"
-# For backups and copies from before the shared id.
+# Marks by which a backup or copy from before the shared id can still recognise its folder.
 _STUDY = "OF-STUDY-"
 _IF_LOST = "if the folder is lost, run `privsdk admin new-withdrawals`"
 
@@ -50,7 +50,7 @@ class Withdrawals:
         self.folder = folder
 
     def withdraw(self, participant: str) -> None:
-        """Delete all that is known of the participant. Their tokens stay, to be told so."""
+        """Delete all that is known of the participant. Their tokens stay, so that a phone can be told."""
         self.check()
         with self._database.read() as connection:
             self._mark("pseudonym", _pseudonym_marks(connection, participant))
@@ -207,7 +207,7 @@ def find_withdrawals(database: Database, given: Path | None) -> Withdrawals:
         folder = Path(own.path) if _holds(Path(own.path), _OWNER + own.id) else folder
     withdrawals = Withdrawals(database, folder)
     withdrawals.check()
-    if given and lacks_its_past(database, folder):
+    if given and is_new_for_used_database(database, folder):
         raise PrivsdkError(
             f"{folder}: is not a server's folder of withdrawals, and this database has been served before; "
             f"check --withdrawals, or {_IF_LOST}"
@@ -215,8 +215,8 @@ def find_withdrawals(database: Database, given: Path | None) -> Withdrawals:
     return withdrawals
 
 
-def lacks_its_past(database: Database, folder: Path) -> bool:
-    """Whether phones have used the database, and no server the folder. Version 1 can tell no more."""
+def is_new_for_used_database(database: Database, folder: Path) -> bool:
+    """Whether phones have used the database, while no server has used the folder."""
     return not _holds(folder, _SIGN) and _was_served(database)
 
 

@@ -21,7 +21,7 @@ SIGN_INS_PER_MINUTE = 10
 _MIN_PASSWORD_CHARACTERS, MAX_PASSWORD_CHARACTERS = 12, 4000
 # The OWASP minimum for Argon2id: 19 MiB and two passes.
 _hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
-# Strangers can ask for a hash, so they get one core and no more.
+# Anyone can cause a hash by trying to sign in, so only one is computed at a time.
 _hashing = threading.Lock()
 
 
@@ -61,7 +61,7 @@ def remove_researcher(connection: sa.Connection, name: str) -> None:
 def sign_in(database: Database, name: str, password: str) -> str:
     """Return a new token. Unknown names take as long as known ones, and get the same answers."""
     name = _account_name(name)
-    # Names share 4,096 counters, so that invented ones cannot fill the table.
+    # Names share 4,096 rate counters, so that attempts with invented names cannot fill the table.
     spend(database, f"sign-in:{digest(name)[:3]}", SIGN_INS_PER_MINUTE, "attempts")
     with database.read() as connection:
         row = _find(connection, name)

@@ -18,7 +18,7 @@ from privsdk_server._studies.study import Study, lock_study
 
 @dataclass(frozen=True)
 class Change:
-    """To a value that an enrolled person has."""
+    """A table would replace or empty this value of someone who is enrolled."""
 
     pseudonym: str
     column: str
@@ -31,7 +31,7 @@ class Change:
 
 def withdrawn_among(connection: sa.Connection, study: Study, pseudonyms: Iterable[str]) -> list[str]:
     enrolled = enrolled_in(connection, study)
-    # Read second: someone who withdraws meanwhile is then in one of the two.
+    # Read after `enrolled`, so that someone who withdraws meanwhile is in at least one of the two.
     hashes = set(connection.scalars(sa.select(withdrawn_pseudonyms.c.hash).filter_by(study_id=study.id)))
     return [
         pseudonym

@@ -98,7 +98,7 @@ def _column_name(header: str) -> str:
 
 
 def _values(name: str, cells: dict[str, str]) -> dict[str, str]:
-    """`cells` are one column's, each under the words that tell where it stands."""
+    """`cells` are one column's. Their keys say where each stands, for error messages."""
     values = {
         where: cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else clean_label(cell, where)
         for where, cell in cells.items()

@@ -61,7 +61,7 @@ def identifier_in_pseudonym(pseudonym: str) -> str | None:
 
 
 def why_identifying(name: str, values: Collection[str], *, is_group: bool = False) -> str | None:
-    """Judge a column by its values, and by its `name` in lower case. A few people can each have a group."""
+    """Judge a column by its values, and by its `name` in lower case. Arms and sites may all differ."""
     if found := next(filter(None, (identifier_in(value) for value in dict.fromkeys(values))), None):
         return f"it holds what looks like {found}"
     if _TELLING_HEADER.fullmatch(name):

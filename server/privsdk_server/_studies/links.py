@@ -1,4 +1,4 @@
-"""Participants, their links and their tokens."""
+"""Participants' links, and the tokens in them."""
 
 import time
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from privsdk_server._store.schema import participants, tokens
 from privsdk_server._store.secrets import derive_token, digest, new_id, new_token
 from privsdk_server._store.withdrawals import revoke_tokens, token_hashes
 from privsdk_server._studies.errors import Refusal
-from privsdk_server._studies.models import is_unsealed
+from privsdk_server._studies.models import is_stored_unsealed
 from privsdk_server._studies.pseudonyms import match_pseudonym
 from privsdk_server._studies.study import Study, find_study, lock_study
 
@@ -134,7 +134,7 @@ def _link(
         hash=study.model_hash,
         period=None if study.epsilon is None else study.period_hours * HOUR_SECONDS,
         budget=budget,
-        unsealed=not study.follows_change and is_unsealed(connection, study.model_id),
+        unsealed=not study.follows_change and is_stored_unsealed(connection, study.model_id),
         consent=consent,
         token=token,
         **study.model_dump(include={"name", "level", "listen", "every", "epsilon", "clip"}),

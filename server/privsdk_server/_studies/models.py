@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import sqlalchemy as sa
@@ -37,7 +38,7 @@ class PinnedMeasure(BaseModel):
     title: str
     unit: str
     sensitive: bool
-    """To the room and the microphone."""
+    """Whether another room or microphone can move it."""
 
 
 class PinnedMeasures(BaseModel):
@@ -51,16 +52,16 @@ class PinnedMeasures(BaseModel):
     def names(self) -> list[str]:
         return [measure.name for measure in self.measures]
 
+    @property
+    def card(self) -> Self:
+        return self
+
 
 Pinned = Model | PinnedMeasures
 
 
 def newest_measures() -> PinnedMeasures:
     return PinnedMeasures.model_validate(load_measures().card, from_attributes=True)
-
-
-def card_of(model: Pinned) -> Card | PinnedMeasures:
-    return model if isinstance(model, PinnedMeasures) else model.card
 
 
 def require_pinned(model_id: str, model_hash: str, card: Card | PinnedMeasures) -> None:
@@ -74,12 +75,17 @@ def fingerprint(card: Card) -> str:
 
 
 def is_custom(model: Pinned) -> bool:
-    """Whether devices lack it."""
+    """Whether it does not come with privsdk, so that devices must fetch it."""
     return isinstance(model, Model) and model.card not in _bundled().values()
 
 
-def is_unsealed(connection: sa.Connection, key: str) -> bool:
-    """Whether the vectors of a stored model give away as much as audio does."""
+def is_unsealed(model: Pinned) -> bool:
+    """Whether its vectors give away as much as audio does."""
+    return isinstance(model, Model) and not model.card.sealing
+
+
+def is_stored_unsealed(connection: sa.Connection, key: str) -> bool:
+    """The same for a stored model of vectors, without loading its graphs."""
     card = connection.scalars(sa.select(models.c.card).filter_by(id=key)).one()
     return not Card.model_validate_json(card).sealing
 
@@ -100,7 +106,7 @@ def check_model(model: Model) -> None:
 
 def store_model(connection: sa.Connection, model: Pinned, registered_by: str | None = None) -> str:
     """Return the key of a new copy of `model`. A study pins a copy of its own, which nobody registered."""
-    key, card = new_id(), card_of(model)
+    key, card = new_id(), model.card
     extractor, head = model.graph_files if isinstance(model, Model) else (b"", b"")
     connection.execute(
         models.insert().values(
@@ -125,7 +131,7 @@ def choices(connection: sa.Connection, researcher: str) -> dict[str, Card]:
 
 
 def remove_model(connection: sa.Connection, researcher: str, key: str) -> None:
-    """Studies keep their own copies."""
+    """No study is affected, since each has pinned a copy of its own."""
     if is_id(key):
         connection.execute(models.delete().filter_by(id=key, registered_by=researcher))
 

@@ -26,7 +26,7 @@ def parse_pseudonyms(texts: Iterable[str], enrolled: Container[str] = ()) -> lis
 
 
 def parse_placed(lines: Mapping[str, str], enrolled: Container[str]) -> list[str]:
-    """Each of `lines` is under the words that tell where it stands."""
+    """The keys of `lines` say where each line stands, for error messages."""
     spellings, found = Spellings(), dict[str, str]()
     for where, line in lines.items():
         pseudonym = _parse_line(line, where)

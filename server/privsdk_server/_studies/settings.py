@@ -4,7 +4,6 @@ import json
 import math
 from typing import Annotated, Any, Self, get_args
 
-import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from privsdk._core import Model, count
@@ -21,10 +20,6 @@ from privsdk._protocol import (
     preview,
     preview_change,
     records_within,
-)
-from privsdk_server._store.schema import (
-    records,
-    session_records,
 )
 from privsdk_server._studies.days import DAY_SECONDS
 from privsdk_server._studies.errors import InvalidField
@@ -84,18 +79,9 @@ class Settings(BaseModel):
         return self.level in CHANGE_LEVELS
 
     @property
-    def has_sessions(self) -> bool:
-        """With noise, a study of change gets one record a period, and learns nothing of any session."""
-        return self.follows_change and self.epsilon is None
-
-    @property
     def schedule(self) -> dict[str, int]:
-        """How many days lie between the sessions of each task. Listening counts only where it is all."""
+        """The days between the sessions of each task. Without tasks, listening is due daily, as ""."""
         return {task.name: task.every_days for task in self.tasks} or {"": 1}
-
-    @property
-    def table(self) -> sa.Table:
-        return session_records if self.has_sessions else records
 
     @property
     def noisy_records(self) -> int | None:
@@ -151,8 +137,6 @@ def check_design(settings: Settings, model: Pinned, *, allow_unsealed: bool = Fa
 
 def check_baseline_fits(settings: Settings) -> None:
     """Nothing is compared until a baseline is full."""
-    if not settings.follows_change:
-        return
     needed = settings.baseline_sessions * max(settings.schedule.values()) + 1
     way_out = f"and the first comparison takes {count(needed, 'day')}; give more, or a shorter baseline"
     if settings.days and settings.days < needed:

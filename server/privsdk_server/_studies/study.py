@@ -18,7 +18,7 @@ from privsdk_server._store.schema import (
 from privsdk_server._store.secrets import digest, is_id, new_id
 from privsdk_server._studies.days import DAY_SECONDS, MOST_BEHIND_SECONDS, today
 from privsdk_server._studies.errors import InvalidField, not_found
-from privsdk_server._studies.models import Pinned, card_of, store_model
+from privsdk_server._studies.models import Pinned, store_model
 from privsdk_server._studies.settings import EDITABLE, Settings, check_baseline_fits, parse_settings
 from privsdk_server._studies.tasks import KnownTask, check_unchanged
 
@@ -66,8 +66,8 @@ def add_study(connection: sa.Connection, researcher: str, settings: Settings, mo
 
 
 def add_study_once(connection: sa.Connection, researcher: str, settings: Settings, model: Pinned) -> str:
-    """A form that comes again gives the study that it gave before, and never a twin of the same name."""
-    form_hash = digest(f"{card_of(model).model_dump_json()} {settings.model_dump_json()}")
+    """A form that is sent twice creates one study. Another design under the same name is refused."""
+    form_hash = digest(f"{model.card.model_dump_json()} {settings.model_dump_json()}")
     connection.execute(sa.select(researchers.c.id).filter_by(id=researcher).with_for_update(key_share=True))
     if twin := connection.execute(_visible(researcher).where(studies.c.name == settings.name)).first():
         if twin.form_hash != form_hash or twin.closed_at:
@@ -104,7 +104,8 @@ def edit_study(connection: sa.Connection, study: Study, **fields: object) -> Non
     """Only later links carry a new consent version. Earlier tokens keep the one that was agreed to."""
     study = lock_study(connection, study.id)
     settings = edited(study, **fields)
-    if (settings.schedule, settings.baseline_sessions) != (study.schedule, study.baseline_sessions):
+    is_new_plan = (settings.schedule, settings.baseline_sessions) != (study.schedule, study.baseline_sessions)
+    if is_new_plan and study.follows_change:
         check_baseline_fits(settings)
     history = _task_history(connection, study, settings) if _has_participants(connection, study) else []
     text = json.dumps([known.model_dump() for known in history])
@@ -112,7 +113,7 @@ def edit_study(connection: sa.Connection, study: Study, **fields: object) -> Non
 
 
 def _task_history(connection: sa.Connection, study: Study, settings: Settings) -> list[KnownTask]:
-    """A task that comes back under its old name meets its old baselines, so it must be the same one."""
+    """Phones keep a baseline under its task's name, so a name that is used again must be the same task."""
     known = {task.name: KnownTask(task=task) for task in study.tasks}
     known |= {one.task.name: one for one in study.task_history}
     used = sa.select(session_records.c.id).join(participants).where(participants.c.study_id == study.id)

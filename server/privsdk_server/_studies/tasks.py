@@ -29,7 +29,7 @@ _SECONDS = {"reading": 60, "speech": 60, "vowel": 30}
 
 
 class KnownTask(BaseModel):
-    """One that a study has or has had. Phones keep its baseline under its name."""
+    """A task that a study has or has had. Phones keep its baseline under its name."""
 
     task: StudyTask
     asked_from: int = 0
@@ -37,7 +37,7 @@ class KnownTask(BaseModel):
 
 
 def check_unchanged(task: StudyTask, before: StudyTask, number: int) -> None:
-    """Refuse what would compare people with a baseline of other speech."""
+    """Refuse an edit after which new sessions would be compared with a baseline of other words."""
     way_out = "give the task a new name, which starts a new baseline"
     if task.kind != before.kind:
         raise InvalidField("kind", f"phones hold baselines of the old one; {way_out}", task=number)

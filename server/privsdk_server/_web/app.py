@@ -1,11 +1,13 @@
-"""One worker. It keeps nothing but a cache of models, so any worker can answer any request."""
+"""One worker's application, with the pages and the API. It keeps nothing but a cache of models."""
 
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from fastapi import Depends, FastAPI, Request, Response
@@ -19,16 +21,16 @@ from starlette.requests import ClientDisconnect
 from privsdk._core import PrivsdkError
 from privsdk_server._api import routes
 from privsdk_server._api.context import Server
-from privsdk_server._results.change.pending import summarising
+from privsdk_server._results.kinds import summarising
 from privsdk_server._store.database import Database
 from privsdk_server._store.withdrawals import Withdrawals
 from privsdk_server._studies.errors import Refusal
 from privsdk_server._studies.models import cached_reader
-from privsdk_server._web import arms, enrolment, home, person, rendering, settings, sign_in, study
+from privsdk_server._web import enrolment, home, person, rendering, settings, sign_in, study
 from privsdk_server._web.access import refuse_other_sites
 from privsdk_server._web.join import PageOptions, add_page
 
-STUDY_ROUTERS = study.router, arms.router, enrolment.router, settings.router, person.router
+STUDY_ROUTERS = study.router, enrolment.router, settings.router, person.router
 _RETRY_SECONDS = 5
 _MAX_FORM_BYTES = 2**17
 _log = logging.getLogger("privsdk")
@@ -81,8 +83,14 @@ def create_app(options: Options) -> FastAPI:
     expected = PrivsdkError, HTTPException, RequestValidationError, ClientDisconnect
     for kind in (*expected, sa.exc.OperationalError, sa.exc.DataError, sa.exc.TimeoutError):
         app.add_exception_handler(kind, _answer)
-    app.openapi()["components"]["schemas"] |= routes.batch_schemas()
+    app.openapi = partial(_describe, app)  # type: ignore[method-assign]
     return app
+
+
+def _describe(app: FastAPI) -> dict[str, Any]:
+    description = FastAPI.openapi(app)
+    description["components"]["schemas"] |= routes.batch_schemas()
+    return description
 
 
 def _answer(request: Request, error: Exception) -> Response:

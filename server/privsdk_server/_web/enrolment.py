@@ -24,6 +24,7 @@ from privsdk_server._studies.pseudonyms import parse_pseudonyms
 from privsdk_server._studies.study import Study, lock_study
 from privsdk_server._web import forms
 from privsdk_server._web.access import OwnStudy
+from privsdk_server._web.join import why_not_built
 from privsdk_server._web.rendering import redirect, render_study
 
 router = APIRouter(prefix="/studies/{study_id}")
@@ -49,7 +50,7 @@ def enrol(request: Request, server: ServerParameter, study: OwnStudy, form: form
             raise PrivsdkError(f"give 1 to {MAX_LINKS} pseudonyms, one a line")
         with server.database.write() as connection:
             withdrawn = enrolment.withdrawn_among(connection, study, names)
-            # A reload must still show the others' links. If there are no others, it is refused.
+            # After one of them withdrew, a reload must still show the others' links.
             staying = [name for name in names if name not in withdrawn] or names
             links = enrolment.enrol_all(connection, study, staying, server.url, forms.form_key(form))
     except PrivsdkError as error:
@@ -130,19 +131,10 @@ def links_page(
     }
     # The server cannot make the links again, so the page carries its own download.
     table = base64.b64encode(b"".join(csv_chunks([("pseudonym", "link"), *texts.items()], bom=True))).decode()
-    return render_study(
-        request,
-        study,
-        "links.html",
-        links=texts,
-        codes=codes,
-        table=table,
-        message=message,
-        withdrawn=withdrawn,
-    )
+    values = {"links": texts, "codes": codes, "table": table, "message": message, "withdrawn": withdrawn}
+    return render_study(request, study, "links.html", not_built=why_not_built(), **values)
 
 
 def _page(request: Request, study: Study, error: str | None = None, pseudonyms: str = "") -> Response:
-    return render_study(
-        request, study, "enrol.html", error=error, pseudonyms=pseudonyms, max_bytes=MAX_TABLE_BYTES
-    )
+    values = {"error": error, "pseudonyms": pseudonyms, "max_bytes": MAX_TABLE_BYTES}
+    return render_study(request, study, "enrol.html", not_built=why_not_built(), **values)

@@ -57,7 +57,7 @@ async def _fields(request: Request) -> dict[str, str]:
 
 
 Fields = Annotated[dict[str, str], Depends(_fields)]
-"""Name it after the researcher or the study, so that a stranger's form is never read."""
+"""Put this parameter after the researcher or the study, so that no stranger's form is read."""
 
 
 class Upload:

@@ -51,7 +51,7 @@ def create_study(
         check_design(settings, model, allow_unsealed="allow_unsealed" in form)
         preview = settings.preview(model)
         # A study with noise is created only once its cost has been shown for these very settings.
-        shown = f"{models.card_of(model).hash} {settings.model_dump_json()}"
+        shown = f"{model.card.hash} {settings.model_dump_json()}"
         if preview and form.get("shown") != shown:
             return _design(request, server, researcher, form, preview=preview, shown=shown)
         with server.database.write() as connection:

@@ -19,13 +19,14 @@ from privsdk_server._studies.errors import not_found
 from privsdk_server._web.rendering import render
 
 PAGE = Path(__file__).with_name("page")
-NOT_BUILT = (
-    "The participant's page is not built, so links work only in an app. "
-    "Run `npm run build --prefix web` in the checkout, and install again unless the install is editable."
+_NOT_BUILT = (
+    "The participant's page is not built, so links work only in an app. To get it, install Node.js "
+    "20.19 or later, and then install privsdk again with `--force-reinstall --no-cache-dir`. "
+    "In an editable checkout, run `npm run build --prefix web`."
 )
 
 _MODELS = "/join/models"
-# Workers take their policy from their own file, so every file carries it.
+# A web worker takes its security policy from its own script's headers, so every file carries it.
 _HEADERS = {
     "Cache-Control": "no-cache",
     "Content-Security-Policy": (
@@ -74,8 +75,8 @@ def _origin(text: str) -> str:
     raise PrivsdkError(f"--allow-origin {text}: is not an origin; give https://HOST[:PORT], without a path")
 
 
-def is_built() -> bool:
-    return (PAGE / "join.html").exists()
+def why_not_built() -> str | None:
+    return None if (PAGE / "join.html").exists() else _NOT_BUILT
 
 
 def add_page(app: FastAPI, options: PageOptions) -> None:
@@ -89,8 +90,8 @@ def add_page(app: FastAPI, options: PageOptions) -> None:
 
 
 def _page(request: Request) -> Response:
-    if not is_built():
-        return render(request, "join.html", not_built=NOT_BUILT)
+    if why_not_built():
+        return render(request, "join.html")
     page = (PAGE / "join.html").read_text("utf-8")
     return HTMLResponse(page.replace('"./join/', f'"{request.app.state.server.root}/join/'), headers=_HEADERS)
 
@@ -113,7 +114,7 @@ def _file(request: Request, name: str) -> Response:
 
 
 class _OtherOrigins:
-    """Lets them do what a device does, and never read a researcher's page."""
+    """Lets pages of the allowed sites call what a device calls, and never read a researcher's page."""
 
     def __init__(self, app: ASGIApp, origins: list[str]) -> None:
         self._app = app

@@ -1,9 +1,10 @@
 """Searching and sorting a study's participants."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
 
+from fastapi import Query
 from pydantic import BaseModel, Field
 
 from privsdk._tables import clean_name
@@ -12,6 +13,7 @@ from privsdk_server._studies.text import natural_key
 
 Order = Literal["call", "pseudonym", "arm", "lasting", "state", "adherence", "last"]
 Group = Literal["all", "call", "lasting", "stopped"]
+TaskQuery = Annotated[str | None, Query(max_length=64)]
 _SIGNS = {"up": 1, "down": -1}
 
 GROUPS: dict[Group, Callable[[Person], bool]] = {
@@ -30,7 +32,7 @@ def _by_lasting(person: Person) -> tuple[bool, bool, int]:
 
 
 def _by_call(person: Person) -> tuple[object, ...]:
-    """Someone who has just been seen to goes to the end."""
+    """Those who need a call come first, and those with a recent note last."""
     if person.needs_call:
         return 0, _by_lasting(person) if person.open_flags else (True,)
     return (2 if person.was_noted else 1,)
@@ -43,7 +45,7 @@ _ORDERS: dict[Order, Callable[[Person], Any]] = {
     "arm": lambda person: (not person.row.arm, natural_key(person.row.arm or "")),
     "lasting": _by_lasting,
     "state": lambda person: (not person.has_stopped, person.state == "active", person.state),
-    "adherence": lambda person: (not person.recent_adherence.due, person.recent_adherence.share or 0),
+    "adherence": lambda person: (not (done := person.adherence(recent=True)).due, done.share or 0),
     "last": lambda person: person.last_day or 0,
 }
 

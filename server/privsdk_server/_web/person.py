@@ -1,47 +1,47 @@
-"""One participant's page, and what a researcher does from it."""
+"""The researcher's page about one participant, and the forms on it."""
 
 import time
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 
-from privsdk._core import Model, PrivsdkError
+from privsdk._core import PrivsdkError
 from privsdk._tables import clean_name
 from privsdk_server._api.context import Server, ServerParameter
-from privsdk_server._results.adherence import adherence_of
-from privsdk_server._results.change.charts import read_sessions
-from privsdk_server._results.change.pending import catch_up
 from privsdk_server._results.notes import add_note
-from privsdk_server._results.person import Person, find_person, withdrawn_ids
-from privsdk_server._results.vectors.scores import read_scores
-from privsdk_server._studies.errors import Refusal
+from privsdk_server._results.person import Person, withdrawn_ids
+from privsdk_server._store.secrets import is_id
+from privsdk_server._studies.errors import Refusal, not_found
 from privsdk_server._studies.links import replace_link
-from privsdk_server._studies.models import PinnedMeasures
-from privsdk_server._web import charts, forms
+from privsdk_server._studies.study import Study
+from privsdk_server._web import forms
 from privsdk_server._web.access import OwnStudy, Researcher
 from privsdk_server._web.enrolment import links_page
+from privsdk_server._web.listing import TaskQuery
 from privsdk_server._web.rendering import redirect, render_study
 
 router = APIRouter(prefix="/studies/{study_id}/participants/{participant}")
-_FEWEST_DAYS, _MOST_DAYS = 28, 1000
+
+
+def _find(server: Server, study: Study, participant: str) -> Person:
+    """Refuse a participant who has withdrawn, or is not of this study."""
+    results = server.results(study)
+    with server.database.read() as connection:
+        if is_id(participant) and (found := results.people(connection, int(time.time()), participant)):
+            return found[0]
+    raise not_found("participant")
 
 
 def _person(server: ServerParameter, study: OwnStudy, participant: str) -> Person:
-    catch_up(server.database, study.id, participant)
-    with server.database.read() as connection:
-        return find_person(connection, study, participant, int(time.time()))
+    server.results(study).catch_up(participant)
+    return _find(server, study, participant)
 
 
 _Person = Annotated[Person, Depends(_person)]
 
 
 @router.get("")
-def show(
-    request: Request,
-    server: ServerParameter,
-    person: _Person,
-    task: Annotated[str | None, Query(max_length=64)] = None,
-) -> Response:
+def show(request: Request, server: ServerParameter, person: _Person, task: TaskQuery = None) -> Response:
     return _page(request, server, person, task=task)
 
 
@@ -85,8 +85,8 @@ def withdraw(
 ) -> Response:
     with server.database.read() as connection:
         is_done = participant in withdrawn_ids(connection, study)
-        person = None if is_done else find_person(connection, study, participant, int(time.time()))
-    if person:
+    if not is_done:
+        person = _find(server, study, participant)
         if clean_name(form.get("confirmation", "")) != clean_name(person.row.pseudonym):
             error = f"nothing was deleted; to withdraw, type {person.row.pseudonym}"
             return _page(request, server, person, error=error)
@@ -107,46 +107,10 @@ def _page(
     error: str | None = None,
     note: str = "",
 ) -> Response:
-    study, model = person.study, server.model(person.study.model_id)
-    days = _charted_days(person)
-    values: dict[str, object] = {}
-    if isinstance(model, Model):
-        with server.database.read() as connection:
-            values = {"trend": read_scores(connection, model, person, days)}
-    elif study.has_sessions:
-        values = _task_view(server, person, model, task, days)
-    if request.query_params.get("done") == "revoked" and person.state != "revoked":
-        values["message"] = None
-    return render_study(
-        request, study, "person.html", person=person, days=days, error=error, note=note, **values
-    )
-
-
-def _charted_days(person: Person) -> range:
-    """They end where the participant's time did. Early days are shown only if there are no others."""
-    first, last = person.days.start - 1, max(person.days.stop, person.last_day or 0)
-    if person.early_days and person.early_days[-1] == person.last_day:
-        first, last = person.early_days[0], person.early_days[-1]
-    return range(max(min(first, last - _FEWEST_DAYS), last - _MOST_DAYS), last + 1)
-
-
-def _task_view(
-    server: Server, person: Person, card: PinnedMeasures, task: str | None, days: range
-) -> dict[str, object]:
-    """Tasks are never mixed. Unless one is asked for, show the one with the most pressing flag."""
-    every, summaries = person.study.schedule, person.summary.tasks
-    tasks = list(every | summaries)
-    if task is None or task not in tasks:
-        task = person.current_flags[0].task if person.current_flags else tasks[0]
+    results = server.results(person.study)
     with server.database.read() as connection:
-        sessions = read_sessions(connection, person.id, task, days)
-    flagged = [name for flag in person.current_flags if flag.task == task for name in flag.directions]
-    return {
-        "tasks": tasks,
-        "task": task,
-        "summary": summaries.get(task),
-        "adherence": adherence_of(task, person.study, person.summary, person.days) if task in every else None,
-        "calendar": charts.calendar(sessions),
-        "new_baselines": charts.new_baselines(sessions),
-        "charts": charts.measure_charts(sessions, card, days, flagged),
-    }
+        view = results.person_view(connection, person, task)
+    if request.query_params.get("done") == "revoked" and person.state != "revoked":
+        view["message"] = None
+    view |= {"person": person, "days": person.charted_days, "error": error, "note": note}
+    return render_study(request, person.study, "person.html", **view)

@@ -9,15 +9,15 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from privsdk._core import NOTICE, count
+from privsdk_server._results.arms import MIN_PEOPLE, mean_adherence
 from privsdk_server._results.person import STATES
 from privsdk_server._store.secrets import new_token
 from privsdk_server._studies.days import DAY_SECONDS, date_of, today
 from privsdk_server._studies.errors import Refusal
-from privsdk_server._studies.models import CUSTOM_MODEL, card_of, fingerprint, is_custom
+from privsdk_server._studies.models import CUSTOM_MODEL, fingerprint, is_custom
 from privsdk_server._studies.study import Study
 from privsdk_server._studies.tasks import LISTENING, MAX_TASKS
 from privsdk_server._web.access import SIGNED_OUT
-from privsdk_server._web.charts import USUAL_SPREADS
 from privsdk_server._web.forms import LABELS
 
 HEADERS = {
@@ -88,7 +88,8 @@ _templates.globals.update(
     notice=NOTICE,
     custom_model=CUSTOM_MODEL,
     max_tasks=MAX_TASKS,
-    usual_spreads=USUAL_SPREADS,
+    min_people=MIN_PEOPLE,
+    mean_adherence=mean_adherence,
 )
 
 
@@ -103,19 +104,12 @@ def render(request: Request, template: str, status: int = 200, **values: object)
 
 
 def render_study(request: Request, study: Study, template: str, **values: object) -> HTMLResponse:
-    """Render one of a study's pages. With an `error`, its status is 400."""
+    """Render one of a study's pages, as its kind's template extends it. An `error` gives the status 400."""
     server = request.app.state.server
-    model = server.model(study.model_id)
-    return render(
-        request,
-        template,
-        400 if values.get("error") else 200,
-        study=study,
-        here=f"{server.root}/studies/{study.id}",
-        card=card_of(model),
-        is_custom=is_custom(model),
-        **values,
-    )
+    results = server.results(study)
+    common = {"page": template, "study": study, "here": f"{server.root}/studies/{study.id}"}
+    model = {"card": results.model.card, "is_custom": is_custom(results.model)}
+    return render(request, results.template, 400 if values.get("error") else 200, **common | model | values)
 
 
 def redirect(request: Request, path: str) -> RedirectResponse:

@@ -8,6 +8,7 @@ from privsdk._core import PrivsdkError
 from privsdk._tables import clean_name
 from privsdk_server._api.context import Server, ServerParameter
 from privsdk_server._store.secrets import digest
+from privsdk_server._studies.models import is_unsealed
 from privsdk_server._studies.settings import EDITABLE, Settings
 from privsdk_server._studies.study import Study, edit_study, edited, lock_study, removed_tasks, set_closed
 from privsdk_server._web import forms
@@ -22,7 +23,6 @@ def show(request: Request, server: ServerParameter, study: OwnStudy) -> Response
     return _page(request, server, study, {})
 
 
-@router.post("/consent")
 @router.post("/settings", max_body_size=forms.MAX_DESIGN_BYTES)
 def save(request: Request, server: ServerParameter, study: OwnStudy, form: forms.Fields) -> Response:
     try:
@@ -111,6 +111,7 @@ def _page(
         "form": dict(study) | form,
         "seen": {key: form.get(key, value) for key, value in _seen(study).items()},
         "tasks": forms.typed_tasks(form) or list(map(dict, study.tasks)),
+        "is_unsealed": is_unsealed(server.model(study.model_id)),
         "preview": study.preview(server.model(study.model_id)),
     }
     return render_study(request, study, "settings.html", error=error, **usual | values)

@@ -1,15 +1,23 @@
-"""One participant's sessions of one task, for their page."""
+"""The charts of one participant's sessions of one task. One unit across is a day."""
 
 import json
+import math
 from dataclasses import dataclass
+from statistics import median
 
-import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
+from privsdk._change import Chart, Point, Scale, draw_chart
 from privsdk._protocol import SessionRecord
 from privsdk_server._results.change.summary import IN_TIME_ORDER
 from privsdk_server._store.schema import session_records
+from privsdk_server._studies.models import PinnedMeasures
+
+USUAL_SPREADS = 2
+_LEAST_SPREADS = 5
+_LONGEST_JOINED_DAYS = 14
+# A stroke of no length with round ends is a dot that stays round when the chart is stretched.
+_MARKS = dict.fromkeys(("point", "conditions", "flagged"), "h0")
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,17 @@ class StoredSession:
     day: int
     record: SessionRecord
     lasting: dict[str, int]
+
+
+@dataclass(frozen=True)
+class MeasureChart:
+    title: str
+    unit: str
+    paths: Chart
+    latest: float
+    direction: int
+    """Of a flag that names this measure, or 0."""
+    absolute: tuple[float, float] | None
 
 
 def read_sessions(connection: sa.Connection, participant: str, task: str, days: range) -> list[StoredSession]:
@@ -32,17 +51,65 @@ def read_sessions(connection: sa.Connection, participant: str, task: str, days: 
     ]
 
 
-def usual_and_latest(sessions: list[StoredSession], index: int) -> tuple[float, float] | None:
+def measure_charts(
+    sessions: list[StoredSession], card: PinnedMeasures, days: range, flagged: list[str]
+) -> list[MeasureChart]:
+    """Return a chart for each measure that has a value, the `flagged` ones first."""
+    order = sorted(enumerate(card.measures), key=lambda one: [*flagged, one[1].name].index(one[1].name))
+    charts = []
+    for index, measure in order:
+        changes = ((one, one.record.change[index]) for one in sessions if one.record.change)
+        if not (known := [(one, value) for one, value in changes if value is not None]):
+            continue
+        reach = max(_LEAST_SPREADS, *(math.ceil(abs(value)) for _, value in known))
+        points = [
+            Point(one.day - days.start + 0.5, value, _kind(one, measure.name), _continues(before, one))
+            for (before, _), (one, value) in zip(known[:1] + known, known, strict=False)
+        ]
+        paths = draw_chart(points, (USUAL_SPREADS, -USUAL_SPREADS), Scale(-reach, reach), len(days), _MARKS)
+        signs = [one.lasting[measure.name] for one in sessions if measure.name in one.lasting]
+        direction = signs[-1] if signs and measure.name in flagged else 0
+        absolute = _usual_and_latest(sessions, index)
+        charts.append(MeasureChart(measure.title, measure.unit, paths, known[-1][1], direction, absolute))
+    return charts
+
+
+def calendar(sessions: list[StoredSession]) -> dict[int, tuple[str, str]]:
+    """Return each day's class and words. A usable session outweighs a failed try."""
+    days = {}
+    for one in sorted(sessions, key=lambda one: not one.record.reason):
+        record = one.record
+        if record.reason:
+            days[one.day] = "unscored", str(record.reason)
+        elif record.progress:
+            days[one.day] = "filling", f"baseline, {record.progress.filled} of {record.progress.needed}"
+        else:
+            changed = ", another room or microphone" if record.conditions_changed else ""
+            days[one.day] = "scored", f"distance {record.distance:.2f}{changed}"
+    return days
+
+
+def new_baselines(sessions: list[StoredSession]) -> list[int]:
+    """Return the first day of each baseline but the first."""
+    firsts: dict[str, int] = {}
+    for one in sessions:
+        firsts.setdefault(one.record.baseline, one.day)
+    return list(firsts.values())[1:]
+
+
+def _kind(session: StoredSession, measure: str) -> str:
+    if session.record.conditions_changed:
+        return "conditions"
+    return "flagged" if measure in session.lasting else "point"
+
+
+def _continues(before: StoredSession, after: StoredSession) -> bool:
+    return before.record.baseline == after.record.baseline and after.day - before.day <= _LONGEST_JOINED_DAYS
+
+
+def _usual_and_latest(sessions: list[StoredSession], index: int) -> tuple[float, float] | None:
     """At the level measures, return the median of the newest baseline and the latest value."""
     line = [one.record for one in sessions if one.record.baseline == sessions[-1].record.baseline]
-    usual, since = (
-        _present(
-            [record.measures[index] for record in line if record.measures and bool(record.change) == later]
-        )
-        for later in (False, True)
-    )
-    return (float(np.median(usual)), float(since[-1])) if len(usual) and len(since) else None
-
-
-def _present(values: list[float | None]) -> NDArray:
-    return np.array([value for value in values if value is not None])
+    values = [(one, value) for one in line if one.measures and (value := one.measures[index]) is not None]
+    usual, since = ([value for one, value in values if bool(one.change) == later] for later in (False, True))
+    return (median(usual), since[-1]) if usual and since else None

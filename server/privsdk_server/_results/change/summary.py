@@ -34,7 +34,7 @@ class TaskSummary(BaseModel):
     baselines: int
     filled: int
     needed: int
-    """Of the newest baseline."""
+    """`filled` and `needed` count the sessions of the newest baseline."""
     compared: int
 
     @property

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
-from privsdk._protocol import NoisyChangeRecord, SessionRecord, parse_change_record
-from privsdk_server._results.source import Source
+from privsdk._protocol import NoisyChangeRecord, SessionRecord
 from privsdk_server._results.table import (
     IDS,
     REASONS,
     WEEK,
     Column,
-    group_cells,
-    group_columns,
+    Source,
     number,
     timestamp,
 )
@@ -78,23 +76,25 @@ _ORIGIN = [
 ]
 
 
-def columns(source: Source, card: PinnedMeasures) -> list[Column]:
-    how = "change from the baseline" if source.study.has_sessions else "mean change, all tasks, with noise"
-    changes = [
+def session_columns(source: Source, card: PinnedMeasures, level: str) -> list[Column]:
+    values = [
+        Column(m.name, f"{m.title}. {_meaning(m)}", "number", m.unit, identifies=True)
+        for m in card.measures
+        if level == "measures"
+    ]
+    changes = _changes(card, "change from the baseline")
+    return [*IDS, *_SESSION, *source.group_columns(), *changes, *values, *_ORIGIN, WEEK]
+
+
+def period_columns(source: Source, card: PinnedMeasures) -> list[Column]:
+    changes = _changes(card, "mean change, all tasks, with noise")
+    return [*IDS, *_PERIOD, *source.group_columns(), *changes, *_ORIGIN]
+
+
+def _changes(card: PinnedMeasures, how: str) -> list[Column]:
+    return [
         Column(f"{m.name}_change", f"{m.title}: {how}. {_meaning(m)}", "number", _OWN_SPREADS)
         for m in card.measures
-    ]
-    values = [
-        Column(m.name, f"{m.title}. {_meaning(m)}", "number", m.unit, identifies=True) for m in card.measures
-    ]
-    return [
-        *IDS,
-        *(_SESSION if source.study.has_sessions else _PERIOD),
-        *group_columns(source),
-        *changes,
-        *(values if source.study.level == "measures" else []),
-        *_ORIGIN,
-        *([WEEK] if source.study.has_sessions else []),
     ]
 
 
@@ -103,25 +103,27 @@ def _meaning(measure: PinnedMeasure) -> str:
     return ". ".join(filter(None, (_MEANINGS.get(measure.name), steadiness)))
 
 
-def rows(source: Source, card: PinnedMeasures) -> Iterator[list[object]]:
+def session_rows(source: Source, card: PinnedMeasures, level: str) -> Iterator[list[object]]:
     absent = [None] * len(card.measures)
     for person, row in source.records():
-        record = parse_change_record(row.content)
-        numbers = list(record.change or absent)
-        if isinstance(record, SessionRecord) and source.study.level == "measures":
-            numbers += record.measures or absent
-        yield [
-            record.id,
-            person.row.pseudonym,
-            *(_session(record, row) if isinstance(record, SessionRecord) else _period(record, row)),
-            *group_cells(source, person),
-            *map(number, numbers),
-            record.baseline,
-            row.consent,
-            record.model_id,
-            date_of(row.received_day),
-            *([person.week_of(row.day)] if source.study.has_sessions else []),
-        ]
+        record = SessionRecord.model_validate_json(row.content)
+        values = record.measures or absent if level == "measures" else []
+        numbers = map(number, [*(record.change or absent), *values])
+        cells = [*_session(record, row), *source.group_cells(person), *numbers, *_origin(record, row)]
+        yield [record.id, person.row.pseudonym, *cells, person.week_of(row.day)]
+
+
+def period_rows(source: Source) -> Iterator[list[object]]:
+    for person, row in source.records():
+        record = NoisyChangeRecord.model_validate_json(row.content)
+        noise = number(record.noise.epsilon), number(row.noise_deviation)
+        period = timestamp(record.period_start), record.period_hours, *noise
+        cells = [*period, *source.group_cells(person), *map(number, record.change), *_origin(record, row)]
+        yield [record.id, person.row.pseudonym, *cells]
+
+
+def _origin(record: SessionRecord | NoisyChangeRecord, row: sa.Row) -> list[object]:
+    return [record.baseline, row.consent, record.model_id, date_of(row.received_day)]
 
 
 def _session(record: SessionRecord, row: sa.Row) -> list[object]:
@@ -142,13 +144,4 @@ def _session(record: SessionRecord, row: sa.Row) -> list[object]:
         ", ".join(f"{name} {'up' if sign > 0 else 'down'}" for name, sign in lasting.items()),
         conditions_changed,
         record.others_percent,
-    ]
-
-
-def _period(record: NoisyChangeRecord, row: sa.Row) -> list[object]:
-    return [
-        timestamp(record.period_start),
-        record.period_hours,
-        number(record.noise.epsilon),
-        number(row.noise_deviation),
     ]

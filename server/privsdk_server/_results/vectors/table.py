@@ -4,14 +4,12 @@ from collections.abc import Iterator
 
 from privsdk._core import Card
 from privsdk._protocol import Record, coefficients, parse_record
-from privsdk_server._results.source import Source
 from privsdk_server._results.table import (
     IDS,
     REASONS,
     WEEK,
     Column,
-    group_cells,
-    group_columns,
+    Source,
     number,
     timestamp,
 )
@@ -47,7 +45,7 @@ def columns(source: Source, card: Card) -> list[Column]:
     means = [
         Column(f"c{index}", f"The mean of coefficient {index}", "number") for index in range(_rank(card))
     ]
-    return [*_COLUMNS, *means, *(group_columns(source) if source.has_groups else []), WEEK]
+    return [*_COLUMNS, *means, *(source.group_columns() if source.has_groups else []), WEEK]
 
 
 def _rank(card: Card) -> int:
@@ -82,7 +80,7 @@ def rows(source: Source, card: Card) -> Iterator[list[object]]:
             record.model_hash,
             date_of(row.received_day),
             *map(number, means),
-            *(group_cells(source, person) if source.has_groups else []),
+            *(source.group_cells(person) if source.has_groups else []),
             person.week_of(record.period_start // DAY_SECONDS),
         ]
 

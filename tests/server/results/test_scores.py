@@ -7,7 +7,7 @@ from privsdk._core.card import Card
 from privsdk._core.model import Model
 from privsdk_server._results.vectors.scores import noisy_score, read_cohort, read_scores
 
-from .world import DAY, MODEL, record, speech
+from ..world import DAY, MODEL, record, speech
 
 MONDAY = 20_003
 DAYS = range(MONDAY, MONDAY + 21)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from privsdk._protocol.link import parse_link
 
-from .world import PASSWORD, read_csv, record
+from ..world import PASSWORD, read_csv, record
 
 STUDY = "add-study", "Diary", "--researcher", "alice", "--consent", "1"
 

@@ -13,8 +13,9 @@ from privsdk._protocol.link import parse_link
 from privsdk_server._store.schema import participants, studies
 from privsdk_server._store.withdrawals import Withdrawals
 from privsdk_server._studies.pseudonyms import parse_pseudonyms
+from privsdk_server._web import join
 
-from .world import Site, record
+from ..world import Site, free_port, record
 
 
 @pytest.mark.parametrize(
@@ -143,3 +144,21 @@ def test_a_new_link_ends_the_old_one_for_good(site, privsdk):
     privsdk("admin", "restore", "before", "--withdrawals", site.withdrawals, "--database", "restored.db")
     with Site("restored.db", site.withdrawals) as restored:
         assert restored.upload(old).status_code == 401
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_the_researcher_learns_of_a_missing_page_before_any_link_goes_out(
+    sqlite_site, privsdk, tmp_path, monkeypatch, is_built
+):
+    monkeypatch.setattr(join, "PAGE", tmp_path)
+    monkeypatch.setattr("uvicorn.run", lambda *_, **__: None)
+    if is_built:
+        (tmp_path / "join.html").touch()
+    http, here = sqlite_site.sign_in(), f"/studies/{sqlite_site.add_study().id}"
+    texts = [
+        privsdk("serve", "--port", free_port()).err,
+        http.get(f"{here}/enrol").text,
+        http.post(f"{here}/participants", data={"pseudonyms": "P1"}).text,
+    ]
+    assert ["install Node.js" in text for text in texts] == [not is_built] * 3
+    assert "npm" not in http.get("/join").text

@@ -9,9 +9,9 @@ import pytest
 from privsdk_server._commands.serving import _OPTIONS_VARIABLE
 from privsdk_server._web.app import Options
 
-from .world import Site, free_port, record
+from ..world import Site, free_port, record
 
-VERSION_1 = Path(__file__).with_name("fixtures") / "version-1"
+VERSION_1 = Path(__file__).parents[1] / "fixtures" / "version-1"
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from privsdk_server._results.change.summary import expected_by_chance
 from privsdk_server._studies.days import today
 from privsdk_server._studies.tasks import parse_tasks
 
-from .world import links_in, noisy_change, record, session
+from ..world import links_in, noisy_change, record, session
 
 HIGHER = {"pitch": 4}
 READING = parse_tasks([{"kind": "reading"}])
@@ -175,7 +175,7 @@ def test_a_weekly_task_is_not_overdue_after_days_and_nothing_is_due_after_the_en
         link = site.enrol(site.add_study(level="change", tasks=tasks, days=days))
         site.upload(link, *(session(today() - ago) for ago in (30, 29, 16, 8)))
         site.backdate(link, enrolled_at=30, heartbeat_at=8)
-        assert (site.person(link).state, site.person(link).adherence) == (state, Adherence(due - 1, due))
+        assert (site.person(link).state, site.person(link).adherence()) == (state, Adherence(due - 1, due))
 
 
 def test_a_clock_in_the_past_does_not_end_someones_time(sqlite_site):

@@ -10,7 +10,7 @@ from privsdk._protocol import MODEL_FILES
 from privsdk._protocol.link import parse_link
 from privsdk_server._store.schema import participants, studies
 
-from .world import MODEL, bearer, links_in, session
+from ..world import MODEL, bearer, links_in, session
 
 STUDY = "add-study", "Diary", "--researcher", "alice", "--consent", "1", "--level", "change"
 TASKS = '''\ufeff[[task]]\r

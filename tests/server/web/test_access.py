@@ -8,7 +8,7 @@ from privsdk_server._studies import accounts
 from privsdk_server._web import home
 from privsdk_server._web.app import STUDY_ROUTERS
 
-from .world import MODEL, PASSWORD, Site, bearer, client, hidden_fields, links_in, record
+from ..world import MODEL, PASSWORD, Site, bearer, client, hidden_fields, links_in, record
 
 MODEL_FILES = ("model.json", "extractor.onnx", "head.onnx")
 
@@ -108,7 +108,7 @@ def test_a_new_link_ends_the_old_one_and_carries_the_new_consent(site):
     (old,) = links_in(alice.post(f"/studies/{made.id}/participants", data={"pseudonyms": "\r\nP1\r\n\r\n"}))
     assert (old.server, old.model, old.hash) == (site.url, MODEL.card.id, MODEL.card.hash)
     assert (old.listen, old.every, old.epsilon, old.budget, old.period) == (30, 900, 0.5, 9, 48 * 3600)
-    alice.post(f"/studies/{made.id}/consent", data={"consent": "v2"})
+    alice.post(f"/studies/{made.id}/settings", data={"consent": "v2"})
     site.upload(old, record(epsilon=0.5, hours=48))
     (new,) = links_in(alice.post(f"/studies/{made.id}/participants/{old.participant}/link"))
     assert new == old.model_copy(update={"token": new.token, "consent": "v2"})
@@ -171,7 +171,7 @@ def test_bad_addresses_and_forms_get_a_4xx(site):
     for path in ("/studies/%00", f"{here}?days=0", f"{here}?page=x", f"{here}/export.csv?vectors=x", "/docs"):
         assert alice.get(path).status_code in (400, 404)
     assert alice.post(f"{here}/participants/%00/revoke").status_code == 404
-    assert alice.post(f"{here}/consent", data={"consent": "\0"}).status_code == 400
+    assert alice.post(f"{here}/settings", data={"consent": "\0"}).status_code == 400
     good = {"name": "x", "consent": "1", "model": MODEL.card.id}
     for field in ({"name": " "}, {"listen": "601"}, {"every": "1e99"}, {"epsilon": "nan"}, {"epsilon": "1"}):
         assert alice.post("/studies", data=good | field).status_code == 400

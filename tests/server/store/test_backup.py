@@ -14,7 +14,7 @@ from privsdk_server._store.database import Database
 from privsdk_server._store.schema import records
 from privsdk_server._store.withdrawals import Withdrawals
 
-from .world import record
+from ..world import record
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from privsdk_server._store.withdrawals import Withdrawals
 from privsdk_server._studies.identifiers import why_identifying
 from privsdk_server._studies.pseudonyms import parse_pseudonyms
 
-from .world import Site, confirm, links_in, on_disk, send_table
+from ..world import Site, confirm, links_in, on_disk, send_table
 
 NAMES = ["Anna", "Ben", "Chidi", "Dana", "Emil", "Fatima"]
 

@@ -20,7 +20,7 @@ from privsdk._protocol.link import parse_link
 from privsdk_server._api.ingest import MAX_BODY_BYTES
 from privsdk_server._commands.demo import Story, simulate
 
-from .world import (
+from ..world import (
     PASSWORD,
     REPOSITORY,
     bearer,
@@ -71,7 +71,7 @@ def test_from_the_first_start_to_a_restore(tmp_path):
         assert http.post("/v1/withdrawal", headers=bearer(leaver)).status_code == 204
     # Nothing but the first line, and any about the page's build: no request, and no address.
     lines = (tmp_path / "server.log").read_text().splitlines()
-    assert len([line for line in lines if "npm run build" not in line]) == 1
+    assert len([line for line in lines if "is not built" not in line]) == 1
 
     (tmp_path / "privsdk.db").unlink()
     with serving(tmp_path, free_port(), *run_up_to_serve(tmp_path, block("admin restore"))) as http:

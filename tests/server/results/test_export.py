@@ -12,7 +12,7 @@ from privsdk._core import load_measures, load_model
 from privsdk._protocol.record import Missing
 from privsdk_server._store.schema import participants
 
-from .world import MODEL, confirm, links_in, noisy_change, read_csv, record, send_table, session, speech
+from ..world import MODEL, confirm, links_in, noisy_change, read_csv, record, send_table, session, speech
 
 
 def test_each_kind_of_record_is_exported_as_what_it_is(site):
@@ -172,7 +172,7 @@ def test_a_period_with_noise_is_one_row(sqlite_site):
 
 @pytest.mark.parametrize("name", ["default", "paper", "change"])
 def test_parquet_holds_the_vectors_of_the_csv(sqlite_site, admin, monkeypatch, name):
-    monkeypatch.setattr("privsdk_server._results.vector_files._VALUES_IN_A_GROUP", 30)
+    monkeypatch.setattr("privsdk_server._results.export._VALUES_IN_A_GROUP", 30)
     if name == "change":
         link = sqlite_site.enrol(sqlite_site.add_study(level="change"))
         batch = [session(20_000 + day, step={"pitch": day}) for day in range(5)]

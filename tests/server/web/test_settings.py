@@ -7,7 +7,7 @@ from privsdk_server._store.schema import studies
 from privsdk_server._studies.days import today
 from privsdk_server._studies.tasks import parse_tasks
 
-from .world import bearer, hidden_fields, session
+from ..world import bearer, hidden_fields, session
 
 READING = {"kind": "reading", "prompt": "The north wind, and the sun."}
 VOWEL = {"kind": "vowel"}
@@ -55,7 +55,7 @@ def test_a_removed_task_comes_back_under_its_name_and_is_due_from_then(site):
     assert tasks_of(site, link) == before[1:]
     alice.post(path, data=hidden_fields(alice.get(path)) | fields_of(VOWEL) | {"task-101-remove": ""})
     assert tasks_of(site, link) == before[::-1]
-    assert (site.person(link).state, site.person(link).adherence.share) == ("active", 1)
+    assert (site.person(link).state, site.person(link).adherence().share) == ("active", 1)
 
 
 def test_an_edit_cannot_push_the_baseline_past_the_end(sqlite_site, admin):

@@ -17,7 +17,7 @@ from privsdk_server._store.database import _MIGRATIONS, Database, open_database
 from privsdk_server._store.schema import metadata, participants
 from privsdk_server._store.withdrawals import Withdrawals
 
-from .world import Site
+from ..world import Site
 
 VERSIONS = [script.revision for script in ScriptDirectory(str(_MIGRATIONS)).walk_revisions()]
 
@@ -26,7 +26,7 @@ VERSIONS = [script.revision for script in ScriptDirectory(str(_MIGRATIONS)).walk
 @pytest.mark.parametrize("version", VERSIONS)
 def test_every_version_opens_whole(version, way, engine, new_location, tmp_path):
     fixture = shutil.copytree(
-        Path(__file__).with_name("fixtures") / f"version-{version}", tmp_path / "fixture"
+        Path(__file__).parents[1] / "fixtures" / f"version-{version}", tmp_path / "fixture"
     )
     location = new_location(engine)
     if way == "as a backup":

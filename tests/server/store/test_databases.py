@@ -8,7 +8,7 @@ import pytest
 
 from privsdk_server._store.database import Database
 
-from .world import Site, record
+from ..world import Site, record
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_postgresql_in_sql_ascii_keeps_any_script(in_encoding, tmp_path, monkeyp
 def test_a_narrow_encoding_is_refused_unless_it_holds_a_study_already(in_encoding, privsdk, tmp_path):
     location = in_encoding("LATIN1")
     assert privsdk("admin", "studies", "--database", location).refused("LATIN1", "UTF8")
-    dump = Path(__file__).parent / "fixtures/version-1/postgresql.sql"
+    dump = Path(__file__).parents[1] / "fixtures/version-1/postgresql.sql"
     with closing(Database(location)) as database, database.write() as connection:
         connection.connection.execute(dump.read_text("utf-8").encode("ascii", "replace"))
     with Site(location, tmp_path / "w") as site:

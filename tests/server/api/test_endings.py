@@ -9,7 +9,7 @@ from privsdk._protocol.link import parse_link
 from privsdk_server._store.schema import studies, tokens
 from privsdk_server._studies.days import date_of, today
 
-from .world import DAY, bearer, links_in, noisy_change, record, session
+from ..world import DAY, bearer, links_in, noisy_change, record, session
 
 STUDY = "add-study", "Diary", "--researcher", "alice", "--consent", "1"
 

@@ -1,5 +1,6 @@
 import base64
 import json
+import sys
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ from privsdk._protocol.record import MAX_RECORD_BYTES
 from privsdk_server._api.ingest import MAX_BATCH_RECORDS, MAX_BODY_BYTES
 from privsdk_server._store.schema import participants, rates, records, tokens
 
-from .world import MODEL, Site, bearer, record, speech
+from ..world import MODEL, Site, bearer, record, speech
 
 
 def test_a_record_is_stored_once_with_the_heads_score(site):
@@ -103,15 +104,22 @@ def post(site, link, *texts):
     return site.http.post("/v1/records", content=body, headers=bearer(link))
 
 
-def test_the_limit_of_one_record_is_exact(sqlite_site):
-    link, text = sqlite_site.enrol(), json.dumps(record(task='} " { \\'))
-    largest = text[:-1].ljust(MAX_RECORD_BYTES - 1) + "}"
-    answer = post(sqlite_site, link, largest, "{ " + largest[1:], text, "{ " + largest[1:])
+def test_the_limit_of_one_record_is_exact_and_counts_no_white_space(sqlite_site):
+    link, good = sqlite_site.enrol(), record(task="x")
+    room = MAX_RECORD_BYTES - len(json.dumps(good, separators=(",", ":")))
+    largest, larger = (good | {"task": "x" * (1 + room + more)} for more in (0, 1))
+    answer = post(sqlite_site, link, *map(json.dumps, (largest, good, larger)))
     assert [(entry["index"], "larger" in entry["message"]) for entry in answer.json()["rejected"]] == [
-        (1, True),
-        (3, True),
+        (0, False),
+        (2, True),
     ]
-    assert post(sqlite_site, link, largest, largest).json() == {"stored": 1, "duplicates": 1}
+    assert post(sqlite_site, link, json.dumps(good)[:-1].ljust(MAX_RECORD_BYTES) + "}").json()["stored"] == 1
+
+
+def test_a_deeply_nested_record_is_refused_at_every_depth(sqlite_site):
+    link, depths = sqlite_site.enrol(), range(sys.getrecursionlimit() - 40, sys.getrecursionlimit())
+    answers = [post(sqlite_site, link, '{"task":' + "[" * depth + "]" * depth + "}") for depth in depths]
+    assert {answer.status_code for answer in answers} <= {400, 422}
 
 
 def test_a_full_batch_with_commas_in_every_task_fits(sqlite_site):
@@ -125,7 +133,7 @@ def test_bloated_bodies_are_refused_in_little_memory(sqlite_site):
 
     link, start = sqlite_site.enrol(), json.dumps(record())[:-1]
     for status, texts in [
-        (422, [f"{start},{fields(700_000)}}}"]),
+        (413, [f"{start},{fields(700_000)}}}"]),
         (422, [f"{start},{fields(90_000)}}}"]),
         (422, [f'{start},"noise":{{{fields(90_000)}}}}}']),
         (413, [f"{start},{fields(1400)}}}"] * MAX_BATCH_RECORDS),

@@ -13,7 +13,7 @@ from privsdk_server._store.database import Database, open_database
 from privsdk_server._store.schema import metadata, models, participants, records
 from privsdk_server._store.withdrawals import Withdrawals
 
-from .world import Site, confirm, links_in, on_disk, record, send_table, session, wait_until
+from ..world import Site, confirm, links_in, on_disk, record, send_table, session, wait_until
 
 
 def everything(site):
@@ -160,7 +160,10 @@ def test_postgresql_gathers_no_statistics_of_people(site):
 
 
 def test_the_upgrade_drops_the_statistics_that_version_1_gathered(new_location):
-    location, dump = new_location("postgresql"), Path(__file__).parent / "fixtures/version-1/postgresql.sql"
+    location, dump = (
+        new_location("postgresql"),
+        Path(__file__).parents[1] / "fixtures/version-1/postgresql.sql",
+    )
     with closing(Database(location)) as database:
         with database.write() as connection:
             connection.connection.execute(dump.read_text("utf-8"))

@@ -10,7 +10,7 @@ from privsdk_server._store.schema import participants
 from privsdk_server._studies.days import today
 from privsdk_server._studies.tasks import parse_tasks
 
-from .world import session, wait_until
+from ..world import session, wait_until
 
 READING = parse_tasks([{"kind": "reading"}])
 
@@ -70,14 +70,14 @@ def test_a_session_with_a_wrong_date_moves_nothing_else(sqlite_site, ago):
         rows = [(row["date"], row["week"], row["lasting"]) for row in site.export(study.id) if row["week"]]
         seen.append(
             (
-                person.adherence,
+                person.adherence(),
                 person.open_flags,
                 person.state,
                 rows,
                 arms.replace(study.id, "").partition("<dialog")[0],
             )
         )
-    assert seen[0] == seen[1] and person.adherence.share == 1 and person.open_flags
+    assert seen[0] == seen[1] and person.adherence().share == 1 and person.open_flags
 
 
 def test_the_list_finds_what_it_shows_and_an_acknowledged_person_leaves_the_top(sqlite_site):

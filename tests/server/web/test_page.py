@@ -13,7 +13,7 @@ from privsdk._protocol.link import parse_link
 from privsdk_server._store.schema import participants, studies
 from privsdk_server._web import join
 
-from .world import DAY, MODEL, PASSWORD, bearer, free_port, read_csv, record, serving, speech
+from ..world import DAY, MODEL, PASSWORD, bearer, free_port, read_csv, record, serving, speech
 
 MARKUP = "<img src=x onerror=alert(1)>"
 PATIENCE_MS = 120_000
@@ -308,7 +308,7 @@ def test_designing_a_study_of_change_and_enrolling_forty(page, sqlite_site, tmp_
     press(page, "Remove and save")
     page.get_by_label("Ask for Frage again").check()
     page.get_by_label("Name", exact=True).first.fill("Voices")
-    sqlite_site.sign_in().post(f"/studies/{new.study}/consent", data={"consent": "2"})
+    sqlite_site.sign_in().post(f"/studies/{new.study}/settings", data={"consent": "2"})
     press(page, "Save")
     expect(page.get_by_label("Consent version")).to_have_value("2")
     assert fits_a_phone(page, tmp_path / "conflict")
@@ -371,7 +371,7 @@ def test_a_coordinator_finds_who_needs_a_call_in_the_demo(browser, tmp_path, one
         expect(page.locator("#call")).to_have_text(str(calls - 1))
         expect(row_of(page, "Simulated-11")).to_contain_text("acknowledged")
         follow(page, "Done, last 4 weeks")
-        shares = [int(text[:-1]) for text in page.locator(".adherence b").all_inner_texts()]
+        shares = [int(text[:-1]) for text in page.locator(".adherence() b").all_inner_texts()]
         assert shares == sorted(shares) and shares[0] < shares[-1]
         follow(page, "Arms")
         expect(page.locator("#arm tbody th")).to_have_text(["control", "treatment", "Not given"])

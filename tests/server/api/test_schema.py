@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from .world import record
+from ..world import record
 
 _HOOKS = """
 import schemathesis

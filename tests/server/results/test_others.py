@@ -2,7 +2,7 @@
 
 from privsdk_server._studies.days import today
 
-from .world import session
+from ..world import session
 
 
 def overheard(percents, **fields):
