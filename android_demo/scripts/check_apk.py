@@ -20,7 +20,8 @@ PERMISSIONS = {
 }
 LIBRARIES = ("libonnxruntime.so", "libonnxruntime4j_jni.so", "libprivsdk_vad.so")
 PAGE_BYTES = 16_384
-MAX_BYTES_FOR_ONE_PROCESSOR = 35_000_000
+# Without ONNX Runtime's native libraries, so that it holds for the APK that lacks them too.
+MAX_OWN_BYTES = 4_000_000
 ASSETS = ("privsdk/names.json", "privsdk/measures-1/frames.onnx", "licences/privsdk/NOTICE.txt")
 
 
@@ -52,11 +53,9 @@ def library_faults(apk: ZipFile, libraries: tuple[str, ...]) -> Iterator[str]:
     processors = {name.split("/")[1] for name in found}
     if not found or found != {f"lib/{processor}/{name}" for processor in processors for name in libraries}:
         yield f"not every processor has {libraries}"
-    if (
-        len(processors) == 1
-        and sum(entry.compress_size for entry in apk.infolist()) > MAX_BYTES_FOR_ONE_PROCESSOR
-    ):
-        yield f"it is larger than {MAX_BYTES_FOR_ONE_PROCESSOR} bytes"
+    size = sum(entry.compress_size for entry in apk.infolist() if "/libonnxruntime" not in entry.filename)
+    if size > MAX_OWN_BYTES:
+        yield f"it takes {size} bytes without ONNX Runtime, and the limit is {MAX_OWN_BYTES}"
     for name in (name for name in found if "64" in name.split("/")[1]):
         entry = apk.getinfo(name)
         if entry.compress_type != ZIP_STORED or min(load_alignments(apk.read(entry))) < PAGE_BYTES:

@@ -17,9 +17,9 @@ import soundfile
 import soxr
 
 from privsdk import Baseline, Extractor, Voice, measure
-from privsdk._core.audio import read_audio
-from privsdk._core.voice.check import RULE
-from privsdk._core.voice.enrolment import ONE_PERSON, hear, unity
+from privsdk._audio.file import read_audio
+from privsdk._voice.check import RULE
+from privsdk._voice.enrolment import ONE_PERSON, hear, unity
 
 RATE = 16_000
 HELLO = read_audio(Path(__file__).parents[2] / "examples" / "hello.wav")
@@ -111,7 +111,14 @@ def write_voice(folder):
     pcm = {name: write_audio(folder / f"{name}.wav", talk(*speeds)) for name, speeds in cases.items()}
     voice = Voice.enrol(pcm["one"], RATE)
     voice.save(folder / "voice.json")
+    kept = {
+        name: Extractor().extract(pcm[name], sample_rate=RATE, voice=voice) for name in ("dinner", "blend")
+    }
     expected = {
+        "features": {
+            name: {"starts": each.starts.tolist(), "warnings": each.meta.warnings}
+            for name, each in kept.items()
+        },
         "constants": [*RULE, ONE_PERSON],
         "unity": {name: unity(hear(pcm[name], RATE)) for name in ("one", "two")},
         "sessions": {

@@ -45,7 +45,7 @@
     <string name="passive_checked_text">If you choose it, the phone also listens by itself, for %1$s out of every %2$s,
         even when it is locked. It first learns your voice from your spoken tasks, and keeps that on this phone. It
         also hears bystanders: anyone near you, who has not agreed to this. It leaves most of their speech out, but
-        some is treated as yours, and the study learns roughly how much was left out. Tell the people around you, and
+        some is treated as yours, and the study may learn roughly how much was left out. Tell the people around you, and
         pause it when they object or the law requires their consent. A notification has a Pause button.</string>
     <string name="passive_choice">Also allow passive listening</string>
     <string name="agree">I agree</string>

@@ -105,7 +105,7 @@ public final class Baseline {
     /** Writes a file that only its owner can read. On Android, put it under {@code getNoBackupFilesDir()}. */
     public void save(Path file) {
         try {
-            // A temporary file is made for its owner alone.
+            // createTempFile makes a file that only its owner can read.
             Path temporary = Files.createTempFile(file.toAbsolutePath().getParent(), ".baseline", null);
             try (FileOutputStream output = new FileOutputStream(temporary.toFile())) {
                 output.write(toJson().getBytes(StandardCharsets.UTF_8));

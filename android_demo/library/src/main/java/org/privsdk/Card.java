@@ -5,6 +5,7 @@ import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParseException;
 import com.google.gson.JsonParser;
+import java.util.Arrays;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -180,11 +181,7 @@ public final class Card {
 
         /** Returns a copy of the {@code [rank][896]} basis. */
         public double[][] basis() {
-            double[][] copy = new double[basis.length][];
-            for (int row = 0; row < basis.length; row++) {
-                copy[row] = basis[row].clone();
-            }
-            return copy;
+            return Arrays.stream(basis).map(double[]::clone).toArray(double[][]::new);
         }
     }
 

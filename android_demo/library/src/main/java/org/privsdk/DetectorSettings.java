@@ -9,6 +9,8 @@ import java.util.StringJoiner;
 
 /** The card's {@code detector}: which windows count as speech. */
 final class DetectorSettings {
+    static final DetectorSettings DEFAULT = new DetectorSettings(new JsonObject());
+
     private static final int AGGRESSIVENESS = 2;
     private static final double MIN_SPEECH_SHARE = 0.5;
 

@@ -1,56 +1,37 @@
 package org.privsdk;
 
-import com.google.gson.JsonObject;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** One recording at 16 kHz, as windows that the speaker model has heard. */
 final class Embedder {
     static final class Window {
-        /** Up to the start of the next window. */
-        final float[] hop;
+        final long number;
+        final float[] samples;
         /** Null unless it is speech. */
         final float @Nullable [] embedding;
 
-        Window(float[] hop, float @Nullable [] embedding) {
-            this.hop = hop;
+        Window(long number, float[] samples, float @Nullable [] embedding) {
+            this.number = number;
+            this.samples = samples;
             this.embedding = embedding;
         }
     }
 
+    final Windows windows = new Windows(Extractor.WINDOW_SAMPLES, Extractor.HOP_SAMPLES);
     private final SpeakerModel model;
-    private final SpeechDetector detector = new SpeechDetector(new DetectorSettings(new JsonObject()));
-    private final float[] window = new float[Extractor.WINDOW_SAMPLES];
-    private int filled;
+    private final SpeechDetector detector;
 
-    Embedder(SpeakerModel model) {
+    Embedder(SpeakerModel model, DetectorSettings settings) {
         this.model = model;
+        detector = new SpeechDetector(settings);
     }
 
     List<Window> push(float[] samples) {
-        List<Window> windows = new ArrayList<>();
-        for (int taken = 0; taken < samples.length; ) {
-            int count = Math.min(window.length - filled, samples.length - taken);
-            System.arraycopy(samples, taken, window, filled, count);
-            taken += count;
-            filled += count;
-            if (filled == window.length) {
-                float[] embedding = detector.isSpeech(window) ? model.embed(window) : null;
-                windows.add(new Window(Arrays.copyOf(window, Extractor.HOP_SAMPLES), embedding));
-                filled = window.length - Extractor.HOP_SAMPLES;
-                System.arraycopy(window, Extractor.HOP_SAMPLES, window, 0, filled);
-            }
-        }
-        return windows;
-    }
-
-    /** Returns the samples from the start of the next window, and forgets them. */
-    float[] flush() {
-        float[] rest = Arrays.copyOf(window, filled);
-        Arrays.fill(window, 0);
-        filled = 0;
-        return rest;
+        List<Window> heard = new ArrayList<>();
+        windows.push(samples, window ->
+                heard.add(new Window(windows.seen, window.clone(), detector.isSpeech(window) ? model.embed(window) : null)));
+        return heard;
     }
 }

@@ -7,6 +7,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 
 /** A model, checked against its hash. Threads may share one. Closing it frees its native memory. */
 public final class Extractor implements AutoCloseable {
@@ -68,7 +69,12 @@ public final class Extractor implements AutoCloseable {
 
     /** Starts a recording of mono audio. Without {@code detectSpeech} it keeps every window. */
     public SpeechStream stream(int sampleRate, boolean detectSpeech) {
-        return new SpeechStream(this, sampleRate, detectSpeech);
+        return new SpeechStream(this, sampleRate, detectSpeech, null);
+    }
+
+    /** Starts a recording that keeps only this voice's speech, some seconds late. With null, it keeps anyone's. */
+    public SpeechStream stream(int sampleRate, @Nullable Voice voice) {
+        return new SpeechStream(this, sampleRate, true, voice);
     }
 
     /** Returns the features of a whole recording: mono floats in -1..1. */

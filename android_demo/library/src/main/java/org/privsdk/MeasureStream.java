@@ -2,6 +2,7 @@ package org.privsdk;
 
 import java.nio.FloatBuffer;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -18,9 +19,8 @@ public final class MeasureStream {
     private final Converter converter;
     private final @Nullable VoiceCheck check;
     /** One block is held back, so that the last is never too short to show its own level and noise. */
-    private final float[] pending;
+    private final Windows blocks;
 
-    private int filled;
     private Tensor statistics;
     private @Nullable Session session;
 
@@ -29,8 +29,8 @@ public final class MeasureStream {
         this.task = task;
         card = measures.card;
         converter = new Converter(sampleRate);
-        check = voice == null || task == TaskKind.VOWEL ? null : new VoiceCheck(voice);
-        pending = new float[2 * card.blockSamples];
+        check = voice == null || task == TaskKind.VOWEL ? null : new VoiceCheck(voice, DetectorSettings.DEFAULT);
+        blocks = new Windows(2 * card.blockSamples, card.blockSamples);
         statistics = Tensor.of(new float[card.statistics]);
     }
 
@@ -53,41 +53,25 @@ public final class MeasureStream {
     public Session flush() {
         if (session == null) {
             hear(converter.flush(), true);
-            boolean isLongEnough = filled >= card.minSamples;
+            float[] rest = blocks.flush();
+            boolean isLongEnough = rest.length >= card.minSamples;
             if (isLongEnough) {
-                analyse(filled);
+                analyse(rest);
             }
-            Arrays.fill(pending, 0);
             session = summarise(isLongEnough);
         }
         return session;
     }
 
     private void hear(float[] samples, boolean isLast) {
-        if (check == null) {
-            take(samples);
-        } else {
-            check.push(samples, isLast).forEach(this::take);
+        for (float[] part : check == null ? Collections.singletonList(samples) : check.ownAudio(samples, isLast)) {
+            blocks.push(part, twoBlocks -> analyse(Arrays.copyOf(twoBlocks, card.blockSamples)));
         }
     }
 
-    private void take(float[] samples) {
-        for (int taken = 0; taken < samples.length; ) {
-            int count = Math.min(pending.length - filled, samples.length - taken);
-            System.arraycopy(samples, taken, pending, filled, count);
-            taken += count;
-            filled += count;
-            if (filled == pending.length) {
-                analyse(card.blockSamples);
-                filled = card.blockSamples;
-                System.arraycopy(pending, filled, pending, 0, filled);
-            }
-        }
-    }
-
-    private void analyse(int count) {
+    private void analyse(float[] block) {
         Map<String, Tensor> inputs = inputs();
-        inputs.put("samples", Tensor.of(Arrays.copyOf(pending, count)));
+        inputs.put("samples", Tensor.of(block));
         Tensor[] frames = measures.graph("frames").run(inputs, "updated", "periods");
         statistics = frames[0];
         if (task == TaskKind.VOWEL) {

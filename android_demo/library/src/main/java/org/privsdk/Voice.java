@@ -14,7 +14,7 @@ import java.util.stream.Stream;
 /**
  * One person's voiceprint. It identifies them: keep it on the device, and out of backups.
  *
- * <p>The twin of {@code privsdk/_core/voice/enrolment.py}, which explains the constants.
+ * <p>It follows Python's {@code Voice}, which explains the constants.
  */
 public final class Voice {
     /** Of detected speech, which is what 30 seconds of talk hold. */
@@ -82,7 +82,7 @@ public final class Voice {
             Card.require(coherence >= 0 && coherence <= 1, "its coherence is no cosine");
             return new Voice(model, print, coherence, fields.get("seconds").getAsDouble());
         } catch (JsonParseException | IllegalArgumentException | IllegalStateException | UnsupportedOperationException error) {
-            // Without its cause, which may quote the voiceprint.
+            // Leave out the cause, whose message may quote the voiceprint.
             throw new PrivsdkException("this is not a voice; enrol it again");
         }
     }

@@ -1,12 +1,13 @@
 package org.privsdk;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 
 /**
  * One recording at 16 kHz, less other people's speech and the silence on both sides of it, a few seconds late.
  *
- * <p>The twin of {@code privsdk/_core/voice/check.py}, which explains the method and the constants.
+ * <p>It follows Python's {@code VoiceCheck}, which explains the method and the constants.
  */
 final class VoiceCheck {
     static final double THRESHOLD = 0.2;
@@ -18,11 +19,11 @@ final class VoiceCheck {
     private static final int LOOK_AHEAD_WINDOWS = 16;
     private static final int MAX_HELD_WINDOWS = 28;
 
+    final Embedder embedder;
     private final Voice voice;
     private final double threshold;
-    private final Embedder embedder;
     private final List<Step> undecided = new ArrayList<>();
-    private final List<float[]> silence = new ArrayList<>();
+    private final List<Embedder.Window> silence = new ArrayList<>();
     private double lead;
     private boolean isOthersTurn;
     private long ownWindows;
@@ -46,19 +47,19 @@ final class VoiceCheck {
         }
     }
 
-    VoiceCheck(Voice voice) {
+    VoiceCheck(Voice voice, DetectorSettings settings) {
         this.voice = voice;
         threshold = THRESHOLD + PER_COHERENCE * voice.coherence;
-        embedder = new Embedder(voice.model);
+        embedder = new Embedder(voice.model, settings);
     }
 
     double othersShare() {
         return (double) othersWindows / Math.max(ownWindows + othersWindows, 1);
     }
 
-    /** Returns the samples that are now known to stay, in order. */
-    List<float[]> push(float[] samples, boolean isLast) {
-        List<float[]> kept = new ArrayList<>();
+    /** Returns the windows that are now known to stay, in order. */
+    List<Embedder.Window> push(float[] samples, boolean isLast) {
+        List<Embedder.Window> kept = new ArrayList<>();
         for (Embedder.Window window : embedder.push(samples)) {
             Step step = new Step(window);
             lead = step.leadSoFar;
@@ -69,16 +70,23 @@ final class VoiceCheck {
         }
         if (isLast) {
             decide(undecided.size(), kept);
-            float[] rest = embedder.flush();
-            if (!isOthersTurn) {
-                silence.add(rest);
-                release(kept);
-            }
+            release(kept);
         }
         return kept;
     }
 
-    private void decide(int count, List<float[]> kept) {
+    /** The same, as samples. If it hears nobody else, they are the recording's own. */
+    List<float[]> ownAudio(float[] samples, boolean isLast) {
+        List<float[]> parts = new ArrayList<>();
+        push(samples, isLast).forEach(window -> parts.add(Arrays.copyOf(window.samples, Extractor.HOP_SAMPLES)));
+        if (isLast) {
+            float[] rest = embedder.windows.flush();
+            parts.add(isOthersTurn ? new float[0] : rest);
+        }
+        return parts;
+    }
+
+    private void decide(int count, List<Embedder.Window> kept) {
         boolean[] isOwn = new boolean[undecided.size()];
         double ahead = 0;
         for (int index = isOwn.length - 1; index >= 0; index--) {
@@ -91,14 +99,14 @@ final class VoiceCheck {
         }
     }
 
-    private void sort(Embedder.Window window, boolean isOwn, List<float[]> kept) {
+    private void sort(Embedder.Window window, boolean isOwn, List<Embedder.Window> kept) {
         boolean isSpeech = window.embedding != null;
         if (isSpeech) {
             isOthersTurn = !isOwn;
             ownWindows += isOwn ? 1 : 0;
             othersWindows += isOwn ? 0 : 1;
         }
-        silence.add(window.hop);
+        silence.add(window);
         if (isOthersTurn) {
             silence.clear();
         } else if (isSpeech || silence.size() >= MAX_HELD_WINDOWS) {
@@ -106,7 +114,7 @@ final class VoiceCheck {
         }
     }
 
-    private void release(List<float[]> kept) {
+    private void release(List<Embedder.Window> kept) {
         kept.addAll(silence);
         silence.clear();
     }

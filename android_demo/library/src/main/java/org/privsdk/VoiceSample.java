@@ -13,7 +13,7 @@ public final class VoiceSample {
 
     VoiceSample(SpeakerModel model, int sampleRate) {
         converter = new Converter(sampleRate);
-        embedder = new Embedder(model);
+        embedder = new Embedder(model, DetectorSettings.DEFAULT);
     }
 
     /** Takes the first {@code count} 16-bit samples. */
@@ -29,7 +29,7 @@ public final class VoiceSample {
     /** Ends the recording, and returns an embedding for each window of speech. They identify the speaker. */
     public List<float[]> flush() {
         take(converter.flush());
-        embedder.flush();
+        embedder.windows.flush();
         return new ArrayList<>(embeddings);
     }
 

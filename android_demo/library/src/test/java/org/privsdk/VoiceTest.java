@@ -76,6 +76,18 @@ public class VoiceTest {
     }
 
     @Test
+    public void vectorsComeFromTheSameWindowsAsInPython() {
+        try (Extractor extractor = Extractor.load(Samples.model("default"))) {
+            PYTHON.getAsJsonObject("features").asMap().forEach((name, python) -> {
+                SpeechStream stream = extractor.stream(16_000, Voice.parse(MODEL, SAVED));
+                Features java = Features.join(Arrays.asList(stream.push(Samples.talk(name).floats()), stream.flush()));
+                assertArrayEquals(name, numbers(python.getAsJsonObject().get("starts")), java.starts(), 1e-9);
+                assertEquals(name, python.getAsJsonObject().get("warnings"), new Gson().toJsonTree(java.warnings()));
+            });
+        }
+    }
+
+    @Test
     public void whatCannotBeAVoiceIsRefused() {
         assertRefused("too little speech", () -> Voice.enrol(MODEL, Samples.HELLO.embeddings(MODEL)));
         assertRefused("two people", () -> Voice.enrol(MODEL, Samples.talk("two").embeddings(MODEL)));

@@ -9,7 +9,6 @@ import org.privsdk.android.BundledModels;
 import org.privsdk.android.Invitation;
 import org.privsdk.study.Description;
 import org.privsdk.study.Link;
-import org.privsdk.study.OwnVoice;
 import org.privsdk.study.Preview;
 
 /** What agreeing means, in the participant's words. */
@@ -73,8 +72,7 @@ final class Terms {
             text.add(budget(app, link, noise));
         }
         text.add(app.getString(R.string.terms_model, invitation.privacy()));
-        boolean isChecked = invitation.description() != null && OwnVoice.isCheckedIn(invitation.description());
-        String passive = isChecked
+        String passive = invitation.checksVoice()
                 ? app.getString(R.string.passive_checked_text, duration(link.listenSeconds()), duration(link.everySeconds()))
                 : passive(app, link.listenSeconds(), link.everySeconds());
         return new Terms(text.toString(), invitation.asksForListening() ? passive : null,

@@ -186,6 +186,9 @@ public class JourneyTest {
         Map<String, String> row = enrolment.export().get(0);
         assertEquals("read aloud", row.get("task"));
         assertFalse(row.get("score").isEmpty());
+
+        ScreensTest.agree(open(enrolment.renew("v1")));
+        assertTrue(text(open(enrolment.link), R.id.terms).contains("look for a newer link"));
     }
 
     @Test

@@ -4,6 +4,7 @@ import android.content.Context;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 import org.privsdk.Extractor;
 import org.privsdk.Features;
 import org.privsdk.MeasureStream;
@@ -13,6 +14,8 @@ import org.privsdk.Reason;
 import org.privsdk.Session;
 import org.privsdk.SpeechStream;
 import org.privsdk.TaskKind;
+import org.privsdk.Voice;
+import org.privsdk.VoiceSample;
 
 /** From the phone's microphone to vectors or measures. Audio stays in a few small buffers, and is never handed out. */
 public final class Microphone {
@@ -62,7 +65,7 @@ public final class Microphone {
      * vectors, {@link Features#reason} says why.
      */
     public Features record(double seconds, Listener listener) {
-        return record(seconds, listener, () -> paused, () -> false);
+        return record(seconds, null, null, listener, () -> paused, () -> false);
     }
 
     /**
@@ -79,14 +82,19 @@ public final class Microphone {
         return obstacle == null ? stream.flush() : stream.flush().because(obstacle);
     }
 
-    Features record(double seconds, Listener listener, BooleanSupplier isPaused, BooleanSupplier isFinished) {
+    /** It keeps only the speech of {@code voice}, and lets {@code sample} hear all, where they are given. */
+    Features record(double seconds, @Nullable Voice voice, @Nullable VoiceSample sample, Listener listener,
+            BooleanSupplier isPaused, BooleanSupplier isFinished) {
         requireLength(seconds);
-        SpeechStream stream = extractor.stream(Extractor.SAMPLE_RATE);
+        SpeechStream stream = extractor.stream(Extractor.SAMPLE_RATE, voice);
         List<Features> parts = new ArrayList<>();
         Reason obstacle = new Capture(context, isPaused).run(seconds, (samples, count) -> {
             long before = System.nanoTime();
             Features features = stream.push(samples, count);
             long nanoseconds = System.nanoTime() - before;
+            if (sample != null) {
+                sample.push(samples, count);
+            }
             parts.add(features);
             listener.onHop(features, Capture.level(samples, count), nanoseconds);
             return !isFinished.getAsBoolean();

@@ -48,9 +48,13 @@ public final class Description {
 
     /** Asks the link's server. It blocks, and does not count as joining. */
     public static Description fetch(Link link) {
-        Answer answer = Answer.download(link, "study", Answer.MAX_BYTES);
+        return fetch(link, Transport.HTTP);
+    }
+
+    public static Description fetch(Link link, Transport transport) {
+        Response response = new Client(link, transport).download("study", Client.MAX_ANSWER_BYTES);
         try {
-            return new Description(answer.fields());
+            return new Description(response.fields());
         } catch (IllegalArgumentException error) {
             throw new PrivsdkException(link.server() + ": its answer does not describe a study (" + error.getMessage()
                     + "); try another network, or tell the study", error);

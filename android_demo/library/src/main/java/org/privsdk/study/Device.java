@@ -1,11 +1,11 @@
 package org.privsdk.study;
 
+import com.google.gson.JsonObject;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Clock;
 import java.time.Instant;
 import java.time.LocalDate;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -24,9 +24,8 @@ import org.privsdk.Session;
 public final class Device {
     private final Store store;
     private final Clock clock;
-    // A device has one of the two, and so serves one kind of study. Either can upload and withdraw from any.
-    private final @Nullable Card card;
-    private final @Nullable Measures measures;
+    private final Recorder recorder;
+    private final Transport transport;
 
     /** The folder must be private and left out of backups: restoring an old ledger would refill the budget. */
     public Device(Path folder, Card card) {
@@ -34,13 +33,13 @@ public final class Device {
     }
 
     public Device(Path folder, Card card, Clock clock) {
-        this(folder, card, null, clock);
+        this(new Store(folder), new VectorRecorder(card), Transport.HTTP, clock);
     }
 
-    private Device(Path folder, @Nullable Card card, @Nullable Measures measures, Clock clock) {
-        this.store = new Store(folder);
-        this.card = card;
-        this.measures = measures;
+    private Device(Store store, Recorder recorder, Transport transport, Clock clock) {
+        this.store = store;
+        this.recorder = recorder;
+        this.transport = transport;
         this.clock = clock;
     }
 
@@ -51,7 +50,12 @@ public final class Device {
 
     /** The clock's zone gives the participant's local day. */
     public static Device forChange(Path folder, Measures measures, Clock clock) {
-        return new Device(folder, null, measures, clock);
+        return new Device(new Store(folder), new ChangeRecorder(measures), Transport.HTTP, clock);
+    }
+
+    /** Returns this device, with all its requests going through {@code transport}. */
+    public Device through(Transport transport) {
+        return new Device(store, recorder, transport, clock);
     }
 
     /** Returns null if not enrolled. */
@@ -73,12 +77,7 @@ public final class Device {
         return link.epsilon == 0 ? null : store.transact(state -> {
             long epsilon = isRenewal(state, link) ? state.epsilon : link.epsilon;
             long budget = isRenewal(state, link) ? state.ledger.budget : state.ledger.budgetUnder(link);
-            long records = Math.max(0, budget - state.ledger.spent) / epsilon;
-            if (card == null) {
-                return new Preview(epsilon, records, link.clip, link.clip);
-            }
-            Card.Sealing sealing = Coding.requireSealing(card);
-            return new Preview(epsilon, records, Coding.largest(sealing), link.clip(sealing));
+            return recorder.preview(link, epsilon, Math.max(0, budget - state.ledger.spent) / epsilon);
         });
     }
 
@@ -87,14 +86,23 @@ public final class Device {
         return store.transact(state -> isRenewal(state, link));
     }
 
-    /** Joins a study, or renews the token. Nothing is sent. */
+    /** Returns whether listening under this link leaves other people out. That is settled at joining. */
+    public boolean checksVoice(Link link, @Nullable Description description) {
+        return store.transact(state -> isRenewal(state, link) ? state.voice != null : recorder.checksVoice(description));
+    }
+
+    /** Joins a study, which sends nothing. Or it renews the token, if the server accepts the new one. */
     public void enrol(Link link) {
         enrol(link, null);
     }
 
     /** The same, with what {@link Description#fetch} gave. Joining a study that follows change needs it. */
-    public void enrol(Link link, @Nullable Description description) {
+    public void enrol(Link link, @Nullable Description fetched) {
         requireModel(link);
+        // Only the server can tell a newer link from an old one, which must not replace it.
+        boolean isUnproven =
+                fetched == null && store.transact(state -> isRenewal(state, link) && !state.link.token.equals(link.token));
+        Description description = isUnproven ? Description.fetch(link, transport) : fetched;
         boolean withdrawing = store.transact(state -> {
             if (state.withdrawing) {
                 // The old token may be revoked, and then only this one can finish the withdrawal.
@@ -104,23 +112,11 @@ public final class Device {
             if (state.link != null && !isRenewal(state, link)) {
                 throw new PrivsdkException("already enrolled in " + state.link.studyName() + "; leave or withdraw");
             }
-            if (state.link == null && link.level().followsChange()) {
-                if (description == null) {
-                    throw new PrivsdkException("this study follows change; fetch its description, and enrol with that");
-                }
-                state.diary = new Diary(description);
-            }
             if (description != null) {
                 state.describe(description);
             }
             if (state.link == null) {
-                requireRunning(state, today());
-            }
-            if (state.link == null && link.epsilon > 0) {
-                requireRoomForNoise();
-                state.epsilon = link.epsilon;
-                state.ledger.budget = state.ledger.budgetUnder(link);
-                state.ledger.begin(now(), link.periodSeconds());
+                join(state, link, description);
             }
             state.link = link;
             return false;
@@ -141,18 +137,16 @@ public final class Device {
         } catch (IllegalArgumentException error) {
             throw new PrivsdkException(error.getMessage(), error);
         }
-        requireRoomForNoise();
         store.change(state -> {
             Link link = requireEnrolled(state);
-            if (link.epsilon == 0 && link.level().followsChange()) {
-                throw new PrivsdkException("a study that follows change takes noise only if it asks for it");
-            }
+            requireModel(link);
+            recorder.requireNoiseFits(link);
             if (link.epsilon > 0 && perRecord > link.epsilon) {
                 throw new PrivsdkException("the study allows an epsilon of " + link.epsilon() + " at most");
             }
             closePeriods(state);
             if (state.epsilon == 0) {
-                releaseBefore(state, Long.MAX_VALUE);
+                queueBuffers(state);
                 state.ledger.begin(now(), link.periodSeconds());
             }
             state.epsilon = perRecord;
@@ -190,8 +184,8 @@ public final class Device {
      * earlier audio. A longer stream is only split, so start a new one for each period.
      */
     public void add(Features features, @Nullable String task, Instant began) {
-        requireModel(features);
-        double seconds = Math.max(0, Math.min(began.toEpochMilli() / 1000.0, Record.LAST_SECOND));
+        recorder.ofVectors().requireModel(features);
+        double seconds = Math.max(0, Math.min(began.toEpochMilli() / 1000.0, RecordFormat.LAST_SECOND));
         add(features.vectors(), features.starts(), features.reason(), task, seconds, features.secondsHeard());
     }
 
@@ -210,7 +204,7 @@ public final class Device {
     /** The same, for the local day on which it {@code began}. With noise, one that spans two periods counts in neither. */
     public @Nullable String addSession(Session session, @Nullable String task, Instant began, Instant ended) {
         requireTask(task);
-        requireMeasures();
+        ChangeRecorder change = recorder.ofChange();
         store.change(state -> closePeriods(state, seconds(began)));
         return store.transact(state -> {
             requireOpen(state, day(began));
@@ -220,7 +214,7 @@ public final class Device {
             if (task != null && session.reason() == null) {
                 state.diary.noteDone(task, day(began), today());
             }
-            return new ChangeRecords(measures).add(state, session, task, day(began), seconds(began), seconds(ended));
+            return change.add(state, session, task, day(began), seconds(began), seconds(ended));
         });
     }
 
@@ -229,9 +223,8 @@ public final class Device {
      * with noise of the period. What an earlier draft had saved is queued first.
      */
     public Draft beginListening(Instant began, Instant until) {
-        requireMeasures();
-        store.change(state -> Draft.queue(state, measures, Long.MAX_VALUE));
-        Draft draft = new Draft(store, measures);
+        Draft draft = new Draft(store, recorder.ofChange());
+        store.change(state -> recorder.queueEnded(state, Long.MAX_VALUE));
         store.change(state -> {
             requireOpen(state, day(began));
             draft.begin(state, day(began), seconds(began), seconds(until));
@@ -253,12 +246,12 @@ public final class Device {
                         .collect(Collectors.toList()));
     }
 
-    /** Ends the listening session, and returns how many records that queued. Noise waits for its period to end. */
+    /** Queues the features that were added, and returns how many records that made. With noise, only ended periods. */
     public int flush() {
         return store.transact(state -> {
             closePeriods(state);
             if (state.epsilon == 0) {
-                releaseBefore(state, Long.MAX_VALUE);
+                queueBuffers(state);
             }
             return state.outbox.size();
         });
@@ -269,9 +262,9 @@ public final class Device {
      * nothing, so the text is for the participant's eyes only. Without an enrolment it shows the default level.
      */
     public String describe(Features features, @Nullable String task) {
-        requireModel(features);
+        recorder.ofVectors().requireModel(features);
         requireTask(task);
-        return store.transact(state -> new WindowRecords(card).describe(state, features, task, now()));
+        return store.transact(state -> recorder.ofVectors().describe(state, features, task, now()));
     }
 
     /**
@@ -284,18 +277,18 @@ public final class Device {
 
     /** The same, and tells the study why there may be no data. */
     public Sync sync(DeviceState state) {
-        return new Upload(store, this::now, this::closePeriods, state).run();
+        return new Upload(store, transport, this::now, this::closePeriods, state).run();
     }
 
     /**
      * Reads the study's description again, as {@link #sync} does, and forgets a participant who has withdrawn on
-     * another phone. It blocks. With noise it asks nothing, as the time could tell when a task was done.
+     * another phone. It blocks. With noise it asks nothing, as the request's time could show when a task was done.
      *
      * @return false if this device is in no study, or no longer
      */
     public boolean refresh() {
         Link link = link();
-        return link != null && (status().epsilon() > 0 || Upload.refresh(store, link));
+        return link != null && (status().epsilon() > 0 || Upload.refresh(store, link, transport));
     }
 
     /**
@@ -307,12 +300,13 @@ public final class Device {
             if (!isRenewal(state, newer)) {
                 return false;
             }
+            state.formerLink = state.link.token.equals(newer.token) ? state.formerLink : state.link;
             state.link = newer;
             state.beginWithdrawal();
             return true;
         });
         if (!isHeld) {
-            Answer.withdraw(newer);
+            new Client(newer, transport).withdraw();
         }
     }
 
@@ -345,7 +339,7 @@ public final class Device {
     void add(float[][] vectors, double[] starts, @Nullable Reason reason, @Nullable String task, double began,
             double seconds) {
         requireTask(task);
-        double[][] rows = Coding.toRows(vectors, card);
+        double[][] rows = recorder.ofVectors().toRows(vectors);
         long firstHeard = (long) (began + (starts.length > 0 ? starts[0] : 0));
         // Committed by itself, so that a refusal below does not undo it.
         store.change(state -> closePeriods(state, firstHeard));
@@ -353,11 +347,22 @@ public final class Device {
             LocalDate day = day(Instant.ofEpochSecond((long) began));
             requireOpen(state, day);
             if (rows.length > 0 || reason == null || !state.repeatsObstacle(task, reason.text(), day)) {
-                WindowRecords records = new WindowRecords(card);
-                records.add(state, rows, starts, reason, task, began, seconds);
-                requireRoom(state, records.mostBytes(state));
+                recorder.ofVectors().add(state, rows, starts, reason, task, began, seconds);
+                requireRoom(state, recorder.ofVectors().mostBytes(state));
             }
         });
+    }
+
+    private void join(State state, Link link, @Nullable Description description) {
+        recorder.join(state, description);
+        requireRunning(state, today());
+        state.voice = recorder.checksVoice(description) ? new JsonObject() : null;
+        if (link.epsilon > 0) {
+            recorder.requireNoiseFits(link);
+            state.epsilon = link.epsilon;
+            state.ledger.budget = state.ledger.budgetUnder(link);
+            state.ledger.begin(now(), link.periodSeconds());
+        }
     }
 
     private void closePeriods(State state) throws IOException {
@@ -365,33 +370,25 @@ public final class Device {
     }
 
     private void closePeriods(State state, long notAfter) throws IOException {
-        // With another model in the app, what is queued can still be sent, and the participant can withdraw.
-        if (state.link == null || state.withdrawing || !serves(state.link)) {
+        // Do not throw if the app lacks the study's model: it must still send the queue, and withdraw.
+        if (state.link == null || state.withdrawing || !recorder.serves(state.link)) {
             return;
         }
-        if (measures != null) {
-            Draft.queue(state, measures, Math.min(notAfter, now()));
-        }
-        if (state.epsilon == 0) {
-            long until = Math.min(notAfter, now());
-            releaseBefore(state, until - until % state.link.periodSeconds());
-        } else {
+        recorder.queueEnded(state, Math.min(notAfter, now()));
+        if (state.epsilon > 0) {
             long until = Math.min(notAfter, ClockCheck.closingTime(state, now()));
             long end = state.isFinished(today())
                     ? state.lastDay.plusDays(1).atStartOfDay(clock.getZone()).toEpochSecond()
                     : Long.MAX_VALUE;
-            new Periods(state, store.queue).close(until, end, start -> card == null
-                    ? new ChangeRecords(measures).noisy(state, start)
-                    : new WindowRecords(card).noisy(state, start));
+            new Periods(state, store.queue).close(until, end, start -> recorder.noisy(state, start));
         }
     }
 
-    private void releaseBefore(State state, long moment) {
-        for (WindowSession session : new ArrayList<>(state.sessions)) {
-            if (session.periodStart < moment) {
-                requireModel(state.link);
-                new WindowRecords(card).release(state, session);
-            }
+    /** Queues the vectors that wait without noise, although their periods have not ended. */
+    private void queueBuffers(State state) {
+        if (!state.buffers.isEmpty()) {
+            requireModel(state.link);
+            recorder.queueEnded(state, Long.MAX_VALUE);
         }
     }
 
@@ -419,12 +416,6 @@ public final class Device {
         }
     }
 
-    private void requireMeasures() {
-        if (measures == null) {
-            throw new PrivsdkException("this device takes features; make one for sessions with Device.forChange");
-        }
-    }
-
     private static Link requireEnrolled(State state) {
         if (state.link == null || state.withdrawing) {
             throw new PrivsdkException("not enrolled in a study; enrol with its link");
@@ -436,34 +427,15 @@ public final class Device {
         return state.link != null && state.link.identity().equals(link.identity());
     }
 
-    private boolean serves(Link link) {
-        return card == null ? link.pins(measures) : link.pins(card);
-    }
-
-    private void requireRoomForNoise() {
-        if (card != null) {
-            Coding.requireSealing(card);
-        }
-    }
-
     private void requireModel(Link link) {
-        if (!serves(link)) {
+        if (!recorder.serves(link)) {
             throw new PrivsdkException("the study uses the model " + link.modelId() + " ("
                     + link.modelHash().substring(0, 12) + "), which this app lacks; ask the study for its app");
         }
     }
 
-    private void requireModel(Features features) {
-        if (card == null) {
-            throw new PrivsdkException("this device follows change, and takes sessions; use addSession");
-        }
-        if (!features.modelId().equals(card.id()) || !features.modelHash().equals(card.hash())) {
-            throw new PrivsdkException("these features come from another model; extract with " + card.id());
-        }
-    }
-
     private static void requireTask(@Nullable String task) {
-        if (task != null && !Record.isTask(task)) {
+        if (task != null && !RecordFormat.isTask(task)) {
             throw new PrivsdkException("the task is invalid; give 1 to 64 printable characters, or null");
         }
     }
@@ -477,10 +449,10 @@ public final class Device {
     }
 
     private LocalDate day(Instant moment) {
-        return ChangeFormat.day(moment.atZone(clock.getZone()).toLocalDate());
+        return RecordFormat.day(moment.atZone(clock.getZone()).toLocalDate());
     }
 
     static long seconds(Instant moment) {
-        return Math.max(0, Math.min(moment.getEpochSecond(), Record.LAST_SECOND));
+        return Math.max(0, Math.min(moment.getEpochSecond(), RecordFormat.LAST_SECOND));
     }
 }

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 /** What a device keeps for a study that follows change. It holds the baselines, and goes with the enrolment. */
 final class Diary {
     Description description;
-    /** With noise, the one id that stands for all baselines. It is drawn at joining, so no audio moves it. */
+    /** With noise, the one id that stands for all baselines. It is drawn at joining, so it depends on no audio. */
     final String baselineId;
     /** By the task's name, which is empty for unprompted listening. */
     final JsonObject baselines;
@@ -19,19 +19,16 @@ final class Diary {
     final JsonObject lastDays;
     /** How many records were made for each local day. */
     final JsonObject orders;
-    /** What {@link OwnVoice} has learned, or null if the study does not check who speaks. */
-    final @Nullable JsonObject voice;
     /** What {@link Draft} has saved, or null. */
     @Nullable JsonObject draft;
 
     Diary(Description description) {
         this.description = description;
-        baselineId = Record.randomId();
+        baselineId = RecordFormat.randomId();
         baselines = new JsonObject();
         baselineDays = new JsonObject();
         lastDays = new JsonObject();
         orders = new JsonObject();
-        voice = OwnVoice.isCheckedIn(description) ? new JsonObject() : null;
     }
 
     Diary(JsonObject fields, long version) {
@@ -40,11 +37,10 @@ final class Diary {
         baselines = Json.object(fields.get("baselines"));
         lastDays = Json.object(fields.get("last_days"));
         orders = Json.object(fields.get("orders"));
-        voice = Json.has(fields, "voice") ? Json.object(fields.get("voice")) : null;
         draft = Json.has(fields, "draft") ? Json.object(fields.get("draft")) : null;
         baselineDays = version < 4 ? new JsonObject() : Json.object(fields.get("baseline_days"));
         if (version < 4) {
-            // It knew only the last of a baseline's days.
+            // Earlier versions stored only the last of a baseline's days.
             lastDays.asMap().forEach((task, day) -> daysOf(task).add(day));
         }
     }
@@ -80,9 +76,6 @@ final class Diary {
         fields.add("baseline_days", baselineDays);
         fields.add("last_days", lastDays);
         fields.add("orders", orders);
-        if (voice != null) {
-            fields.add("voice", voice);
-        }
         if (draft != null) {
             fields.add("draft", draft);
         }

@@ -4,7 +4,6 @@ import com.google.gson.JsonObject;
 import java.time.Instant;
 import java.time.LocalDate;
 import org.jspecify.annotations.Nullable;
-import org.privsdk.Measures;
 import org.privsdk.Session;
 
 /**
@@ -13,12 +12,12 @@ import org.privsdk.Session;
  */
 public final class Draft {
     private final Store store;
-    private final Measures measures;
-    private final String id = Record.randomId();
+    private final ChangeRecorder recorder;
+    private final String id = RecordFormat.randomId();
 
-    Draft(Store store, Measures measures) {
+    Draft(Store store, ChangeRecorder recorder) {
         this.store = store;
-        this.measures = measures;
+        this.recorder = recorder;
     }
 
     /**
@@ -33,7 +32,7 @@ public final class Draft {
     /** Queues the whole session. Returns its record, for the participant's eyes, or null if there is none. */
     public @Nullable String end(Session session, Instant heardUntil) {
         return store.transact(
-                state -> put(state, session, heardUntil) ? queue(state, measures, Long.MAX_VALUE) : null);
+                state -> put(state, session, heardUntil) ? recorder.queueDraft(state, Long.MAX_VALUE) : null);
     }
 
     void begin(State state, LocalDate day, long began, long until) {
@@ -45,24 +44,12 @@ public final class Draft {
         state.diary.draft = fields;
     }
 
-    /** Queues the saved session, if it ends by {@code moment}. The study was open when it began, and takes it. */
-    static @Nullable String queue(State state, Measures measures, long moment) {
-        JsonObject fields = state.diary == null ? null : state.diary.draft;
-        if (fields == null || !fields.has("session") || Json.whole(fields, "until") > moment) {
-            return null;
-        }
-        state.diary.draft = null;
-        LocalDate day = LocalDate.parse(Json.text(fields, "day"));
-        return new ChangeRecords(measures).add(state, Session.parse(measures, fields.get("session").toString()), null,
-                day, Json.whole(fields, "began"), Json.whole(fields, "ended"));
-    }
-
     private boolean put(State state, Session session, Instant heardUntil) {
         JsonObject fields = state.diary == null ? null : state.diary.draft;
         if (fields == null || !Json.text(fields, "id").equals(id)) {
             return false;
         }
-        ChangeRecords.requireFit(state.diary, session, null);
+        ChangeRecorder.requireFit(state, session, null);
         fields.add("session", Json.parse(session.toJson()));
         fields.addProperty("ended", Device.seconds(heardUntil));
         return true;

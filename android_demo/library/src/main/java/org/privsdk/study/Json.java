@@ -12,7 +12,6 @@ import java.io.IOException;
 import java.io.StringReader;
 import java.time.LocalDate;
 import java.time.format.DateTimeParseException;
-import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** Reads JSON without Gson's leniency. Whatever is wrong is an {@link IllegalArgumentException}. */
@@ -39,10 +38,6 @@ final class Json {
 
     static boolean has(JsonObject fields, String name) {
         return fields.has(name) && !fields.get(name).isJsonNull();
-    }
-
-    static void allowOnly(JsonObject fields, String... names) {
-        require(Arrays.asList(names).containsAll(fields.keySet()), "it has a field that its format version lacks");
     }
 
     static JsonObject object(JsonElement element) {

@@ -70,9 +70,9 @@ public final class Link {
         require(!noisy || level == Level.POOLED || level == Level.CHANGE, "epsilon needs the level pooled or change");
         epsilon = noisy ? Noise.epsilon(number("epsilon")) : 0;
         budget = noisy ? Noise.budget(number("budget")) : 0;
-        int period = noisy ? seconds("period") : 24 * Record.HOUR_SECONDS;
-        periodHours = period / Record.HOUR_SECONDS;
-        require(period % Record.HOUR_SECONDS == 0 && periodHours <= Record.MAX_PERIOD_HOURS, "period is malformed");
+        int period = noisy ? seconds("period") : 24 * RecordFormat.HOUR_SECONDS;
+        periodHours = period / RecordFormat.HOUR_SECONDS;
+        require(period % RecordFormat.HOUR_SECONDS == 0 && periodHours <= RecordFormat.MAX_PERIOD_HOURS, "period is malformed");
         require(!level.followsChange() || noisy == fields.containsKey("clip"), "epsilon and clip go together");
         clip = fields.containsKey("clip") ? number("clip") : Double.NaN;
         require(Double.isNaN(clip) || clip >= Noise.LEAST_CLIP && clip <= Noise.MOST_CLIP, "clip is out of range");
@@ -141,7 +141,7 @@ public final class Link {
     }
 
     long periodSeconds() {
-        return (long) periodHours * Record.HOUR_SECONDS;
+        return (long) periodHours * RecordFormat.HOUR_SECONDS;
     }
 
     /** Unless the study sets one, it is the smallest radius that clips nothing. */

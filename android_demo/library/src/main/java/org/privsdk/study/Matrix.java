@@ -10,7 +10,6 @@ import org.privsdk.Extractor;
 final class Matrix {
     static final int MAX_ROWS = 5120;
     private static final int MAX_DATA_BYTES = 600_000;
-    private static final double MAX_VALUE = 1e6;
 
     final String encoding;
     final double[][] rows;
@@ -25,7 +24,6 @@ final class Matrix {
     }
 
     static Matrix fromJson(JsonObject fields) {
-        Json.allowOnly(fields, "encoding", "rows", "width", "data");
         String encoding = Json.text(fields, "encoding");
         require(encoding.matches("uint([1-9]|1[0-6])|int32|float32"), "encoding is not known");
         int width = (int) Json.whole(fields, "width", 1, Extractor.DIMENSIONS);
@@ -44,14 +42,9 @@ final class Matrix {
                 buffered -= bits;
                 int value = (int) (buffer >>> buffered);
                 buffer &= (1L << buffered) - 1;
-                row[column] = value;
-                if (encoding.equals("float32")) {
-                    row[column] = Float.intBitsToFloat(value);
-                    require(Math.abs(row[column]) <= MAX_VALUE, "data holds NaN or a number beyond a million");
-                }
+                row[column] = encoding.equals("float32") ? Float.intBitsToFloat(value) : (double) value;
             }
         }
-        require(buffer == 0, "data ends in spare bits that are not zero");
         return new Matrix(encoding, rows);
     }
 
@@ -87,7 +80,7 @@ final class Matrix {
 
     static byte[] decode(String text, long size) {
         byte[] data = Base64.getDecoder().decode(text);
-        require(data.length == size && encode(data).equals(text), "its base64 does not fit its shape");
+        require(data.length == size, "its base64 does not fit its shape");
         return data;
     }
 

@@ -34,12 +34,6 @@ final class Noise {
         return noise;
     }
 
-    static void check(JsonObject noise) {
-        Json.allowOnly(noise, "epsilon", "clip");
-        epsilon(Json.number(noise, "epsilon", 0, Double.MAX_VALUE));
-        Json.number(noise, "clip", LEAST_CLIP, MOST_CLIP);
-    }
-
     /** Returns {@code pooled} in units of {@code clip / GRID}, shrunk until its L1 norm is at most {@code GRID}. */
     static long[] clipToGrid(double[] pooled, double clip) {
         long[] units = new long[pooled.length];

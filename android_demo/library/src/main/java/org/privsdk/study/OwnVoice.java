@@ -22,21 +22,16 @@ public final class OwnVoice {
         this.store = store;
     }
 
-    /** Returns whether a study that is joined now would leave other people's speech out. */
-    public static boolean isCheckedIn(Description study) {
-        return study.asksForListening() && study.tasks().stream().anyMatch(task -> task.kind() != TaskKind.VOWEL);
-    }
-
     /** Returns whether {@link #learn} still needs recordings of this task. */
     public boolean learnsFrom(Task task) {
-        JsonObject stored = store.transact(OwnVoice::of);
+        JsonObject stored = store.transact(state -> state.voice);
         return stored != null && !stored.has(VOICE) && task.kind() != TaskKind.VOWEL;
     }
 
     /** Adds a usable task's speech. Returns false, and starts again, if all of it sounds like two people. */
     public boolean learn(SpeakerModel model, List<float[]> heard) {
         return store.transact(state -> {
-            JsonObject stored = of(state);
+            JsonObject stored = state.voice;
             if (stored == null || stored.has(VOICE)) {
                 return true;
             }
@@ -60,14 +55,10 @@ public final class OwnVoice {
 
     /** Returns the voice to listen for, or null in a study without the check. It throws until the voice is known. */
     public @Nullable Voice forListening(SpeakerModel model) {
-        JsonObject stored = store.transact(OwnVoice::of);
+        JsonObject stored = store.transact(state -> state.voice);
         if (stored != null && !stored.has(VOICE)) {
             throw new PrivsdkException("listening waits until this phone knows your voice; first do a spoken task");
         }
         return stored == null ? null : Voice.parse(model, stored.get(VOICE).toString());
-    }
-
-    private static @Nullable JsonObject of(State state) {
-        return state.diary == null ? null : state.diary.voice;
     }
 }

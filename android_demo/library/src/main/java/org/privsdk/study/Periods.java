@@ -1,5 +1,6 @@
 package org.privsdk.study;
 
+import com.google.gson.JsonObject;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -30,7 +31,7 @@ final class Periods {
      * Whether a period goes out depends on the clock, the budget and the queue, and never on audio. One that starts
      * after {@code end}, that of the participant's time in the study, has no record and no cost.
      */
-    void close(long now, long end, LongFunction<Record> makeRecord) throws IOException {
+    void close(long now, long end, LongFunction<JsonObject> makeRecord) throws IOException {
         long room = state.maxBytes - queue.sizeBytes();
         for (long start; (start = ledger.closedUntil) + length <= now; room -= Queue.BLOCK_BYTES) {
             if (start >= end || !ledger.covers(state.epsilon) || now - start > LONGEST_GAP_SECONDS) {
@@ -48,14 +49,14 @@ final class Periods {
     /** Undoes what the server's time contradicts. */
     void correct(long now, long serverTime) throws IOException {
         long latest = Math.max(now, serverTime) + ClockCheck.TOLERANCE_SECONDS;
-        state.sessions.removeIf(session -> session.periodStart > latest);
-        // It takes both clocks to reopen dates that were sent. What those cost stays spent.
+        state.buffers.removeIf(buffer -> buffer.periodStart > latest);
+        // Reopen periods that were sent only if both clocks say that they lie in the future. Their cost stays spent.
         if (ledger.sentUntil > latest + length) {
             ledger.sentUntil = 0;
         }
         if (ledger.closedUntil > serverTime + ClockCheck.TOLERANCE_SECONDS) {
             List<Long> held = takeBack();
-            state.sessions.forEach(session -> held.add(session.periodStart));
+            state.buffers.forEach(buffer -> held.add(buffer.periodStart));
             long earliest = Math.max(ledger.sentUntil, serverTime - LONGEST_GAP_SECONDS);
             ledger.reopen(held.stream().filter(start -> start >= earliest).reduce(serverTime, Math::min), length);
         } else if (!ledger.confirmed && ledger.closedUntil <= now && now < serverTime - length) {
@@ -69,10 +70,10 @@ final class Periods {
     /** The queued records are about to leave, so they can no longer be made again. */
     void commit() {
         ledger.commit();
-        state.sessions.removeIf(session -> session.periodStart < ledger.sentUntil);
+        state.buffers.removeIf(buffer -> buffer.periodStart < ledger.sentUntil);
     }
 
-    /** The files go before the refund is saved, so no crash leaves a record that is not paid for. */
+    /** Deletes the unsent records before their refund is saved, so no crash leaves a record without its debit. */
     private List<Long> takeBack() throws IOException {
         List<Long> starts = new ArrayList<>();
         for (Ledger.Debit debit : ledger.unsent) {

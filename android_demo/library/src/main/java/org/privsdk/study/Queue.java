@@ -1,5 +1,6 @@
 package org.privsdk.study;
 
+import com.google.gson.JsonObject;
 import java.io.IOException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
@@ -10,7 +11,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import org.privsdk.PrivsdkException;
 
 /**
  * A file for each record, holding the very bytes that are sent, so a retry resends the same noise.
@@ -26,8 +26,8 @@ final class Queue {
         this.folder = folder;
     }
 
-    void put(long position, Record record) throws IOException {
-        Disk.write(file(position), record.toJson().toString());
+    void put(long position, JsonObject record) throws IOException {
+        Disk.write(file(position), record.toString());
     }
 
     Path file(long position) {
@@ -48,7 +48,7 @@ final class Queue {
         return files;
     }
 
-    /** Returns the oldest records: one at least, if there is any. A damaged one is set aside. */
+    /** Returns the oldest records, at least one. One that is not JSON would spoil every batch, and is set aside. */
     Map<Path, String> batch(int maxRecords, int maxBytes) throws IOException {
         Map<Path, String> batch = new LinkedHashMap<>();
         long used = 0;
@@ -58,11 +58,11 @@ final class Queue {
             }
             String text = Disk.read(file);
             try {
-                Record.parse(text);
+                Json.parse(text);
                 batch.put(file, text);
                 used += text.length();
-            } catch (PrivsdkException error) {
-                setAside(file, error.getMessage());
+            } catch (IllegalArgumentException error) {
+                setAside(file, "the record is damaged (" + error.getMessage() + ")");
             }
         }
         return batch;

@@ -8,18 +8,19 @@ import java.util.List;
 import java.util.Random;
 import org.privsdk.Card;
 
-/** What each level releases of a session. */
+/** Makes the records that each level allows of a period's vectors. */
 final class RecordMaker {
+    private static final int FORMAT_VERSION = 1;
     /** All of a record but its rows and gaps, with the longest task and model id. */
     private static final int HEADER_BYTES = 1200;
 
     private final Card card;
     private final int periodHours;
-    /** Only rounds. Noise and ids never come from it. */
+    /** Used only for rounding and thinning, so that a test can seed it. Noise and ids use the secure generator. */
     private final Random rounding;
 
     RecordMaker(Card card, int periodHours) {
-        this(card, periodHours, Record.SECURE);
+        this(card, periodHours, RecordFormat.SECURE);
     }
 
     RecordMaker(Card card, int periodHours, Random rounding) {
@@ -28,59 +29,59 @@ final class RecordMaker {
         this.rounding = rounding;
     }
 
-    /** Rounds down to {@code minWindows} times a power of two, or to 0. Exact lengths link speakers. */
+    /** Rounds down to {@code minWindows} times a power of two, or to 0. An exact count would help to identify the speaker. */
     static int coarseCount(int windows, int minWindows) {
         return minWindows * Integer.highestOneBit(windows / minWindows);
     }
 
-    List<Record> release(WindowSession session, Level level) {
-        if (level == Level.ORDERED && session.windows > 0) {
-            return ordered(session);
+    List<JsonObject> release(PeriodBuffer buffer, Level level) {
+        if (level == Level.ORDERED && buffer.windows > 0) {
+            return ordered(buffer);
         }
-        int count = coarseCount(session.windows, card.minWindows());
-        JsonObject fields = start(session, level, count);
+        int count = coarseCount(buffer.windows, card.minWindows());
+        JsonObject fields = start(buffer, level, count);
         if (count == 0) {
-            fields.addProperty("reason", session.windows == 0 ? session.reason : "too little speech");
+            fields.addProperty("reason", buffer.windows == 0 ? buffer.reason : "too little speech");
         } else {
-            fields.add("vectors", (level == Level.POOLED ? pooled(session, count) : thinned(session, count)).toJson());
+            fields.add("vectors", (level == Level.POOLED ? pooled(buffer, count) : thinned(buffer, count)).toJson());
         }
-        return Collections.singletonList(new Record(fields));
+        return Collections.singletonList(fields);
     }
 
     /** Silence counts as the middle of the model's range, and looks like any other period. */
-    Record noisy(WindowSession session, long epsilon, double clip) {
+    JsonObject noisy(PeriodBuffer buffer, long epsilon, double clip) {
         Card.Sealing sealing = Coding.requireSealing(card);
         double[] mean = new double[sealing.rank()];
-        for (int column = 0; session.windows > 0 && column < mean.length; column++) {
-            mean[column] = Coding.fromLevel(session.total[column] / session.windows, sealing);
+        for (int column = 0; buffer.windows > 0 && column < mean.length; column++) {
+            mean[column] = Coding.fromLevel(buffer.total[column] / buffer.windows, sealing);
         }
-        double[] values = Noise.add(Noise.clipToGrid(mean, clip), epsilon, Record.SECURE);
-        JsonObject fields = header(session, Level.POOLED);
+        double[] values = Noise.add(Noise.clipToGrid(mean, clip), epsilon, RecordFormat.SECURE);
+        JsonObject fields = header(buffer, Level.POOLED);
         fields.add("vectors", new Matrix("int32", new double[][] {values}).toJson());
         fields.add("noise", Noise.toJson(epsilon, clip));
-        return new Record(fields);
+        return fields;
     }
 
-    private List<Record> ordered(WindowSession session) {
-        List<Record> records = new ArrayList<>();
-        byte[] gaps = session.gaps.toByteArray();
-        int parts = (session.windows - 1) / maxRows() + 1;
+    private List<JsonObject> ordered(PeriodBuffer buffer) {
+        List<JsonObject> records = new ArrayList<>();
+        byte[] gaps = buffer.gaps.toByteArray();
+        int parts = (buffer.windows - 1) / maxRows() + 1;
         int from = 0;
         for (int part = 0; part < parts; part++) {
-            int to = from + (session.windows + parts - 1 - part) / parts;
-            JsonObject fields = start(session, Level.ORDERED, to - from);
-            double[][] rows = session.rows.subList(from, to).toArray(new double[0][]);
+            int to = from + (buffer.windows + parts - 1 - part) / parts;
+            JsonObject fields = start(buffer, Level.ORDERED, to - from);
+            double[][] rows = buffer.rows.subList(from, to).toArray(new double[0][]);
             fields.add("vectors", new Matrix(Coding.windowEncoding(card), rows).toJson());
             fields.addProperty("gaps", Matrix.encode(Arrays.copyOfRange(gaps, from, to)));
-            records.add(new Record(fields));
+            records.add(fields);
             from = to;
         }
         return records;
     }
 
     /** Sorts the rows and keeps some at even steps, which keeps their distribution. */
-    private Matrix thinned(WindowSession session, int count) {
-        List<double[]> sorted = new ArrayList<>(session.rows);
+    private Matrix thinned(PeriodBuffer buffer, int count) {
+        List<double[]> sorted = new ArrayList<>(buffer.rows);
         sorted.sort(RecordMaker::compare);
         double[][] kept = new double[Math.min(count, maxRows())][];
         long offset = (long) (rounding.nextDouble() * sorted.size());
@@ -90,14 +91,14 @@ final class RecordMaker {
         return new Matrix(Coding.windowEncoding(card), kept);
     }
 
-    private Matrix pooled(WindowSession session, int count) {
+    private Matrix pooled(PeriodBuffer buffer, int count) {
         Card.Sealing sealing = card.sealing();
-        double[] mean = new double[session.total.length];
+        double[] mean = new double[buffer.total.length];
         for (int column = 0; column < mean.length; column++) {
-            mean[column] = session.total[column] / session.windows;
+            mean[column] = buffer.total[column] / buffer.windows;
             if (sealing != null) {
-                // The exact mean of a few levels is a fraction, whose denominator is the number of windows.
-                double sum = Math.floor(session.total[column] * count / session.windows + rounding.nextDouble());
+                // Round the sum at random. The exact mean is a fraction that would reveal the number of windows.
+                double sum = Math.floor(buffer.total[column] * count / buffer.windows + rounding.nextDouble());
                 mean[column] = Coding.fromLevel(Math.min(sum / count, sealing.levels() - 1), sealing);
             }
         }
@@ -116,24 +117,19 @@ final class RecordMaker {
         return Matrix.maxRows(Coding.windowEncoding(card), Coding.width(card));
     }
 
-    private JsonObject start(WindowSession session, Level level, int windows) {
-        JsonObject fields = header(session, level);
-        if (session.task != null) {
-            fields.addProperty("task", session.task);
+    private JsonObject start(PeriodBuffer buffer, Level level, int windows) {
+        JsonObject fields = header(buffer, level);
+        if (buffer.task != null) {
+            fields.addProperty("task", buffer.task);
         }
-        fields.addProperty("speech_seconds", Math.round(windows * WindowSession.HOP_SECONDS * 100) / 100.0);
+        fields.addProperty("speech_seconds", Math.round(windows * PeriodBuffer.HOP_SECONDS * 100) / 100.0);
         return fields;
     }
 
-    private JsonObject header(WindowSession session, Level level) {
-        JsonObject fields = new JsonObject();
-        fields.addProperty("format_version", Record.FORMAT_VERSION);
-        fields.addProperty("id", Record.randomId());
-        fields.addProperty("model_id", card.id());
-        fields.addProperty("model_hash", card.hash());
-        fields.addProperty("period_start", session.periodStart);
+    private JsonObject header(PeriodBuffer buffer, Level level) {
+        JsonObject fields = RecordFormat.header(FORMAT_VERSION, card.id(), card.hash(), level);
+        fields.addProperty("period_start", buffer.periodStart);
         fields.addProperty("period_hours", periodHours);
-        fields.addProperty("level", level.text());
         return fields;
     }
 

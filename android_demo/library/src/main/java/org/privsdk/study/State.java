@@ -16,9 +16,9 @@ final class State {
     private static final List<String> OBSTACLES = Arrays.asList("paused", "no permission", "microphone busy");
 
     final Ledger ledger = new Ledger();
-    final List<WindowSession> sessions = new ArrayList<>();
+    final List<PeriodBuffer> buffers = new ArrayList<>();
     /** Records that are committed, and perhaps not yet in the queue's folder. */
-    final List<Record> outbox = new ArrayList<>();
+    final List<JsonObject> outbox = new ArrayList<>();
     /** The number in the queue of the first record in the outbox. */
     long position;
     /** Whether the queue's folder has yet to be emptied. */
@@ -32,6 +32,8 @@ final class State {
 
     /** Null unless enrolled in a study that follows change. */
     Diary diary;
+    /** What {@link OwnVoice} has learned, or null if this device does not check who speaks. */
+    @Nullable JsonObject voice;
     /** Whether the study has said that it takes no new session. */
     boolean closed;
     /** Of the participant's time in the study, by their own calendar, or null. */
@@ -40,6 +42,9 @@ final class State {
     JsonObject missed = new JsonObject();
 
     boolean withdrawing;
+    /** The link in use before another was given to withdraw with. It is tried if the server refuses that one. */
+    @Nullable Link formerLink;
+
     long lastContact;
     /** How far the clock was ahead of the server's at the last contact. */
     long clockError;
@@ -47,23 +52,23 @@ final class State {
     long notBefore;
     long failures;
 
-    /** Returns an empty session, which the state does not hold, if there is none. */
-    WindowSession find(long periodStart, @Nullable String task, int width) {
-        for (WindowSession session : sessions) {
-            if (session.periodStart == periodStart && Objects.equals(session.task, task)) {
-                return session;
+    /** Returns an empty buffer, which the state does not hold, if there is none. */
+    PeriodBuffer find(long periodStart, @Nullable String task, int width) {
+        for (PeriodBuffer buffer : buffers) {
+            if (buffer.periodStart == periodStart && Objects.equals(buffer.task, task)) {
+                return buffer;
             }
         }
-        return new WindowSession(periodStart, task, width);
+        return new PeriodBuffer(periodStart, task, width);
     }
 
     /** The same, and holds it. */
-    WindowSession open(long periodStart, @Nullable String task, int width) {
-        WindowSession session = find(periodStart, task, width);
-        if (!sessions.contains(session)) {
-            sessions.add(session);
+    PeriodBuffer open(long periodStart, @Nullable String task, int width) {
+        PeriodBuffer buffer = find(periodStart, task, width);
+        if (!buffers.contains(buffer)) {
+            buffers.add(buffer);
         }
-        return session;
+        return buffer;
     }
 
     boolean isFinished(LocalDate day) {
@@ -91,9 +96,10 @@ final class State {
     /** Stops at once and deletes the baselines and what is unsent. The token stays until the server has been told. */
     void beginWithdrawal() {
         ledger.commit();
-        sessions.clear();
+        buffers.clear();
         outbox.clear();
         diary = null;
+        voice = null;
         missed = new JsonObject();
         purging = true;
         withdrawing = true;
@@ -103,7 +109,7 @@ final class State {
     /** Deletes the token too. The ledger stays. */
     void forget() {
         beginWithdrawal();
-        link = null;
+        link = formerLink = null;
         lastDay = null;
         withdrawing = closed = false;
         epsilon = lastContact = clockError = failures = 0;
@@ -116,27 +122,30 @@ final class State {
         state.ledger.budget = Json.whole(fields, "budget");
         state.ledger.spent = Json.whole(fields, "spent");
         state.ledger.closedUntil = Json.whole(fields, "closed_until");
-        for (JsonElement session : Json.array(fields, "sessions")) {
-            state.sessions.add(WindowSession.fromJson(Json.object(session)));
+        for (JsonElement buffer : Json.array(fields, "sessions")) {
+            state.buffers.add(PeriodBuffer.fromJson(Json.object(buffer)));
         }
         for (JsonElement record : Json.array(fields, "outbox")) {
-            state.outbox.add(new Record(Json.object(record)));
+            state.outbox.add(Json.object(record));
         }
         state.position = Json.whole(fields, "position");
         state.purging = Json.flag(fields, "purging");
         state.maxBytes = Json.whole(fields, "max_bytes");
         state.link = Json.has(fields, "link") ? Link.parse(Json.text(fields, "link")) : null;
+        state.formerLink = Json.has(fields, "former_link") ? Link.parse(Json.text(fields, "former_link")) : null;
         state.epsilon = Json.whole(fields, "epsilon");
         state.withdrawing = Json.flag(fields, "withdrawing");
         state.lastContact = Json.whole(fields, "last_contact");
         state.notBefore = Json.whole(fields, "not_before");
         state.failures = Json.whole(fields, "failures");
         state.diary = Json.has(fields, "diary") ? new Diary(Json.object(fields.get("diary")), version) : null;
+        JsonObject holdsVoice = version < 4 && state.diary != null ? Json.object(fields.get("diary")) : fields;
+        state.voice = Json.has(holdsVoice, "voice") ? Json.object(holdsVoice.get("voice")) : null;
         state.closed = version >= 3 && Json.flag(fields, "closed");
         state.lastDay = Json.day(fields, "last_day");
         state.missed = version < 4 ? state.missed : Json.object(fields.get("missed"));
         if (version == 1) {
-            // It did not note which of its queued records had been tried, so all count as sent.
+            // Version 1 did not note which of its queued records had been tried, so all count as sent.
             state.ledger.sentUntil = state.ledger.spent > 0 ? state.ledger.closedUntil : 0;
             state.ledger.confirmed = state.lastContact > 0;
             return state;
@@ -154,9 +163,9 @@ final class State {
 
     JsonObject toJson() {
         JsonArray open = new JsonArray();
-        sessions.forEach(session -> open.add(session.toJson()));
+        buffers.forEach(buffer -> open.add(buffer.toJson()));
         JsonArray records = new JsonArray();
-        outbox.forEach(record -> records.add(record.toJson()));
+        outbox.forEach(records::add);
         JsonArray unsent = new JsonArray();
         for (Ledger.Debit debit : ledger.unsent) {
             JsonObject entry = new JsonObject();
@@ -180,8 +189,10 @@ final class State {
         fields.addProperty("purging", purging);
         fields.addProperty("max_bytes", maxBytes);
         fields.addProperty("link", link == null ? null : link.text);
+        fields.addProperty("former_link", formerLink == null ? null : formerLink.text);
         fields.addProperty("epsilon", epsilon);
         fields.add("diary", diary == null ? null : diary.toJson());
+        fields.add("voice", voice);
         fields.addProperty("closed", closed);
         fields.addProperty("last_day", lastDay == null ? null : lastDay.toString());
         fields.add("missed", missed);

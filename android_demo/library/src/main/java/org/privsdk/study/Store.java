@@ -3,6 +3,8 @@ package org.privsdk.study;
 import static java.nio.file.StandardOpenOption.CREATE;
 import static java.nio.file.StandardOpenOption.WRITE;
 
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParseException;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
@@ -25,7 +27,7 @@ final class Store {
         T on(State state) throws IOException;
     }
 
-    interface Change {
+    interface Edit {
         void on(State state) throws IOException;
     }
 
@@ -35,9 +37,9 @@ final class Store {
         queue = new Queue(folder.resolve("queue"));
     }
 
-    void change(Change change) {
+    void change(Edit edit) {
         transact(state -> {
-            change.on(state);
+            edit.on(state);
             return null;
         });
     }
@@ -80,7 +82,7 @@ final class Store {
     private State load() throws IOException {
         try {
             return Files.notExists(file) ? new State() : State.fromJson(Json.parse(Disk.read(file)));
-        } catch (IllegalArgumentException | IllegalStateException | UnsupportedOperationException error) {
+        } catch (JsonParseException | IllegalArgumentException | IllegalStateException | UnsupportedOperationException error) {
             throw new PrivsdkException(file + ": cannot be read (" + error.getMessage() + ")", error);
         }
     }
@@ -92,7 +94,7 @@ final class Store {
         if (state.purging) {
             queue.delete("*");
         }
-        for (Record record : state.outbox) {
+        for (JsonObject record : state.outbox) {
             queue.put(state.position++, record);
         }
         state.purging = false;

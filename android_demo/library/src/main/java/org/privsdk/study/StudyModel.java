@@ -14,7 +14,7 @@ import org.privsdk.PrivsdkException;
 /** A study's model that the app does not carry. It comes from the study's server, and must match the link's hash. */
 public final class StudyModel {
     private static final int MAX_FILE_BYTES = 64 << 20;
-    /** The card goes last, so a folder that has one is whole. */
+    /** The card is written last, so a folder that has one is complete. */
     private static final String[] FILES = {"extractor.onnx", "head.onnx", "model.json"};
 
     private StudyModel() {}
@@ -36,7 +36,11 @@ public final class StudyModel {
     }
 
     /** Returns the model's folder under {@code models}, which it first fills if need be. It blocks. */
-    public static synchronized Path fetch(Link link, Path models) {
+    public static Path fetch(Link link, Path models) {
+        return fetch(link, models, Transport.HTTP);
+    }
+
+    public static synchronized Path fetch(Link link, Path models, Transport transport) {
         Path folder = models.resolve(link.modelHash());
         if (find(link, models) != null) {
             return folder;
@@ -44,9 +48,9 @@ public final class StudyModel {
         Map<String, byte[]> files = new HashMap<>();
         String name = link.server() + "/v1/model";
         Extractor.Folder server = file -> files.computeIfAbsent(
-                file, absent -> Answer.download(link, "model/" + file, MAX_FILE_BYTES).content);
+                file, absent -> new Client(link, transport).download("model/" + file, MAX_FILE_BYTES).content);
         try {
-            // The card is held to the link and the graphs to the card, before any graph is opened.
+            // Check the card against the link's hash first. Loading then checks each graph against the card.
             if (!link.pins(Card.parse(new String(server.read("model.json"), StandardCharsets.UTF_8), name))) {
                 throw new PrivsdkException(link.server() + ": its model is not the one in the link; tell the study");
             }

@@ -20,7 +20,7 @@ public final class Task {
     }
 
     Task(String name, TaskKind kind, String prompt, String language, int everyDays, int seconds) {
-        if (!Record.isTask(name) || seconds < 3 || seconds > 600) {
+        if (!RecordFormat.isTask(name) || seconds < 3 || seconds > 600) {
             throw new PrivsdkException("a task needs a name of 1 to 64 printable characters, and 3 to 600 seconds");
         }
         this.name = name;
@@ -34,7 +34,7 @@ public final class Task {
     static Task fromJson(JsonObject fields) {
         String kind = Json.text(fields, "kind");
         Json.require(kind.matches("reading|speech|vowel"), "a task's kind is not known");
-        Json.require(Record.isTask(Json.text(fields, "name")), "a task's name is malformed");
+        Json.require(RecordFormat.isTask(Json.text(fields, "name")), "a task's name is malformed");
         String language = Json.text(fields, "language");
         Json.require(language.matches("[A-Za-z]{2,8}(-[A-Za-z0-9]{1,8})*"), "language is malformed");
         return new Task(Json.text(fields, "name"), TaskKind.valueOf(kind.toUpperCase(Locale.ROOT)),

@@ -20,12 +20,13 @@ final class Upload {
     private static final String WITHDRAWN = "You have withdrawn, and your data is deleted.";
 
     /** Short of a day, so that a job which runs a little late still reports daily. */
-    private static final long HEARTBEAT_SECONDS = 22 * Record.HOUR_SECONDS;
+    private static final long HEARTBEAT_SECONDS = 22 * RecordFormat.HOUR_SECONDS;
 
     private static final long FIRST_BACKOFF_SECONDS = 30;
     private static final int BATCH_BYTES = 1_000_000;
 
     private final Store store;
+    private final Transport transport;
     private final LongSupplier clock;
     private final Closing closing;
     private final DeviceState deviceState;
@@ -45,8 +46,9 @@ final class Upload {
         void closePeriods(State state, long notAfter) throws IOException;
     }
 
-    Upload(Store store, LongSupplier clock, Closing closing, DeviceState deviceState) {
+    Upload(Store store, Transport transport, LongSupplier clock, Closing closing, DeviceState deviceState) {
         this.store = store;
+        this.transport = transport;
         this.clock = clock;
         this.closing = closing;
         this.deviceState = deviceState;
@@ -56,7 +58,7 @@ final class Upload {
         try {
             Sync result = null;
             while (result == null && !isStopped()) {
-                // Each time round, because ended periods wait while the queue is full.
+                // Close periods before every batch: one that found the queue full may fit now.
                 store.change(this::closePeriods);
                 result = store.transact(this::prepare);
                 if (result == null && !isStopped()) {
@@ -64,12 +66,12 @@ final class Upload {
                 }
             }
             if (result != null) {
-                // Only after a contact that was due anyway, so that it shows the server no other time.
+                // Ask for the description only after an upload, so the server learns no other time of activity.
                 boolean isReachable = answered && result.outcome() == Outcome.DONE || isRefusedAsClosed;
-                return !isReachable || isStopped() || refresh(store, link) ? result : withdrawn();
+                return !isReachable || isStopped() || refresh(store, link, transport) ? result : withdrawn();
             }
         } catch (PrivsdkException error) {
-            // An interrupt closes the channel of a transaction, which is then whole or undone.
+            // An interrupt can fail a transaction, which then changes nothing, so it counts as a stop.
             if (!isStopped()) {
                 throw error;
             }
@@ -82,10 +84,10 @@ final class Upload {
     }
 
     /** Reads the study's description again. Returns false if the participant has withdrawn, and is now forgotten. */
-    static boolean refresh(Store store, Link link) {
+    static boolean refresh(Store store, Link link, Transport transport) {
         Description description;
         try {
-            description = Description.fetch(link);
+            description = Description.fetch(link, transport);
         } catch (Withdrawn withdrawn) {
             return store.transact(state -> {
                 if (isStillIn(state, link)) {
@@ -139,8 +141,8 @@ final class Upload {
         }
         long now = clock.getAsLong();
         long pause = state.notBefore - now;
-        // Further off than any Retry-After, it only shows that the clock was set back.
-        if (pause > 0 && pause <= Answer.LONGEST_RETRY_AFTER_SECONDS) {
+        // A pause longer than any Retry-After means that the clock was set back, so ignore it.
+        if (pause > 0 && pause <= Response.LONGEST_RETRY_AFTER_SECONDS) {
             return new Sync(Outcome.RETRY, sent, pause, "The server has asked for a pause.");
         }
         batch = store.queue.batch(batchRecords, BATCH_BYTES);
@@ -148,7 +150,7 @@ final class Upload {
         long periodLeft = state.ledger.closedUntil + link.periodSeconds() - ClockCheck.closingTime(state, now);
         boolean isDue = withdrawing || !batch.isEmpty() || wait <= 0 || wait > HEARTBEAT_SECONDS;
         if (state.epsilon > 0 && (!answered || !state.ledger.unsent.isEmpty())) {
-            // Noise waits for a heartbeat, whose answer tells the server's time.
+            // Send a heartbeat before any record with noise: its answer gives the server's time.
             batch = Collections.emptyMap();
             isDue |= periodLeft <= 0 || periodLeft > link.periodSeconds();
         }
@@ -162,11 +164,12 @@ final class Upload {
 
     private Sync send() {
         String why = budgetIsSpent ? "budget spent" : deviceState.text();
-        Answer answer;
+        Response response;
         try {
-            answer = withdrawing
-                    ? Answer.post(link, "withdrawal", "", why)
-                    : Answer.post(link, "records", "{\"records\":[" + String.join(",", batch.values()) + "]}", why);
+            Client client = new Client(link, transport);
+            response = withdrawing
+                    ? client.post("withdrawal", "", why)
+                    : client.post("records", "{\"records\":[" + String.join(",", batch.values()) + "]}", why);
         } catch (IOException error) {
             if (isStopped()) {
                 return null;
@@ -174,11 +177,11 @@ final class Upload {
             if (isUntrusted(error)) {
                 String message = link.server() + ": its certificate is not trusted; nothing is lost, check this "
                         + "device's clock, try another network, or tell the study";
-                return new Sync(Outcome.REFUSED, sent, Record.HOUR_SECONDS, message);
+                return new Sync(Outcome.REFUSED, sent, RecordFormat.HOUR_SECONDS, message);
             }
             return store.transact(state -> backOff(state, "no answer (" + error + ")", 0));
         }
-        return store.transact(state -> isStillIn(state, link) ? take(answer, state) : null);
+        return store.transact(state -> isStillIn(state, link) ? take(response, state) : null);
     }
 
     private static boolean isUntrusted(IOException error) {
@@ -191,65 +194,68 @@ final class Upload {
     }
 
     /** Returns null if the upload goes on. */
-    private Sync take(Answer answer, State state) throws IOException {
+    private Sync take(Response response, State state) throws IOException {
         List<Path> files = new ArrayList<>(batch.keySet());
-        Map<Integer, String> rejections = answer.rejections(files.size());
-        if (withdrawing && answer.status == 204 || answer.says(410, "withdrawn")) {
+        Map<Integer, String> rejections = response.rejections(files.size());
+        if (withdrawing && response.status() == 204 || response.says(410, "withdrawn")) {
             state.forget();
             return withdrawn();
-        } else if (!withdrawing && answer.acknowledges(files.size())) {
+        } else if (state.formerLink != null && response.says(401, "invalid_token")) {
+            state.link = state.formerLink;
+            state.formerLink = null;
+        } else if (!withdrawing && response.acknowledges(files.size())) {
             for (Path file : files) {
                 store.queue.remove(file);
             }
             sent += files.size();
             state.lastContact = clock.getAsLong();
             answered = true;
-            // A closed study still takes earlier records, and the heartbeat that noise waits for.
+            // Only an accepted heartbeat without noise shows that the study is open again; a closed one takes the rest.
             state.closed &= !files.isEmpty() || state.epsilon > 0;
-            serverTime = answer.date;
+            serverTime = response.date;
             state.clockError = serverTime == null ? 0 : state.lastContact - serverTime;
             // The heartbeat before a batch that keeps failing must not shorten the backoff.
             if (!files.isEmpty() || state.epsilon == 0 || store.queue.waiting().isEmpty()) {
                 state.failures = 0;
             }
-        } else if (answer.says(403, "closed")) {
+        } else if (response.says(403, "closed")) {
             state.closed = isRefusedAsClosed = true;
             if (store.queue.waiting().isEmpty()) {
                 state.lastContact = clock.getAsLong();
                 return new Sync(Outcome.DONE, sent, HEARTBEAT_SECONDS, "Nothing waits to be sent.");
             }
             return new Sync(Outcome.REFUSED, sent, HEARTBEAT_SECONDS, link.server() + ": " + CLOSED);
-        } else if (answer.status == 413 && files.size() > 1) {
+        } else if (response.status() == 413 && files.size() > 1) {
             batchRecords = files.size() / 2;
         } else if (!rejections.isEmpty()) {
             for (Map.Entry<Integer, String> rejection : rejections.entrySet()) {
                 store.queue.setAside(files.get(rejection.getKey()), rejection.getValue());
             }
         } else {
-            return failure(answer, state);
+            return failure(response, state);
         }
         return null;
     }
 
-    private Sync failure(Answer answer, State state) {
-        if (answer.status == 200) {
+    private Sync failure(Response response, State state) {
+        if (response.status() == 200) {
             return backOff(state, "the answer is not the study's, perhaps a Wi-Fi login page", 0);
         }
-        if (answer.status == 408 || answer.status == 429 || answer.status >= 500) {
-            return backOff(state, answer.describe(), answer.retryAfter(clock.getAsLong()));
+        if (response.status() == 408 || response.status() == 429 || response.status() >= 500) {
+            return backOff(state, response.describe(), response.retryAfter(clock.getAsLong()));
         }
-        if (!answer.isTheServers()) {
-            String problem = answer.describe() + "; nothing is lost, try another network, or tell the study";
-            return new Sync(Outcome.REFUSED, sent, Record.HOUR_SECONDS, link.server() + ": " + problem);
+        if (!response.isFromStudy()) {
+            String problem = response.describe() + "; nothing is lost, try another network, or tell the study";
+            return new Sync(Outcome.REFUSED, sent, RecordFormat.HOUR_SECONDS, link.server() + ": " + problem);
         }
-        String problem = answer.status == 401
-                ? answer.tokenProblem()
-                : answer.describe() + "; nothing is lost, tell the study";
+        String problem = response.status() == 401
+                ? response.tokenProblem()
+                : response.describe() + "; nothing is lost, tell the study";
         return new Sync(Outcome.REFUSED, sent, HEARTBEAT_SECONDS, link.server() + ": " + problem);
     }
 
     private Sync backOff(State state, String cause, long askedSeconds) {
-        long longest = Math.min(Record.HOUR_SECONDS, FIRST_BACKOFF_SECONDS << Math.min(state.failures++, 10));
+        long longest = Math.min(RecordFormat.HOUR_SECONDS, FIRST_BACKOFF_SECONDS << Math.min(state.failures++, 10));
         // At random, so that phones which lost the server together do not return together.
         long backoff = ThreadLocalRandom.current().nextLong(longest / 2, longest + 1);
         state.notBefore = askedSeconds > 0 ? clock.getAsLong() + askedSeconds : 0;

@@ -122,7 +122,7 @@ public class ChangeStudyTest {
         stream.push(dinner);
         restart().addSession(stream.flush(), null);
         assertEquals(1, queued().size());
-        assertEquals(40, Record.parse(queued().get(0).toString()).toJson().get("others_percent").getAsInt());
+        assertEquals(40, queued().get(0).get("others_percent").getAsInt());
 
         Path stored = folder.getRoot().toPath().resolve("state.json");
         assertTrue(Samples.text(stored).contains("voiceprint"));
@@ -132,8 +132,6 @@ public class ChangeStudyTest {
 
     @Test
     public void theSharedFixturesAreJudgedAsPythonJudgesThem() {
-        fixture("records").forEach(record -> assertEquals(record, Record.parse(record.toString()).toJson()));
-        fixture("invalid-records").forEach(line -> assertJudged(line, () -> Record.parse(line.get("record").toString())));
         fixture("links").forEach(line -> assertJudged(line, () -> Link.parse(line.get("link").getAsString())));
         fixture("descriptions").forEach(line -> assertJudged(line, () -> new Description(line.getAsJsonObject("description"))));
     }
@@ -204,6 +202,7 @@ public class ChangeStudyTest {
     @Test
     public void aRenewalKeepsTheBaselineAndAWithdrawalDeletesIt() throws IOException {
         joinAndFill("change", "");
+        server.files.put("study", description.toString().getBytes(StandardCharsets.UTF_8));
         restart().enrol(Link.parse(link("change", "").text.replace("token=Zk3", "token=New")));
         JsonObject before = Json.parse(restart().addSession(USUAL, "reading"));
         assertTrue(before.has("change"));
@@ -241,6 +240,17 @@ public class ChangeStudyTest {
         JsonObject diary = Json.parse(Disk.read(folder.getRoot().toPath().resolve("state.json"))).getAsJsonObject("diary");
         assertEquals("{\"reading\":[\"2026-01-01\"]}", diary.remove("baseline_days").toString());
         assertEquals(Json.parse(Disk.read(fixture.resolve("state.json"))).get("diary"), diary);
+    }
+
+    @Test
+    public void theVoiceOfVersionThreeIsKept() throws IOException {
+        Path file = folder.getRoot().toPath().resolve("state.json");
+        JsonObject state = Json.parse(Disk.read(Samples.REPOSITORY.resolve("tests/android/fixtures/version-3/state.json")));
+        JsonObject voice = Json.parse("{\"embeddings\":[[0.5]]}");
+        state.getAsJsonObject("diary").add("voice", voice);
+        Disk.write(file, state.toString());
+        restart().setMaxQueueBytes(1000);
+        assertEquals(voice, Json.parse(Disk.read(file)).get("voice"));
     }
 
     @Test

@@ -12,6 +12,7 @@ import static org.privsdk.study.Examples.queued;
 import static org.privsdk.study.Examples.speak;
 
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -31,7 +32,13 @@ public class DeviceTest {
     }
 
     private Device restart() {
-        return new Device(folder(), CARD, time);
+        return new Device(folder(), CARD, time).through(request -> request.headers().get("Authorization").contains("_new")
+                ? answer(200, Examples.lines("../change/descriptions.jsonl").get(0).get("description").toString())
+                : answer(401, "{\"error\":\"invalid_token\",\"replaced\":true}"));
+    }
+
+    private static Response answer(int status, String body) {
+        return new Response(status, name -> null, body.getBytes(StandardCharsets.UTF_8));
     }
 
     @Test
@@ -40,7 +47,7 @@ public class DeviceTest {
         speak(restart(), "read", 6, time.now);
         speak(restart(), "read", 6, time.now);
         assertEquals(1, restart().flush());
-        assertEquals(10, Record.parse(queued(folder()).get(0)).vectors.rows.length);
+        assertEquals(10, Examples.rows(queued(folder()).get(0)).length);
     }
 
     @Test
@@ -127,8 +134,8 @@ public class DeviceTest {
         List<String> records = queued(folder());
         assertTrue(records.get(0).contains("\"period_start\":" + Examples.START));
         // Those that end by 3 s, and those that start from 5 s.
-        assertEquals(15, Record.parse(records.get(0)).vectors.rows.length);
-        assertEquals(73, Record.parse(records.get(1)).vectors.rows.length);
+        assertEquals(15, Examples.rows(records.get(0)).length);
+        assertEquals(73, Examples.rows(records.get(1)).length);
     }
 
     @Test
@@ -154,6 +161,29 @@ public class DeviceTest {
     }
 
     @Test
+    public void anOldLinkDoesNotReplaceANewerOne() {
+        Link old = Link.parse(PLAIN_LINK);
+        Link renewed = Link.parse(PLAIN_LINK.replace("_abc", "_new"));
+        restart().enrol(old);
+        restart().enrol(renewed);
+        assertTrue(assertThrows(PrivsdkException.class, () -> restart().enrol(old)).getMessage().contains("newer link"));
+        assertEquals(renewed.token, restart().link().token);
+        restart().withdraw(old);
+        restart().sync();
+        assertEquals(renewed.token, restart().link().token);
+    }
+
+    @Test
+    public void aDamagedFileIsSetAsideAndTheRestOfTheQueueGoesOn() throws IOException {
+        restart().enrol(Link.parse(NOISY_LINK));
+        time.now += 2 * DAY;
+        assertEquals(2, restart().flush());
+        Files.write(folder().resolve("queue/000000000000.json"), new byte[] {'{', 0});
+        assertEquals(1, queued(folder()).size());
+        assertEquals("the record is damaged (it is not JSON)", String.join("", restart().status().rejections()));
+    }
+
+    @Test
     public void anotherModelIsRefused() {
         assertThrows(PrivsdkException.class, () -> restart().enrol(Link.parse(PLAIN_LINK.replace("hash=e", "hash=0"))));
     }
@@ -168,6 +198,6 @@ public class DeviceTest {
         time.now += 2 * DAY;
         assertEquals(1, restart().flush());
         // The open period holds speech at half the clipping radius, and the noise is slight.
-        assertEquals(Noise.GRID / 2, Record.parse(queued(folder()).get(2)).vectors.rows[0][0], 400);
+        assertEquals(Noise.GRID / 2, Examples.rows(queued(folder()).get(2))[0][0], 400);
     }
 }

@@ -70,17 +70,22 @@ final class Examples {
         double[] starts = new double[windows];
         double[][] basis = CARD.sealing().basis();
         for (int index = 0; index < windows; index++) {
-            starts[index] = index * WindowSession.HOP_SECONDS;
+            starts[index] = index * PeriodBuffer.HOP_SECONDS;
             for (int column = 0; column < Extractor.DIMENSIONS; column++) {
                 vectors[index][column] = (float) (basis[0][column] + basis[1][column]);
             }
         }
-        device.add(vectors, starts, null, task, began, windows * WindowSession.HOP_SECONDS);
+        device.add(vectors, starts, null, task, began, windows * PeriodBuffer.HOP_SECONDS);
+    }
+
+    static double[][] rows(String record) {
+        JsonObject vectors = Json.parse(record).getAsJsonObject("vectors");
+        return vectors == null ? new double[0][] : Matrix.fromJson(vectors).rows;
     }
 
     /** Of a record with slight noise, from {@link #speak} or from silence. */
     static boolean holdsSpeech(String record) {
-        double[] values = Record.parse(record).vectors.rows[0];
+        double[] values = rows(record)[0];
         return values[0] + values[1] > Noise.GRID / 2;
     }
 

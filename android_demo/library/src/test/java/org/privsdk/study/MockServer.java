@@ -26,6 +26,7 @@ import java.util.function.LongSupplier;
  */
 public final class MockServer implements Closeable {
     public final List<String> script = new CopyOnWriteArrayList<>();
+    public final List<String> appTokens = new CopyOnWriteArrayList<>();
     final List<JsonArray> batches = new CopyOnWriteArrayList<>();
     /** What a GET gives, by its route under /v1. */
     final Map<String, byte[]> files = new ConcurrentHashMap<>();
@@ -83,6 +84,9 @@ public final class MockServer implements Closeable {
             length = line.startsWith("Content-Length: ") ? Integer.parseInt(line.substring(16)) : length;
             state = line.startsWith("Privsdk-State: ") ? line.substring(15) : state;
             token = line.startsWith("Authorization: Bearer ") ? line.substring(22) : token;
+            if (line.startsWith("App-Token: ")) {
+                appTokens.add(line.substring(11));
+            }
             refusesCached |= line.startsWith("Cache-Control: no-cache");
         }
         takesCached |= !refusesCached;

@@ -30,9 +30,9 @@ public class NoiseTest {
     public void theEmpiricalEpsilonIsWithinThePromiseAndNearIt() {
         RecordMaker maker = new RecordMaker(Examples.CARD, 24);
         double bound = epsilonLowerBound(level -> {
-            WindowSession session = new WindowSession(Examples.START, null, 2);
-            session.count(new double[][] {{level, level}}, "no speech");
-            return maker.noisy(session, 1000, CLIP).vectors.rows[0];
+            PeriodBuffer buffer = new PeriodBuffer(Examples.START, null, 2);
+            buffer.count(new double[][] {{level, level}}, "no speech");
+            return Matrix.fromJson(maker.noisy(buffer, 1000, CLIP).getAsJsonObject("vectors")).rows[0];
         });
         assertTrue(0.5 < bound && bound <= 1);
     }

@@ -131,9 +131,9 @@ public class ScenarioTest {
             device().beginListening(moment, midnight).save(session(step, "speech"), moment);
         } else if (step.has("windows")) {
             int windows = step.get("windows").getAsInt();
-            double[] starts = IntStream.range(0, windows).mapToDouble(at -> at * WindowSession.HOP_SECONDS).toArray();
+            double[] starts = IntStream.range(0, windows).mapToDouble(at -> at * PeriodBuffer.HOP_SECONDS).toArray();
             device().add(new float[windows][Extractor.DIMENSIONS], starts, null, null, moment.getEpochSecond(),
-                    windows * WindowSession.HOP_SECONDS);
+                    windows * PeriodBuffer.HOP_SECONDS);
             device().flush();
         } else if (step.has("limit")) {
             device().setMaxQueueBytes(step.get("limit").getAsLong());

@@ -75,7 +75,7 @@ public class UploadTest {
                 });
                 drip.start();
                 Link link = MockServer.link(Examples.PLAIN_LINK, slow.getLocalPort());
-                assertThrows(SocketTimeoutException.class, () -> Answer.post(link, "records", "", "active", 300));
+                assertThrows(SocketTimeoutException.class, () -> HttpTransport.send(new Request("POST", link, "records", "", 1000), 300));
             }
         }
     }

@@ -13,15 +13,17 @@ public final class Invitation {
     private final @Nullable Preview noise;
     private final boolean unsealed;
     private final boolean renewal;
+    private final boolean voiceCheck;
 
     Invitation(Link link, @Nullable Description description, String privacy, @Nullable Preview noise,
-            boolean unsealed, boolean renewal) {
+            boolean unsealed, boolean renewal, boolean voiceCheck) {
         this.link = link;
         this.description = description;
         this.privacy = privacy;
         this.noise = noise;
         this.unsealed = unsealed;
         this.renewal = renewal;
+        this.voiceCheck = voiceCheck;
     }
 
     public Link link() {
@@ -35,6 +37,11 @@ public final class Invitation {
 
     public boolean asksForListening() {
         return description == null || description.asksForListening();
+    }
+
+    /** Returns whether listening learns the participant's voice from spoken tasks, and leaves other people out. */
+    public boolean checksVoice() {
+        return voiceCheck;
     }
 
     /** Returns what the study's numbers give away, in the words of the model's card. */

@@ -41,7 +41,7 @@ final class ListeningSession {
         return link.epsilon() > 0 && periodEnd.isBefore(midnight) ? periodEnd : midnight;
     }
 
-    /** Returns the stream that goes on, or a new one once that has had its day. */
+    /** Returns the stream that goes on, or a new one if the day or the period has ended. */
     MeasureStream open(Link link) {
         ZonedDateTime now = ZonedDateTime.now();
         if (!endOf(now, link).equals(end)) {

@@ -98,7 +98,7 @@ public final class Live {
     void hop(Features features, double level, long nanoseconds) {
         speaking = features.vectors().length > 0;
         secondsSpeech = features.secondsSpeech();
-        // Silence skips the model, and would flatter the figure.
+        // Time only windows of speech: silence skips the model, and takes almost no time.
         if (speaking) {
             windowMilliseconds = nanoseconds / 1e6;
         }

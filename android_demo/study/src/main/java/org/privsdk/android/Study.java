@@ -28,6 +28,7 @@ import org.privsdk.study.Preview;
 import org.privsdk.study.Status;
 import org.privsdk.study.StudyModel;
 import org.privsdk.study.Task;
+import org.privsdk.study.Transport;
 
 /**
  * This phone's part in a study: joining, recording in a foreground service, and uploading through WorkManager.
@@ -51,6 +52,7 @@ public final class Study {
     private final Path folder;
     private final Path models;
     private final Map<String, Card> cards = new ConcurrentHashMap<>();
+    private volatile Transport transport = Transport.HTTP;
     private @Nullable Measures measures;
     private @Nullable SpeakerModel speakerModel;
 
@@ -68,6 +70,11 @@ public final class Study {
             instance = new Study(context.getApplicationContext());
         }
         return instance;
+    }
+
+    /** Sends all requests through this. Call it in {@code Application.onCreate}, as uploads run without a screen. */
+    public void setTransport(Transport transport) {
+        this.transport = transport;
     }
 
     /** Returns the text of the link that opened the app or was shared with it, or null. */
@@ -100,7 +107,7 @@ public final class Study {
                 choices.consent(allowsListening && invitation.asksForListening());
                 choices.setMessage("");
             } finally {
-                // Even a refusal may have given an unfinished withdrawal the token that it needs.
+                // Upload after a refusal too: the new token may let an unfinished withdrawal finish.
                 upload();
             }
             return invitation;
@@ -282,26 +289,30 @@ public final class Study {
         Device device = device(null);
         Link link = device.link();
         if (link != null && !link.level().followsChange() && !device.status().isWithdrawing() && card(link) == null) {
-            StudyModel.fetch(link, models);
+            StudyModel.fetch(link, models, transport);
         }
     }
 
     Device deviceFor(Extractor extractor) {
-        return new Device(folder, extractor.card());
+        return new Device(folder, extractor.card()).through(transport);
     }
 
     /** With null, or without the study's model, it can still send the queue and withdraw. */
     private Device device(@Nullable Link link) {
         Card card = link == null || link.level().followsChange() ? null : card(link);
-        return card == null ? Device.forChange(folder, measures()) : new Device(folder, card);
+        return (card == null ? Device.forChange(folder, measures()) : new Device(folder, card)).through(transport);
     }
 
     private Invitation invite(Link link) {
         if (link.level().followsChange()) {
-            return invitation(link, Description.fetch(link));
+            return invitation(link, Description.fetch(link, transport));
+        }
+        if (device(null).holds(link)) {
+            // It throws for a link that has been replaced, before the participant is asked to agree to it.
+            Description.fetch(link, transport);
         }
         if (card(link) == null) {
-            StudyModel.fetch(link, models);
+            StudyModel.fetch(link, models, transport);
         }
         return invitation(link, null);
     }
@@ -311,7 +322,7 @@ public final class Study {
         Preview noise = device.preview(link);
         Card card = description == null ? card(link) : null;
         return new Invitation(link, description, card == null ? measures().privacy() : card.privacy(), noise,
-                card != null && card.sealing() == null, device.holds(link));
+                card != null && card.sealing() == null, device.holds(link), device.checksVoice(link, description));
     }
 
     /** Returns the card that the link pins, from the app or from an earlier fetch. */

@@ -10,12 +10,12 @@ import org.privsdk.MeasureStream;
 import org.privsdk.PrivsdkException;
 import org.privsdk.Reason;
 import org.privsdk.Session;
+import org.privsdk.Voice;
 import org.privsdk.VoiceSample;
 import org.privsdk.study.BudgetSpentException;
 import org.privsdk.study.Description;
 import org.privsdk.study.Device;
 import org.privsdk.study.Link;
-import org.privsdk.study.OwnVoice;
 import org.privsdk.study.Status;
 import org.privsdk.study.Task;
 
@@ -105,17 +105,25 @@ final class Turn {
     private void measureTask(Task task) {
         Instant began = Instant.now();
         MeasureStream stream = study.measures().stream(Extractor.SAMPLE_RATE, task.kind());
-        OwnVoice voice = study.device().voice();
-        VoiceSample sample = voice.learnsFrom(task) ? study.speakerModel().stream(Extractor.SAMPLE_RATE) : null;
+        VoiceSample sample = sampleFor(task);
         Reason obstacle = measure(stream, sample, task.seconds());
         Session session = obstacle == null ? stream.flush() : stream.flush().because(obstacle);
         if (study.hasConsent()) {
             live.missing = session.reason();
             live.secondsSpeech = session.secondsSpeech();
             announce(study, study.device().addSession(session, task.name(), began, Instant.now()));
-            if (sample != null && session.reason() == null && !voice.learn(study.speakerModel(), sample.flush())) {
-                throw new PrivsdkException("your tasks sound like two people; do the next one alone");
-            }
+            learnVoice(session.reason() == null ? sample : null);
+        }
+    }
+
+    /** Returns null unless the participant's voice is still to be learned from this task. */
+    private @Nullable VoiceSample sampleFor(Task task) {
+        return study.device().voice().learnsFrom(task) ? study.speakerModel().stream(Extractor.SAMPLE_RATE) : null;
+    }
+
+    private void learnVoice(@Nullable VoiceSample sample) {
+        if (sample != null && !study.device().voice().learn(study.speakerModel(), sample.flush())) {
+            throw new PrivsdkException("your tasks sound like two people; do the next one alone");
         }
     }
 
@@ -131,7 +139,7 @@ final class Turn {
         } else if (seconds < link.listenSeconds()) {
             everySeconds = nextSession;
         }
-        // The next turn may come late, so the day's last minute is given up. A stub would spoil the baseline.
+        // Skip the day's last minute: a late turn would open a session so short that it would skew the baseline.
         if (everySeconds + RETRY_SECONDS >= nextSession) {
             everySeconds = Math.max(everySeconds, nextSession);
             listening.close();
@@ -151,7 +159,7 @@ final class Turn {
         });
     }
 
-    /** Records with noise keep to the clock, so that their timing tells nothing. */
+    /** With noise there is no record yet, and no upload starts: its time would show when the participant spoke. */
     static void announce(Study study, @Nullable String record) {
         study.live.showRecord(record);
         if (record != null) {
@@ -163,18 +171,22 @@ final class Turn {
         int seconds = task != null ? task.seconds() : link != null ? link.listenSeconds() : LISTEN_SECONDS;
         String name = task == null ? null : task.name();
         boolean isCut = false;
+        boolean isTaskDone = false;
         int windows = 0;
+        Voice voice = task == null && link != null ? study.device().voice().forListening(study.speakerModel()) : null;
+        // Here a voiceprint serves only listening, so none is made of someone who has declined that.
+        VoiceSample sample = task != null && study.allowsListening() ? sampleFor(task) : null;
         try (Extractor extractor = study.extractor(link)) {
             Device device = study.deviceFor(extractor);
             for (int left = seconds, part; left > 0 && !isCut && !finished; left -= part) {
                 Instant began = Instant.now();
                 part = link != null ? partSeconds(left, began, link.periodHours()) : Math.min(left, PART_SECONDS);
-                Features features = extract(extractor, device, name, part);
+                Features features = extract(extractor, device, voice, sample, part);
                 if (!study.hasConsent()) {
                     return;
                 }
                 isCut = features.secondsHeard() < part && !finished;
-                // Half a task is not like a whole one.
+                // Part of a task cannot be compared with a whole one, so send only the reason.
                 if (task != null && features.warnings().contains(Microphone.INTERRUPTED)) {
                     features = extractor.stream(Extractor.SAMPLE_RATE).flush().because(Reason.MICROPHONE_BUSY);
                 }
@@ -189,10 +201,12 @@ final class Turn {
                 everySeconds = Math.max(everySeconds, RETRY_SECONDS);
             } else if (task != null && windows >= extractor.card().minWindows()) {
                 study.choices.setDoneToday(task);
+                isTaskDone = true;
             }
         }
         if (task != null) {
             flush(study);
+            learnVoice(isTaskDone ? sample : null);
         }
     }
 
@@ -202,12 +216,13 @@ final class Turn {
         return (int) Math.min(Math.min(left, PART_SECONDS), length - Math.floorMod(began.getEpochSecond(), length));
     }
 
-    private Features extract(Extractor extractor, Device device, @Nullable String name, int seconds) {
+    private Features extract(
+            Extractor extractor, Device device, @Nullable Voice voice, @Nullable VoiceSample sample, int seconds) {
         List<Features> heard = new ArrayList<>();
-        return new Microphone(study.context, extractor).record(seconds, (features, level, nanoseconds) -> {
+        return new Microphone(study.context, extractor).record(seconds, voice, sample, (features, level, nanoseconds) -> {
             heard.add(features);
             if (heard.size() % HOPS_PER_PREVIEW == 0 && live.isObserved()) {
-                live.showRecord(device.describe(Features.join(heard), name));
+                live.showRecord(device.describe(Features.join(heard), task == null ? null : task.name()));
             }
             live.hop(features, level, nanoseconds);
         }, () -> paused, () -> finished);

@@ -38,7 +38,7 @@ public final class UploadWorker extends Worker {
                         .setInitialDelay(Duration.ofHours(1))
                         .setConstraints(online)
                         .build());
-        // An upload that this replaces loses nothing, and one that waits out its backoff must not hold this one up.
+        // Replace any earlier upload, which loses nothing, so that its backoff does not delay this one.
         work.enqueueUniqueWork(SOON, ExistingWorkPolicy.REPLACE,
                 new OneTimeWorkRequest.Builder(UploadWorker.class).addTag(SOON).setConstraints(online).build());
     }
@@ -49,14 +49,14 @@ public final class UploadWorker extends Worker {
         watch(Thread.currentThread());
         try {
             boolean isOver = !isStopped() && upload(study);
-            // The hourly work is its own retry. A backoff would only make it later.
+            // The hourly work never asks for a retry, as the backoff would delay its next run.
             return isOver || !getTags().contains(SOON) ? Result.success() : Result.retry();
         } catch (PrivsdkException error) {
             study.choices.setMessage(error.getMessage());
             return Result.success();
         } finally {
             watch(null);
-            // The thread belongs to WorkManager, and goes on to other work.
+            // Clear the interrupt, as WorkManager reuses this thread.
             Thread.interrupted();
             study.live.changed();
         }
@@ -100,7 +100,7 @@ public final class UploadWorker extends Worker {
     private static void tell(Study study, Sync sync, @Nullable String clockWarning) {
         boolean isDone = sync.outcome() == Sync.Outcome.DONE;
         String message = !isDone ? sync.message() : clockWarning == null ? "" : clockWarning;
-        // Once, and not every hour.
+        // Notify only when the message is new, and not at every hourly run.
         if (sync.outcome() != Sync.Outcome.RETRY && !message.isEmpty() && !message.equals(study.message())) {
             Notices.problem(study.context, message);
         }

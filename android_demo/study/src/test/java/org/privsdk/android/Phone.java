@@ -29,6 +29,7 @@ import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
+import org.privsdk.Card;
 import org.privsdk.Samples;
 import org.privsdk.TaskKind;
 import org.privsdk.study.Task;
@@ -81,6 +82,15 @@ public final class Phone {
             samples[offset + index] = sound[position++ % sound.length];
         }
         return count;
+    }
+
+    /** Returns a link for a study of vectors on loopback. */
+    public String link(int port) {
+        Card card = BundledModels.card(app, "default");
+        return Samples.text(Samples.REPOSITORY.resolve("tests/sdk/device/fixtures/version-1/link.txt"))
+                .replace("https://study.example.org:8443", "http://127.0.0.1:" + port)
+                .replaceAll("model=.*&level", "model=" + card.id() + "&hash=" + card.hash() + "&level")
+                .replaceAll("&epsilon.*&budget=15.0", "");
     }
 
     public Phone permitted() {

@@ -23,7 +23,10 @@ import java.util.concurrent.Semaphore;
 import org.junit.Test;
 import org.junit.runner.RunWith;
 import org.privsdk.Samples;
+import org.privsdk.TaskKind;
 import org.privsdk.study.Link;
+import org.privsdk.study.MockServer;
+import org.privsdk.study.Task;
 import org.robolectric.RobolectricTestRunner;
 import org.robolectric.shadows.ShadowPowerManager;
 
@@ -65,6 +68,37 @@ public class RecordingServiceTest {
         shadowOf(Looper.getMainLooper()).idleFor(Duration.ofSeconds(10));
         phone.awaitRest();
         assertEquals(2, phone.opened.get());
+    }
+
+    @Test
+    public void aStudyOfVectorsListensOnlyOnceItKnowsTheVoiceAndLeavesOthersOut() throws IOException {
+        try (MockServer server = new MockServer(() -> 0)) {
+            String link = phone.permitted().link(server.port()).replace("listen=60", "listen=10");
+            assertTrue(await(study.join(link, true)).checksVoice());
+            listen();
+            phone.awaitRest();
+            assertTrue(study.live.missing, study.live.missing.contains("knows your voice"));
+            assertEquals(0, phone.opened.get());
+            study.stop();
+            phone.destroy();
+            phone.runTask(new Task("talk", TaskKind.SPEECH, "Talk.", 40));
+
+            // The same sentence at twice the speed and pitch is someone else's.
+            short[] other = new short[Samples.HELLO.pcm.length / 2];
+            for (int index = 0; index < other.length; index++) {
+                other[index] = Samples.HELLO.pcm[2 * index];
+            }
+            for (short[] sound : new short[][] {Samples.HELLO.pcm, other}) {
+                phone.sound = sound;
+                listen();
+                phone.awaitRest();
+                assertEquals(sound == other ? "no speech" : null, study.live.missing);
+                study.stop();
+                phone.destroy();
+            }
+            await(study.withdraw());
+            assertFalse(Samples.text(app.getNoBackupFilesDir().toPath().resolve("study/state.json")).contains("voiceprint"));
+        }
     }
 
     @Test

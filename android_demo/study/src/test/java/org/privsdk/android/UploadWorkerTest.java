@@ -16,7 +16,6 @@ import java.net.ServerSocket;
 import java.net.Socket;
 import org.junit.Test;
 import org.junit.runner.RunWith;
-import org.privsdk.Card;
 import org.privsdk.Samples;
 import org.privsdk.study.MockServer;
 import org.robolectric.RobolectricTestRunner;
@@ -26,19 +25,11 @@ public class UploadWorkerTest {
     private final Phone phone = new Phone().permitted();
     private final Study study = phone.study;
 
-    private String link(int port) {
-        Card card = BundledModels.card(phone.app, "default");
-        return Samples.text(Samples.REPOSITORY.resolve("tests/sdk/device/fixtures/version-1/link.txt"))
-                .replace("https://study.example.org:8443", "http://127.0.0.1:" + port)
-                .replaceAll("model=.*&level", "model=" + card.id() + "&hash=" + card.hash() + "&level")
-                .replaceAll("&epsilon.*&budget=15.0", "");
-    }
-
     @Test
     public void anUploadEndsWhenTheSystemStopsItAndLosesNothing() throws IOException {
         try (ServerSocket mute = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
             mute.setSoTimeout(90_000);
-            await(study.join(link(mute.getLocalPort()), false));
+            await(study.join(phone.link(mute.getLocalPort()), false));
             assertEquals(NetworkType.CONNECTED, phone.work(UploadWorker.HOURLY).getConstraints().getRequiredNetworkType());
             phone.runTask(Phone.READ);
             StartStopToken job = phone.connect();
@@ -60,7 +51,7 @@ public class UploadWorkerTest {
     @Test
     public void aWithdrawalByTheResearcherEndsTheConsentAndTheUploads() throws IOException {
         try (MockServer server = new MockServer(() -> System.currentTimeMillis() / 1000)) {
-            await(study.join(link(server.port()), true));
+            await(study.join(phone.link(server.port()), true));
             phone.runTask(Phone.READ);
             server.script.add("401 {\"error\":\"invalid_token\"}");
             phone.upload();

@@ -1,7 +1,6 @@
 package org.privsdk.study;
 
-import com.google.gson.JsonArray;
-import com.google.gson.JsonElement;
+import com.google.gson.Gson;
 import com.google.gson.JsonObject;
 import java.io.ByteArrayOutputStream;
 import java.util.ArrayList;
@@ -13,7 +12,7 @@ import org.privsdk.Extractor;
  * All heard for one task in one period, since its last record. With noise, it stays until that is sent, and a study
  * that follows change keeps its period's sums in {@link #total}.
  */
-final class WindowSession {
+final class PeriodBuffer {
     static final double HOP_SECONDS = (double) Extractor.HOP_SAMPLES / Extractor.SAMPLE_RATE;
     private static final int LONGEST_GAP = 255;
 
@@ -24,12 +23,12 @@ final class WindowSession {
     final double[] total;
     int windows;
     /** What to say if there are no windows. */
-    String reason = Record.REASONS.get(0);
+    String reason = RecordFormat.REASONS.get(0);
 
     private String encoding;
     private double lastStart;
 
-    WindowSession(long periodStart, String task, int width) {
+    PeriodBuffer(long periodStart, String task, int width) {
         this.periodStart = periodStart;
         this.task = task;
         total = new double[width];
@@ -43,7 +42,7 @@ final class WindowSession {
                 total[column] += row[column];
             }
         }
-        if (Record.REASONS.indexOf(cause) > Record.REASONS.indexOf(reason)) {
+        if (RecordFormat.REASONS.indexOf(cause) > RecordFormat.REASONS.indexOf(reason)) {
             reason = cause;
         }
     }
@@ -58,26 +57,22 @@ final class WindowSession {
         }
     }
 
-    static WindowSession fromJson(JsonObject fields) {
-        List<Double> sums = new ArrayList<>();
-        for (JsonElement sum : Json.array(fields, "total")) {
-            sums.add(sum.getAsDouble());
-        }
+    static PeriodBuffer fromJson(JsonObject fields) {
+        double[] sums = new Gson().fromJson(fields.get("total"), double[].class);
+        Json.require(sums != null, "total is missing");
         String task = Json.has(fields, "task") ? Json.text(fields, "task") : null;
-        WindowSession session = new WindowSession(Json.whole(fields, "period_start"), task, sums.size());
-        for (int column = 0; column < sums.size(); column++) {
-            session.total[column] = sums.get(column);
-        }
-        session.windows = (int) Json.whole(fields, "windows");
-        session.reason = Json.text(fields, "reason");
+        PeriodBuffer buffer = new PeriodBuffer(Json.whole(fields, "period_start"), task, sums.length);
+        System.arraycopy(sums, 0, buffer.total, 0, sums.length);
+        buffer.windows = (int) Json.whole(fields, "windows");
+        buffer.reason = Json.text(fields, "reason");
         if (Json.has(fields, "rows")) {
             Matrix kept = Matrix.fromJson(Json.object(fields.get("rows")));
-            session.encoding = kept.encoding;
-            Collections.addAll(session.rows, kept.rows);
-            session.gaps.write(Matrix.decode(Json.text(fields, "gaps"), kept.rows.length), 0, kept.rows.length);
-            session.lastStart = Json.number(fields, "last_start", 0, Double.MAX_VALUE);
+            buffer.encoding = kept.encoding;
+            Collections.addAll(buffer.rows, kept.rows);
+            buffer.gaps.write(Matrix.decode(Json.text(fields, "gaps"), kept.rows.length), 0, kept.rows.length);
+            buffer.lastStart = Json.number(fields, "last_start", 0, Double.MAX_VALUE);
         }
-        return session;
+        return buffer;
     }
 
     JsonObject toJson() {
@@ -86,11 +81,7 @@ final class WindowSession {
         fields.addProperty("task", task);
         fields.addProperty("windows", windows);
         fields.addProperty("reason", reason);
-        JsonArray sums = new JsonArray();
-        for (double sum : total) {
-            sums.add(sum);
-        }
-        fields.add("total", sums);
+        fields.add("total", new Gson().toJsonTree(total));
         if (!rows.isEmpty()) {
             fields.add("rows", new Matrix(encoding, rows.toArray(new double[0][])).toJson());
             fields.addProperty("gaps", Matrix.encode(gaps.toByteArray()));
