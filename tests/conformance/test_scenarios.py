@@ -27,7 +27,7 @@ SCENARIOS = [
     for scenario in json.loads(path.read_text("utf-8"))
     if "microphone" not in scenario.get("needs", [])
 ]
-EVENTS = ("join", "withdraw", "session", "killed", "windows", "limit", "upload")
+EVENTS = ("join", "withdraw", "session", "listen", "killed", "windows", "limit", "upload")
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -116,18 +116,18 @@ def features(card, windows):
 def act(device, server, step):
     match step:
         case {"join": changes}:
-            joining = link(server, changes)
-            study = fetch.describe_for(device, joining) if joining.follows_change else None
-            device.enrol(joining.format(), study=study)
+            fetch.join(device, link(server, changes).format())
         case {"withdraw": changes}:
             upload.withdraw(device, attempts=1, link=link(server, changes) if changes else None)
         case {"session": task}:
-            device.add_session(session(step), task)
+            device.add(session(step), task)
+        case {"listen": _}:
+            device.voice.for_listening()
         case {"killed": _}:
-            draft = device.begin_listening(server.now, midnight(device.today, 1))
-            device.save_listening(draft, session(step, "speech"))
+            draft = device.recorder.begin_listening(server.now, midnight(device.today, 1))
+            device.recorder.save_listening(draft, session(step, "speech"))
         case {"windows": windows}:
-            device.add(features(device.model.card, windows))
+            device.add(features(device.recorder.model.card, windows))
             device.flush()
         case {"limit": limit}:
             device.queue.max_bytes = limit
@@ -141,7 +141,7 @@ def observe(device, server, baselines):
             record["baseline"] = baselines.setdefault(record["baseline"], chr(ord("A") + len(baselines)))
     return {
         "due": [task.name for task in device.status().tasks if task.due],
-        "queued": len(device.queued_ids()),
+        "queued": len(device.queue.ids()),
         "spent": device.ledger.spent,
         "enrolled": device.is_enrolled,
         "sent": server.sent,

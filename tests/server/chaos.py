@@ -50,7 +50,7 @@ def noted(path):
 def run_client(folder, total, batch):
     """Queue and upload until `total` records were queued and the queue is empty."""
     with Device(folder) as device:
-        maker, sealing = RecordMaker(device.model.card), device.model.card.sealing
+        maker, sealing = RecordMaker(device.recorder.model.card), device.recorder.model.card.sealing
         queued = len(noted(folder / "queued"))
         while True:
             count = min(total - queued, random.randint(1, 6 * batch))
@@ -58,7 +58,9 @@ def run_client(folder, total, batch):
                 maker.unordered(maker.rng.integers(sealing.levels, size=(20, sealing.rank)))
                 for _ in range(count)
             ]
-            device.enqueue(*made)
+            with device.transaction():
+                for record in made:
+                    device.queue.put(record)
             note(folder / "queued", [record.id for record in made])
             queued += count
             upload(

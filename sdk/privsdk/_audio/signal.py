@@ -16,7 +16,7 @@ MIN_RATE, MAX_RATE = 8_000, 192_000
 MAX_CHANNELS = 64
 # Over all channels. Enough for a batch of windows at 48 kHz, and still within a processor's cache.
 BLOCK_SAMPLES = 1 << 18
-# Float recordings may pass full scale, but not by 24 dB: such values are integers in disguise.
+# Float recordings may pass full scale, but not by 24 dB: such values are integers that were not scaled.
 _MAX_PEAK = 16.0
 # One step of 16 bits, -90 dB. No microphone's speech is this faint, but 16-bit values scaled twice are.
 _FAINT_PEAK = 2.0**-15

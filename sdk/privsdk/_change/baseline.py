@@ -16,7 +16,7 @@ from privsdk._change.session import Session, by_name
 from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
 from privsdk._core.features import Features
 from privsdk._core.files import FileKind, as_path, atomic_write, reading
-from privsdk._core.measures import Task, load_measures
+from privsdk._core.measures import TaskKind, load_measures
 from privsdk._core.model import describe_model
 
 MIN_SESSIONS, DEFAULT_SESSIONS, MAX_SESSIONS = 3, 7, 100
@@ -49,7 +49,7 @@ class _Source(BaseModel):
 
     model_id: str
     model_hash: str
-    task: Task | None
+    task: TaskKind | None
     """None for an extractor's features."""
 
     def __str__(self) -> str:
@@ -172,7 +172,7 @@ class Baseline:
 
 
 def compare_rows(
-    baseline: list[list[float | None]], row: list[float | None], task: Task, measures_id: str
+    baseline: list[list[float | None]], row: list[float | None], task: TaskKind, measures_id: str
 ) -> tuple[Change, NDArray[np.float32]]:
     """Return the change, and `[3, measures]`: the usual value and the two ends of its band."""
     measures = load_measures(measures_id)

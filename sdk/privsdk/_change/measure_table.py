@@ -11,7 +11,7 @@ from privsdk._change.segments import measure_segments
 from privsdk._change.session import Session
 from privsdk._change.task_names import kind_of_task
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.measures import Task, load_measures
+from privsdk._core.measures import TaskKind, load_measures
 from privsdk._core.workers import in_processes
 from privsdk._tables.manifest import Recording, parse_recording
 from privsdk._tables.reading import Row, Table, is_missing
@@ -32,7 +32,7 @@ class Entry:
     cells: Row
     """The manifest's own, or only the path."""
     recording: Recording | PrivsdkError
-    task: Task
+    task: TaskKind
     warning: str | None = None
 
 
@@ -48,7 +48,9 @@ class Listing:
         return list(dict.fromkeys(entry.warning for entry in self.entries if entry.warning))
 
 
-def list_recordings(inputs: Sequence[Path], task: Task, track: int | None, channel: int | None) -> Listing:
+def list_recordings(
+    inputs: Sequence[Path], task: TaskKind, track: int | None, channel: int | None
+) -> Listing:
     """A manifest's cells `task`, `track` and `channel` go before the arguments."""
     listing = Listing({}, [], [])
     choices = {name: str(value) for name, value in (("track", track), ("channel", channel)) if value}
@@ -68,7 +70,7 @@ def list_recordings(inputs: Sequence[Path], task: Task, track: int | None, chann
     return listing
 
 
-def _list_manifest(path: Path, task: Task, choices: Row, listing: Listing) -> None:
+def _list_manifest(path: Path, task: TaskKind, choices: Row, listing: Listing) -> None:
     table = Table(path, ["path"], ["task", *_WHAT_TO_READ])
     table.refuse_columns([*_added_columns(), _OTHERS])
     listing.titles.update(table.titles | listing.titles)
@@ -93,7 +95,7 @@ def measure_all(
     entries: Sequence[Entry], processes: int, voice: Voice | None = None
 ) -> Iterator[tuple[int, Result]]:
     """Yield each entry's index and result as it ends."""
-    files: dict[object, dict[int, tuple[Recording, Task]]] = defaultdict(dict)
+    files: dict[object, dict[int, tuple[Recording, TaskKind]]] = defaultdict(dict)
     for index, entry in enumerate(entries):
         if isinstance(entry.recording, PrivsdkError):
             yield index, entry.recording
@@ -106,7 +108,9 @@ def measure_all(
         yield from chain.from_iterable(starmap(_measure_rows, calls))
 
 
-def _measure_rows(rows: dict[int, tuple[Recording, Task]], voice: Voice | None) -> list[tuple[int, Result]]:
+def _measure_rows(
+    rows: dict[int, tuple[Recording, TaskKind]], voice: Voice | None
+) -> list[tuple[int, Result]]:
     return list(zip(rows, measure_segments(list(rows.values()), voice), strict=True))
 
 

@@ -4,12 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 
 from privsdk._change.change_table import Cohort, Visit
+from privsdk._change.chart import Chart, Point, Scale, draw_chart
 from privsdk._change.episodes import QUIET_DAYS, Episode, find_episodes
 from privsdk._change.student import student_t
 from privsdk._core.files import FileKind, atomic_write
@@ -33,10 +33,7 @@ class _Plot:
     direction: int
     top: str
     bottom: str
-    band: str
-    line: str
-    points: dict[str, str]
-    """An SVG path of marks for each kind of session."""
+    chart: Chart
 
 
 @dataclass(frozen=True)
@@ -184,26 +181,17 @@ def _plot(cohort: Cohort, visits: list[Visit], column: int, direction: int) -> _
         band = np.clip(band, 0, 1).tolist()
     low, high = min(values + band), max(values + band)
     start, days = visits[0].time, visits[-1].time - visits[0].time
-
-    def x(time: datetime) -> str:
-        return f"{(time - start) / days * _WIDTH if days else _WIDTH / 2:.1f}"
-
-    def y(value: float) -> str:
-        return f"{(high - value) / (high - low) * _HEIGHT if high > low else _HEIGHT / 2:.1f}"
-
-    points: dict[str, str] = defaultdict(str)
-    for visit, value in shown:
-        kind = _kind(visit, name)
-        points[kind] += f"M{x(visit.time)} {y(value)}{_MARKS[kind]}"
+    points = [
+        Point((visit.time - start) / days * _WIDTH if days else _WIDTH / 2, value, _kind(visit, name))
+        for visit, value in shown
+    ]
     return _Plot(
         title=title,
         unit=unit,
         direction=direction,
         top=_figure(high),
         bottom=_figure(low),
-        band=f"M0 {y(band[0])}H{_WIDTH}V{y(band[1])}H0z" if band else "",
-        line="M" + " ".join(f"{x(visit.time)} {y(value)}" for visit, value in shown),
-        points=points,
+        chart=draw_chart(points, band, Scale(low, high, _HEIGHT), _WIDTH, _MARKS),
     )
 
 

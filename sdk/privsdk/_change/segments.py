@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from privsdk._audio.source import Source, open_source
 from privsdk._change.session import MeasureStream, Session
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.measures import Task
+from privsdk._core.measures import TaskKind
 from privsdk._tables.manifest import END_SLACK_SECONDS, Recording
 from privsdk._voice.enrolment import Voice
 
 
 def measure_segments(
-    rows: Sequence[tuple[Recording, Task]], voice: Voice | None = None
+    rows: Sequence[tuple[Recording, TaskKind]], voice: Voice | None = None
 ) -> list[Session | PrivsdkError]:
     """Measure rows of one `Recording.source`. Each gets the warnings of the whole file."""
     path, track, channel = rows[0][0].source
@@ -49,7 +49,7 @@ def _play(audio: Source, segments: list["_Segment"]) -> tuple[float, PrivsdkErro
 class _Segment:
     """One row. It holds a stream only from its start to its end, so memory does not grow with the rows."""
 
-    def __init__(self, audio: Source, recording: Recording, task: Task, voice: Voice | None) -> None:
+    def __init__(self, audio: Source, recording: Recording, task: TaskKind, voice: Voice | None) -> None:
         self._audio, self._recording, self._task, self._voice = audio, recording, task, voice
         self.start = _frame(recording.start or 0, audio)
         self._end = _frame(recording.end or math.inf, audio)

@@ -13,19 +13,19 @@ from privsdk._audio.signal import Converter
 from privsdk._audio.source import open_source
 from privsdk._core.card import Detector
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.measures import Task, load_measures
+from privsdk._core.measures import NEWEST_MEASURES, TaskKind, load_measures
 from privsdk._core.windows import Samples
 from privsdk._voice.check import OwnAudio, VoiceCheck
 from privsdk._voice.enrolment import Voice
 
-TASKS: tuple[Task, ...] = get_args(Task)
+TASKS: tuple[TaskKind, ...] = get_args(TaskKind)
 
 
 @dataclass(frozen=True)
 class Session:
     """The measures of one recording. They identify a voice, so they belong on the device."""
 
-    task: Task
+    task: TaskKind
     values: dict[str, float | None]
     """Every measure by name; None where the task or the audio cannot give it."""
     absent: dict[str, str]
@@ -45,7 +45,13 @@ class MeasureStream:
     """One recording that arrives in chunks, in flat memory. The chunk size never changes the result."""
 
     def __init__(
-        self, sample_rate: int, *, task: Task = "speech", voice: Voice | None = None, _source: str = "samples"
+        self,
+        sample_rate: int,
+        *,
+        task: TaskKind = "speech",
+        voice: Voice | None = None,
+        _source: str = "samples",
+        _measures: str = NEWEST_MEASURES,
     ) -> None:
         if task not in TASKS:
             raise PrivsdkError(f"task={task!r} is not known; give one of: {', '.join(TASKS)}")
@@ -53,7 +59,7 @@ class MeasureStream:
         self._converter = Converter(sample_rate, _source)
         # The speaker model has learned from talk alone, and would not know a held vowel.
         self._own = None if voice is None or task == "vowel" else OwnAudio(VoiceCheck(voice, Detector()))
-        self._measures = load_measures()
+        self._measures = load_measures(_measures)
         self._statistics = np.zeros(self._measures.card.statistics, np.float32)
         self._pending: list[Samples] = []
         self._pending_samples = 0
@@ -132,17 +138,20 @@ def measure(
     audio: str | os.PathLike[str] | ArrayLike,
     sample_rate: int | None = None,
     *,
-    task: Task = "speech",
+    task: TaskKind = "speech",
     track: int | None = None,
     channel: int | None = None,
     voice: Voice | None = None,
+    _measures: str = NEWEST_MEASURES,
 ) -> Session:
     """Return the measures of an audio file, or of samples as `MeasureStream.push` takes them.
 
     With `voice`, other people's turns are left out, and are no pauses. A vowel is never checked.
     """
     with open_source(audio, sample_rate, track, channel) as source:
-        stream = MeasureStream(source.sample_rate, task=task, voice=voice, _source=source.name)
+        stream = MeasureStream(
+            source.sample_rate, task=task, voice=voice, _source=source.name, _measures=_measures
+        )
         for block in source.blocks():
             stream.push(block)
         session = stream.flush()

@@ -2,7 +2,7 @@
 
 import re
 
-from privsdk._core.measures import Task
+from privsdk._core.measures import TaskKind
 from privsdk._tables.names import clean_name
 
 _VOWEL = re.compile(r"\b(?:vowels?|phonation|sustained|mpt|a+h+|aa+)\b|/[aeiou\u0251]:?/")
@@ -12,7 +12,7 @@ _SPEECH = re.compile(
 )
 
 
-def kind_of_task(name: str) -> Task | None:
+def kind_of_task(name: str) -> TaskKind | None:
     """Return "vowel" for `Sustained vowel 2`, and None for a name that does not say, or says two things."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\d_]", " ", clean_name(name)).lower()
     if _VOWEL.search(words):

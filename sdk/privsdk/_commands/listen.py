@@ -2,47 +2,85 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import singledispatch
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from privsdk._audio.signal import MAX_RATE, MIN_RATE
+from privsdk._change.recorder import ChangeRecorder, session_notes
+from privsdk._change.task_names import kind_of_task
 from privsdk._commands.audio_options import VoiceFile
 from privsdk._commands.extract import VadChoice, choose_format, summarise, warn_if_unsealed
 from privsdk._commands.study_options import (
     BudgetOption,
     EpsilonOption,
     FolderOption,
-    choose_task,
+    warn_if_task_is_missing,
     warn_of_clock,
-    warn_of_session,
-    warn_of_two_people,
 )
 from privsdk._commands.study_text import progress_lines, prompt_lines, voice_lines, when
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.features import Meta, Settings
+from privsdk._core.features import Meta, Settings, Vad
 from privsdk._core.model import Model, load_model
 from privsdk._core.terminal import count, say
-from privsdk._device.device import Device, Status, validate_settings
+from privsdk._device.device import Device, Status
+from privsdk._device.enrolment import validate_settings
 from privsdk._device.listening.display import Display
 from privsdk._device.listening.files import open_files
-from privsdk._device.listening.loop import Calendar, Extraction, Schedule, Sink, Source, run
+from privsdk._device.listening.loop import Calendar, Extraction, LiveSource, Schedule, Sink, run
 from privsdk._device.listening.measuring import Measuring
-from privsdk._device.listening.microphone import Microphone, choose_input, list_inputs
+from privsdk._device.listening.microphone import Input, Microphone, choose_input, list_inputs
 from privsdk._device.listening.pipe import Pipe
-from privsdk._device.listening.records import Records
+from privsdk._device.listening.queueing import Queueing
 from privsdk._device.listening.stop import Stop
-from privsdk._protocol.description import StudyTask
+from privsdk._protocol.recorder import Recorder
 from privsdk._vectors.formats import Format
-from privsdk._voice.enrolment import Voice, checked_by
+from privsdk._vectors.recorder import VectorRecorder
+from privsdk._voice.enrolment import Enrolling, Voice, checked_by
+from privsdk._voice.own import TWO_PEOPLE
 
 _STDIN = 0
 _MAX_SECONDS = 2**31 - 1
 
-_Listen = Callable[[Model, Schedule, Sink, Calendar | None], None]
+
+@dataclass(frozen=True)
+class _Setup:
+    """What the options say about hearing, whatever is then made of it."""
+
+    microphone: Input | None
+    rate: int | None
+    stop: Stop
+    display: Display
+    schedule: Schedule
+    vad: Vad
+    voice: Voice | None
+
+    def open_source(self) -> LiveSource:
+        if not self.microphone:
+            return Pipe(_STDIN, self.rate or 0, self.stop)
+        source = Microphone(self.microphone, self.rate, self.stop)
+        say(f"Listening to {source.name}{_describe(self.schedule)}. Press Ctrl-C to stop.", err=True)
+        return source
+
+    def extract(
+        self, model: Model, sink: Sink, calendar: Calendar | None = None, speaker_model: str | None = None
+    ) -> Enrolling | None:
+        """Listen until the end. With `speaker_model`, also return what that made of the speech."""
+        model.check()
+        warn_if_unsealed(model.card)
+        source = self.open_source()
+        settings = Settings(vad=self.vad, voice=checked_by(self.voice))
+        enrolling = Enrolling(source.sample_rate, source.name, speaker_model) if speaker_model else None
+        extraction = Extraction(source, model, settings, [sink, self.display], self.voice, enrolling)
+        try:
+            run(source, self.schedule, extraction, calendar)
+        finally:
+            self.display.clear()
+        return enrolling
 
 
 def listen(
@@ -90,7 +128,7 @@ def listen(
     """Turn the microphone's speech into feature files, or into records for a study."""
     if list_devices:
         return _list_devices()
-    # Whoever asks for noise must never get a file without it.
+    # These options imply --queue, so that whoever asks for noise never gets a file without any.
     queue |= (task, epsilon, budget) != (None, None, None) or _was_typed(context, "folder")
     is_custom = (output, model, file_format, vad) != (None, None, None, VadChoice.auto)
     _require(not (queue and is_custom), "a study's records take no -o, --format, --model or --vad")
@@ -106,28 +144,12 @@ def listen(
     schedule = Schedule(listen_seconds or math.inf, every or math.inf, seconds or math.inf)
     chosen = None if stdin else choose_input(list_inputs(), device)
     voice = Voice.load(voice_file) if voice_file else None
-    settings = Settings(vad=vad.value, voice=checked_by(voice))
     display = Display("speech" if vad == "auto" else "keeping")
 
     with Stop() as stop:
-
-        def open_source(planned: Schedule) -> Source:
-            source: Source = Microphone(chosen, rate, stop) if chosen else Pipe(_STDIN, rate or 0, stop)
-            if chosen:
-                say(f"Listening to {source.name}{_describe(planned)}. Press Ctrl-C to stop.", err=True)
-            return source
-
-        def hear(loaded: Model, planned: Schedule, sink: Sink, calendar: Calendar | None) -> None:
-            loaded.check()
-            warn_if_unsealed(loaded.card)
-            source = open_source(planned)
-            try:
-                run(source, planned, Extraction(source, loaded, settings, [sink, display], voice), calendar)
-            finally:
-                display.clear()
-
+        setup = _Setup(chosen, rate, stop, display, schedule, vad.value, voice)
         if not queue:
-            return _into_files(hear, display, load_model(model or "default"), schedule, output, file_format)
+            return _into_files(setup, load_model(model or "default"), output, file_format)
         validate_settings(task=task)
         with Device(folder) as study:
             study.set_privacy(epsilon, budget)
@@ -136,84 +158,80 @@ def listen(
                 schedule = replace(schedule, listen=study.link.listen, every=study.link.every)
             study.check()
             warn_of_clock(study)
-            if description := study.description:
-                prompted = choose_task(description, task)
-                if prompted and not stdin:
-                    schedule = replace(schedule, seconds=seconds or prompted.seconds)
-                _into_sessions(open_source, display, study, schedule, prompted, voice)
-            else:
-                _into_queue(hear, display, study, schedule, task)
+            warn_if_task_is_missing(study, task)
+            if task is None and not voice:
+                voice = study.voice.for_listening()
+            _into_study(study.recorder, study, replace(setup, schedule=schedule, voice=voice), task)
 
 
-def _into_files(
-    hear: _Listen, display: Display, model: Model, schedule: Schedule, output: Path, file_format: Format
-) -> None:
+def _into_files(setup: _Setup, model: Model, output: Path, file_format: Format) -> None:
     def announce(path: Path, meta: Meta) -> None:
-        display.clear()
+        setup.display.clear()
         say(f"{path}: {summarise(meta)}")
         _warn(meta.warnings)
 
     with open_files(output, file_format, announce) as files:
-        hear(model, schedule, files, None)
+        setup.extract(model, files)
 
 
-def _into_queue(hear: _Listen, display: Display, study: Device, schedule: Schedule, task: str | None) -> None:
+@singledispatch
+def _into_study(recorder: Recorder, study: Device, setup: _Setup, task: str | None) -> None:
+    raise TypeError(f"no way of listening is registered for {type(recorder).__name__}")
+
+
+@_into_study.register
+def _into_vectors(recorder: VectorRecorder, study: Device, setup: _Setup, task: str | None) -> None:
+    # A study of vectors lists no tasks, so only a task's name can tell that it is a held vowel.
+    speaker_model = study.voice.model_to_learn(kind_of_task(task) or "speech") if task else None
+    calendar = Calendar(study.clock, study.link.period_start, study.check)
     try:
-        hear(
-            study.model,
-            schedule,
-            Records(study, task),
-            Calendar(study.clock, study.period_start, study.check),
-        )
+        enrolling = setup.extract(recorder.model, Queueing(study, task), calendar, speaker_model)
     finally:
         study.flush()
-    meta = display.total.meta()
+    meta = setup.display.total.meta()
     say(f"{study.name}: {summarise(meta)}")
-    _report(study.status())
+    if enrolling and meta.windows and not study.voice.learn(enrolling.flush()):
+        _warn([TWO_PEOPLE])
+    _report(study.status(), task)
     _warn(meta.warnings)
 
 
-def _into_sessions(
-    open_source: Callable[[Schedule], Source],
-    display: Display,
-    study: Device,
-    schedule: Schedule,
-    task: StudyTask | None,
-    voice: Voice | None = None,
-) -> None:
-    if task:
+@_into_study.register
+def _into_sessions(recorder: ChangeRecorder, study: Device, setup: _Setup, name: str | None) -> None:
+    if task := recorder.find_task(name):
+        if setup.microphone and setup.schedule.seconds == math.inf:
+            setup = replace(setup, schedule=replace(setup.schedule, seconds=task.seconds))
         for line in prompt_lines(task.prompt):
             say(line, err=True)
-    else:
-        learned = study.voice.for_listening()
-        voice = voice or learned
-    source = open_source(schedule)
-    measuring = Measuring(study, task, source.sample_rate, schedule.pause_seconds, display, voice)
+    source, schedule = setup.open_source(), setup.schedule
+    measuring = Measuring(
+        study, recorder, task, source.sample_rate, schedule.pause_seconds, setup.display, setup.voice
+    )
     try:
         run(source, schedule, measuring, Calendar(study.clock, measuring.span_start, study.check))
     except Exception:
-        # A task that a fault cut short would pass for a change in the person.
+        # A task that a fault cut short would pass for a change in the person, so only listening is kept.
         if not task:
             measuring.end()
         raise
     finally:
-        display.clear()
+        setup.display.clear()
     measuring.end()
-    status = study.status()
     for session in measuring.sessions:
         say(f"{study.name}: {session.seconds_speech:.1f} s of speech, {session.seconds_heard:.1f} s heard")
-        warn_of_session(session)
+        for note in session_notes(session):
+            say(note, err=True)
     if not measuring.sessions:
         say(f"{study.name}: nothing was heard")
     if measuring.heard_two_people:
-        warn_of_two_people()
-    for line in progress_lines(status.tasks, task.name if task else None) + voice_lines(status.voice):
-        say(line)
-    _report(status)
+        _warn([TWO_PEOPLE])
+    _report(study.status(), task.name if task else None)
     _warn(source.warnings)
 
 
-def _report(status: Status) -> None:
+def _report(status: Status, task: str | None) -> None:
+    for line in progress_lines(status.tasks, task) + voice_lines(status.voice):
+        say(line)
     say(f"{count(status.queued, 'record')} in the queue; `privsdk upload` sends what is there.")
     if status.period_end:
         say(

@@ -1,10 +1,7 @@
 """`privsdk study`."""
 
-import hashlib
 import json
-import shutil
 import sys
-from contextlib import ExitStack
 from dataclasses import asdict
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -13,17 +10,14 @@ from typing import Annotated
 
 import typer
 
-from privsdk._change.session import Session, measure
 from privsdk._commands.audio_options import Channel, Track
 from privsdk._commands.study_options import (
     AttemptsOption,
     BudgetOption,
     EpsilonOption,
     FolderOption,
-    choose_task,
+    warn_if_task_is_missing,
     warn_of_clock,
-    warn_of_session,
-    warn_of_two_people,
 )
 from privsdk._commands.study_text import (
     SECOND_DEVICE,
@@ -36,19 +30,15 @@ from privsdk._commands.study_text import (
     when,
 )
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.files import reading
 from privsdk._core.model import load_model
 from privsdk._core.terminal import count, say
 from privsdk._device import upload
-from privsdk._device.device import Device, validate_settings
-from privsdk._device.fetch import describe_for, fetch_model
-from privsdk._protocol.description import TaskKind
+from privsdk._device.device import Device
+from privsdk._device.enrolment import validate_settings
+from privsdk._device.fetch import prepare_joining
 from privsdk._protocol.link import MAX_LINK_LENGTH, Link, parse_link
 from privsdk._protocol.noise_preview import periods_in, preview_change
 from privsdk._protocol.noise_preview import preview as make_preview
-from privsdk._vectors.formats import read_blocks, read_meta
-from privsdk._vectors.plan import format_of
-from privsdk._voice.enrolment import Voice, hear
 
 app = typer.Typer(help="Join a study, see its privacy budget, or withdraw.", no_args_is_help=True)
 
@@ -73,18 +63,7 @@ def enrol(
     """Join a study, or take a new link to the same one. Nothing of your speech is sent."""
     text = _read_link(link)
     parsed = parse_link(text)
-    with Device(folder) as device, ExitStack() as unless_joined:
-        device.admit(parsed)
-        study = None
-        if parsed.follows_change:
-            if model:
-                raise PrivsdkError(f"{parsed.name} uses the bundled measures; leave --model out")
-            study = describe_for(device, parsed)
-        elif model is None and not device.has_model(parsed):
-            if not device.is_enrolled:
-                unless_joined.callback(shutil.rmtree, device.model_folder, ignore_errors=True)
-            fetch_model(parsed, device.model_folder)
-            model = str(device.model_folder)
+    with Device(folder) as device, prepare_joining(device, parsed, model) as (model, study):
 
         def join() -> None:
             device.enrol(text, model, study)
@@ -107,7 +86,6 @@ def enrol(
             raise
         with device.transaction():
             join()
-        unless_joined.pop_all()
         warn_of_clock(device)
     say("Enrolled.")
 
@@ -206,51 +184,31 @@ def queue(
             raise PrivsdkError("with noise, speech joins the open period; leave --date out")
         if date and not 0 <= at < device.clock() + 24 * 3600:
             raise PrivsdkError(f"--date {date:%Y-%m-%d} is not between 1970 and today")
-        sessions, embeddings, is_one_person = {}, {}, True
-        if study := device.description:
-            chosen = choose_task(study, task)
-            task = chosen.name if chosen else None
-            kind: TaskKind = chosen.kind if chosen else "speech"
-            # Before the transaction, as other processes wait for that.
-            voice = None if chosen else device.voice.for_listening()
-            sessions = {file: _measure(file, kind, track, channel, voice) for file in files}
-            if model := device.voice.model_to_learn(chosen):
-                usable = [file for file in files if not sessions[file].reason]
-                embeddings = {file: hear(file, None, track, channel, model) for file in usable}
-        elif track or channel:
-            raise PrivsdkError(
-                "this study takes feature files; give --track and --channel to `privsdk extract`"
-            )
+        warn_if_task_is_missing(device, task)
+        prepared = {file: device.recorder.prepare(file, task, track, channel) for file in files}
+        task, day = prepared[files[0]].task, date.date() if date else None
         with device.transaction():
             at = at if date else device.clock()
-            before, repeated = len(device.queue.ids()), []
-            for file in files:
-                if study:
-                    is_new = device.add_recorded_session(sessions[file], task, date.date() if date else None)
-                else:
-                    is_new = _add_features(device, file, task, at)
-                if not is_new:
-                    repeated.append(file)
-                elif file in embeddings:
-                    is_one_person &= device.voice.learn(embeddings[file])
+            before = len(device.queue.ids())
+            repeated = [file for file in files if not device.add_file(prepared[file], at, day)]
             if added := len(files) - len(repeated):
                 device.flush()
             state = device.status()
         warn_of_clock(device)
-        period_end = device.period_start(at) + device.period_seconds
+        period_end = device.link.period_start(at) + device.link.period_seconds
     for file in repeated:
         say(f"warning: {file}: this recording was already queued, and is skipped", err=True)
-    for file, session in sessions.items():
-        warn_of_session(session, f"{file}: ")
-    if not is_one_person:
-        warn_of_two_people()
+    for file in files:
+        for note in prepared[file].notes:
+            say(note, err=True)
     if state.epsilon:
         say(f"Added to the period that ends at {when(period_end)}." if added else "Nothing was added.")
     else:
         say(f"Queued {count(state.queued - before, 'record')}.")
     if added > 1 and any(each.name == task and each.filled < each.needed for each in state.tasks):
         say("warning: a baseline takes one session a day; queue other days' with their --date", err=True)
-    for line in progress_lines(state.tasks, task) + voice_lines(state.voice):
+    # Only the recording of one of the study's tasks can have taught the device the participant's voice.
+    for line in progress_lines(state.tasks, task) + voice_lines(state.voice if state.tasks else None):
         say(line)
 
 
@@ -325,26 +283,6 @@ def _withdraw(device: Device, attempts: int, newer: Link | None) -> None:
             else "the next `privsdk upload`"
         )
         raise PrivsdkError(f"{cause}; recording has stopped, and {rest} finishes the withdrawal") from error
-
-
-def _measure(
-    file: Path, kind: TaskKind, track: int | None, channel: int | None, voice: Voice | None
-) -> Session:
-    if format_of(file):
-        raise PrivsdkError(f"{file}: this study follows change; give the recording, and not a feature file")
-    return measure(file, task=kind, track=track, channel=channel, voice=voice)
-
-
-def _add_features(device: Device, file: Path, task: str | None, at: float) -> bool:
-    meta = read_meta(file)
-    # Under any name and in any format, `extract` states the same hash of its input. `listen` has no input.
-    if not (name := meta.input_sha256):
-        with reading(file) as content:
-            name = hashlib.file_digest(content, "sha256").hexdigest()
-    try:
-        return device.add_recording(meta, read_blocks(file), name, task, at)
-    except PrivsdkError as error:
-        raise PrivsdkError(f"{file}: {str(error).removeprefix(f'{file}: ')}") from error
 
 
 def _confirm(question: str, yes: bool) -> None:

@@ -4,10 +4,9 @@ import textwrap
 from datetime import UTC, datetime
 
 from privsdk._core.terminal import count
-from privsdk._device.baselines import TaskStatus
 from privsdk._device.device import Device, Status
-from privsdk._device.own_voice import VoiceStatus
-from privsdk._protocol.noise_preview import preview, preview_change
+from privsdk._protocol.recorder import TaskStatus
+from privsdk._voice.own import VoiceStatus
 
 _SENDS = {
     "ordered": "a vector for each window of speech, in order and with the pauses",
@@ -16,29 +15,12 @@ _SENDS = {
     "change": "for each session, its day and how far it is from your usual voice",
     "measures": "for each session, its day, measures such as your pitch and pace, and their change",
 }
-_REVEALS = {
-    "change": (
-        "Your usual voice, the baseline, stays on this device. A change is health information, and "
-        "someone who hears you on the same days could match your ups and downs."
-    ),
-    "measures": (
-        "These measures identify a voice: with them and another recording of you, someone could tell that "
-        "both are yours. They are also health information."
-    ),
-}
-_NOISE = (
-    "Your usual voice, the baseline, stays on this device. Once it is full, each epsilon covers all of one "
-    "period's speech. The speech that fills it is covered by the total."
-)
 _CHECKS = (
     "Others: it learns your voice from your first spoken tasks, keeps that on this device, and then leaves "
     "out most of what other people say."
 )
 _HEARS_ALL = "Others: whatever anyone says near the microphone counts as your speech."
-_UNSEALED = (
-    "This model is not sealed: the study receives data from which your voice can be recognised, and what you "
-    "say may be worked out. Treat it like a recording."
-)
+_VOICE_AND_NOISE = "The speech from which it learns your voice is covered only by the total epsilon."
 SECOND_DEVICE = (
     "The study has already heard from you on another device. Use only this one from now on: it learns your "
     "usual voice anew, and the two cannot be compared."
@@ -55,9 +37,7 @@ def terms(device: Device) -> list[str]:
     """What a participant consents to."""
     link, study, sends = device.link, device.description, _SENDS[device.link.level]
     if device.epsilon:
-        sends = (
-            f"one mean {'change' if study else 'vector'} with noise every {count(link.period_hours, 'hour')}"
-        )
+        sends = f"one mean {device.recorder.mean_of} with noise every {count(link.period_hours, 'hour')}"
     lines = [f"Study: {device.name}, at {link.server}, consent form {link.consent}."]
     if study and study.contact:
         lines.append(f"Contact: {' '.join(study.contact.split())}")
@@ -70,11 +50,9 @@ def terms(device: Device) -> list[str]:
         listens = "all the time" if link.listen == link.every else f"{link.listen} s in every {link.every} s"
         lines.append(f"Listens: {listens}, while `privsdk listen` runs.")
         lines.append(_CHECKS if device.voice.status() else _HEARS_ALL)
-    lines.append(f"Sends: {sends}; never audio.")
-    if study:
-        return [*lines, _NOISE if device.epsilon else _REVEALS[link.level]]
-    card = device.model.card
-    return [*lines, f"Model: {link.model}. {card.privacy}", *([] if card.sealing else [_UNSEALED])]
+        if device.epsilon and device.voice.status():
+            lines.append(_VOICE_AND_NOISE)
+    return [*lines, f"Sends: {sends}; never audio.", *device.recorder.privacy_lines()]
 
 
 def end_lines(status: Status) -> list[str]:
@@ -124,10 +102,7 @@ def budget_lines(device: Device) -> list[str]:
         return [spent, "No noise is being added."]
     if not (left := ledger.records_left(epsilon)):
         return [spent, "Nothing more is recorded until `privsdk study budget --budget TOTAL` raises it."]
-    if (link := device.link).follows_change:
-        forecast = preview_change(epsilon, left, clip=link.clip)
-    else:
-        forecast = preview(device.model.card, epsilon, left, clip=link.clip)
+    forecast = device.recorder.preview(epsilon, left)
     return [f"{spent} It covers {count(left, 'more period')}.", *forecast.lines()]
 
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
         Measure,
         Measures,
         MeasuresCard,
-        Task,
+        TaskKind,
         graphs_hash,
         load_measures,
     )

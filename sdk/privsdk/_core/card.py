@@ -3,9 +3,17 @@
 It goes to every phone, so it says nothing about any one person.
 """
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 CARD_FILE = "model.json"
 EXTRACTOR_FILE = "extractor.onnx"
@@ -45,7 +53,7 @@ class Corpus(_Section):
 class Training(_Section):
     corpora: list[Corpus]
     speakers: list[str] = []
-    """Only cards of the first release name anyone. It stays as an empty list, which that release needs."""
+    """Only cards of the first release name anyone."""
     speaker_count: int = Field(ge=0)
     seed: int
     figures: dict[str, JsonValue] = {}
@@ -56,6 +64,10 @@ class Training(_Section):
         if isinstance(fields, dict) and isinstance(speakers := fields.get("speakers"), list):
             return {"speaker_count": len(speakers)} | fields
         return fields
+
+    @model_serializer(mode="wrap")
+    def _without_empty_speakers(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in serialize(self).items() if name != "speakers" or value}
 
 
 class Scale(_Section):

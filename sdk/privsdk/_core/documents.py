@@ -10,7 +10,7 @@ from privsdk._core.files import read_limited
 MAX_JSON_BYTES = 16 * 2**20
 MAX_TOML_BYTES = 256 * 2**10
 MAX_DEPTH = 32
-# The cost of a dotted key is the square of its parts.
+# The time to parse a dotted TOML key grows with the square of its number of parts.
 _MAX_DOTS_IN_LINE = 500
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +16,16 @@ FORMAT_VERSION = 1
 
 Vad = Literal["auto", "off"]
 Reason = Literal["no signal", "too short", "no speech"]
+
+
+class Format(StrEnum):
+    npz = "npz"
+    csv = "csv"
+    jsonl = "jsonl"
+
+
+def format_of(path: Path) -> Format | None:
+    return Format.__members__.get(path.suffix[1:].lower())
 
 
 class _Record(BaseModel):

@@ -20,7 +20,7 @@ NEWEST_MEASURES = "measures-1"
 FALSE_LASTING_SHARE = 0.1
 """At most this share of people who do not change get a lasting change within 25 sessions."""
 
-Task = Literal["reading", "speech", "vowel"]
+TaskKind = Literal["reading", "speech", "vowel"]
 
 _WAY_OUT = "install privsdk again"
 
@@ -31,7 +31,7 @@ class Measure(BaseModel):
     name: str
     title: str
     unit: str
-    tasks: list[Task]
+    tasks: list[TaskKind]
     sensitive: bool
     """Whether another room or microphone can move it."""
     log_offset: float | None

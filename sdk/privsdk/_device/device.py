@@ -1,46 +1,39 @@
 """One participant's device: it takes features or measures, and queues what the study may have of them."""
 
 import math
+import os
 import secrets
 import shutil
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
 import typer
 
+from privsdk._change.recorder import ChangeRecorder
 from privsdk._change.session import Session
+from privsdk._core.database import Database
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.features import Features, Meta
-from privsdk._device.baselines import Baselines, TaskStatus
-from privsdk._device.changes import Changes, require_datable
+from privsdk._core.features import Features
 from privsdk._device.clock import TOLERANCE_SECONDS, ClockCheck, midnight
-from privsdk._device.drafts import Drafts
-from privsdk._device.enrolment import (
-    Enrolment,
-    ModelMissing,
-    pinned_measures,
-    validate_settings,
-)
-from privsdk._device.ledger import BudgetSpent, Ledger
-from privsdk._device.own_voice import OwnVoice, VoiceStatus
+from privsdk._device.enrolment import Enrolment, validate_settings
+from privsdk._device.ledger import Ledger
 from privsdk._device.periods import Periods
-from privsdk._device.queue import Queue, QueueFull
-from privsdk._device.sessions import Sessions
-from privsdk._device.store import Store
-from privsdk._device.vectors import Vectors
-from privsdk._protocol.change import NoisyChangeRecord
+from privsdk._device.queue import Queue
+from privsdk._device.schema import FILE, MIGRATIONS, PERSONAL_TABLES
+from privsdk._device.transport import Transport
+from privsdk._protocol.buffers import PeriodBuffers
 from privsdk._protocol.description import DeviceState, StudyDescription
-from privsdk._protocol.levels import require_sealing
 from privsdk._protocol.link import Link, parse_link
 from privsdk._protocol.noise import require_opendp
-from privsdk._protocol.record import Record
-
-__all__ = ["BudgetSpent", "Device", "ModelMissing", "QueueFull", "Status", "validate_settings"]
+from privsdk._protocol.recorder import Host, ModelMissing, PreparedFile, Recorder, TaskStatus
+from privsdk._vectors.recorder import VectorRecorder
+from privsdk._voice.own import OwnVoice, VoiceStatus
 
 _LAST_SECOND = 2**32 - 1
 
@@ -67,26 +60,43 @@ class Status:
     """None unless the study checks who speaks."""
 
 
+def choose_recorder(device: Host, link: Link) -> Recorder:
+    """The one place where a device asks which kind of study it is in."""
+    return (ChangeRecorder if link.follows_change else VectorRecorder)(device, link)
+
+
 class Device(Enrolment):
     """Each change is on disk when its call returns. Processes may share a folder; threads need one each."""
 
-    def __init__(self, folder: Path | None = None, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        clock: Callable[[], float] = time.time,
+        *,
+        transport: Transport | None = None,
+        recorder: Callable[[Host, Link], Recorder] = choose_recorder,
+    ) -> None:
         # A record cannot state a time outside this range.
         self.clock: Callable[[], float] = lambda: min(max(clock(), 0), _LAST_SECOND)
-        super().__init__(Store(folder or Path(typer.get_app_dir("privsdk", roaming=False))))
-        self.queue = Queue(self._store)
-        self.ledger = Ledger(self._store)
-        self.voice = OwnVoice(self._store)
-        self.transaction = self._store.transaction
-        self._sessions = Sessions(self._store)
-        self._baselines = Baselines(self._store)
-        self._drafts = Drafts(self._store)
+        super().__init__(
+            Database(Path(folder or typer.get_app_dir("privsdk", roaming=False), FILE), MIGRATIONS)
+        )
+        self.transport = transport or Transport()
+        self.queue, self.ledger = Queue(self.database), Ledger(self.database)
+        self.buffers, self.voice = PeriodBuffers(self.database), OwnVoice(self.database)
+        self.transaction = self.database.transaction
+        # Made for each link, since the device may join another study, also in another process.
+        self.recorder_for = lru_cache(1)(partial(recorder, self))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._store.close()
+        self.database.close()
+
+    @property
+    def recorder(self) -> Recorder:
+        return self.recorder_for(self.link)
 
     @property
     def today(self) -> date:
@@ -102,7 +112,7 @@ class Device(Enrolment):
         if problem := self._clock_check.problem(now):
             outcome = "is not sent if its day is wrong" if self.epsilon else "may get the wrong date"
             return f"{problem}; set it right, as what is heard meanwhile {outcome}"
-        if self.epsilon and self.ledger.closed_until > now + self.period_seconds:
+        if self.epsilon and self.ledger.closed_until > now + self.link.period_seconds:
             return "this device's clock once said a later date; set it right, and then run `privsdk upload`"
         return None
 
@@ -110,10 +120,10 @@ class Device(Enrolment):
         now = self.clock()
         error = 0 if server_time is None else now - server_time
         update = "UPDATE enrolment SET last_contact = ?, clock_error = ?, not_before = 0"
-        self._store.run(update, now, error)
+        self.database.run(update, now, error)
 
     def confirm_periods(self, server_time: float | None) -> bool:
-        """Leave queued only such noise as may be sent at `server_time`. Return whether a date was undone."""
+        """Take back records with noise whose period the server has not ended. Return whether a date moved."""
         with self.transaction():
             now = self.clock()
             corrected = server_time is not None and self._periods.correct(now, server_time)
@@ -124,12 +134,11 @@ class Device(Enrolment):
             return corrected
 
     def hold_off(self, seconds: float) -> None:
-        self._store.run("UPDATE enrolment SET not_before = ?", self.clock() + seconds)
+        self.database.run("UPDATE enrolment SET not_before = ?", self.clock() + seconds)
 
     def status(self) -> Status:
         with self.transaction():
-            study, today = self.description, self.today
-            closed, finished = self.is_closed, self.is_finished(today)
+            closed, finished = self.is_closed, self.is_finished(self.today)
             return Status(
                 queued=len(self.queue.ids()),
                 rejected=len(self.queue.rejected()),
@@ -138,43 +147,45 @@ class Device(Enrolment):
                 epsilon=self.epsilon,
                 spent=self.ledger.spent,
                 budget=self.ledger.budget,
-                period_end=self.ledger.closed_until + self.period_seconds if self.epsilon else None,
+                period_end=self.ledger.closed_until + self.link.period_seconds if self.epsilon else None,
                 last_contact=self.last_contact,
                 withdrawing=self.is_withdrawing,
                 clock_warning=self.clock_warning,
                 closed=closed,
                 finished=finished,
-                tasks=self._baselines.statuses(study, today, not (closed or finished)) if study else [],
+                tasks=self.recorder.tasks(not (closed or finished)) if self.is_enrolled else [],
                 voice=self.voice.status(),
             )
 
     def enrol(self, link_text: str, model: str | None = None, study: StudyDescription | None = None) -> None:
-        """Join, or renew the token. Give `study` if it follows change, or `model` if that is not bundled."""
+        """Join, or renew the token, offline. `fetch.prepare_joining` gives `model` and `study`."""
         link = parse_link(link_text)
-        # Outside the transaction too, as a refusal may keep the token.
+        # Also before the transaction: a refusal during a withdrawal stores the token, and that must stay.
         self.admit(link)
         source = str(Path(model).resolve()) if model and Path(model).is_dir() else link.model
         with self.transaction():
             self.admit(link)
-            if self.is_enrolled:
+            if is_renewal := self.is_enrolled:
                 source = source if model else self._enrolment("model")
-                self._store.run("UPDATE enrolment SET link = ?, model = ?", link.format(), source)
+                self.database.run("UPDATE enrolment SET link = ?, model = ?", link.format(), source)
             else:
                 insert = "INSERT INTO enrolment (link, model, joining_id) VALUES (?, ?, ?)"
-                self._store.run(insert, link.format(), source, secrets.token_hex(16))
-                if study:
-                    self.describe(study)
-                    self._require_running(self.today)
-                    self.voice.begin(study)
+                self.database.run(insert, link.format(), source, secrets.token_hex(16))
+            if study:
+                self.describe(study)
+            self.recorder.require_model()
+            if not is_renewal:
+                self._require_running(self.today)
+                if self.recorder.checks_voice(study):
+                    self.voice.begin()
                 if link.budget:
                     # A link can lower the device's budget. Only its owner can raise it.
                     self.set_privacy(link.epsilon, min(link.budget, self.ledger.budget or math.inf))
-            if link.follows_change:
-                assert study
-                pinned_measures(link)
-                self.describe(study)
-            else:
-                self._load_model(link, source)
+
+    def describe(self, study: StudyDescription) -> None:
+        text = study.model_dump_json() if self.recorder.needs_description else None
+        update = "UPDATE enrolment SET description = ?, closed = ?, last_day = ?"
+        self.database.run(update, text, study.closed, study.last_day and str(study.last_day))
 
     def set_privacy(self, epsilon: float | None, budget: float | None) -> None:
         """Add noise, or more noise than the study asks for, and set the most ε to spend in all."""
@@ -187,12 +198,7 @@ class Device(Enrolment):
             if epsilon is None:
                 return
             require_opendp()
-            if not link.follows_change:
-                require_sealing(self.model.card)
-            elif not link.epsilon:
-                raise PrivsdkError(
-                    f"{link.name} follows each person, which noise would hide; leave --epsilon out"
-                )
+            self.recorder.require_noise_allowed()
             if epsilon > (link.epsilon or math.inf):
                 raise PrivsdkError(
                     f"the study allows an epsilon of {link.epsilon:g} at most; give a lower one"
@@ -203,8 +209,8 @@ class Device(Enrolment):
                 )
             if self.epsilon is None:
                 self.flush()
-                self.ledger.begin(self.clock(), self.period_seconds)
-            self._store.run("UPDATE enrolment SET epsilon = ?", epsilon)
+                self.ledger.begin(self.clock(), self.link.period_seconds)
+            self.database.run("UPDATE enrolment SET epsilon = ?", epsilon)
 
     def begin_withdrawal(self, newer: Link | None = None) -> None:
         """Stop, and delete the voiceprints and what is unsent. The token stays until the server is told.
@@ -213,93 +219,52 @@ class Device(Enrolment):
         """
         with self.transaction():
             if newer and self.holds(newer):
-                self._store.run("UPDATE enrolment SET link = ?", newer.format())
-            self._store.run("UPDATE enrolment SET withdrawing = 1")
+                self.database.run("UPDATE enrolment SET link = ?", newer.format())
+            self.database.run("UPDATE enrolment SET withdrawing = 1")
             self.ledger.commit()
-            self.queue.clear()
-            self._sessions.clear()
-            self._drafts.clear()
-            self._baselines.clear()
-            self.voice.clear()
+            for table in PERSONAL_TABLES:
+                self.database.run(f"DELETE FROM {table}")
 
     def forget(self) -> None:
         """Delete the token and all that is unsent. The ledger stays."""
         with self.transaction():
             self.begin_withdrawal()
-            self._store.run("DELETE FROM enrolment")
+            self.database.run("DELETE FROM enrolment")
         shutil.rmtree(self.model_folder, ignore_errors=True)
 
     def check(self) -> None:
-        """Raise if `add` would refuse any features now."""
+        """Raise if `add` would refuse everything now."""
         self.close_periods()
         self.require_open()
 
-    def add(self, features: Features, task: str | None = None, at: float | None = None) -> None:
-        """Keep `features` for the record of the period that holds `at`, in seconds since 1970, or now."""
-        start = self.period_start(self._prepare(task, at))
+    def add(
+        self,
+        heard: Features | Session,
+        task: str | None = None,
+        at: float | None = None,
+        day: date | None = None,
+    ) -> None:
+        """Take what was heard at `at`, in seconds since 1970, or now. `day` is that of `at` unless given."""
+        start, day = self._place(task, at, day)
         with self.transaction():
-            self.require_open()
-            self._vectors.add(features, task, start)
+            self.require_open(day)
+            self.recorder.add(heard, task, start, day)
 
-    def add_recording(
-        self, meta: Meta, blocks: Iterable[Features], name: str, task: str | None, at: float | None
-    ) -> bool:
-        """Like `add`, in flat memory. Return False, and keep nothing, if it was added before.
-
-        Two recordings are the same if their windows and `name` are.
-        """
-        start = self.period_start(self._prepare(task, at))
-        with self._store.savepoint() as undo:
-            self.require_open()
-            if not (is_new := self._vectors.add_recording(meta, blocks, name, task, start)):
+    def add_file(self, file: PreparedFile, at: float | None = None, day: date | None = None) -> bool:
+        """Like `add`. Return False, and keep nothing, if its recording was added before."""
+        start, day = self._place(file.task, at, day)
+        with self.database.savepoint() as undo:
+            self.require_open(day)
+            if not (is_new := file.add(start, day)):
                 undo()
             return is_new
-
-    def add_session(
-        self, session: Session, task: str | None, at: float | None = None, day: date | None = None
-    ) -> None:
-        """Fill the baseline of `task`, or compare with it. `day` is that of `at` unless it is given."""
-        at = self._prepare(task, at)
-        day = day or date.fromtimestamp(at)
-        with self.transaction():
-            self.require_open(day)
-            if task is None and self.voice.for_listening() and session.others_share is None:
-                raise PrivsdkError(f"{self.name} takes only your speech; measure it with this device's voice")
-            self._changes.add(session, task, day, self.period_start(at))
-
-    def add_recorded_session(self, session: Session, task: str | None, day: date | None = None) -> bool:
-        """Like `add_session`. Return False, and keep nothing, if its recording was added before."""
-        at = self._prepare(task, None)
-        with self.transaction():
-            if is_new := self._changes.note_recording(session, task, self.period_start(at)):
-                self.add_session(session, task, at, day)
-            return is_new
-
-    def begin_listening(self, at: float, until: float) -> str:
-        """Queue what listening had saved when it was killed, and return the id of a new draft.
-
-        If the draft is still there at `until`, whatever next uses the device queues it.
-        """
-        require_datable(day := date.fromtimestamp(at))
-        with self.transaction():
-            self._queue_drafts(math.inf)
-        with self.transaction():
-            self.require_open(day)
-            return self._drafts.begin(at, until)
-
-    def save_listening(self, draft: str, session: Session, *, is_last: bool = False) -> bool:
-        """Return False if the draft has been queued or deleted since. What it lacked is then given up."""
-        with self.transaction():
-            if (is_saved := self._drafts.save(draft, session)) and is_last:
-                self._queue_drafts(math.inf)
-            return is_saved
 
     def flush(self) -> int:
         """End the listening session, and return how many records that queued. Noise waits for its period."""
         with self.transaction():
             if self.epsilon:
                 return self.close_periods()
-            return self._release_before(math.inf)
+            return self.recorder.flush()
 
     def close_periods(self, now: float | None = None) -> int:
         """Queue the records of periods that have ended, and return how many."""
@@ -307,34 +272,22 @@ class Device(Enrolment):
             if not self.is_enrolled or self.is_withdrawing:
                 return 0
             now = self.clock() if now is None else now
-            self._queue_drafts(now)
-            if self.epsilon:
-                if (lead := self._clock_check.lead(self.clock())) > 0:
-                    now = min(now, self.clock() - lead)
-                last_day = self.last_day
-                end = midnight(last_day, 1) if last_day and self.is_finished(self.today) else math.inf
-                return self._periods.close(now, end, self._noisy)
-            return self._release_before(self.period_start(now))
+            released = self.recorder.queue_ended(now)
+            if not self.epsilon:
+                return released
+            if (lead := self._clock_check.lead(self.clock())) > 0:
+                now = min(now, self.clock() - lead)
+            last_day = self.last_day
+            end = midnight(last_day, 1) if last_day and self.is_finished(self.today) else math.inf
+            return self._periods.close(now, end, self.recorder.noisy)
 
-    def enqueue(self, *records: Record) -> None:
-        """Queue records that were made elsewhere."""
-        with self.transaction():
-            self.require_open()
-            if self.epsilon or any(record.noise for record in records):
-                raise PrivsdkError("records with noise pass through the ledger; add features instead")
-            for record in records:
-                self.queue.require_room()
-                self.queue.put(record)
-
-    def queued_ids(self) -> list[str]:
-        return self.queue.ids()
-
-    def _prepare(self, task: str | None, at: float | None) -> float:
+    def _place(self, task: str | None, at: float | None, day: date | None) -> tuple[int, date]:
+        """Close earlier periods, and return the start of the period and the day that hold `at`."""
         validate_settings(task=task)
         at = self.clock() if at is None else at
-        # Committed by itself, so that a later refusal does not undo it.
+        # Closing is committed by itself, so that a refusal of the new speech does not undo it.
         self.close_periods(at)
-        return at
+        return self.link.period_start(at), day or date.fromtimestamp(at)
 
     def require_open(self, day: date | None = None) -> None:
         """Raise unless the study takes speech of `day`, or of today."""
@@ -354,36 +307,10 @@ class Device(Enrolment):
             way_out = "if it has opened again, run `privsdk upload` or enrol again"
             raise PrivsdkError(f"{self.name} is closed; {way_out}")
 
-    def _queue_drafts(self, moment: float) -> None:
-        """The study was open when they began, so nothing refuses them."""
-        for session, at in self._drafts.take(moment):
-            self._changes.add(session, None, date.fromtimestamp(at), self.period_start(at))
-
-    def _release_before(self, moment: float) -> int:
-        return sum(self._vectors.release(session) for session in self._sessions.before(moment))
-
-    def _noisy(self, start: int) -> Record | NoisyChangeRecord:
-        return (self._changes if self.link.follows_change else self._vectors).noisy(start)
-
-    @property
-    def _vectors(self) -> Vectors:
-        link = self.link
-        if link.level == "change" or link.level == "measures":
-            raise PrivsdkError(f"{link.name} follows change, and takes recordings in place of features")
-        return Vectors(link, link.level, self.model.card, self.epsilon, self._sessions, self.queue)
-
-    @property
-    def _changes(self) -> Changes:
-        link, study, joining_id = self.link, self.description, self._enrolment("joining_id")
-        assert study
-        card = pinned_measures(link)
-        stores = self._baselines, self._sessions, self.queue
-        return Changes(link, card, study, self.epsilon, joining_id, self.today, *stores)
-
     @property
     def _periods(self) -> Periods:
         epsilon = self._enrolment("epsilon")
-        return Periods(self.ledger, self.queue, self._sessions, epsilon, self.period_seconds)
+        return Periods(self.ledger, self.queue, self.buffers, epsilon, self.link.period_seconds)
 
     @property
     def _clock_check(self) -> ClockCheck:

@@ -2,54 +2,78 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import writing
 from privsdk._core.model import describe_model
 from privsdk._device.device import Device
-from privsdk._device.enrolment import ModelMissing, pinned_model
-from privsdk._device.transport import MAX_ANSWER_BYTES, Answer, Blocked, NoAnswer, Transport
+from privsdk._device.transport import MAX_ANSWER_BYTES, Blocked, NoAnswer, Response, Transport, ask
 from privsdk._protocol.description import (
     MAX_MODEL_FILE_BYTES,
     MODEL_FILES,
     StudyDescription,
     parse_description,
 )
-from privsdk._protocol.link import Link
+from privsdk._protocol.link import Link, parse_link
+from privsdk._protocol.recorder import ModelMissing
+from privsdk._vectors.recorder import pinned_model
 
 
 class Withdrawn(PrivsdkError):
     """The study no longer has this participant."""
 
 
-def fetch_description(link: Link) -> StudyDescription:
-    with closing(Transport(link)) as transport:
-        answer = _get(transport, link, "study", MAX_ANSWER_BYTES)
-    if "format_version" not in answer.fields:
-        raise Blocked(f"{link.server}: the answer is not the study's, perhaps a Wi-Fi login page; try again")
-    return parse_description(answer.fields)
+def join(device: Device, link: str, model: str | None = None) -> None:
+    """Join the study, or take a newer link to it. Ask for the participant's consent first."""
+    with prepare_joining(device, parse_link(link), model) as (model, study):
+        device.enrol(link, model, study)
+
+
+@contextmanager
+def prepare_joining(
+    device: Device, link: Link, model: str | None
+) -> Iterator[tuple[str | None, StudyDescription | None]]:
+    """Yield the model and the description for `Device.enrol`. A fetched model stays only if it joins."""
+    device.admit(link)
+    recorder = device.recorder_for(link)
+    needs_download = recorder.needs_download(model)
+    # Only the server knows which of two links is the newer, and it refuses the older one's token.
+    is_other_token = device.is_enrolled and link.token != device.link.token
+    study = describe_for(device, link) if recorder.needs_description or is_other_token else None
+    try:
+        if needs_download:
+            fetch_model(device.transport, link, device.model_folder)
+            model = str(device.model_folder)
+        yield model, study
+    finally:
+        if needs_download and not device.is_enrolled:
+            shutil.rmtree(device.model_folder, ignore_errors=True)
 
 
 def describe_for(device: Device, link: Link) -> StudyDescription:
-    """Like `fetch_description`, and clear the device if it holds a participant who has withdrawn."""
+    """Fetch the study's description. Clear the device if it holds a participant who has withdrawn."""
     try:
-        return fetch_description(link)
+        with closing(device.transport) as transport:
+            answer = _get(transport, link, "study", MAX_ANSWER_BYTES)
     except Withdrawn:
         with device.transaction():
             if device.holds(link):
                 device.forget()
         raise
+    if "format_version" not in answer.fields:
+        raise Blocked(f"{link.server}: the answer is not the study's, perhaps a Wi-Fi login page; try again")
+    return parse_description(answer.fields)
 
 
-def fetch_model(link: Link, folder: Path) -> None:
+def fetch_model(transport: Transport, link: Link, folder: Path) -> None:
     """Replace `folder` with the study's model, but only if that has the id and the hash in the link."""
     wanted = describe_model(link.model, link.hash)
     way_out = "enrol with --model and the folder that the study gave you"
     try:
-        with closing(Transport(link)) as transport:
+        with closing(transport):
             files = {
                 name: _get(transport, link, f"model/{name}", MAX_MODEL_FILE_BYTES) for name in MODEL_FILES
             }
@@ -69,20 +93,20 @@ def fetch_model(link: Link, folder: Path) -> None:
         fetched.rename(folder)
 
 
-def withdraw_link(link: Link) -> None:
+def withdraw_link(transport: Transport, link: Link) -> None:
     """For a participant whom this device does not hold."""
-    with closing(Transport(link)) as transport, suppress(Withdrawn):
-        _ask(link, lambda: transport.post("withdrawal", b""), 204)
+    with closing(transport), suppress(Withdrawn):
+        _expect(link, lambda: ask(transport, link, "withdrawal", b""), 204)
 
 
-def _get(transport: Transport, link: Link, route: str, max_bytes: int) -> Answer:
-    answer = _ask(link, lambda: transport.get(route, max_bytes), 200)
+def _get(transport: Transport, link: Link, route: str, max_bytes: int) -> Response:
+    answer = _expect(link, lambda: ask(transport, link, route, max_bytes=max_bytes), 200)
     if len(answer.content) > max_bytes:
         raise Blocked(f"{link.server}: its answer is over {max_bytes / 1e6:.0f} MB; tell the study")
     return answer
 
 
-def _ask(link: Link, request: Callable[[], Answer], expected_status: int) -> Answer:
+def _expect(link: Link, request: Callable[[], Response], expected_status: int) -> Response:
     try:
         answer = request()
     except NoAnswer as error:

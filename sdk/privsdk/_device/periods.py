@@ -10,7 +10,7 @@ from collections.abc import Callable
 from privsdk._device.clock import TOLERANCE_SECONDS
 from privsdk._device.ledger import Ledger
 from privsdk._device.queue import Queue
-from privsdk._device.sessions import Sessions
+from privsdk._protocol.buffers import PeriodBuffers
 from privsdk._protocol.change import NoisyChangeRecord
 from privsdk._protocol.record import Record
 
@@ -22,9 +22,9 @@ class Periods:
     """Call its methods inside a transaction. Times are in seconds since 1970."""
 
     def __init__(
-        self, ledger: Ledger, queue: Queue, sessions: Sessions, epsilon: float, period_seconds: int
+        self, ledger: Ledger, queue: Queue, buffers: PeriodBuffers, epsilon: float, period_seconds: int
     ) -> None:
-        self._ledger, self._queue, self._sessions = ledger, queue, sessions
+        self._ledger, self._queue, self._buffers = ledger, queue, buffers
         self._epsilon, self._length = epsilon, period_seconds
 
     def close(self, now: float, end: float, make_record: Callable[[int], Record | NoisyChangeRecord]) -> int:
@@ -49,12 +49,12 @@ class Periods:
         """Undo what the server's time contradicts, and return whether there was any."""
         ledger, latest = self._ledger, max(now, server_time) + TOLERANCE_SECONDS
         before = ledger.closed_until
-        self._sessions.discard_after(latest)
-        # It takes both clocks to reopen dates that were sent. What those cost stays spent.
+        self._buffers.discard_after(latest)
+        # Dates that were sent reopen only if both clocks put them in the future. Their ε is not refunded.
         if ledger.sent_until > latest + self._length:
             ledger.forget_sent_dates()
         if before > server_time + TOLERANCE_SECONDS:
-            held = self._take_back() + [session.period_start for session in self._sessions.before(latest)]
+            held = self._take_back() + [buffer.period_start for buffer in self._buffers.before(latest)]
             earliest = max(ledger.sent_until, server_time - _LONGEST_GAP_SECONDS)
             ledger.reopen(min([server_time, *(start for start in held if start >= earliest)]), self._length)
         elif not ledger.is_confirmed and before <= now < server_time - self._length:
@@ -67,8 +67,8 @@ class Periods:
     def commit(self) -> None:
         """The queued records are about to leave, so they can no longer be made again."""
         self._ledger.commit()
-        for session in self._sessions.before(self._ledger.sent_until):
-            self._sessions.remove(session)
+        for buffer in self._buffers.before(self._ledger.sent_until):
+            self._buffers.remove(buffer)
 
     def _take_back(self) -> list[int]:
         starts = self._ledger.refund_unsent()

@@ -4,8 +4,9 @@ import asyncio
 import json
 import os
 import ssl
+from collections.abc import Mapping
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import cached_property
@@ -37,15 +38,26 @@ class Blocked(PrivsdkError):
     """Something between the device and the server is in the way. Nothing is lost, and it may pass."""
 
 
-class NoAnswer(Exception):
-    """Worth trying again at once."""
+class NoAnswer(OSError):
+    """The request failed in a way that is worth trying again at once."""
 
 
 @dataclass(frozen=True)
-class Answer:
+class Request:
+    method: str
+    url: str
+    headers: dict[str, str] = field(repr=False)
+    """`Authorization` holds the participant's token."""
+    body: bytes = field(repr=False)
+    max_bytes: int
+    """A longer answer is of no use, and may be cut."""
+
+
+@dataclass(frozen=True)
+class Response:
     status: int
     content: bytes
-    headers: httpx.Headers
+    headers: Mapping[str, str]
 
     @cached_property
     def fields(self) -> dict[str, Any]:
@@ -57,7 +69,7 @@ class Answer:
     @property
     def date(self) -> float | None:
         """The sender's time, in seconds since 1970."""
-        return _http_date(self.headers.get("Date", ""))
+        return _http_date(httpx.Headers(self.headers).get("Date", ""))
 
     def says(self, status: int, error: str) -> bool:
         """Whether this is the server's own error, and not a proxy's with the same status."""
@@ -67,14 +79,14 @@ class Answer:
     def token_problem(self) -> str | None:
         if not self.says(401, "invalid_token"):
             return None
-        # Asking for another would cancel the one that is on its way.
+        # Do not advise asking for a link: a further one would replace the newer link that was already sent.
         if self.fields.get("replaced") is True:
             return "this link has been replaced; look for a newer link from the study"
         return "this link is revoked or unknown; ask the study for a new link"
 
     def retry_after(self, now: float) -> float | None:
         """Return the wait in seconds, up to a day, from a number or an HTTP date."""
-        header = self.headers.get("Retry-After", "")
+        header = httpx.Headers(self.headers).get("Retry-After", "")
         if header.isdecimal():
             seconds = float(header)
         elif (until := _http_date(header)) is not None:
@@ -89,22 +101,58 @@ class Answer:
 
 
 class Transport:
+    """Sends a device's requests. An app overrides `send` to add headers, or to use another HTTP client."""
+
+    _client: "_HttpClient | None" = None
+
+    def send(self, request: Request) -> Response:
+        """Return the answer, whatever its status. Raise `OSError` if there is none."""
+        origin = "{0.scheme}://{0.netloc}".format(urlsplit(request.url))
+        # The proxy and the certificates depend on the server.
+        if not self._client or self._client.server != origin:
+            Transport.close(self)
+            self._client = _HttpClient(origin)
+        return self._client.send(request)
+
+    def close(self) -> None:
+        """End the connection. The next request opens another."""
+        client, self._client = self._client, None
+        if client:
+            client.close()
+
+
+def ask(
+    transport: Transport,
+    link: Link,
+    route: str,
+    body: bytes | None = None,
+    headers: Mapping[str, str] | None = None,
+    max_bytes: int = MAX_ANSWER_BYTES,
+) -> Response:
+    """Post `body` to one of the protocol's routes, or get the route if there is no body."""
+    headers = {
+        "Authorization": f"Bearer {link.token}",
+        "Content-Type": "application/json",
+        # A cache on the way may ignore the token, and give one participant another's answer.
+        "Cache-Control": "no-cache, no-store",
+        "Accept-Encoding": "identity",
+        "User-Agent": "privsdk",
+        **(headers or {}),
+    }
+    method = "GET" if body is None else "POST"
+    try:
+        return transport.send(Request(method, f"{link.server}/v1/{route}", headers, body or b"", max_bytes))
+    except OSError as error:
+        raise NoAnswer(one_line(error) or type(error).__name__) from error
+
+
+class _HttpClient:
     """It is asynchronous inside, because only a task can be stopped wherever in a request it waits."""
 
-    def __init__(self, link: Link) -> None:
-        self._server = link.server
-        headers = {
-            "Authorization": f"Bearer {link.token}",
-            "Content-Type": "application/json",
-            # A cache on the way may ignore the token, and give one participant another's answer.
-            "Cache-Control": "no-cache, no-store",
-            "Accept-Encoding": "identity",
-            "User-Agent": "privsdk",
-        }
-        proxy, trust = _proxy(link.server), _trust(link.server)
-        self._client = httpx.AsyncClient(
-            headers=headers, timeout=None, proxy=proxy, verify=trust, trust_env=False
-        )
+    def __init__(self, server: str) -> None:
+        self.server = server
+        proxy, trust = _proxy(server), _trust(server)
+        self._client = httpx.AsyncClient(timeout=None, proxy=proxy, verify=trust, trust_env=False)
         self._route = f" through the proxy {proxy.url.host}" if proxy else ""
         self._runner = asyncio.Runner()
 
@@ -112,32 +160,23 @@ class Transport:
         with self._runner:
             self._runner.run(self._client.aclose())
 
-    def post(self, route: str, body: bytes, headers: dict[str, str] | None = None) -> Answer:
-        return self._request("POST", route, body, headers, MAX_ANSWER_BYTES)
-
-    def get(self, route: str, max_bytes: int) -> Answer:
-        """A longer answer is cut soon after `max_bytes`."""
-        return self._request("GET", route, b"", None, max_bytes)
-
-    def _request(
-        self, method: str, route: str, body: bytes, headers: dict[str, str] | None, max_bytes: int
-    ) -> Answer:
-        seconds = _DEADLINE_SECONDS + len(body) / _SLOWEST_BYTES_PER_SECOND
+    def send(self, request: Request) -> Response:
+        seconds = _DEADLINE_SECONDS + len(request.body) / _SLOWEST_BYTES_PER_SECOND
         try:
-            request = self._client.build_request(
-                method, f"{self._server}/v1/{route}", content=body, headers=headers
+            built = self._client.build_request(
+                request.method, request.url, content=request.body, headers=request.headers
             )
-            return self._runner.run(self._send(request, seconds, max_bytes))
+            return self._runner.run(self._send(built, seconds, request.max_bytes))
         except TimeoutError as error:
             raise NoAnswer(f"not finished in {seconds:.0f} s{self._route}") from error
         except (httpx.RequestError, SocksError, OSError) as error:
             if untrusted := _certificate_error(error):
-                raise Blocked(f"{self._server}: {_explain(untrusted)}") from error
+                raise Blocked(f"{self.server}: {_explain(untrusted)}") from error
             raise NoAnswer(f"{one_line(error) or type(error).__name__}{self._route}") from error
         except (httpx.InvalidURL, UnicodeError) as error:
-            raise PrivsdkError(f"{self._server}: is not a web address; ask for a new link") from error
+            raise PrivsdkError(f"{self.server}: is not a web address; ask for a new link") from error
 
-    async def _send(self, request: httpx.Request, seconds: float, max_bytes: int) -> Answer:
+    async def _send(self, request: httpx.Request, seconds: float, max_bytes: int) -> Response:
         content, began = bytearray(), asyncio.get_running_loop().time()
         async with (
             asyncio.timeout(seconds) as deadline,
@@ -149,7 +188,7 @@ class Transport:
                     break
                 if request.method == "GET":
                     deadline.reschedule(began + seconds + len(content) / _SLOWEST_BYTES_PER_SECOND)
-        return Answer(response.status_code, bytes(content), response.headers)
+        return Response(response.status_code, bytes(content), response.headers)
 
 
 def one_line(message: object) -> str:

@@ -8,18 +8,19 @@ from dataclasses import dataclass
 from typing import Self
 
 from privsdk._core.errors import PrivsdkError
-from privsdk._device.device import Device, ModelMissing
+from privsdk._device.device import Device
 from privsdk._device.fetch import Withdrawn, describe_for, withdraw_link
 from privsdk._device.transport import (
     LONGEST_RETRY_AFTER_SECONDS,
-    Answer,
     Blocked,
     NoAnswer,
-    Transport,
+    Response,
+    ask,
     one_line,
 )
 from privsdk._protocol.description import STATE_HEADER
 from privsdk._protocol.link import Link
+from privsdk._protocol.recorder import ModelMissing
 
 MAX_BATCH = 500
 # Short of a day, so that a client which looks every hour still reports daily.
@@ -74,7 +75,7 @@ def upload(
                     _close_periods(device)
                 elif not heartbeat_due:
                     result.corrected |= device.confirm_periods(server_time)
-                # Noise waits for a heartbeat, whose answer tells the server's time.
+                # Records with noise wait for a heartbeat, whose answer tells the server's time.
                 is_waiting = device.epsilon and heartbeat_due
                 records = {} if is_waiting else device.queue.batch(batch, _BATCH_BYTES)
             if not records and not heartbeat_due:
@@ -122,7 +123,7 @@ def withdraw(device: Device, attempts: int = 6, sleep: Sleep = time.sleep, link:
     With a `link`, it is that link's participant, who need not have agreed to its consent form.
     """
     if link and not device.holds(link):
-        return withdraw_link(link)
+        return withdraw_link(device.transport, link)
     device.begin_withdrawal(link)
     with _Connection(device, attempts, sleep, patient=False) as server:
         while (answer := server.post("withdrawal", b"")).status != 204 and not answer.says(410, "withdrawn"):
@@ -134,7 +135,7 @@ def is_due(device: Device) -> bool:
     """Whether there is a record to send, a withdrawal to finish, or a heartbeat to give."""
     if not device.epsilon:
         _close_periods(device)
-    elif not 0 <= device.clock() - device.ledger.closed_until < device.period_seconds:
+    elif not 0 <= device.clock() - device.ledger.closed_until < device.link.period_seconds:
         return True
     recent = 0 <= device.clock() - (device.last_contact or 0) < HEARTBEAT_SECONDS
     return not recent or device.is_withdrawing or bool(device.queue.ids())
@@ -153,21 +154,22 @@ class _Connection:
         link = device.link
         self._device, self._attempts, self._sleep, self._server = device, attempts, sleep, link.server
         self._link, self._failures = link, 0
-        # Further off than any Retry-After, it only shows that the clock was set back.
+        # A wait that is longer than any Retry-After can only mean that the clock was set back, so skip it.
         if patient and 0 < (wait := device.not_before - device.clock()) <= LONGEST_RETRY_AFTER_SECONDS:
             self._wait(wait)
-        self._transport = Transport(link)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._transport.close()
+        self._device.transport.close()
 
-    def post(self, route: str, body: bytes) -> Answer:
+    def post(self, route: str, body: bytes) -> Response:
         while True:
             try:
-                return self._transport.post(route, body, {STATE_HEADER: self._device.state})
+                return ask(
+                    self._device.transport, self._link, route, body, {STATE_HEADER: self._device.state}
+                )
             except NoAnswer as error:
                 self._back_off(f"no answer ({error})", None)
 
@@ -196,7 +198,7 @@ class _Connection:
     def succeeded(self) -> None:
         self._failures = 0
 
-    def failed(self, answer: Answer) -> None:
+    def failed(self, answer: Response) -> None:
         if answer.token_problem:
             raise Revoked(f"{self._server}: {answer.token_problem}")
         if answer.status == 200:
@@ -225,14 +227,14 @@ class _Connection:
         self._sleep(seconds)
 
 
-def _acknowledges(answer: Answer, sent: int) -> bool:
+def _acknowledges(answer: Response, sent: int) -> bool:
     match answer.fields:
         case {"stored": int(stored), "duplicates": int(duplicates)}:
             return answer.status == 200 and stored + duplicates == sent
     return False
 
 
-def _rejections(answer: Answer, ids: list[str]) -> dict[str, str]:
+def _rejections(answer: Response, ids: list[str]) -> dict[str, str]:
     if answer.status == 413:
         return dict.fromkeys(ids, "too large for the server")
     listed = answer.fields.get("rejected")

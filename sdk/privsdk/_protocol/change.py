@@ -21,7 +21,7 @@ from privsdk._protocol.record import (
     PeriodHours,
     RecordError,
     Strict,
-    Task,
+    TaskName,
     read_fields,
     validate_fields,
 )
@@ -76,7 +76,7 @@ class SessionRecord(_Common):
 
     day: _Day
     order: int = Field(ge=0, le=MAX_ORDER)
-    task: Task | None = None
+    task: TaskName | None = None
     """None for unprompted listening."""
     change: Annotated[list[_Spreads | None], _EACH_MEASURE] | None = None
     distance: float | None = Field(default=None, ge=0, le=MAX_VALUE)

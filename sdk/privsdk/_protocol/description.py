@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from privsdk._core.card import CARD_FILE, EXTRACTOR_FILE, HEAD_FILE
 from privsdk._core.errors import PrivsdkError, describe_invalid
-from privsdk._protocol.record import Task
+from privsdk._core.measures import TaskKind
+from privsdk._protocol.record import TaskName
 
 STATE_HEADER = "Privsdk-State"
 MODEL_FILES = (CARD_FILE, EXTRACTOR_FILE, HEAD_FILE)
@@ -15,13 +16,12 @@ MAX_MODEL_FILE_BYTES = 64 * 2**20
 _FORMAT_VERSION = 1
 
 DeviceState = Literal["active", "paused", "no permission", "budget spent"]
-TaskKind = Literal["reading", "speech", "vowel"]
 
 
 class StudyTask(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    name: Task
+    name: TaskName
     kind: TaskKind
     prompt: str = Field(min_length=1, max_length=4000)
     language: str = Field(default="en", max_length=35, pattern=r"^[A-Za-z]{2,8}(-[A-Za-z0-9]{1,8})*$")

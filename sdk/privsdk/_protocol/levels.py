@@ -92,7 +92,7 @@ class RecordMaker:
             return self.missing("pooled", "too little speech")
         mean = total / windows
         if sealing := self.card.sealing:
-            # The exact mean of a few levels is a fraction, whose denominator is the number of windows.
+            # The exact mean would give away the number of windows, which is its denominator.
             rounded = np.floor(total * count / windows + self.rng.random(len(total))) / count
             mean = coding.from_levels(rounded.clip(0, sealing.levels - 1), sealing)
         return self._record("pooled", count, vectors=Matrix.pack(mean[None], "float32"))

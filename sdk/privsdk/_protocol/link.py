@@ -85,6 +85,14 @@ class Link(BaseModel):
     def period_hours(self) -> int:
         return self.period // HOUR_SECONDS if self.period else 24
 
+    @property
+    def period_seconds(self) -> int:
+        return self.period_hours * HOUR_SECONDS
+
+    def period_start(self, moment: float) -> int:
+        """Return when the period that holds `moment` began. Both are in seconds since 1970."""
+        return int(moment - moment % self.period_seconds)
+
     def format(self) -> str:
         fields = self.model_dump(exclude={"server", "unsealed"}, exclude_none=True)
         if self.unsealed:

@@ -43,7 +43,7 @@ def in_thousandths(epsilon: float) -> float:
 Epsilon = Annotated[float, Field(ge=0.001, le=100), AfterValidator(in_thousandths)]
 Clip = Annotated[float, Field(ge=0.001, le=1000)]
 PeriodHours = Annotated[int, Field(ge=1, le=744)]
-Task = Annotated[str, Field(min_length=1, max_length=64, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
+TaskName = Annotated[str, Field(min_length=1, max_length=64, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 ModelId = Annotated[str, Field(min_length=1, max_length=128, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
 ModelHash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
@@ -124,7 +124,7 @@ class Record(Strict):
     """In seconds since 1970, UTC."""
     period_hours: PeriodHours
     level: Level
-    task: Task | None = None
+    task: TaskName | None = None
     speech_seconds: float | None = Field(default=None, ge=0, le=1e8)
     reason: Missing | None = None
     vectors: Matrix | None = None
@@ -182,7 +182,7 @@ def read_fields(source: object, newest_version: int) -> object:
 
 def validate_fields(kind: type[_Format], source: object) -> _Format:
     unknown_field = RecordError("the record has a field that its format version lacks")
-    # Pydantic would describe every one of them, at a kilobyte each.
+    # Pydantic would build an error for every one of them, which takes a kilobyte of memory each.
     parts = [source, *source.values()] if isinstance(source, dict) else []
     if any(isinstance(part, dict) and len(part) > len(kind.model_fields) for part in parts):
         raise unknown_field

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from privsdk._core.offering import offer
 
 if TYPE_CHECKING:
-    from privsdk._vectors.plan import Format, Job, format_of, plan_run
+    from privsdk._core.features import Format, format_of
+    from privsdk._vectors.plan import Job, plan_run
 else:
     __getattr__ = offer(__name__)

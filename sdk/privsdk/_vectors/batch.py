@@ -41,7 +41,7 @@ def extract_file(job: Job, model: Model, choices: Choices, done: Meta | None = N
     """Write one output, or return `done` itself if that describes the same bytes of input."""
     with reading(job.input) as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    # An output does not say whose voice it kept, so it cannot stand for this one.
+    # An output does not record whose voice it kept, so with a voice it is always made again.
     if done and choices.voice is None and done.input_sha256 == digest:
         return done
     with closing(stream_file(job.input, model, choices.settings, choices.voice)) as parts:

@@ -2,21 +2,11 @@
 
 import os
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 
 from privsdk._audio.inputs import is_audio, is_folder, walk
 from privsdk._core.errors import PrivsdkError
-
-
-class Format(StrEnum):
-    npz = "npz"
-    csv = "csv"
-    jsonl = "jsonl"
-
-
-def format_of(path: Path) -> Format | None:
-    return Format.__members__.get(path.suffix[1:].lower())
+from privsdk._core.features import Format, format_of
 
 
 @dataclass(frozen=True)

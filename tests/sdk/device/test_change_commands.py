@@ -185,8 +185,10 @@ def test_a_studys_own_model_is_fetched_once_and_goes_with_the_study(
     monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
     assert MODEL.card.privacy in enrol_with_own_model().out
     assert [path.name for path in folder.iterdir()] == ["device.db"]
+    server.pages["/v1/study"] = (200, STUDY.model_dump())
     assert enrol_with_own_model("--yes").status == enrol_with_own_model("--yes", token="n" * 43).status == 0
-    assert restart().model.card == MODEL.card and len(server.fetched) == 6
+    assert restart().recorder.model.card == MODEL.card
+    assert sum("/model/" in path for path, _ in server.fetched) == 6
     privsdk("study", "leave", "--yes")
     assert [path.name for path in folder.iterdir()] == ["device.db"]
 

@@ -4,14 +4,16 @@ import shutil
 import time
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pytest
 
 from privsdk import Baseline, PrivsdkError
-from privsdk._device.device import ModelMissing, QueueFull
+from privsdk._device.queue import QueueFull
 from privsdk._device.upload import upload
 from privsdk._protocol import StudyTask
+from privsdk._protocol.recorder import ModelMissing, PreparedFile
 
 from .change_examples import MEASURES, PITCH, STUDY, change_link, close_to, queued, session, silence
 from .examples import DAY, FIXTURES, START, speech
@@ -32,18 +34,22 @@ def without_noise(monkeypatch):
     monkeypatch.setattr("privsdk._protocol.change.add_noise", lambda units, epsilon: units)
 
 
+def add_once(device, heard, task, day=None):
+    return device.add_file(PreparedFile(task, partial(device.recorder.add_once, heard, task)), day=day)
+
+
 def fill(device, task="Story", kind="speech"):
     for seed in range(3):
-        assert device.add_recorded_session(session(seed, kind=kind), task, date(2025, 12, 1 + seed))
+        assert add_once(device, session(seed, kind=kind), task, date(2025, 12, 1 + seed))
 
 
 def test_progress_is_sent_until_the_baseline_is_full_and_then_the_change(joined, restart):
     device, baseline = joined(), Baseline(3)
-    device.add_session(silence(), "Story")
+    device.add(silence(), "Story")
     fill(device)
     for seed in range(3):
         baseline.add(session(seed))
-    restart().add_session(session(3, pitch=1.5), "Story")
+    restart().add(session(3, pitch=1.5), "Story")
     unusable, *filling, compared = queued(device)
     expected = baseline.compare(session(3, pitch=1.5))
 
@@ -65,7 +71,7 @@ def test_the_level_measures_adds_the_absolute_values_and_stays_under_a_kilobyte(
     device = joined("measures", study=STUDY.model_copy(update={"tasks": []}))
     fill(device, name)
     longest = dict.fromkeys(MEASURES.names, -0.000123456)
-    device.add_session(replace(session(3), values=longest), name)
+    device.add(replace(session(3), values=longest), name)
     first, *_ = queued(device)
     assert first.progress and first.measures == close_to(session(0).values, rel=1e-4)
     assert max(map(len, device.queue.batch(9, 10**6).values())) < 1000 and len(queued(device)) == 4
@@ -74,15 +80,15 @@ def test_the_level_measures_adds_the_absolute_values_and_stays_under_a_kilobyte(
 def test_each_task_has_its_own_baseline_which_a_new_link_keeps_and_a_new_enrolment_does_not(joined):
     device = joined()
     fill(device)
-    device.add_session(session(0, kind="reading"), "passage")
-    device.add_session(session(0), None)
-    joined(token="n" * 43).add_session(session(3), "Story")
+    device.add(session(0, kind="reading"), "passage")
+    device.add(session(0), None)
+    joined(token="n" * 43).add(session(3), "Story")
     *_, passage, unprompted, renewed = records = queued(device)
     assert (passage.progress.filled, unprompted.progress.filled, unprompted.task) == (1, 1, None)
     assert renewed.change and len({record.baseline for record in records}) == 3
 
     device.forget()
-    joined().add_session(session(3), "Story")
+    joined().add(session(3), "Story")
     (again,) = queued(device)
     assert (again.progress.filled, again.order) == (1, 0) and again.baseline != renewed.baseline
 
@@ -98,15 +104,15 @@ def test_withdrawal_leaves_nothing_of_the_baseline_on_disk(joined, folder):
 
 def test_a_session_that_is_refused_or_repeated_leaves_the_baseline_alone(joined):
     device = joined()
-    assert device.add_recorded_session(session(0), "Story")
-    assert not device.add_recorded_session(session(0), "Story", day=date(2025, 5, 5))
+    assert add_once(device, session(0), "Story")
+    assert not add_once(device, session(0), "Story", day=date(2025, 5, 5))
     with pytest.raises(PrivsdkError, match="clock"):
-        device.add_session(session(1), "Story", day=date(1970, 1, 1))
-    with pytest.raises(PrivsdkError, match="recordings"):
+        device.add(session(1), "Story", day=date(1970, 1, 1))
+    with pytest.raises(PrivsdkError, match="give a Session"):
         device.add(speech())
     device.queue.max_bytes = 1
     with pytest.raises(QueueFull):
-        device.add_session(session(1), "Story")
+        device.add(session(1), "Story")
     assert device.status().tasks[0].filled == len(queued(device)) == 1
 
 
@@ -118,9 +124,9 @@ def test_the_day_is_the_participants_own(joined, clock):
             patch.setenv("TZ", "HST10")
             time.tzset()
             for seed in range(3):
-                device.add_session(session(seed), "Story")
+                device.add(session(seed), "Story")
                 clock.now += 3600
-            device.add_session(session(3), "Story", day=date(2025, 12, 31))
+            device.add(session(3), "Story", day=date(2025, 12, 31))
     finally:
         time.tzset()
     days = [(record.day, record.order) for record in queued(device)]
@@ -133,11 +139,11 @@ def test_a_task_is_due_until_a_usable_session_and_again_after_its_interval(joine
     def due():
         return [task.name for task in device.status().tasks if task.due]
 
-    device.add_session(silence(), "Story")
+    device.add(silence(), "Story")
     assert due() == ["Story", "passage"]
-    device.add_session(session(0), "Story")
-    device.add_session(session(0, kind="reading"), "passage")
-    device.add_session(session(1), "Story", day=date(2025, 5, 5))
+    device.add(session(0), "Story")
+    device.add(session(0, kind="reading"), "passage")
+    device.add(session(1), "Story", day=date(2025, 5, 5))
     assert due() == []
     clock.now += 6 * DAY
     assert due() == ["Story"]
@@ -158,7 +164,7 @@ def test_with_noise_only_the_noisy_values_depend_on_the_audio(joined, clock, ser
     server.pages["/v1/study"] = (200, STUDY.model_dump())
     for day in ([], [silence(), *map(session, range(3))], [session(3, pitch=1.5)]):
         for each in day:
-            device.add_recorded_session(each, "Story")
+            add_once(device, each, "Story")
         assert upload(device).sent == 0
         clock.now += DAY
         assert upload(device).sent == 1
@@ -168,7 +174,7 @@ def test_with_noise_only_the_noisy_values_depend_on_the_audio(joined, clock, ser
     assert sent[0] | {"id": ""} == sent[1] | {"id": ""} == sent[2] | {"id": ""}
     assert (server.states[0], server.states[-1], device.ledger.spent) == ("active", "budget spent", 3)
     with pytest.raises(PrivsdkError, match="budget is spent"):
-        device.add_session(session(4), "Story")
+        device.add(session(4), "Story")
 
 
 def test_a_periods_audio_moves_only_its_own_record_once_the_baseline_is_full(joined, clock, without_noise):
@@ -177,7 +183,7 @@ def test_a_periods_audio_moves_only_its_own_record_once_the_baseline_is_full(joi
         fill(device)
         for day in ([], second_day, [session(5, pitch=0.9)]):
             for each in day:
-                device.add_recorded_session(each, "Story")
+                add_once(device, each, "Story")
             clock.now += DAY
         device.flush()
         found = [record.units for record in queued(device)]
@@ -193,7 +199,7 @@ def test_a_periods_audio_moves_only_its_own_record_once_the_baseline_is_full(joi
 def test_with_noise_another_room_leaves_out_the_measures_that_it_moves(joined, clock, without_noise):
     device, usual = joined(epsilon=1, budget=9), session(3, pitch=1.2)
     fill(device)
-    device.add_session(replace(usual, conditions=usual.conditions | {"snr": 0, "band_high": 1500}), "Story")
+    device.add(replace(usual, conditions=usual.conditions | {"snr": 0, "band_high": 1500}), "Story")
     clock.now += DAY
     device.flush()
     (record,) = queued(device)
@@ -212,7 +218,7 @@ def test_noise_can_be_raised_but_not_added(joined):
 
 def test_an_upload_brings_new_tasks_and_a_begun_baseline_keeps_its_length(joined, server):
     device = joined(server=server.url)
-    device.add_session(session(0), "Story")
+    device.add(session(0), "Story")
     assert upload(device).sent == 1 and device.description == STUDY
     tasks = [*STUDY.tasks, StudyTask(name="ah", kind="vowel", prompt="Say ah.")]
     server.pages["/v1/study"] = (
@@ -229,14 +235,14 @@ def test_an_upload_brings_new_tasks_and_a_begun_baseline_keeps_its_length(joined
 
 def test_a_closed_study_keeps_the_queue_and_takes_no_session_until_it_opens(joined, server):
     device = joined(server=server.url)
-    device.add_session(session(0), "Story")
+    device.add(session(0), "Story")
     server.script = [(403, {"error": "closed"})]
     with pytest.raises(PrivsdkError, match="closed"):
         upload(device)
     with pytest.raises(PrivsdkError, match="closed"):
-        device.add_session(session(1), "Story")
+        device.add(session(1), "Story")
     server.pages["/v1/study"] = (200, STUDY.model_dump())
-    assert upload(device).sent == 1 and device.add_recorded_session(session(1), "Story")
+    assert upload(device).sent == 1 and add_once(device, session(1), "Story")
 
 
 def test_version_3_of_the_store_opens_whole(folder, restart):
@@ -250,7 +256,7 @@ def test_version_3_of_the_store_opens_whole(folder, restart):
     assert [record.order for record in queued(device)] == [0, 1, 2, 3, 0]
     assert queued(device)[3].change[PITCH] > 3
     for day, filled in [(30, 1), (31, 2)]:
-        device.add_session(session(day, kind="reading"), "passage", day=date(2025, 12, day))
+        device.add(session(day, kind="reading"), "passage", day=date(2025, 12, day))
         assert device.status().tasks[1].filled == filled
 
 
@@ -258,7 +264,7 @@ def test_version_5_of_the_store_opens_whole(folder, restart, clock):
     shutil.copytree(FIXTURES.with_name("version-5") / "python", folder)
     device = restart()
     assert device.last_day == date(2026, 1, 31)
-    device.add_session(session(9), "Story", day=date(2025, 12, 30))
+    device.add(session(9), "Story", day=date(2025, 12, 30))
     clock.now += DAY
     device.check()
     assert [(record.task, record.day, record.progress.filled) for record in queued(device)] == [
@@ -270,4 +276,4 @@ def test_version_5_of_the_store_opens_whole(folder, restart, clock):
 
 
 def test_a_debit_is_flushed_past_the_drives_cache(restart):
-    assert restart()._store.value("PRAGMA fullfsync") == 1
+    assert restart().database.value("PRAGMA fullfsync") == 1

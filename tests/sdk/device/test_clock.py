@@ -7,7 +7,8 @@ from contextlib import closing, suppress
 
 import pytest
 
-from privsdk._device.device import BudgetSpent, Device
+from privsdk._device.device import Device
+from privsdk._device.ledger import BudgetSpent
 from privsdk._device.upload import upload
 from privsdk._protocol.coding import coefficients
 from privsdk._protocol.record import parse_record

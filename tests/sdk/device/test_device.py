@@ -7,8 +7,9 @@ import pytest
 
 from privsdk import PrivsdkError
 from privsdk._core.model import load_model
-from privsdk._device.device import QueueFull
+from privsdk._device.queue import QueueFull
 from privsdk._protocol.coding import coefficients
+from privsdk._protocol.recorder import PreparedFile
 
 from .examples import CARD, DAY, FIXTURES, START, features, link, queued, speech
 
@@ -51,7 +52,7 @@ def test_missing_data_has_its_reason(enrolled):
 
 
 def test_an_endless_session_does_not_grow_without_bound(enrolled, monkeypatch):
-    monkeypatch.setattr("privsdk._device.vectors._MAX_SESSION_VALUES", 40)
+    monkeypatch.setattr("privsdk._vectors.recorder._MAX_BUFFER_VALUES", 40)
     device = enrolled()
     for _ in range(4):
         device.add(speech(10))
@@ -65,7 +66,7 @@ def test_a_full_queue_says_so_and_drops_nothing(enrolled):
         for _ in range(10):
             device.add(speech())
             device.flush()
-    ids = device.queued_ids()
+    ids = device.queue.ids()
     assert len(ids) == 3 and device.queue.size_bytes <= 2100
     device.queue.remove(ids[:2])
     device.check()
@@ -79,7 +80,7 @@ def test_a_batch_is_bounded_in_records_and_bytes(enrolled):
         device.flush()
     limits = [(3, 10**6), (9, 400), (9, 1)]
     assert [list(device.queue.batch(*limit)) for limit in limits] == [
-        device.queued_ids()[:n] for n in (3, 2, 1)
+        device.queue.ids()[:n] for n in (3, 2, 1)
     ]
 
 
@@ -154,7 +155,12 @@ def test_version_2_of_the_store_opens_whole(folder, restart, clock):
     device = restart()
     device.enrol(link(epsilon=100, budget=300), str(FIXTURES / "model"))
     assert (device.status().queued, device.ledger.spent) == (2, 200)
-    assert not device.add_recording(speech().meta, [speech()], "first", None, None)
+    assert not device.add_file(
+        PreparedFile(
+            None,
+            lambda start, _: device.recorder._add_blocks(speech().meta, [speech()], "first", None, start),
+        )
+    )
     assert device.confirm_periods(clock.now) and device.ledger.spent == 0
     clock.now += DAY
     assert device.flush() == 1

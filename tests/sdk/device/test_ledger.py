@@ -7,9 +7,10 @@ from contextlib import suppress
 import pytest
 
 from privsdk import PrivsdkError
-from privsdk._device.device import BudgetSpent, Device, QueueFull
+from privsdk._device.device import Device
+from privsdk._device.ledger import BudgetSpent
+from privsdk._device.queue import QueueFull
 from privsdk._protocol.coding import coefficients
-from privsdk._protocol.levels import RecordMaker
 
 from .examples import CARD, DAY, START, queued, speech
 
@@ -65,8 +66,6 @@ def test_a_participant_may_ask_for_more_privacy_and_never_for_less(enrolled, clo
     clock.now += DAY
     device.flush()
     assert [(record.level, record.noise.epsilon) for record in queued(device)] == [("pooled", 1)]
-    with pytest.raises(PrivsdkError, match="ledger"):
-        device.enqueue(RecordMaker(CARD).missing("pooled", "no speech"))
     device.forget()
     with pytest.raises(PrivsdkError, match="at most"):
         enrolled(epsilon=1, budget=5).set_privacy(2, None)
@@ -79,7 +78,7 @@ def test_periods_wait_undebited_while_the_queue_is_full(enrolled, clock):
     with pytest.raises(QueueFull):
         device.check()
     assert (days(device), device.ledger.spent) == ([0, 1], 2)
-    device.queue.remove(device.queued_ids())
+    device.queue.remove(device.queue.ids())
     device.flush()
     assert (days(device), device.ledger.spent) == ([2, 3], 4)
 
@@ -119,7 +118,7 @@ def test_no_history_overspends_or_releases_an_hour_twice(enrolled, clock, seed):
         with suppress(BudgetSpent):
             device.add(speech(rng.randrange(9)))
         sent += queued(device)
-        device.queue.remove(device.queued_ids())
+        device.queue.remove(device.queue.ids())
         if rng.random() < 0.15:
             device.forget()
             device = enrolled(epsilon=rng.choice([0.5, 2]), budget=999, period=rng.choice([7, 24]) * 3600)

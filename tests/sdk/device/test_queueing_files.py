@@ -54,7 +54,7 @@ def test_another_channel_or_another_silent_day_is_no_repeat(privsdk, join, tmp_p
 
 @pytest.mark.parametrize("level", ["ordered", "unordered", "pooled"])
 def test_a_long_file_is_queued_in_flat_memory(privsdk, join, tmp_path, monkeypatch, level):
-    monkeypatch.setattr("privsdk._device.vectors._MAX_FILE_VALUES", 4000)
+    monkeypatch.setattr("privsdk._vectors.recorder._MAX_FILE_VALUES", 4000)
     device, levels = join(level), np.random.default_rng(0).integers(2, 5, (10_240, 2))
     write_features(tmp_path / "long.npz", [features(levels)])
     tracemalloc.start()

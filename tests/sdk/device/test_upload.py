@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from privsdk import PrivsdkError
-from privsdk._device.transport import Answer
+from privsdk._device.transport import Response
 from privsdk._device.upload import Unavailable, is_due, upload, withdraw
 from privsdk._protocol.levels import RecordMaker
 
@@ -15,7 +15,8 @@ from .examples import CARD, DAY, MODEL, START, link, speech
 @pytest.fixture
 def device(enrolled, server):
     device = enrolled(server=server.url)
-    device.enqueue(*(RecordMaker(CARD).missing("unordered", "no speech") for _ in range(5)))
+    for _ in range(5):
+        device.queue.put(RecordMaker(CARD).missing("unordered", "no speech"))
     return device
 
 
@@ -24,7 +25,7 @@ def batches(server):
 
 
 def test_the_queue_goes_in_order_and_in_batches(device, server):
-    ids = device.queued_ids()
+    ids = device.queue.ids()
     assert upload(device, batch=2).sent == 5
     assert batches(server) == [ids[:2], ids[2:4], ids[4:]]
     assert server.requests[0][:2] == ("/v1/records", f"Bearer {device.link.token}")
@@ -48,7 +49,7 @@ def test_failures_back_off_and_lose_nothing(device, server, clock):
         upload(device, sleep=clock.sleep)
     assert len(clock.sleeps) == 5
     assert all(2**n / 2 <= wait <= 2**n for n, wait in enumerate(clock.sleeps))
-    assert len(device.queued_ids()) == 5 and device.last_contact is None
+    assert len(device.queue.ids()) == 5 and device.last_contact is None
     assert upload(device).sent == 5
 
 
@@ -85,11 +86,11 @@ def test_retry_after_is_honoured_even_across_restarts(device, restart, server, c
     ids=range(5),
 )
 def test_retry_after_may_be_a_date(header, seconds):
-    assert Answer(429, b"", httpx.Headers({"Retry-After": header})).retry_after(START) == seconds
+    assert Response(429, b"", httpx.Headers({"Retry-After": header})).retry_after(START) == seconds
 
 
 def test_a_rejected_record_does_not_block_the_rest(device, server):
-    ids = device.queued_ids()
+    ids = device.queue.ids()
     server.script = [(422, {"rejected": [{"index": 1, "message": "wrong\nshape"}]})]
     result = upload(device)
     assert (result.sent, result.rejected, device.queue.rejected()) == (4, 1, {ids[1]: "wrong shape"})
@@ -99,7 +100,7 @@ def test_a_rejected_record_does_not_block_the_rest(device, server):
 
 
 def test_too_large_halves_the_batch_and_then_sets_aside(device, server):
-    ids = device.queued_ids()
+    ids = device.queue.ids()
     server.script = [(413, b"<html>")] * 3
     assert upload(device).sent == 4
     assert list(device.queue.rejected()) == ids[:1]
@@ -119,7 +120,7 @@ def test_other_refusals_stop_and_keep_the_queue(device, server, answer):
     server.script = [answer]
     with pytest.raises(PrivsdkError):
         upload(device)
-    assert (len(device.queued_ids()), len(server.requests)) == (5, 1)
+    assert (len(device.queue.ids()), len(server.requests)) == (5, 1)
 
 
 def test_plain_http_ignores_a_proxy(device, server, monkeypatch):
@@ -133,14 +134,14 @@ def test_withdrawal_by_the_study_empties_the_device(device, server):
     server.script = [(410, {"error": "withdrawn"})]
     with pytest.raises(PrivsdkError, match="withdrawn"):
         upload(device)
-    assert not device.is_enrolled and not device.queued_ids()
+    assert not device.is_enrolled and not device.queue.ids()
 
 
 def test_withdrawing_offline_stops_at_once_and_finishes_later(device, server):
     server.script = ["hang up"]
     with pytest.raises(Unavailable):
         withdraw(device, attempts=1)
-    assert not device.queued_ids()
+    assert not device.queue.ids()
     with pytest.raises(PrivsdkError, match="withdrawing"):
         device.add(speech())
     with pytest.raises(PrivsdkError, match="complete"):
@@ -163,13 +164,13 @@ def test_nobody_enrols_during_a_withdrawal_but_a_new_token_can_finish_it(device,
 def test_a_study_joined_during_an_upload_is_not_sent_to_the_old_one(device, enrolled, restart, server):
     def change_study(_):
         restart().forget()
-        enrolled(study="0" * 32, server=server.url).enqueue(
+        enrolled(study="0" * 32, server=server.url).queue.put(
             RecordMaker(CARD).missing("unordered", "no speech")
         )
 
     with pytest.raises(Unavailable, match="enrolment changed"):
         upload(device, on_ack=change_study)
-    assert (len(server.requests), len(device.queued_ids())) == (1, 1)
+    assert (len(server.requests), len(device.queue.ids())) == (1, 1)
 
 
 def test_the_queue_is_sent_even_if_the_model_has_gone(device, restart, server, clock, tmp_path):

@@ -7,19 +7,19 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from privsdk._core import SAMPLE_RATE, Measure, Task
+from privsdk._core import SAMPLE_RATE, Measure, TaskKind
 from privsdk_export.nets.measures.network import HIGH_OCTAVES, LOW_OCTAVES, LOWEST_EDGE_HZ, MAX_SNR_DB
 from privsdk_export.nets.measures.pitch import LOWEST_HZ
 from privsdk_export.nets.measures.spectrum import HOP_SECONDS
 from privsdk_export.nets.measures.statistics import STEPS_PER_SEMITONE, unpack
 
-_TALK: list[Task] = ["reading", "speech"]
-_VOWEL: list[Task] = ["vowel"]
+_TALK: list[TaskKind] = ["reading", "speech"]
+_VOWEL: list[TaskKind] = ["vowel"]
 _ALL = _TALK + _VOWEL
 
 
 def _measure(
-    name: str, title: str, unit: str, tasks: list[Task], sensitive: bool, offset: float | None
+    name: str, title: str, unit: str, tasks: list[TaskKind], sensitive: bool, offset: float | None
 ) -> Measure:
     return Measure(name=name, title=title, unit=unit, tasks=tasks, sensitive=sensitive, log_offset=offset)
 

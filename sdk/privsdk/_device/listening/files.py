@@ -13,7 +13,7 @@ from privsdk._device.listening.tally import Tally
 from privsdk._vectors.formats import Format, format_of, spool_beside, write_spool
 from privsdk._vectors.formats.spool import Spool
 
-# The most that a power cut can take.
+# A new file starts this often, so a power cut loses no more than this.
 _FILE_SECONDS = 600
 
 Announce = Callable[[Path, Meta], None]

@@ -15,13 +15,13 @@ from privsdk._audio.signal import Converter
 from privsdk._core.features import Features, Settings
 from privsdk._core.model import Model
 from privsdk._vectors.stream import Stream
-from privsdk._voice.enrolment import Voice
+from privsdk._voice.enrolment import Enrolling, Voice
 
-# What a driver or a program before a pipe may hold back, unseen.
+# How long a sound driver, or a program that feeds the pipe, may have delayed the audio.
 _LATENCY_SECONDS = 0.5
 
 
-class Source(Protocol):
+class LiveSource(Protocol):
     name: str
     sample_rate: int
     warnings: list[str]
@@ -94,7 +94,7 @@ class Calendar:
     """Raises if the study takes no more. It is asked before the microphone opens."""
 
 
-def run(source: Source, schedule: Schedule, listener: Listener, calendar: Calendar | None = None) -> None:
+def run(source: LiveSource, schedule: Schedule, listener: Listener, calendar: Calendar | None = None) -> None:
     start: float | None = 0.0
     due = 0.0
     while start is not None and start < schedule.seconds:
@@ -109,7 +109,7 @@ def run(source: Source, schedule: Schedule, listener: Listener, calendar: Calend
 
 @dataclass
 class _Stretch:
-    source: Source
+    source: LiveSource
     listener: Listener
     calendar: Calendar | None
     start: float
@@ -138,7 +138,7 @@ class _Stretch:
                     to_skip = max(0, to_skip - len(chunk))
                     backlog_seconds = max(0, backlog_seconds - length) + time.monotonic() - arrived
         except Exception:
-            # A microphone that is unplugged must not take with it what it had heard.
+            # Keep what was heard before the failure, such as a microphone that was unplugged.
             if self._has_heard:
                 self.listener.finish(self.start)
             raise
@@ -165,11 +165,13 @@ class _Stretch:
 class Extraction:
     """The listener that turns audio into features, for its sinks."""
 
-    source: Source
+    source: LiveSource
     model: Model
     settings: Settings
     sinks: Sequence[Sink]
     voice: Voice | None = None
+    enrolling: Enrolling | None = None
+    """It hears the audio too, if the participant's voice is still to be learned."""
 
     def open(self, at: float | None) -> None:
         converter = Converter(self.source.sample_rate, self.source.name)
@@ -177,6 +179,8 @@ class Extraction:
         self._at = at
 
     def hear(self, chunk: NDArray, start: float) -> None:
+        if self.enrolling:
+            self.enrolling.push(chunk)
         self._deliver(self._stream.push(chunk), start, len(chunk), loudness(chunk))
 
     def finish(self, start: float) -> None:

@@ -5,12 +5,13 @@ from datetime import date
 
 from numpy.typing import NDArray
 
+from privsdk._change.recorder import ChangeRecorder
 from privsdk._change.session import MeasureStream, Session
 from privsdk._device.clock import midnight
 from privsdk._device.device import Device
 from privsdk._device.listening.display import Display
 from privsdk._device.listening.loop import loudness
-from privsdk._protocol.description import StudyTask, TaskKind
+from privsdk._protocol.description import StudyTask
 from privsdk._voice.enrolment import Enrolling, Voice
 
 # How soon a withdrawal in another process closes the microphone, and how often listening is saved.
@@ -20,13 +21,14 @@ _CHECK_SECONDS = 5
 class Measuring:
     """A session is all that was heard in one day and period, however many pauses lay between.
 
-    A baseline of the stretches of one morning would call every later day unusual. Unprompted listening is
-    saved as it goes. A task is not, as half of one would pass for a change in the person.
+    If each stretch were a session, one morning would fill the baseline, and later days would look unusual.
+    Unprompted listening is saved as it goes. A task is not, as half of one would pass for a change.
     """
 
     def __init__(
         self,
         device: Device,
+        recorder: ChangeRecorder,
         task: StudyTask | None,
         sample_rate: int,
         pause_seconds: float,
@@ -37,13 +39,13 @@ class Measuring:
         self.heard_two_people = False
         self._voice = voice
         self._enrolling: Enrolling | None = None
-        self._device, self._task, self._display = device, task, display
+        self._device, self._recorder, self._task, self._display = device, recorder, task, display
         self._sample_rate, self._pause_seconds = sample_rate, pause_seconds
         self._stream: MeasureStream | None = None
         self._draft: str | None = None
         self._saved_seconds_speech = 0.0
         self._at = self._seconds = self._checked_seconds = 0.0
-        self._noisy_period_seconds = device.period_seconds if device.epsilon else None
+        self._noisy_period_seconds = device.link.period_seconds if device.epsilon else None
 
     def span_start(self, moment: float) -> float:
         """Midnight does not cut a prompted task in two. With noise, the end of a period must."""
@@ -59,11 +61,10 @@ class Measuring:
     def hear(self, chunk: NDArray, start: float) -> None:
         if not self._stream:
             if not self._task:
-                self._draft = self._device.begin_listening(self._at, self._span_end(self._at))
+                self._draft = self._recorder.begin_listening(self._at, self._span_end(self._at))
                 self._saved_seconds_speech = 0.0
-            kind: TaskKind = self._task.kind if self._task else "speech"
-            self._stream = MeasureStream(self._sample_rate, task=kind, voice=self._voice)
-            model = self._device.voice.model_to_learn(self._task)
+            self._stream = self._recorder.stream(self._sample_rate, self._task, self._voice)
+            model = self._device.voice.model_to_learn(self._task.kind if self._task else None)
             self._enrolling = Enrolling(self._sample_rate, "samples", model) if model else None
         self._stream.push(chunk)
         if self._enrolling:
@@ -77,7 +78,7 @@ class Measuring:
 
     def finish(self, start: float) -> None:
         self._save()
-        # Now, as an upload during the pause might close the period without it.
+        # End the session before the pause, or an upload meanwhile might close its period without it.
         self._end_unless_it_holds(self._device.clock() + self._pause_seconds)
         self._display.show_pause(f"{self._seconds:.0f} s")
 
@@ -85,8 +86,8 @@ class Measuring:
         if stream := self._stream:
             self._stream, session = None, stream.flush()
             if self._task:
-                self._device.add_session(session, self._task.name, at=self._at)
-            elif not (self._draft and self._device.save_listening(self._draft, session, is_last=True)):
+                self._device.add(session, self._task.name, at=self._at)
+            elif not (self._draft and self._recorder.save_listening(self._draft, session, is_last=True)):
                 return
             self.sessions.append(session)
             if self._enrolling and not session.reason:
@@ -99,11 +100,11 @@ class Measuring:
     def _save(self) -> None:
         if not (self._stream and self._draft):
             return
-        # Of the blocks that have been analysed, which leaves out the last 10 to 20 seconds.
+        # This covers only the blocks that have been analysed, so not the last 10 to 20 seconds.
         session = self._stream._summarise(is_long_enough=True)
         if not session.reason and session.seconds_speech != self._saved_seconds_speech:
             self._saved_seconds_speech = session.seconds_speech
-            if not self._device.save_listening(self._draft, session):
+            if not self._recorder.save_listening(self._draft, session):
                 # Another process has queued this speech, which must not count twice.
                 self._stream = None
 

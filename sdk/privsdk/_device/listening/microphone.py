@@ -15,7 +15,7 @@ from privsdk._device.listening.stop import POLL_SECONDS, Stop
 _BLOCKS_PER_SECOND = 10
 _BACKLOG_SECONDS = 60
 _STALL_SECONDS = 10
-# An interface may have its microphone on either of the first two.
+# An audio interface may have its microphone on either of its first two channels.
 _MAX_CHANNELS = 2
 _LIST = "see `privsdk listen --list-devices`"
 

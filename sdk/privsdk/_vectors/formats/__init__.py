@@ -16,13 +16,12 @@ from zipfile import BadZipFile
 import numpy as np
 
 from privsdk._core.errors import PrivsdkError, refuse_newer
-from privsdk._core.features import FORMAT_VERSION, Features, Meta
+from privsdk._core.features import FORMAT_VERSION, Features, Format, Meta, format_of
 from privsdk._core.files import FileKind, as_path, atomic_write, reading, writing
 from privsdk._core.windows import DIMENSIONS
 from privsdk._vectors.formats import csv, jsonl, npz
 from privsdk._vectors.formats.limits import LimitError
 from privsdk._vectors.formats.spool import Spool
-from privsdk._vectors.plan import Format, format_of
 
 
 class DamagedError(PrivsdkError):

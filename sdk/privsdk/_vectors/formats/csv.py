@@ -33,7 +33,7 @@ def read_meta(file: BinaryIO) -> str:
 
 
 def is_whole(file: BinaryIO, windows: int) -> bool:
-    return has_rows(file, max(windows, 1))
+    return has_rows(file, max(windows, 1), lambda row: row.count(b",") > DIMENSIONS)
 
 
 def read_arrays(file: BinaryIO) -> tuple[NDArray, NDArray]:

@@ -26,7 +26,7 @@ def read_meta(file: BinaryIO) -> str:
 
 
 def is_whole(file: BinaryIO, windows: int) -> bool:
-    return has_rows(file, windows)
+    return has_rows(file, windows, lambda row: row.rstrip().endswith(b"]}"))
 
 
 def read_arrays(file: BinaryIO) -> tuple[NDArray, NDArray]:

@@ -1,16 +1,18 @@
 """`listen` in a study that follows change."""
 
 from datetime import date, datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from privsdk import PrivsdkError, measure
-from privsdk._commands.listen import _into_sessions
+from privsdk import MeasureStream, PrivsdkError, measure
+from privsdk._commands.listen import _into_study
 from privsdk._device.device import Device
 from privsdk._device.listening.display import Display
 from privsdk._device.listening.loop import Schedule
 
+from ...sounds import HELLO_FILE
 from ..change_examples import STUDY, change_link, close_to, queued
 from ..examples import DAY, START
 from .signals import repeated
@@ -45,7 +47,10 @@ def join(restart, clock, monkeypatch):
 
 
 def listen_in(room, device, schedule, task=None):
-    _into_sessions(lambda schedule: room, Display("speech"), device, schedule, task)
+    setup = SimpleNamespace(
+        open_source=lambda: room, display=Display("speech"), schedule=schedule, microphone=None, voice=None
+    )
+    _into_study(device.recorder, device, setup, task and task.name)
 
 
 def test_a_prompted_task_gives_what_its_recording_gives(listen, join):
@@ -84,7 +89,7 @@ def test_with_noise_a_session_is_filed_before_another_process_closes_its_period(
     clock.now = START + DAY - 300
     device = join(epsilon=1, budget=9)
     for seconds in (3, 4, 5):
-        device.add_session(measure(repeated(seconds), 16_000), None, day=date(2025, 12, seconds))
+        device.add(measure(repeated(seconds), 16_000), None, day=date(2025, 12, seconds))
     listen_in(Room(clock, restart().close_periods, 6), device, Schedule(6, 600, 606))
     (record,) = queued(device)
     assert record.period_start == START and np.any(record.units)
@@ -141,7 +146,7 @@ def test_with_noise_what_a_kill_left_joins_its_own_period(join, restart, clock, 
     monkeypatch.setattr("privsdk._protocol.change.add_noise", lambda units, epsilon: units)
     device = join(epsilon=1, budget=9)
     for seconds in (3, 4, 5):
-        device.add_session(measure(repeated(seconds), 16_000), None, day=date(2025, 12, seconds))
+        device.add(measure(repeated(seconds), 16_000), None, day=date(2025, 12, seconds))
     kill_after(26, device, clock)
     clock.now += 2 * DAY
     restart().close_periods()
@@ -152,7 +157,7 @@ def test_speech_that_another_listener_has_queued_does_not_count_twice(join, rest
     class Shared(Room):
         def record(self, frames):
             yield from super().record(frames)
-            restart().begin_listening(clock.now, clock.now + 1)
+            restart().recorder.begin_listening(clock.now, clock.now + 1)
 
     device = join()
     listen_in(Shared(clock, seconds=26), device, Schedule())
@@ -170,3 +175,16 @@ def test_listening_keeps_what_it_heard_when_the_study_closes(join, restart, cloc
     with pytest.raises(PrivsdkError, match="closed"):
         listen_in(Closing(clock, seconds=9), device, Schedule())
     assert [record.progress.filled for record in queued(device)] == [1]
+
+
+def test_sessions_are_measured_with_the_measures_that_the_link_pins(
+    privsdk, listen, folder, tmp_path, monkeypatch
+):
+    # As if a later release had made other measures the default.
+    for function in (measure, MeasureStream.__init__):
+        monkeypatch.setitem(function.__kwdefaults__, "_measures", "measures-99")
+    with Device(folder) as device:
+        device.enrol(change_link(), study=STUDY)
+        assert privsdk("study", "queue", HELLO_FILE, "--task", "story").status == 0
+        assert listen(repeated(8).tobytes(), "--task", "story").status == 0
+        assert [record.model_id for record in queued(device)] == ["measures-1"] * 2

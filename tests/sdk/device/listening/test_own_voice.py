@@ -1,12 +1,14 @@
 """A study that listens learns the participant's voice from their tasks, and then hears only them."""
 
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
 
-from privsdk import PrivsdkError, measure, read_features
+from privsdk import Extractor, PrivsdkError, measure, read_features
+from privsdk._core import load_model
 from privsdk._device.device import Device
 from privsdk._protocol import StudyTask
 from privsdk._voice.enrolment import hear
@@ -14,7 +16,8 @@ from privsdk._voice.enrolment import hear
 from ...people import DINNER, ENDS, ENROLMENT, TWO_PEOPLE, my_voice
 from ...sounds import RATE, encode
 from ..change_examples import STUDY, change_link, queued, session
-from ..examples import FIXTURES
+from ..examples import FIXTURES, link
+from ..examples import queued as queued_vectors
 
 PASSIVE = STUDY.model_copy(update={"listening": True})
 FIRST, SECOND = np.array_split(ENROLMENT, 2)
@@ -28,6 +31,21 @@ def pcm(samples):
 def join(folder):
     with Device(folder) as device:
         yield lambda study=PASSIVE, **fields: device.enrol(change_link(**fields), study=study) or device
+
+
+def test_a_study_of_vectors_waits_for_the_voice_too_and_then_leaves_others_out(privsdk, listen, folder):
+    card = load_model().card
+    assert (
+        "learns your voice"
+        in privsdk("study", "enrol", link("pooled", model=card.id, hash=card.hash), "--yes").out
+    )
+    assert listen(pcm(DINNER), "--queue").refused("listening waits", "0 of 20 s")
+    assert "given 0 of 20 s" in listen(pcm(ENROLMENT), "--task", "Sustained vowel").out
+    assert "knows your voice, and" in listen(pcm(ENROLMENT), "--task", "diary").out
+    heard = float(re.search(r"([\d.]+) s of speech", listen(pcm(DINNER), "--queue").out)[1])
+    assert 0.4 < heard / Extractor().extract(DINNER, RATE).meta.seconds_speech < 0.75
+    with Device(folder) as device:
+        assert [record.task for record in queued_vectors(device)] == ["Sustained vowel", "diary", None]
 
 
 def test_listening_waits_for_the_voice_and_then_leaves_others_out(privsdk, listen, join, tmp_path):
@@ -49,7 +67,7 @@ def test_listening_waits_for_the_voice_and_then_leaves_others_out(privsdk, liste
     status = json.loads(privsdk("study", "status", "--json").out)
     assert status["voice"].keys() == {"enrolled", "seconds", "needed_seconds"}
     with pytest.raises(PrivsdkError, match="only your speech"):
-        device.add_session(session(0), None)
+        device.add(session(0), None)
 
 
 def test_two_people_in_the_tasks_start_it_again(listen, join):
@@ -71,7 +89,7 @@ def test_a_renewal_keeps_the_voice_and_a_withdrawal_leaves_no_trace_of_it(join, 
 
 def test_a_study_without_a_spoken_task_cannot_check_and_says_so(privsdk, join):
     device = join(PASSIVE.model_copy(update={"tasks": [StudyTask(name="ah", kind="vowel", prompt="Ah")]}))
-    device.add_session(session(0), None)
+    device.add(session(0), None)
     assert queued(device)[0].others_percent is None
     assert "whatever anyone says" in privsdk("study", "status").out
 
@@ -80,7 +98,7 @@ def test_a_study_that_began_without_the_check_carries_on(folder, restart):
     shutil.copytree(FIXTURES.with_name("version-3") / "python", folder)
     device = restart()
     device.enrol(change_link(), study=PASSIVE)
-    device.add_session(session(0), None)
+    device.add(session(0), None)
     assert device.status().voice is None and queued(device)[-1].progress.filled == 1
 
 
@@ -89,8 +107,8 @@ def test_with_noise_no_share_leaves(restart, clock):
     device.voice.learn(hear(ENROLMENT, RATE))
     dinner = measure(DINNER, RATE, voice=device.voice.for_listening())
     for _ in range(4):
-        device.add_session(dinner, None)
-    clock.now += device.period_seconds
+        device.add(dinner, None)
+    clock.now += device.link.period_seconds
     assert device.flush() == 1 and "others" not in queued(device)[0].to_json()
 
 

@@ -7,7 +7,7 @@ from privsdk import PrivsdkError
 from privsdk._core.features import Settings
 from privsdk._core.model import load_model
 from privsdk._device.listening.loop import Calendar, Extraction, Schedule, run
-from privsdk._device.listening.records import Records
+from privsdk._device.listening.queueing import Queueing
 
 from ..examples import DAY, START, link, queued
 from .signals import repeated
@@ -38,8 +38,8 @@ def listen_from(restart, clock, monkeypatch):
         clock.now, device = moment, restart()
         device.forget()
         device.enrol(link("ordered", model=MODEL.card.id, hash=MODEL.card.hash, **fields))
-        calendar = Calendar(clock, device.period_start, device.check)
-        extraction = Extraction(source, MODEL, Settings(vad="auto"), [Records(device, None)])
+        calendar = Calendar(clock, device.link.period_start, device.check)
+        extraction = Extraction(source, MODEL, Settings(vad="auto"), [Queueing(device, None)])
         run(source, schedule or Schedule(), extraction, calendar)
         device.flush()
         return device

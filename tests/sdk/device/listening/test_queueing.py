@@ -29,6 +29,8 @@ def enrol(tmp_path_factory, monkeypatch):
             device.enrol(
                 link(*arguments, model=CARD.id, hash=CARD.hash, listen=listen, every=every, **fields)
             )
+            # Like a device that joined before the voice check, which test_own_voice.py covers.
+            device.database.run("DELETE FROM voice")
             return device
 
         yield join

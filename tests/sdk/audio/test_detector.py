@@ -6,7 +6,7 @@ from privsdk._audio.detector import speech_starts
 from privsdk._core.card import Detector
 from privsdk._core.windows import HOP_SAMPLES, cut_windows
 
-from .sounds import HELLO, RATE, noise, vowel
+from ..sounds import HELLO, RATE, noise, vowel
 
 
 def kept(samples):

@@ -1,4 +1,4 @@
-"""Listening into a study's queue."""
+"""Listening into the queue of a study of vectors."""
 
 from dataclasses import replace
 
@@ -7,11 +7,11 @@ from privsdk._device.device import Device
 from privsdk._device.listening.loop import Heard
 from privsdk._device.listening.tally import Tally
 
-# Each save waits for the disk. This is also the most that a power cut can take.
+# Saving more often would be slow, as each save waits for the disk. A power cut loses no more than this.
 _SAVE_SECONDS = 5
 
 
-class Records:
+class Queueing:
     """Hands features to the device, which makes records of them at the study's level."""
 
     def __init__(self, device: Device, task: str | None) -> None:

@@ -8,7 +8,7 @@ import pytest
 from privsdk import PrivsdkError
 from privsdk._audio.file import read_audio
 
-from .sounds import HELLO, HELLO_FILE, RATE, encode, hello_at
+from ..sounds import HELLO, HELLO_FILE, RATE, encode, hello_at
 
 SECONDS = len(HELLO) / RATE
 

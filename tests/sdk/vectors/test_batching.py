@@ -5,8 +5,8 @@ from privsdk import Extractor, Features
 from privsdk._core.graph import Graph
 from privsdk._core.model import load_model
 
-from .sounds import HELLO, noise
-from .tiny_model import graph, write_model
+from ..sounds import HELLO, noise
+from ..tiny_model import graph, write_model
 
 
 def quantiser(drift_before=0.0, drift_after=0.0):

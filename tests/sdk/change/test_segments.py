@@ -11,7 +11,7 @@ from privsdk._audio import file as audio
 from privsdk._change.segments import measure_segments
 from privsdk._tables.manifest import Recording
 
-from .sounds import HELLO, RATE, encode, mux
+from ..sounds import HELLO, RATE, encode, mux
 
 LONG = np.tile(HELLO, 7)
 

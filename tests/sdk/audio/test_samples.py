@@ -8,8 +8,8 @@ import pytest
 
 from privsdk import Baseline, Extractor, Features, MeasureStream, PrivsdkError, Voice, measure, read_features
 
-from .people import ENROLMENT
-from .sounds import HELLO, HELLO_FILE, RATE, encode, noise
+from ..people import ENROLMENT
+from ..sounds import HELLO, HELLO_FILE, RATE, encode, noise
 
 INT16 = np.round(ENROLMENT * 2**15).astype(np.int16)
 

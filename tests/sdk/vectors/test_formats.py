@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from privsdk import Extractor, PrivsdkError, read_features
+from privsdk._vectors.formats import read_meta
 
-from .sounds import HELLO, HELLO_FILE, encode, noise
+from ..sounds import HELLO, HELLO_FILE, encode, noise
 
-VERSION_1 = Path(__file__).parent / "fixtures" / "version-1"
+VERSION_1 = Path(__file__).parents[1] / "fixtures" / "version-1"
 each_format = pytest.mark.parametrize("suffix", ["npz", "csv", "jsonl"])
 
 
@@ -48,6 +49,19 @@ def test_version_1_files_and_model_still_open(suffix):
     np.testing.assert_array_equal(stored.vectors, extractor.extract(HELLO[:6240], 16_000).vectors)
     assert stored.starts.tolist() == [0, 0.19]
     assert extractor.assess(stored).reason == "too little speech"
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+def test_a_text_file_is_whole_however_an_editor_ends_it_and_not_if_it_is_cut(tmp_path, suffix):
+    stored, path = VERSION_1 / f"features.{suffix}", tmp_path / f"saved.{suffix}"
+    content = stored.read_bytes().rstrip()
+    for end in (b"", b"\n\n", b"\r\n\r\n", b"\n \n"):
+        path.write_bytes(content + end)
+        np.testing.assert_array_equal(read_features(path).vectors, read_features(stored).vectors)
+    for lost in range(1, 30):
+        path.write_bytes(content[:-lost])
+        with pytest.raises(PrivsdkError, match="damaged"):
+            read_meta(path)
 
 
 def rewrite(source, target, old, new):

@@ -7,7 +7,7 @@ import pytest
 
 from privsdk import PrivsdkError, read_features
 
-from .sounds import HELLO, HELLO_FILE, RATE, encode, hello_at, mux
+from ..sounds import HELLO, HELLO_FILE, RATE, encode, hello_at, mux
 
 SECOND = HELLO[RATE : 2 * RATE]
 FRAGMENTED = {"movflags": "frag_keyframe+empty_moov+default_base_moof", "frag_duration": "500000"}

@@ -14,9 +14,9 @@ from privsdk._core.documents import read_toml
 from privsdk._core.graph import Graph
 from privsdk._vectors.formats import npz, read_blocks
 
-from .sounds import HELLO_FILE
+from ..sounds import HELLO_FILE
 
-VERSION_1 = Path(__file__).parent / "fixtures" / "version-1"
+VERSION_1 = Path(__file__).parents[1] / "fixtures" / "version-1"
 each_reader = pytest.mark.parametrize("read", [read_features, lambda path: list(read_blocks(path))])
 
 

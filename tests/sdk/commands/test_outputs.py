@@ -12,8 +12,8 @@ from privsdk import PrivsdkError, read_features
 from privsdk._core.files import atomic_write
 from privsdk._vectors.formats import write_features
 
-from .people import DINNER, ENROLMENT, THEIRS, my_voice, talk
-from .sounds import HELLO, HELLO_FILE, RATE, encode
+from ..people import DINNER, ENROLMENT, THEIRS, my_voice, talk
+from ..sounds import HELLO, HELLO_FILE, RATE, encode
 
 each_format = pytest.mark.parametrize("suffix", ["npz", "csv", "jsonl"])
 

@@ -5,7 +5,7 @@ import secrets
 from pydantic import TypeAdapter
 
 from privsdk._change.session import Session
-from privsdk._device.store import Store
+from privsdk._core.database import Database
 
 _SESSION = TypeAdapter(Session)
 
@@ -13,28 +13,25 @@ _SESSION = TypeAdapter(Session)
 class Drafts:
     """Call its methods inside a transaction. Times are in seconds since 1970."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     def begin(self, began: float, until: float) -> str:
         """Return the id of the one draft from now on. `until` is when its day or its period ends."""
-        self.clear()
+        self._database.run("DELETE FROM drafts")
         draft = secrets.token_hex(16)
-        self._store.run("INSERT INTO drafts VALUES (?, ?, ?, NULL)", draft, began, until)
+        self._database.run("INSERT INTO drafts VALUES (?, ?, ?, NULL)", draft, began, until)
         return draft
 
     def save(self, draft: str, session: Session) -> bool:
         """Return False if the draft has been taken or deleted since."""
         text = _SESSION.dump_json(session).decode()
-        self._store.run("UPDATE drafts SET session = ? WHERE id = ?", text, draft)
-        return bool(self._store.value("SELECT changes()"))
+        self._database.run("UPDATE drafts SET session = ? WHERE id = ?", text, draft)
+        return bool(self._database.value("SELECT changes()"))
 
     def take(self, moment: float) -> list[tuple[Session, float]]:
         """Remove the saved sessions that end by `moment`. Return each, and when it began."""
         which = "FROM drafts WHERE until <= ? AND session IS NOT NULL"
-        rows = self._store.run(f"SELECT session, began {which}", moment)
-        self._store.run(f"DELETE {which}", moment)
+        rows = self._database.run(f"SELECT session, began {which}", moment)
+        self._database.run(f"DELETE {which}", moment)
         return [(_SESSION.validate_json(text), began) for text, began in rows]
-
-    def clear(self) -> None:
-        self._store.run("DELETE FROM drafts")

@@ -1,37 +1,26 @@
 """The participant's usual voice in each task. It is a voiceprint, and nothing here is ever sent."""
 
-from dataclasses import dataclass
 from datetime import date, timedelta
 
 from privsdk._change.baseline import Baseline
 from privsdk._change.session import Session
-from privsdk._device.store import Store
+from privsdk._core.database import Database
 from privsdk._protocol.change import MAX_ORDER
 from privsdk._protocol.description import StudyDescription, StudyTask
+from privsdk._protocol.recorder import TaskStatus
 
 
-@dataclass(frozen=True)
-class TaskStatus:
-    name: str | None
-    """None for unprompted listening."""
-    due: bool
-    filled: int
-    needed: int
-    last_day: str | None
-    """Of a usable session."""
-
-
-class Baselines:
+class TaskBaselines:
     """A task is given by its name, and unprompted listening by None."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     def get(self, task: str | None, sessions: int) -> Baseline:
         """One that has not begun is `sessions` long."""
         if not (text := self._column("baseline", task)):
             return Baseline(sessions)
-        baseline = Baseline._from_json(text, self._store.path)
+        baseline = Baseline._from_json(text, self._database.path)
         if not baseline.filled:
             baseline._stored.sessions = sessions
         return baseline
@@ -48,22 +37,18 @@ class Baselines:
         if not session.reason:
             last_day = str(max(day, self._credible_day(task, today) or day))
         row = task or "", baseline._to_json(), last_day, " ".join(days)
-        self._store.run("REPLACE INTO baselines VALUES (?, ?, ?, ?)", *row)
+        self._database.run("REPLACE INTO baselines VALUES (?, ?, ?, ?)", *row)
 
     def next_order(self, day: date) -> int:
         """Count one more record for `day`, and return how many came before it."""
-        before = self._store.value("SELECT records FROM days WHERE day = ?", day.isoformat()) or 0
-        self._store.run("REPLACE INTO days VALUES (?, ?)", day.isoformat(), before + 1)
+        before = self._database.value("SELECT records FROM days WHERE day = ?", day.isoformat()) or 0
+        self._database.run("REPLACE INTO days VALUES (?, ?)", day.isoformat(), before + 1)
         return min(before, MAX_ORDER)
 
     def statuses(self, study: StudyDescription, today: date, is_running: bool) -> list[TaskStatus]:
         listens = study.listening or bool(self._column("baseline", None))
         tasks: list[StudyTask | None] = [*study.tasks, *[None] * listens]
         return [self._status(task, study, today, is_running) for task in tasks]
-
-    def clear(self) -> None:
-        for table in ("baselines", "days"):
-            self._store.run(f"DELETE FROM {table}")
 
     def _status(
         self, task: StudyTask | None, study: StudyDescription, today: date, is_running: bool
@@ -76,9 +61,12 @@ class Baselines:
         )
 
     def _credible_day(self, task: str | None, today: date) -> date | None:
-        """A last day beyond tomorrow came from a wrong clock. Tomorrow may come from a flight."""
+        """Return the last day, unless it is after tomorrow, which only a wrong clock explains.
+
+        Tomorrow counts, so that a flight west over midnight does not make a finished task due again.
+        """
         text = self._column("last_day", task)
         return date.fromisoformat(text) if text and text <= str(today + timedelta(1)) else None
 
     def _column(self, name: str, task: str | None) -> str:
-        return self._store.value(f"SELECT {name} FROM baselines WHERE task = ?", task or "") or ""
+        return self._database.value(f"SELECT {name} FROM baselines WHERE task = ?", task or "") or ""

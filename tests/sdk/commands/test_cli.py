@@ -8,7 +8,7 @@ import pytest
 
 from privsdk._commands import main as _cli
 
-from .sounds import HELLO_FILE
+from ..sounds import HELLO_FILE
 
 PLUGINS = {
     "greet": "def command(name: str, loud: bool = False): print('hello', name, loud)",

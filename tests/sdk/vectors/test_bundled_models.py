@@ -10,10 +10,10 @@ from privsdk._core.measures import load_measures
 from privsdk._core.model import BUNDLED, load_model
 from privsdk._voice.embedding import load_speaker_model
 
-from .sounds import HELLO_FILE, hello_at
+from ..sounds import HELLO_FILE, hello_at
 from .test_stream import assert_same, in_chunks
 
-STORED = Path(__file__).parent / "fixtures/version-1/hello-sealed-1.npz"
+STORED = Path(__file__).parents[1] / "fixtures/version-1/hello-sealed-1.npz"
 each_model = pytest.mark.parametrize(
     "model_id", sorted(card.parent.name for card in BUNDLED.glob("*/model.json"))
 )

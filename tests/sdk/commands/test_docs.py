@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from .sounds import HELLO_FILE, REPOSITORY
+from ..sounds import HELLO_FILE, REPOSITORY
 
 
 @pytest.mark.parametrize("page", ["extract.md", "formats.md", "change.md", "../../README.md"])

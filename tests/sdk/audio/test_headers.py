@@ -7,7 +7,7 @@ import pytest
 
 from privsdk import PrivsdkError
 
-from .sounds import HELLO, RATE, encode
+from ..sounds import HELLO, RATE, encode
 
 SOUND = HELLO[RATE : 3 * RATE + 1]
 # A container, its codec and options; then what stands before the sound's size, and how that is packed.

@@ -7,8 +7,8 @@ import pytest
 
 from privsdk import Extractor, PrivsdkError
 
-from .sounds import HELLO, HELLO_FILE, encode
-from .tiny_model import extractor_graph, write_model
+from ..sounds import HELLO, HELLO_FILE, encode
+from ..tiny_model import extractor_graph, write_model
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from privsdk._audio.detector import speech_starts
 from privsdk._core.card import Detector
 from privsdk._core.windows import cut_windows
 
-from .sounds import HELLO, HELLO_FILE, RATE, hello_at, noise
-from .tiny_model import write_model
+from ..sounds import HELLO, HELLO_FILE, RATE, hello_at, noise
+from ..tiny_model import write_model
 
 
 def in_chunks(extractor, samples, rate, cuts):

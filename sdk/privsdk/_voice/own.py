@@ -4,11 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from privsdk._core.database import Database
 from privsdk._core.errors import PrivsdkError
-from privsdk._device.store import Store
-from privsdk._protocol.description import StudyDescription, StudyTask
+from privsdk._core.measures import TaskKind
 from privsdk._voice.embedding import NEWEST_SPEAKER_MODEL, Rows, load_speaker_model
 from privsdk._voice.enrolment import MIN_SECONDS, TwoPeople, Voice, seconds_of
+
+TWO_PEOPLE = (
+    "your tasks sound like two people, so your voice will be learned from the next ones; do them alone"
+)
 
 
 @dataclass(frozen=True)
@@ -20,17 +24,16 @@ class VoiceStatus:
 
 
 class OwnVoice:
-    """The store has a row for it only if the study checks who speaks, which is settled at joining."""
+    """The database has a row for it only if the study checks who speaks, which is settled at joining."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
-    def begin(self, study: StudyDescription) -> None:
-        if study.listening and any(task.kind != "vowel" for task in study.tasks):
-            self._store.run("INSERT INTO voice VALUES (?, ?, NULL)", NEWEST_SPEAKER_MODEL, b"")
+    def begin(self) -> None:
+        self._database.run("INSERT INTO voice VALUES (?, ?, NULL)", NEWEST_SPEAKER_MODEL, b"")
 
     def status(self) -> VoiceStatus | None:
-        for model, embeddings, text in self._store.run("SELECT model, embeddings, voice FROM voice"):
+        for model, embeddings, text in self._database.run("SELECT model, embeddings, voice FROM voice"):
             seconds = self._parse(text).seconds if text else seconds_of(_as_rows(embeddings, model))
             return VoiceStatus(bool(text), seconds)
         return None
@@ -42,37 +45,36 @@ class OwnVoice:
         if not status.enrolled:
             raise PrivsdkError(
                 f"listening waits until this device knows your voice ({int(status.seconds)} of {MIN_SECONDS} "
-                "s of speech so far); first do a spoken task, as `privsdk study status` lists them"
+                "s of speech so far); first do a spoken task with `privsdk listen --task NAME`"
             )
-        return self._parse(self._store.value("SELECT voice FROM voice"))
+        return self._parse(self._database.value("SELECT voice FROM voice"))
 
-    def model_to_learn(self, task: StudyTask | None) -> str | None:
-        """Return the speaker model that should hear this task, if the voice is still to be learned."""
-        is_talk = task and task.kind != "vowel"
-        return self._store.value("SELECT model FROM voice WHERE voice IS NULL") if is_talk else None
+    def model_to_learn(self, kind: TaskKind | None) -> str | None:
+        """Return the speaker model that should hear this kind of task, while the voice is not known."""
+        is_talk = kind and kind != "vowel"
+        return self._database.value("SELECT model FROM voice WHERE voice IS NULL") if is_talk else None
 
     def learn(self, rows: Rows) -> bool:
         """Add a usable task's speech. Return False, and start again, if all of it sounds like two people."""
-        with self._store.transaction():
-            for model, earlier in self._store.run("SELECT model, embeddings FROM voice WHERE voice IS NULL"):
+        with self._database.transaction():
+            for model, earlier in self._database.run(
+                "SELECT model, embeddings FROM voice WHERE voice IS NULL"
+            ):
                 embeddings = earlier + rows.astype("<f4").tobytes()
                 if seconds_of(rows := _as_rows(embeddings, model)) < MIN_SECONDS:
-                    self._store.run("UPDATE voice SET embeddings = ?", embeddings)
+                    self._database.run("UPDATE voice SET embeddings = ?", embeddings)
                     break
-                self._store.run("UPDATE voice SET embeddings = ?", b"")
+                self._database.run("UPDATE voice SET embeddings = ?", b"")
                 try:
-                    self._store.run(
+                    self._database.run(
                         "UPDATE voice SET voice = ?", Voice._from_rows(rows, "", model)._to_json()
                     )
                 except TwoPeople:
                     return False
         return True
 
-    def clear(self) -> None:
-        self._store.run("DELETE FROM voice")
-
     def _parse(self, text: str) -> Voice:
-        return Voice._from_json(text, self._store.path)
+        return Voice._from_json(text, self._database.path)
 
 
 def _as_rows(embeddings: bytes, model: str) -> Rows:

@@ -12,8 +12,8 @@ import pytest
 from privsdk import read_features
 from privsdk._vectors.formats import npz
 
-from .sounds import HELLO, HELLO_FILE, RATE, encode, noise
-from .tiny_model import extractor_graph, write_model
+from ..sounds import HELLO, HELLO_FILE, RATE, encode, noise
+from ..tiny_model import extractor_graph, write_model
 
 
 def files(folder="."):

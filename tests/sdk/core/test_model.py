@@ -10,8 +10,8 @@ from privsdk._core import model as _model
 from privsdk._core.card import Detector
 from privsdk._core.model import content_hash, load_model
 
-from .sounds import HELLO_FILE
-from .tiny_model import extractor_graph, write_model
+from ..sounds import HELLO_FILE
+from ..tiny_model import extractor_graph, write_model
 
 
 def edit_card(folder, **fields):
