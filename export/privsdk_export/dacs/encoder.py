@@ -1,8 +1,9 @@
 """A Hugging Face CTC model, taken apart into its encoder and its decoder."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,13 @@ from torch import Tensor, nn
 
 from privsdk._core import SAMPLE_RATE, PrivsdkError
 from privsdk_export.dacs import recipe
+from privsdk_export.dacs.dataset import Utterance
+from privsdk_export.dacs.device import MIN_SECONDS
+from privsdk_export.data.cache import Checkpoint, open_cache
 from privsdk_export.evaluation.attackers.pretrained import load_recogniser
+from privsdk_export.jobs.progress import Report
 
+_MAX_SECONDS = 120
 # Their layers take nothing but the previous layer's output, so the top ones can run alone.
 _PLAIN_STACKS = ("data2vec-audio", "hubert", "unispeech", "unispeech-sat", "wav2vec2")
 
@@ -26,6 +32,7 @@ class Encoder(nn.Module):
     def __init__(self, settings: recipe.Encoder) -> None:
         super().__init__()
         self.settings = settings
+        self._stored_type = torch.bfloat16 if settings.bfloat16 else torch.float32
         self.model, self.features, self.tokenizer = load_recogniser(settings.model)
         self.fingerprint = _fingerprint(self.model, self.features)
         self.configuration = [
@@ -77,6 +84,45 @@ class Encoder(nn.Module):
         if getattr(self.model.config, "do_stable_layer_norm", False):
             hidden = self.model.base_model.encoder.layer_norm(hidden)
         return hidden[0]
+
+    def embed(
+        self, utterances: Sequence[Utterance], folder: Path, report: Report
+    ) -> tuple[Checkpoint, Checkpoint]:
+        """Cache what the two pretrained halves make of each utterance that is long enough."""
+        tunes = self.settings.fine_tuned_layers
+        cache = open_cache(folder, __name__, self.configuration)
+        final = cache.then("pretrained", self.fingerprint, self.settings.bfloat16)
+        lower = final.then("lower", self.cut and tunes)
+        missing = [one for one in utterances if not final.has(one.key) or (tunes and not lower.has(one.key))]
+        with self.inference():
+            for done, utterance in enumerate(sorted(missing, key=lambda one: one.recording.path), 1):
+                if len(samples := utterance.recording.read()) > _MAX_SECONDS * SAMPLE_RATE:
+                    raise PrivsdkError(
+                        f"{utterance.recording.path}: a row lasts more than {_MAX_SECONDS} s; "
+                        "give each turn a row with start and end"
+                    )
+                if len(samples) >= MIN_SECONDS * SAMPLE_RATE:
+                    activations, embeddings = self.both_halves(samples)
+                    if tunes:
+                        lower.put(
+                            utterance.key, activations.to(self._stored_type if self.cut else torch.float32)
+                        )
+                    final.put(utterance.key, embeddings.to(self._stored_type))
+                report("Embedding", done, len(missing))
+        return lower, final
+
+    def embed_again(
+        self, utterances: Sequence[Utterance], lower: Checkpoint, final: Checkpoint, report: Report
+    ) -> None:
+        """Cache in `final` what the fine-tuned half makes of `lower`."""
+        missing = [utterance for utterance in utterances if not final.has(utterance.key)]
+        with self.inference():
+            for done, utterance in enumerate(missing, 1):
+                final.put(utterance.key, self.upper(self.cached(lower, utterance)).to(self._stored_type))
+                report("Embedding with the fine-tuned layers", done, len(missing))
+
+    def cached(self, stage: Checkpoint, utterance: Utterance) -> Tensor:
+        return stage.get(utterance.key).to(self.device, torch.float32)
 
     def precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.bfloat16)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from privsdk_export.dacs.catalogue import Utterance
+from privsdk_export.dacs.dataset import Utterance
 from privsdk_export.dacs.server import without_timing
 from privsdk_export.dacs.stages import Protected, Trainer
 from privsdk_export.data.cache import Checkpoint
@@ -52,10 +52,10 @@ class Evaluation:
         self._key = [audio, speakers, positive, scored, classifier_stage.key]
 
     def of_protection(self, protected: Protected, p: int) -> Outcome:
-        shield, store = protected.shield, protected.recogniser.embeddings
+        shield, embed = protected.shield, protected.recogniser.embeddings
 
         def release(utterance: Utterance) -> tuple[Tensor, Tensor | None]:
-            sent, mask = shield.protect(store[utterance], torch.tensor(p))
+            sent, mask = shield.protect(embed(utterance), torch.tensor(p))
             if shield.release == "text":
                 return self._as_text(sent), None
             return sent.half().float(), mask
@@ -76,14 +76,14 @@ class Evaluation:
 
     def of_controls(self, unprotected: Protected) -> dict[str, Outcome]:
         """Attack what no recogniser's input can hide: its own transcript, and its length."""
-        store, decoder = unprotected.recogniser.embeddings, unprotected.recogniser.decoder
+        embed, decoder = unprotected.recogniser.embeddings, unprotected.recogniser.decoder
         random = torch.Generator().manual_seed(0)
 
         def transcript(utterance: Utterance) -> tuple[Tensor, None]:
-            return self._as_text(decoder(store[utterance])), None
+            return self._as_text(decoder(embed(utterance))), None
 
         def noise(utterance: Utterance) -> tuple[Tensor, None]:
-            return torch.randn(len(store[utterance]), _RANDOM_WIDTH, generator=random), None
+            return torch.randn(len(embed(utterance)), _RANDOM_WIDTH, generator=random), None
 
         releases = {"transcript alone": transcript, "noise of the same length": noise}
         return {

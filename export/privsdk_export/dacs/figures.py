@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from privsdk_export.dacs.catalogue import Utterance
+from privsdk_export.dacs.dataset import Utterance
 from privsdk_export.dacs.evaluation import Evaluation, Outcome
 from privsdk_export.dacs.results import FIGURES, Row, WordErrors
 from privsdk_export.data.corpora import speakers_of

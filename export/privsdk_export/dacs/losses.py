@@ -1,10 +1,35 @@
 """The losses of DACS."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What each utterance of a batch should give. The losses take all their frames, joined."""
+
+    lengths: list[int]
+    tokens: list[Tensor]
+    blank: int
+    positive: list[bool | None]
+
+    def words_loss(self, decoder: nn.Module, embeddings: Tensor) -> Tensor:
+        return ctc_loss(decoder(embeddings).split(self.lengths), self.tokens, self.blank)
+
+    def condition_loss(
+        self, classifier: nn.Module, embeddings: Tensor, patient_weight: float | None
+    ) -> Tensor:
+        """Return the recall loss, or without a weight, cross-entropy."""
+        pairs = zip(embeddings.split(self.lengths), self.positive, strict=True)
+        scores = classifier(torch.stack([frames.mean(dim=0) for frames, label in pairs if label is not None]))
+        positive = torch.tensor([label for label in self.positive if label is not None], device=scores.device)
+        if patient_weight is None:
+            return functional.cross_entropy(scores, positive.long())
+        return recall_loss(scores, positive, patient_weight)
 
 
 def reverse_gradient(values: Tensor, strength: float) -> Tensor:

@@ -11,7 +11,7 @@ import torch
 from privsdk._core import AuditFigure, PrivsdkError
 from privsdk_export.dacs import card as cards
 from privsdk_export.dacs import graphs, report
-from privsdk_export.dacs.catalogue import Utterance, read_catalogue
+from privsdk_export.dacs.dataset import Utterance, read_dataset
 from privsdk_export.dacs.device import MIN_SECONDS
 from privsdk_export.dacs.encoder import Encoder
 from privsdk_export.dacs.evaluation import Evaluation
@@ -82,7 +82,7 @@ def _prepared(
     if any((output / name).exists() for name in (cards.CARD_FILE, "model.json")):
         raise PrivsdkError(f"{output}: already holds a model; choose another output")
     check_folder(output, "dacs")
-    utterances, split = read_catalogue(recipe, part)
+    utterances, split = read_dataset(recipe, part)
     encoder = Encoder(recipe.encoder).to("cuda" if torch.cuda.is_available() else "cpu")
     if exports:
         graphs.require_exportable(encoder)

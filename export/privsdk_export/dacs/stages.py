@@ -4,7 +4,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean
 
@@ -12,22 +12,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from privsdk._core import PrivsdkError
-from privsdk_export.dacs import cache, losses, nets
-from privsdk_export.dacs.batches import Batch, draw, sample_frames
-from privsdk_export.dacs.cache import Store
-from privsdk_export.dacs.catalogue import Utterance
+from privsdk_export.dacs import losses, nets
+from privsdk_export.dacs.dataset import Utterance
 from privsdk_export.dacs.encoder import Encoder
-from privsdk_export.dacs.recipe import Protection, Recipe
+from privsdk_export.dacs.recipe import Planted, Protection, Recipe
 from privsdk_export.dacs.words import Vocabulary
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.jobs.progress import Report
 from privsdk_export.nets.descent import descend, steady
+from privsdk_export.training.batches import draw_whole
 
 _CLASSIFIER_BATCH = 64
-_SCALE_FRAMES = 5000
+_SCALE_FRAMES, _ERASER_FRAMES = 5000, 30_000
 
 _Losses = dict[str, Tensor]
+_Embeddings = Callable[[Utterance], Tensor]
+"""Reads an utterance's `[frames, width]` from the cache."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Recogniser:
     checkpoint: Checkpoint
     """Holds the decoder and the encoder's fine-tuned layers."""
     decoder: nn.Linear
-    embeddings: Store
+    embeddings: _Embeddings
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,9 @@ class Trainer:
         self, recipe: Recipe, encoder: Encoder, utterances: Sequence[Utterance], folder: Path, report: Report
     ) -> None:
         self.recipe, self.encoder, self._report = recipe, encoder, report
-        self._lower, self._pretrained, self.utterances = cache.embed(encoder, utterances, folder, report)
+        self._lower, self._start = encoder.embed(utterances, folder, report)
+        self._pretrained: _Embeddings = partial(encoder.cached, self._start)
+        self.utterances = [utterance for utterance in utterances if self._start.has(utterance.key)]
         self.too_short = len(utterances) - len(self.utterances)
         self._pretrained_layers = copy.deepcopy(encoder.tuned.state_dict())
         size, blank = encoder.pretrained_decoder.out_features, encoder.model.config.pad_token_id
@@ -64,7 +66,7 @@ class Trainer:
         self._labelled = [utterance for utterance in training if utterance.positive is not None]
         self._labels = [(each.key, each.positive, each.text) for each in self._labelled]
         if recipe.condition.planted:
-            self._pretrained = cache.plant(self._pretrained, self._labelled, recipe.condition.planted)
+            self._pretrained = _planted(self._pretrained, self._labelled, recipe.condition.planted)
 
     @cached_property
     def unprotected(self) -> Recogniser:
@@ -73,11 +75,11 @@ class Trainer:
     @cached_property
     def classifier(self) -> tuple[Checkpoint, nn.Module]:
         """The frozen condition classifier of stage one. Patients and controls weigh the same."""
-        settings, store = self.recipe.classifier, self.unprotected.embeddings
+        settings, embed = self.recipe.classifier, self.unprotected.embeddings
         stage = self.unprotected.checkpoint.then("classifier", self._labels, settings)
         stage.seed_randomness()
         classifier = nets.condition_classifier(self._typical_frames, settings.width)
-        means = torch.stack([store[utterance].mean(dim=0) for utterance in self._labelled])
+        means = torch.stack([embed(utterance).mean(dim=0) for utterance in self._labelled])
         positive = torch.tensor([each.positive for each in self._labelled], device=means.device).long()
         chances = 1 / positive.bincount()[positive]
 
@@ -90,7 +92,18 @@ class Trainer:
 
     @cached_property
     def _typical_frames(self) -> Tensor:
-        return sample_frames(self.unprotected.embeddings, self._labelled, _SCALE_FRAMES)[0]
+        return self._sample_frames(self.unprotected, _SCALE_FRAMES)[0]
+
+    def _sample_frames(self, recogniser: Recogniser, most: int) -> tuple[Tensor, Tensor]:
+        """Return equally many frames of each utterance, up to `most` in all, and which are a patient's."""
+        utterances = self._labelled[:: -(-len(self._labelled) // most)]
+        each = min(most // len(utterances), 200)
+        spaced = [
+            frames[torch.linspace(0, len(frames) - 1, each).round().long()]
+            for frames in map(recogniser.embeddings, utterances)
+        ]
+        positive = torch.tensor([utterance.positive for utterance in utterances], device=self.encoder.device)
+        return torch.cat(spaced), positive.repeat_interleave(each)
 
     def protect(self, name: str, settings: Protection, steps: int | None = None) -> Protected:
         """`steps`, one of `settings.curve`, gives the gate as it was then."""
@@ -101,7 +114,7 @@ class Trainer:
         shield = nets.Shield(settings, recogniser.decoder, gate)
         stage = stage.then("shield", settings.release, settings.erase and [settings.p, self._labels])
         if settings.erase:
-            frames, positive = sample_frames(recogniser.embeddings, self._labelled)
+            frames, positive = self._sample_frames(recogniser, _ERASER_FRAMES)
             with torch.no_grad():
                 shield.eraser = nets.fit_eraser(shield(frames, torch.tensor(settings.p)), positive)
         return Protected(stage, recogniser, shield.requires_grad_(False), gate_losses)
@@ -117,7 +130,7 @@ class Trainer:
         tunes = bool(recipe.encoder.fine_tuned_layers and settings.steps)
         texts = [(utterance.key, utterance.text) for utterance in self._transcribed]
         planted = recipe.condition.planted and [recipe.condition.planted, self._labels]
-        stage = self._pretrained.checkpoint.made_by(__name__, planted).then(
+        stage = self._start.made_by(__name__, planted).then(
             "recogniser", recipe.seed, recipe.encoder.fine_tuned_layers, texts, settings
         )
         decoder = copy.deepcopy(encoder.pretrained_decoder).requires_grad_(True)
@@ -130,13 +143,15 @@ class Trainer:
             pools.append(self._labelled)
         encoder.tuned.load_state_dict(self._pretrained_layers)
 
-        def embed(utterance: Utterance) -> Tensor:
-            return encoder.upper(self._lower[utterance]).float() if tunes else self._pretrained[utterance]
+        def embed(each: Utterance) -> Tensor:
+            return (
+                encoder.upper(encoder.cached(self._lower, each)).float() if tunes else self._pretrained(each)
+            )
 
         def loss() -> _Losses:
             with encoder.precision():
-                drawn = draw(pools, embed, settings.batch_frames)
-            batch, embeddings = self._batch(*drawn), torch.cat(drawn[1])
+                drawn = draw_whole(pools, embed, settings.batch_frames)
+            batch, embeddings = self._batch(drawn)
             terms = {"words": batch.words_loss(decoder, embeddings)}
             if reversal:
                 reversed_ = losses.reverse_gradient(embeddings, recipe.gate.reversal)
@@ -146,16 +161,17 @@ class Trainer:
         stage.seed_randomness()
         title = "Fine-tuning against the classifier" if reversal else "Decoder"
         self._fit(stage, title, trained, loss, settings.steps, settings.learning_rate, gentle=True)
-        store = self._pretrained
+        embeddings = self._pretrained
         if tunes:
-            store = cache.embed_again(encoder, self.utterances, self._lower, stage, self._report)
-        return Recogniser(stage, decoder.requires_grad_(False), store)
+            encoder.embed_again(self.utterances, self._lower, tuned := stage.then("embeddings"), self._report)
+            embeddings = partial(encoder.cached, tuned)
+        return Recogniser(stage, decoder.requires_grad_(False), embeddings)
 
     def _gate(
         self, name: str, protection: Protection, steps: int | None
     ) -> tuple[Checkpoint, nn.Module, dict[str, float]]:
         """Stage two. The encoder and the decoder are frozen, and as published, the classifier too."""
-        settings, store, decoder = self.recipe.gate, self.unprotected.embeddings, self.unprotected.decoder
+        settings, embed, decoder = self.recipe.gate, self.unprotected.embeddings, self.unprotected.decoder
         before, classifier = self.classifier
         patient_weight, width = self._patient_weight(protection), decoder.in_features
         kind = protection.model_dump(include={"method", "branches", "recall_loss", "margin_loss"})
@@ -168,12 +184,12 @@ class Trainer:
         toggling = nets.TogglingGate(self._typical_frames, settings.width, protection.branches)
         centres = nn.Linear(width, 2, bias=False)
 
-        def alignment_loss(batch: Batch, embeddings: Tensor) -> _Losses:
+        def alignment_loss(batch: losses.Targets, embeddings: Tensor) -> _Losses:
             for_words, for_condition = aligned.attention()
             condition = batch.condition_loss(classifier, embeddings * for_condition, patient_weight)
             return {"words": batch.words_loss(decoder, embeddings * for_words), "condition": condition}
 
-        def toggling_loss(batch: Batch, embeddings: Tensor) -> _Losses:
+        def toggling_loss(batch: losses.Targets, embeddings: Tensor) -> _Losses:
             def branch(index: int) -> tuple[Tensor, Tensor]:
                 kept = embeddings * nets.gumbel_mask(toggling(embeddings, index), settings.temperature)
                 return kept, losses.reverse_gradient(kept, settings.reversal)
@@ -195,10 +211,11 @@ class Trainer:
         )
 
         def loss() -> _Losses:
-            drawn = draw([self._transcribed, self._labelled], store.__getitem__, settings.batch_frames)
-            return gate_loss(self._batch(*drawn), torch.cat(drawn[1]))
+            drawn = draw_whole([self._transcribed, self._labelled], embed, settings.batch_frames)
+            return gate_loss(*self._batch(drawn))
 
-        trained = nn.ModuleList([gate, centres, *[adversary] * protection.classifier_learns]).to(store.device)
+        trained = nn.ModuleList([gate, centres, *[adversary] * protection.classifier_learns])
+        trained.to(self.encoder.device)
         title, rate = f"Gate of {name}", settings.learning_rate
         self._fit(stage, title, trained, loss, settings.steps, rate, kept=protection.curve)
         stage = stage.then("step", steps) if steps else stage
@@ -208,17 +225,21 @@ class Trainer:
     def _patient_weight(self, protection: Protection) -> float | None:
         return self.recipe.gate.patient_weight if protection.recall_loss else None
 
-    def _batch(self, utterances: list[Utterance], frames: list[Tensor]) -> Batch:
+    def _batch(self, drawn: list[tuple[Utterance, Tensor]]) -> tuple[losses.Targets, Tensor]:
         """Without a transcript the target is what the recogniser hears, or a gate could silence it."""
+        utterances, frames = zip(*drawn, strict=True)
 
         def targets(each: Utterance) -> Tensor:
             if each.text:
                 return self.vocabulary.targets(each.text)
             return self.vocabulary.best_path(
-                self.unprotected.decoder(self.unprotected.embeddings[each])
+                self.unprotected.decoder(self.unprotected.embeddings(each))
             ).cpu()
 
-        return Batch(utterances, frames, list(map(targets, utterances)), self.vocabulary.blank)
+        tokens, positive = list(map(targets, utterances)), [each.positive for each in utterances]
+        return losses.Targets(list(map(len, frames)), tokens, self.vocabulary.blank, positive), torch.cat(
+            frames
+        )
 
     def _fit(
         self,
@@ -270,12 +291,20 @@ class Trainer:
 
 def _restore(module: nn.Module, stage: Checkpoint) -> dict[str, float]:
     """Load the weights, and return the losses at which they were saved."""
-    if (saved := stage.load()) is None:
-        raise PrivsdkError(
-            f"{stage.folder}: files were removed from this cache; delete the rest and run again"
-        )
-    module.load_state_dict(saved[0]["weights"])
-    return saved[1]
+    parts, facts = stage.require()
+    module.load_state_dict(parts["weights"])
+    return facts
+
+
+def _planted(embed: _Embeddings, utterances: Sequence[Utterance], settings: Planted) -> _Embeddings:
+    """Return the same embeddings, with the last nodes raised for a patient and lowered for a control.
+
+    All move alike. The gate's classifier reads nodes on one scale, and would miss a shift in a quiet one.
+    """
+    spread = torch.stack([embed(utterance).var(dim=0) for utterance in utterances]).mean(dim=0).sqrt()
+    shift = torch.zeros_like(spread)
+    shift[-settings.nodes :] = spread.mean() * settings.shift / 2
+    return lambda utterance: embed(utterance) + shift * {True: 1, False: -1, None: 0}[utterance.positive]
 
 
 def _gently(progress: float) -> float:

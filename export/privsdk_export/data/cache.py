@@ -70,12 +70,19 @@ class Checkpoint:
 
     def analysed(self, samples: np.ndarray, analyse: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Return `analyse(samples)`, made once for any audio. The stage must name the analysis."""
-        entry = self.item(hashlib.sha256(samples.tobytes()).hexdigest())
-        if saved := entry.load():
-            return saved[0]["array"]["values"].numpy()
-        values = np.ascontiguousarray(analyse(samples))
-        entry.save({"array": {"values": torch.tensor(values)}})
-        return values
+        if not self.has(name := hashlib.sha256(samples.tobytes()).hexdigest()):
+            self.put(name, torch.tensor(np.ascontiguousarray(analyse(samples))))
+        return self.get(name).numpy()
+
+    def has(self, name: str) -> bool:
+        return self.item(name).path.exists()
+
+    def put(self, name: str, values: Tensor) -> None:
+        """Store one recording's tensor in a file of its own, so that memory does not grow with the corpus."""
+        self.item(name).save({"array": {"values": values}})
+
+    def get(self, name: str) -> Tensor:
+        return self.item(name).require()[0]["array"]["values"]
 
     def seed_randomness(self, step: int = 0) -> None:
         """Seed torch for one step of this stage, so that a resumed run draws what an unbroken one would."""
@@ -102,6 +109,12 @@ class Checkpoint:
                 return parts, json.loads(file.metadata()["facts"])
         except SafetensorError:
             raise PrivsdkError(f"{self.path}: this checkpoint is damaged; delete it and run again") from None
+
+    def require(self) -> tuple[dict[str, Tensors], dict[str, Any]]:
+        """Load what this run has already saved or found."""
+        if (saved := self.load()) is None:
+            raise PrivsdkError(f"{self.folder}: files were removed from this cache; delete it and run again")
+        return saved
 
 
 def open_cache(folder: Path, module: str, *inputs: object) -> Checkpoint:

@@ -1,6 +1,6 @@
 """Which speakers train, which choose settings, and which are reported on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +38,17 @@ def _stratum(recording: Recording) -> tuple[bool, str, float, str, float]:
     label = recording.label if recording.speaker else None
     rating = recording.ratings[0] if recording.ratings else None
     return bool(recording.matched), label or "", rating or 0, recording.sex or "", recording.age or 0
+
+
+def without_folds(split: Split, recordings: Sequence[Recording]) -> Split:
+    """Return the parts for one model, not five. Matched speakers are the fair test, so it gets them all."""
+    groups = {recording.group for recording in recordings}
+    matched = {recording.group for recording in recordings if recording.matched}
+    parts = {group: split[group] for group in groups}
+    for group in (group for group in groups if split[group] in FOLDS):
+        is_test = group in matched if matched and matched != groups else split[group] in FOLDS[-2:]
+        parts[group] = "test" if is_test else "validation" if split[group] == FOLDS[0] else "train"
+    return parts
 
 
 def read_split(path: Path, spellings: Spellings | None = None) -> Split:

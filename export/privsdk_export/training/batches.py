@@ -1,8 +1,9 @@
-"""Random batches for the three tasks. All draws come from torch's global generator."""
+"""Random batches of windows and of whole utterances. All draws come from torch's global generator."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -20,6 +21,8 @@ _WORD_WINDOWS_PER_BATCH_WINDOW = 3
 _BATCH_MULTIPLE = 32
 AUGMENTED_SHARE = 0.5
 """Of a recording's weight, however many augmented copies it has."""
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,20 @@ class Batch:
 
 def draw(count: int) -> int:
     return int(torch.randint(count, ()))
+
+
+def draw_whole(
+    pools: Sequence[Sequence[_Item]], read: Callable[[_Item], Tensor], rows: int
+) -> list[tuple[_Item, Tensor]]:
+    """Draw and read whole utterances, until each pool has given an equal share of `rows`."""
+    drawn = []
+    for pool in pools:
+        wanted = rows / len(pools)
+        while pool and wanted > 0:
+            item = pool[draw(len(pool))]
+            drawn.append((item, values := read(item)))
+            wanted -= len(values)
+    return drawn
 
 
 def draw_windows(utterance: Utterance, count: int) -> Tensor:
@@ -126,12 +143,9 @@ class Batches:
 
     def draw(self, device: torch.device) -> Batch:
         health = self.draw_health(device)
-        sentences: list[Tensor] = []
-        tokens = []
-        while self._words and sum(map(len, sentences)) < _WORD_WINDOWS_PER_BATCH_WINDOW * self._size:
-            utterance, transcript = self._words[draw(len(self._words))]
-            sentences.append(utterance.features)
-            tokens.append(transcript)
+        wanted = _WORD_WINDOWS_PER_BATCH_WINDOW * self._size
+        drawn = draw_whole([self._words], lambda pair: pair[0].features, wanted)
+        sentences = [features for _, features in drawn]
         top_up = -sum(map(len, sentences)) % _BATCH_MULTIPLE
         speakers = torch.randint(len(self._speakers), (self._size + top_up,))
         voices = [self._speakers[index][draw(len(self._speakers[index]))] for index in speakers.tolist()]
@@ -141,5 +155,5 @@ class Batches:
             features=torch.cat([health.features, windows.to(device)]),
             speakers=speakers.to(device),
             window_counts=[len(sentence) for sentence in sentences],
-            tokens=tokens,
+            tokens=[transcript for (_, transcript), _ in drawn],
         )

@@ -7,7 +7,7 @@ from typing import Literal
 
 from privsdk._core import PrivsdkError
 from privsdk._tables import Recording, is_missing
-from privsdk_export.data.corpora import Clip, Corpora
+from privsdk_export.data.corpora import Clip, Corpora, check_labels
 from privsdk_export.data.split import (
     FOLD_SHARES,
     FOLDS,
@@ -115,14 +115,9 @@ def _read_corpus(corpora: Corpora, corpus: Corpus, recipe: Recipe) -> list[Recor
         return rated
     labels = (health.positive.lower(), health.negative.lower())
     recordings = corpora.read(corpus.manifest, [*columns, "label"])
-    if others := [
-        one.label for one in recordings if one.label not in labels and not is_missing(one.label or "")
-    ]:
-        raise PrivsdkError(
-            f"{corpus.manifest}: the label {others[0]!r} is neither {labels[0]!r} nor {labels[1]!r}; "
-            "correct it, or set health.positive and health.negative in the recipe"
-        )
-    return [one for one in recordings if one.label in labels]
+    labelled = [one for one in recordings if one.label in labels or not is_missing(one.label or "")]
+    check_labels(corpus.manifest, labelled, "label", labels, "health")
+    return labelled
 
 
 def require_enough_speakers(entries: Sequence[Entry], recipe: Recipe) -> None:

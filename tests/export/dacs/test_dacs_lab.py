@@ -16,9 +16,9 @@ import torch
 
 from privsdk import PrivsdkError
 from privsdk._commands.main import main
-from privsdk_export.dacs import cache, graphs, nets, pipeline
+from privsdk_export.dacs import graphs, nets, pipeline
 from privsdk_export.dacs.card import open_graph
-from privsdk_export.dacs.catalogue import read_catalogue
+from privsdk_export.dacs.dataset import read_dataset
 from privsdk_export.dacs.device import Device
 from privsdk_export.dacs.encoder import Encoder
 from privsdk_export.dacs.recipe import Encoder as EncoderSettings
@@ -71,7 +71,7 @@ def lab(recipes, tiny_encoder, tmp_path_factory):
 @pytest.fixture(scope="module")
 def trainer(lab, recipes):
     recipe = read_recipe(recipes / "dacs" / "small.toml", lab)
-    return Trainer(recipe, Encoder(recipe.encoder), read_catalogue(recipe, "test")[0], lab / "cache", quiet)
+    return Trainer(recipe, Encoder(recipe.encoder), read_dataset(recipe, "test")[0], lab / "cache", quiet)
 
 
 def test_the_comparison_has_every_row_of_the_paper(lab):
@@ -114,7 +114,7 @@ def test_a_second_run_trains_nothing(trainer, lab):
 def test_the_device_sends_what_the_lab_measured(trainer, lab, p):
     protected = trainer.protect("dacs", trainer.recipe.protections["dacs"])
     utterance = trainer.utterances[-1]
-    measured = protected.shield(protected.recogniser.embeddings[utterance], torch.tensor(p))
+    measured = protected.shield(protected.recogniser.embeddings(utterance), torch.tensor(p))
     (sent,) = Device(lab / "train", p=p).encode([utterance.recording.read()])
     assert np.isclose(sent, measured.numpy(), atol=1e-3).mean() > 0.995
 
@@ -129,7 +129,7 @@ def test_encode_and_transcribe_run_without_the_labs_packages(trainer, lab, tmp_p
 
     assert run("encode", "turn.flac", "--p", "-100").startswith("turn.dacs.npz: ")
     plain = trainer.unprotected
-    expected = trainer.vocabulary.transcribe(plain.decoder(plain.embeddings[trainer.utterances[0]]))
+    expected = trainer.vocabulary.transcribe(plain.decoder(plain.embeddings(trainer.utterances[0])))
     assert len(expected) > 10
     assert jiwer.cer(expected.upper(), run("transcribe", "turn.dacs.npz").strip()) < 0.1
     with np.load(tmp_path / "turn.dacs.npz") as stored:
@@ -272,12 +272,12 @@ def test_the_gate_hides_a_planted_attribute_that_the_control_exposes(tiny_encode
         protections.fixed = {{ method = "align", masked_share = 0.25, recall_loss = false }}
     """)
     recipe = read_recipe(tmp_path / "recipe.toml")
-    _, store, _ = cache.embed(Encoder(recipe.encoder), [], tmp_path / "cache", quiet)
-    for utterance in read_catalogue(recipe, "test")[0]:
+    _, stage = Encoder(recipe.encoder).embed([], tmp_path / "cache", quiet)
+    for utterance in read_dataset(recipe, "test")[0]:
         tokens = torch.tensor(["....|AEIOU".index(char) for char in utterance.text.replace(" ", "|")])
         frames = 0.1 * torch.randn(2 * len(tokens), 32)
         frames[:, :20] += torch.eye(10)[tokens.repeat_interleave(2)].repeat(1, 2)
-        store.put(utterance, frames, bfloat16=False)
+        stage.put(utterance.key, frames)
     monkeypatch.setattr("privsdk_export.evaluation.attackers.kernels._TREES", 5)
     rows = pipeline.compare(recipe, tmp_path / "out", tmp_path / "cache", "test").rows[:4]
     control, early, dacs, fixed = ({name: each.value for name, each in row.figures.items()} for row in rows)

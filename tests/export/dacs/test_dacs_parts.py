@@ -7,7 +7,7 @@ from torch import nn
 
 from privsdk import PrivsdkError
 from privsdk_export.dacs import losses, nets
-from privsdk_export.dacs.catalogue import read_catalogue
+from privsdk_export.dacs.dataset import read_dataset
 from privsdk_export.dacs.device import pieces
 from privsdk_export.dacs.figures import svm_figures
 from privsdk_export.dacs.recipe import Protection, read_recipe
@@ -162,7 +162,7 @@ def test_matched_speakers_of_a_folded_corpus_are_kept_for_the_test(tmp_path):
     def catalogue(part, change=lambda text: text):
         rows = [f"a.wav,s{n},{('healthy', 'pathological')[n % 2]},A,{int(n >= 20)}\n" for n in range(30)]
         (tmp_path / "m.csv").write_text(change("path,speaker,label,text,matched\n" + "".join(rows)))
-        return read_catalogue(read_recipe(tmp_path / "recipe.toml"), part)[0]
+        return read_dataset(read_recipe(tmp_path / "recipe.toml"), part)[0]
 
     (tmp_path / "a.wav").touch()
     (tmp_path / "split.csv").write_text(
@@ -172,7 +172,7 @@ def test_matched_speakers_of_a_folded_corpus_are_kept_for_the_test(tmp_path):
     parts = [each.part for each in catalogue("test")]
     assert parts == ["validation", *["train"] * 4] * 4 + ["test"] * 10
     assert [each.part for each in catalogue("validation")] == parts[:20]
-    with pytest.raises(PrivsdkError, match="label is 'sick' for s1"):
+    with pytest.raises(PrivsdkError, match="the label 'sick' is neither 'pathological' nor 'healthy'"):
         catalogue("test", lambda text: text.replace("pathological", "sick"))
     with pytest.raises(PrivsdkError, match="s0 has two values of label"):
         catalogue("test", lambda text: text.replace("s1,", "s0,"))

@@ -1,4 +1,4 @@
-"""The recordings of a recipe, each with its part and with what it teaches."""
+"""What DACS learns from each recording of a recipe: its words, its condition, or both."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -8,11 +8,9 @@ from privsdk._core import PrivsdkError
 from privsdk._tables import Recording
 from privsdk_export.dacs.recipe import Corpus, Recipe
 from privsdk_export.data.cache import digest
-from privsdk_export.data.corpora import Clip, Corpora, count_speakers
+from privsdk_export.data.corpora import Clip, Corpora, check_labels, count_speakers
 from privsdk_export.data.files import file_hash
-from privsdk_export.data.split import HOLD_OUT_SHARES, Split
-
-_SHARES_BESIDE_A_TEST_CORPUS = {"train": 0.8, "validation": 0.2}
+from privsdk_export.data.split import Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +25,14 @@ class Utterance(Clip):
     """The recording's value in the condition's column, whatever the corpus is for."""
 
 
-def read_catalogue(recipe: Recipe, scored: str) -> tuple[list[Utterance], Split]:
+def read_dataset(recipe: Recipe, scored: str) -> tuple[list[Utterance], Split]:
     """Return the utterances and their speakers' parts. Test speakers are left out unless they are scored."""
     corpora = Corpora(recipe.split, recipe.seed)
     manifests = [(corpus, _read_corpus(corpora, corpus, recipe)) for corpus in recipe.corpora]
-    split = _make_parts(corpora, manifests)
+    for corpus, recordings in manifests:
+        if corpus.part:
+            corpora.fix(corpus.manifest, recordings, corpus.part)
+    split = corpora.hold_out(recordings for _, recordings in manifests)
     hashed = cache(file_hash)
     utterances = []
     for corpus, recordings in manifests:
@@ -63,47 +64,12 @@ def _read_corpus(corpora: Corpora, corpus: Corpus, recipe: Recipe) -> list[Recor
             for row in corpora.read(corpus.manifest, ("speaker",))
         ]
     recordings = corpora.read(corpus.manifest, ("speaker", column))
+    check_labels(corpus.manifest, recordings, column, values, "condition")
     seen: dict[str, str] = {}
     for recording in recordings:
-        if (value := getattr(recording, column)) not in values:
-            raise PrivsdkError(
-                f"{corpus.manifest}: {column} is {value!r} for {recording.group}; "
-                f"use {values[0]!r} or {values[1]!r}, or change [condition] in the recipe"
-            )
-        if seen.setdefault(recording.group, value) != value:
+        if seen.setdefault(recording.group, value := getattr(recording, column)) != value:
             raise PrivsdkError(f"{corpus.manifest}: {recording.group} has two values of {column}; keep one")
     return recordings
-
-
-def _make_parts(corpora: Corpora, manifests: list[tuple[Corpus, list[Recording]]]) -> Split:
-    fixed: Split = {}
-    for corpus, recordings in manifests:
-        for recording in recordings:
-            if corpus.part and fixed.setdefault(recording.group, corpus.part) != corpus.part:
-                raise PrivsdkError(f"{corpus.manifest}: {recording.group} is in two parts; remove one")
-    shares = _SHARES_BESIDE_A_TEST_CORPUS if "test" in fixed.values() else HOLD_OUT_SHARES
-    corpora.split |= fixed
-    split = dict(fixed)
-    for _, recordings in manifests:
-        free = [recording for recording in recordings if recording.group not in split]
-        corpora.place(free, shares)
-        split |= _without_folds(corpora.split, free)
-    return split
-
-
-def _without_folds(split: Split, recordings: list[Recording]) -> Split:
-    """One model is trained, not five. Matched speakers are the only fair test, so all are kept for it."""
-    matched = {recording.group for recording in recordings if recording.matched}
-    if len(matched) == len({recording.group for recording in recordings}):
-        matched = set()
-    parts = {}
-    for recording in recordings:
-        part = split[recording.group]
-        if part.startswith("fold"):
-            is_test = recording.group in matched if matched else part in ("fold4", "fold5")
-            part = "test" if is_test else "validation" if part == "fold1" else "train"
-        parts[recording.group] = part
-    return parts
 
 
 def _require_enough(utterances: list[Utterance], recipe: Recipe, scored: str) -> None:
