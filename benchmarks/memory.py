@@ -47,7 +47,8 @@ def main() -> None:
         recording, output = Path(folder, "long.wav"), Path(folder, "long.npz")
         for hours in arguments.hours:
             write_recording(recording, hours)
-            peak = peak_megabytes([*EXTRACT, str(recording), "-o", str(output), "--model", arguments.model])
+            options = ["-o", str(output), "--model", arguments.model, "--force"]
+            peak = peak_megabytes([*EXTRACT, str(recording), *options])
             print(f"| {hours:g} h | {output.stat().st_size / 1e6:.0f} MB | {peak:.0f} MB |")
 
 

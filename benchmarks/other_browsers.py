@@ -16,6 +16,7 @@ from _common import EXAMPLE
 from page import PRIVSDK, enrol
 from selenium import webdriver
 from selenium.webdriver.remote.webdriver import WebDriver
+from selenium.webdriver.remote.webelement import WebElement
 from selenium.webdriver.support.expected_conditions import visibility_of_any_elements_located
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -47,23 +48,29 @@ def open_browser(name: str) -> WebDriver:
     return webdriver.Firefox(firefox, webdriver.FirefoxService(shutil.which("geckodriver")))
 
 
+def wait_for(browser: WebDriver, label: str) -> WebElement:
+    buttons = ("xpath", f"//button[starts-with(normalize-space(), '{label}')]")
+    return WebDriverWait(browser, 120, 0.1).until(visibility_of_any_elements_located(buttons))[0]
+
+
 def tap(browser: WebDriver, *labels: str) -> None:
     for label in labels:
-        buttons = ("xpath", f"//button[starts-with(normalize-space(), '{label}')]")
-        button = WebDriverWait(browser, 120).until(visibility_of_any_elements_located(buttons))[0]
+        button = wait_for(browser, label)
         time.sleep(_PAUSE_SECONDS)
         button.click()
 
 
 def take_part(browser: WebDriver, link: str) -> None:
+    opened = time.monotonic()
     browser.get(link)
     browser.execute_script(PLAY_AS_MICROPHONE, base64.b64encode(EXAMPLE.read_bytes()).decode())
     try:
-        tap(browser, *["Continue"] * 3, "Yes, I agree")
-        agreed = time.monotonic()
-        tap(browser, "Not now")
-        print(f"Ready {time.monotonic() - agreed - _PAUSE_SECONDS:.0f} s after consent.")
-        tap(browser, "Start: Read aloud", "Start recording")
+        # The runtime starts behind the first screens, and the page asks for consent once it is ready.
+        tap(browser, *["Continue"] * 3)
+        wait_for(browser, "Yes, I agree")
+        waited, pauses = time.monotonic() - opened, 3 * _PAUSE_SECONDS
+        print(f"Runtime ready within {waited:.0f} s of opening the link. The taps alone take {pauses} s.")
+        tap(browser, "Yes, I agree", "Not now", "Start: Read aloud", "Start recording")
         time.sleep(15)
         tap(browser, "I have finished", "Continue")
         time.sleep(3)

@@ -56,7 +56,7 @@ def trace(
     *,
     fold_constants: bool,
 ) -> None:
-    """Use TorchScript. The newer exporter's graphs are larger or slower: `benchmarks/exporters.py`."""
+    """Use TorchScript. The graphs of torch's newer exporter are larger or slower."""
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network.eval(),
