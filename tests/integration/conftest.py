@@ -27,7 +27,7 @@ class World:
         self._offset += DAY
 
     def wait_for_the_servers_clock(self):
-        """It renews its `Date` header once a second."""
+        """It renews its `Date` header only now and then."""
 
         def check():
             said = parsedate_to_datetime(self.site.http.get("/v1/study").headers["Date"]).timestamp()

@@ -99,7 +99,7 @@ def add_researcher(
 def set_password(
     name: ResearcherArgument, password_stdin: _FromStdin = False, database: DatabaseOption = FILE
 ) -> None:
-    """Change a password, and end that researcher's sessions."""
+    """Change a password, and sign that researcher out everywhere."""
     password = _read_password(password_stdin)
     with transaction(database) as connection:
         accounts.set_password(connection, name, password)

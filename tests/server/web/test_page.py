@@ -371,7 +371,7 @@ def test_a_coordinator_finds_who_needs_a_call_in_the_demo(browser, tmp_path, one
         expect(page.locator("#call")).to_have_text(str(calls - 1))
         expect(row_of(page, "Simulated-11")).to_contain_text("acknowledged")
         follow(page, "Done, last 4 weeks")
-        shares = [int(text[:-1]) for text in page.locator(".adherence() b").all_inner_texts()]
+        shares = [int(text[:-1]) for text in page.locator(".adherence b").all_inner_texts()]
         assert shares == sorted(shares) and shares[0] < shares[-1]
         follow(page, "Arms")
         expect(page.locator("#arm tbody th")).to_have_text(["control", "treatment", "Not given"])
