@@ -185,9 +185,10 @@ class _Server(uvicorn.Server):
         self.stopping = threading.Event()
 
     async def main_loop(self):
-        while not await asyncio.to_thread(self.stopping.wait, 0.05):
-            # This renews the header Date.
+        while not self.stopping.is_set():
+            # A tick renews the header Date.
             await self.on_tick(0)
+            await asyncio.to_thread(self.stopping.wait, 0.05)
 
     async def shutdown(self, sockets=None):
         for server in self.servers:
