@@ -164,7 +164,7 @@ class Recipe(Section):
     """Speech that stands less far above its pauses gets no score."""
     sealing: Sealing | None = None
     keep_backbone: str | None = Field(default=None, pattern=_ID)
-    """An id under which to write the pretrained extractor too, for other recipes to start from."""
+    """An id under which an unsealed model's extractor is written too, for other recipes to start from."""
     comparison: Comparison = Comparison()
 
     def has_task(self, task: str) -> bool:

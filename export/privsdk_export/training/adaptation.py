@@ -35,7 +35,7 @@ from privsdk_export.training.speech_check import keep_speech
 from privsdk_export.training.utterances import Utterance, read_utterances, through
 
 # The ridge is this over the number of speakers. It is fixed, so the user's speakers choose no setting.
-_RIDGE_SPEAKERS = 300
+_RIDGE_SPEAKERS = 2500
 _MOST_COPIES, _MOST_COPIED_SECONDS = 4, 4 * 3600
 _MOST_HOURS = 20
 # One manifest holds one kind of task, so its limit can be tighter than that of a recipe's several corpora.
@@ -146,9 +146,13 @@ def _fit(
             for one in left_out
         }
         return Trained(run, narrow, head, check, speakers, unseen, {})
-    vectors = through(train, backbone.output)
+
+    def last_layer(summary: torch.Tensor) -> torch.Tensor:
+        return backbone.spread(backbone.output(summary))
+
+    vectors = through(train, last_layer)
     linear = fit_head(patient_groups(vectors, 1), ridge)
-    unseen = {one.entry: float(linear(backbone.output(one.features)).mean()) for one in left_out}
+    unseen = {one.entry: float(linear(last_layer(one.features)).mean()) for one in left_out}
     return Trained(
         run, backbone, linear, check, speakers, unseen, {}, fit_familiarity(vectors, **_FAMILIARITY)
     )
@@ -199,6 +203,6 @@ def _method(backbone: str, sealed: bool, speakers: int, figure: str, found: Esti
     fitted = "a projection sealed to rank 1 with 4 levels" if sealed else "a linear health head"
     value = "{:.2f} ({:.2f} to {:.2f})".format(*found.with_ends)
     return (
-        f"{backbone}, frozen and not pruned, with {fitted}. In five folds of the same {speakers} speakers, "
+        f"{backbone}, frozen, with {fitted}. In five folds of the same {speakers} speakers, "
         f"the {figure} is {value}. They chose no setting, and nobody else was scored."
     )

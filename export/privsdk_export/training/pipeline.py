@@ -11,6 +11,7 @@ from typing import Any
 from privsdk._core import Card, PrivsdkError
 from privsdk_export.data.split import write_split
 from privsdk_export.jobs.progress import Report
+from privsdk_export.nets.extractor import Extractor
 from privsdk_export.settings.backbone_card import read_backbone_card
 from privsdk_export.settings.fields import CRITERION_TITLES
 from privsdk_export.settings.recipe import Recipe
@@ -57,7 +58,7 @@ def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report
 
     if folds:
         final = replace(final, figures=_with_out_of_fold_health(final.figures, folds))
-    if recipe.keep_backbone:
+    if recipe.keep_backbone and not recipe.sealing:
         labelled = {one.speaker for one in for_task(utterances, "health")}
         _keep_backbone(recipe.keep_backbone, final, labelled, recipe, folder)
     card = write_models(final, folds, _describe(recipe), utterances, folder)
@@ -67,7 +68,7 @@ def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report
 
 
 def _keep_backbone(name: str, final: Trained, labelled: set[str], recipe: Recipe, folder: Path) -> None:
-    assert final.pretrained
+    assert isinstance(final.extractor, Extractor)
     about = {
         "id": name,
         "licence": recipe.licence,
@@ -76,7 +77,7 @@ def _keep_backbone(name: str, final: Trained, labelled: set[str], recipe: Recipe
         "labelled_speakers": sorted(labelled.intersection(final.speakers)),
         "min_snr_db": recipe.min_snr_db,
     }
-    write_backbone(final.pretrained, final.check, about, folder / name)
+    write_backbone(final.extractor, final.check, about, folder / name)
 
 
 def _named(run: Run, report: Report) -> Report:

@@ -1,7 +1,6 @@
 """Train one model: pretrain, prune and, if the recipe says so, seal."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +8,6 @@ from torch import nn
 
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.jobs.progress import Report
-from privsdk_export.nets.extractor import Extractor
 from privsdk_export.nets.speech_check import SpeechCheck
 from privsdk_export.settings.backbone_card import read_backbone_card
 from privsdk_export.settings.recipe import Recipe
@@ -41,8 +39,6 @@ class Trained:
     """The mean first output for the health recordings that can calibrate the score."""
     figures: dict[str, Any]
     familiarity: Familiarity | None = None
-    pretrained: Extractor | None = None
-    """The extractor before it was pruned."""
 
 
 def train_run(
@@ -51,7 +47,6 @@ def train_run(
     trainer = Trainer(run, utterances, recipe, start)
     figures: dict[str, Any] = {"pretrained": {"epochs": len(trainer.pretrain(report))}}
     figures["pretrained"] |= _describe(trainer, run)
-    pretrained = deepcopy(trainer.net.extractor).cpu().eval()
     if recipe.fold_seeds:
         trainer.add_stopping_fold()
     checkpoint = trainer.checkpoint.then("pruning", recipe.pruning, bool(recipe.fold_seeds))
@@ -83,7 +78,7 @@ def train_run(
     speakers = {speaker for one in trainer.train if (speaker := one.entry.recording.speaker)}
     speakers |= set(read_backbone_card(recipe.backbone).speakers if recipe.backbone else ())
     unseen = tested if recipe.fold_seeds else _mean_outputs(network, validation)
-    return Trained(run, extractor, health, check, sorted(speakers), unseen, figures, familiarity, pretrained)
+    return Trained(run, extractor, health, check, sorted(speakers), unseen, figures, familiarity)
 
 
 def _few_copies(utterance: Utterance) -> Utterance:

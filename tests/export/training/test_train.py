@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
+import torch
 from scipy.stats import spearmanr
 
 from privsdk import Extractor
@@ -16,6 +17,7 @@ from privsdk._core.model import load_model
 from privsdk._tables import read_manifest
 from privsdk_export.data.split import FOLDS, read_split
 from privsdk_export.data.training_speakers import read_training_speakers
+from privsdk_export.nets.harmonicity import Harmonicity
 from privsdk_export.settings.recipe import (
     Architecture,
     Health,
@@ -79,7 +81,6 @@ def rated(brief, tmp_path_factory):
         "pruning": brief.pruning.model_copy(update={"words_weight": 0}),
         "sealing": Sealing(through_levels=ThroughLevels(steps=150, learning_rate=0.02, ratings=(5, 80))),
         "min_snr_db": 15,
-        "keep_backbone": "kept",
     }
     train(brief.model_copy(update=changes), folder := tmp_path_factory.mktemp("rated"), None, ignore)
     return folder
@@ -95,12 +96,16 @@ def test_a_model_of_ratings_estimates_new_speakers_on_their_scale(rated, small_d
     assert load_model(rated).card.sealing.directions == ["breath"]
 
 
-def test_the_pretrained_extractor_is_kept_whole_with_its_speech_check(rated):
-    assert load_backbone(rated / "kept").output.out_features == 896
-    assert (
-        float(load_speech_check(rated / "kept").threshold)
-        == load_model(rated).card.detector.learned_threshold
+def test_a_kept_backbone_is_the_models_own_extractor_and_speech_check(brief, tmp_path):
+    card, _ = train(
+        brief.model_copy(update={"keep_backbone": "kept", "speech_kept": 0.9}), tmp_path, None, ignore
     )
+    samples = np.random.default_rng(0).normal(0, 0.1, 3200).astype(np.float32)
+    kept = load_backbone(tmp_path / "kept")(Harmonicity()(torch.from_numpy(samples)[None])).detach()
+    np.testing.assert_allclose(
+        kept, Extractor(tmp_path, vad="off").extract(samples, 16_000).vectors, atol=1e-4
+    )
+    assert float(load_speech_check(tmp_path / "kept").threshold) == card.detector.learned_threshold
 
 
 def test_a_model_at_chance_says_so_and_flags_nobody(recipes, small_data, tmp_path, capsys):
