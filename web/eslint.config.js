@@ -5,6 +5,7 @@ import typescript from "typescript-eslint";
 export default defineConfig(
   { ignores: ["dist", "build"] },
   js.configs.recommended,
+  { files: ["example/node.js"], languageOptions: { globals: { console: "readonly" } } },
   typescript.configs.recommended,
   {
     files: ["{src,page}/**/*.{ts,tsx}"],

@@ -1,8 +1,9 @@
+import { join } from "node:path";
+
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
-  // The same WebAssembly, with the loader that reads it from a file.
-  resolve: { alias: { "onnxruntime-web/wasm": "onnxruntime-web" } },
+  resolve: { alias: { "#platform": join(import.meta.dirname, "src/platform/node.ts") } },
   test: {
     include: ["tests/*.test.ts"],
     globalSetup: "tests/python.ts",

@@ -1,6 +1,7 @@
 import { Measures, Microphone } from "privsdk";
+import model from "privsdk/models/measures-1";
 
-const measures = await Measures.load("/measures-1");
+const measures = await Measures.load(model);
 document.querySelector("button")!.onclick = async () => {
   const microphone = await Microphone.open();
   const stream = await measures.stream(microphone.sampleRate, { task: "reading" });

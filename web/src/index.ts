@@ -10,4 +10,4 @@ export { Device, type Status } from "./study/device.js";
 export { StudyError } from "./study/errors.js";
 export { type Link, parseLink } from "./study/link.js";
 export type { Renewal } from "./study/new-links.js";
-export { describeStudy, isFinished, isUnsealed, type Study, type Task } from "./study/server.js";
+export { describeStudy, isFinished, isUnsealed, type Study, type Task, type Transport } from "./study/server.js";

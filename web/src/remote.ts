@@ -1,6 +1,7 @@
-/** The main thread's way to the worker, in which all arithmetic runs. */
+/** Calls to the engine, which does all arithmetic. In a browser it runs in a worker. */
 
-import { type Remote, wrap } from "comlink";
+import { startEngine } from "#platform";
+import type { Remote } from "comlink";
 
 import { PrivsdkError } from "./core/errors.js";
 import type { Engine } from "./engine/engine.js";
@@ -9,14 +10,10 @@ let shared: Remote<Engine> | undefined;
 const waiting = new Set<(error: Error) => void>();
 
 export function engine(): Remote<Engine> {
-  if (shared) return shared;
-  const worker = new Worker(new URL("./engine/worker.js", import.meta.url), { type: "module" });
-  worker.addEventListener("error", () => {
+  return (shared ??= startEngine(() => {
     shared = undefined;
-    worker.terminate();
     for (const fail of waiting) fail(new PrivsdkError("privsdk's worker stopped or did not load; reload the page"));
-  });
-  return (shared = wrap<Engine>(worker));
+  }));
 }
 
 /** Await a call to the worker. Comlink by itself would lose an error's class, and wait for a dead worker. */
@@ -44,7 +41,7 @@ export interface Stream<Part, Whole> {
 
 export async function remoteStream<Part, Whole>(opening: Promise<Stream<Part, Whole>>): Promise<Stream<Part, Whole>> {
   const stream = await answer(opening);
-  // A view would be copied with all of its buffer.
+  // Copy just these samples: posting a view to the worker would copy the whole buffer behind it.
   const own = (samples: Float32Array) => (samples instanceof Float32Array ? samples.slice() : samples);
   return { push: (samples) => answer(stream.push(own(samples))), flush: () => answer(stream.flush()) };
 }

@@ -3,6 +3,7 @@
 import { IDBFactory } from "fake-indexeddb";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 
+import { gateway } from "../example/gateway.js";
 import { describeStudy, Device, isUnsealed, type Link, type Study, type Task } from "../src/index.js";
 import { dueDay } from "../src/study/days.js";
 import { type Enrolment, type StoredRecord, withDatabase } from "../src/study/store.js";
@@ -344,4 +345,25 @@ test("what version 2 stored opens whole", async () => {
   await record(device);
   await device.upload();
   expect(stored).toMatchObject([{ progress: { filled: 1 } }, { reason: "paused" }, { progress: { filled: 1 } }]);
+});
+
+test("every request goes through the app's transport, and the manual's gateway renews its token", async () => {
+  const server = fetch;
+  const seen: (string | null)[] = [];
+  vi.stubGlobal("fetch", (address: string, request: RequestInit) => {
+    seen.push(new Headers(request.headers).get("App-Token"));
+    return seen.at(-1) === "fresh" ? server(address, request) : new Response("Sign in", { status: 401 });
+  });
+  const options = { transport: gateway(LINK.server, async (renew) => (renew ? "fresh" : "stale")) };
+  await record(await Device.join(LINK, options));
+  const [device] = await Device.list(options);
+  expect(await device!.renew({ ...LINK, token: "u".repeat(43) })).toBe("renewed");
+  await device!.upload();
+  expect(stored).toHaveLength(1);
+  await Device.withdraw(LINK, options);
+  await Device.withdraw(LINK, options);
+  expect(new Set(seen)).toEqual(new Set(["stale", "fresh"]));
+
+  await expect(describeStudy({ ...LINK, server: "https://other.example.org" }, options)).rejects.toThrow("401");
+  expect(seen.at(-1)).toBeNull();
 });

@@ -1,10 +1,7 @@
-/** What Node lacks of a browser. The worker runs on this thread, behind a real message channel. */
+/** The storage and the locks that a `Device` takes from a browser. */
 
 import "fake-indexeddb/auto";
 
-import { expose } from "comlink";
-
-import { engine } from "../src/engine/engine.js";
 import { Turns } from "../src/engine/turns.js";
 
 const locks = new Map<string, Turns>();
@@ -14,11 +11,4 @@ function request(name: string, step: () => Promise<unknown>): Promise<unknown> {
   return locks.get(name)!.take(step);
 }
 
-function Worker(): MessagePort {
-  const { port1, port2 } = new MessageChannel();
-  expose(engine, port1);
-  return port2;
-}
-
 Object.defineProperty(globalThis, "navigator", { value: { locks: { request } }, configurable: true });
-Object.assign(globalThis, { Worker });

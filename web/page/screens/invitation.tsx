@@ -53,7 +53,7 @@ function Steps({ link, study, visitor, joined, leave, fail }: Props) {
   const { step, go, ...history } = useSteps<Step>("welcome");
   const [isChecked, setChecked] = useState(false);
   const [isJoining, setJoining] = useState(false);
-  // While the participant reads.
+  // Prepare while the participant reads the first screen.
   useEffect(() => {
     storeForOffline()
       .then(checkRuntime)

@@ -53,7 +53,7 @@ export function TaskScreen({ device, task, recorded, done, fail }: Props) {
         setState({ phase: "recording", seconds, level: meterLevel(chunk) });
       }
     } catch (error) {
-      // Where the screen cannot be kept awake, every try would end so. The sound up to the lock has no hole.
+      // Where the screen cannot be kept awake, a lock would end every try, so keep the sound up to the lock.
       const isLock = mayLockItself && error instanceof MicrophoneError && error.wasHidden;
       if (!isLock || seconds < SECONDS_BEFORE_LOCK) throw error;
     }

@@ -1,17 +1,22 @@
+import { openFile } from "#platform";
 import type * as z from "zod/mini";
 
 import type { Bytes } from "./bytes.js";
 import { PrivsdkError } from "./errors.js";
 
-/** A model folder: its address, or a function that gives each of its files by name. */
+/** A model folder: its address, in Node also its path, or a function that gives each of its files by name. */
 export type Folder = string | URL | ((file: string) => Promise<Bytes>);
 
-export async function readFile(folder: Folder, file: string): Promise<Bytes> {
-  if (typeof folder === "function") return folder(file);
-  const address = `${String(folder).replace(/\/$/, "")}/${file}`;
-  const response = await fetch(address).catch(() => undefined);
+export function readFile(folder: Folder, file: string): Promise<Bytes> {
+  return typeof folder === "function" ? folder(file) : readAddress(`${String(folder).replace(/\/$/, "")}/${file}`);
+}
+
+export async function readAddress(address: string): Promise<Bytes> {
+  const response = await openFile(address).catch(() => undefined);
   if (!response?.ok) {
-    throw new PrivsdkError(`${address}: cannot be fetched (${response?.status ?? "no answer"}); check the address`);
+    throw new PrivsdkError(
+      `${address}: cannot be read (${response?.status ?? "not found, or no answer"}); check the address`,
+    );
   }
   return new Uint8Array(await response.arrayBuffer());
 }

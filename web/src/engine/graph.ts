@@ -1,4 +1,4 @@
-import { env, InferenceSession, Tensor } from "onnxruntime-web/wasm";
+import { env, InferenceSession, Tensor } from "#onnxruntime";
 
 import type { Bytes } from "../core/bytes.js";
 import { PrivsdkError } from "../core/errors.js";

@@ -1,6 +1,6 @@
 /** A small inference whose answer is worked out here too. Safari 16.4 runs the runtime, and gives wrong numbers. */
 
-import { InferenceSession, Tensor } from "onnxruntime-web/wasm";
+import { InferenceSession, Tensor } from "#onnxruntime";
 
 // y = Tanh(MatMul(Relu(Conv(x, w)), m)), in opset 17. The odd sizes reach the ends of the vector loops.
 const GRAPH =

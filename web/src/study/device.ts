@@ -8,7 +8,7 @@ import type { Link } from "./link.js";
 import { keepLink, type Renewal, requireSameStudy, tryLink } from "./new-links.js";
 import { requireRoom, sendQueue } from "./queue.js";
 import { loadRecorder, type Made, type Maker, type Missed, type Recorder } from "./recorders.js";
-import { describeStudy, isFinished, postWithdrawal, type Study, type Task } from "./server.js";
+import { describeStudy, isFinished, type Options, postWithdrawal, type Study, type Task } from "./server.js";
 import {
   commit,
   edit,
@@ -49,15 +49,18 @@ export interface Status {
 export class Device {
   private recorder: Promise<Recorder> | undefined;
 
-  private constructor(readonly participant: string) {}
+  private constructor(
+    readonly participant: string,
+    private readonly options: Options,
+  ) {}
 
   /** Call it once the participant has agreed. With a new link for the same participant, all is kept. */
-  static async join(link: Link): Promise<Device> {
+  static async join(link: Link, options: Options = {}): Promise<Device> {
     if (link.epsilon) {
       throw new StudyError("needs ledger", "the study adds noise, and a browser cannot keep its ledger; use the app");
     }
-    const study = await describeStudy(link);
-    const device = new Device(link.participant);
+    const study = await describeStudy(link, options);
+    const device = new Device(link.participant, options);
     await locked(link.participant, "state", async () => {
       const before = await withDatabase((database) => database.get("enrolments", link.participant));
       if (before) requireSameStudy(before.link, link);
@@ -69,17 +72,17 @@ export class Device {
   }
 
   /** Leave and delete with a link, without agreeing to its consent form. It need not have joined in this browser. */
-  static async withdraw(link: Link): Promise<void> {
-    const device = (await Device.list()).find(({ participant }) => participant === link.participant);
-    if (!device) return postWithdrawal(link);
+  static async withdraw(link: Link, options: Options = {}): Promise<void> {
+    const device = (await Device.list(options)).find(({ participant }) => participant === link.participant);
+    if (!device) return postWithdrawal(link, options);
     await keepLink(link.participant, link);
     await device.withdraw();
   }
 
   /** Those that joined in this browser, unless it has deleted its storage since. */
-  static async list(): Promise<Device[]> {
+  static async list(options: Options = {}): Promise<Device[]> {
     const participants = await withDatabase((database) => database.getAllKeys("enrolments"));
-    return participants.map((participant) => new Device(participant));
+    return participants.map((participant) => new Device(participant, options));
   }
 
   async status(): Promise<Status> {
@@ -105,7 +108,7 @@ export class Device {
 
   /** Take another link of this participant. It is kept until the server has judged it, which `upload` asks again. */
   async renew(link: Link): Promise<Renewal> {
-    return (await keepLink(this.participant, link)) ? tryLink(this.participant, link) : "current";
+    return (await keepLink(this.participant, link)) ? tryLink(this.participant, link, this.options) : "current";
   }
 
   /** Fetch the study's model and start the runtime. `record` does so too, but then the participant waits. */
@@ -118,7 +121,7 @@ export class Device {
    * A stream that is dropped before that leaves no trace.
    */
   async record(task: Task, sampleRate: number): Promise<Stream<void, Unusable | null>> {
-    // Midnight does not move a task that has begun.
+    // A task that runs past midnight counts for the day on which it began.
     const began = new Date();
     await this.requireOpen(await readEnrolment(this.participant), began);
     const stream = await (await this.loadRecorder()).stream(task, sampleRate);
@@ -128,7 +131,7 @@ export class Device {
     return {
       push(samples) {
         const pushing = stream.push(samples);
-        // A recording with a hole must not become a record.
+        // If any chunk was refused, `flush` fails too, so a recording with a gap never becomes a record.
         pushed = Promise.all([pushed, pushing]);
         pushed.catch(() => undefined);
         return pushing;
@@ -154,23 +157,23 @@ export class Device {
   upload(): Promise<void> {
     return locked(this.participant, "network", async () => {
       for (const { link } of (await readEnrolment(this.participant)).newLinks) {
-        if ((await tryLink(this.participant, link)) !== "outdated") break;
+        if ((await tryLink(this.participant, link, this.options)) !== "outdated") break;
       }
       const { link, isWithdrawing, notBefore, state } = await readEnrolment(this.participant);
       if (isWithdrawing) {
-        await postWithdrawal(link);
+        await postWithdrawal(link, this.options);
         await erase(this.participant, () => null);
         throw new StudyError("withdrawn", "the withdrawal is now complete, and nothing more is sent");
       }
-      // Further off than any Retry-After, it only shows that the clock was set back.
+      // A pause longer than any Retry-After means that the clock was set back, so ignore it.
       const wait = notBefore - Date.now();
       if (wait > 0 && wait <= DAY_MILLISECONDS) {
         throw new StudyError("unavailable", `${link.server}: asks for a pause; try again later`, wait / 1000);
       }
       try {
-        const study = await describeStudy(link);
+        const study = await describeStudy(link, this.options);
         await edit(this.participant, (enrolment) => ({ enrolment: { ...enrolment, study } }));
-        await sendQueue(this.participant, link, state);
+        await sendQueue(this.participant, link, state, this.options);
       } catch (error) {
         if (error instanceof StudyError && error.reason === "withdrawn") await erase(this.participant, () => null);
         if (error instanceof StudyError && error.retrySeconds) {
@@ -218,7 +221,7 @@ export class Device {
   }
 
   private loadRecorder(): Promise<Recorder> {
-    this.recorder ??= readEnrolment(this.participant).then(({ link }) => loadRecorder(link));
+    this.recorder ??= readEnrolment(this.participant).then(({ link }) => loadRecorder(link, this.options));
     this.recorder.catch(() => (this.recorder = undefined));
     return this.recorder;
   }

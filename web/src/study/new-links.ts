@@ -2,7 +2,7 @@
 
 import { StudyError } from "./errors.js";
 import type { Link } from "./link.js";
-import { describeStudy, type Study } from "./server.js";
+import { describeStudy, type Options, type Study } from "./server.js";
 import { edit, erase } from "./store.js";
 
 const MAX_NEW_LINKS = 5;
@@ -30,10 +30,10 @@ export async function keepLink(participant: string, link: Link): Promise<boolean
 }
 
 /** An old bookmark must not replace a newer link, so a link counts only if the server accepts it. */
-export async function tryLink(participant: string, link: Link): Promise<Renewal> {
+export async function tryLink(participant: string, link: Link, options: Options): Promise<Renewal> {
   let study: Study;
   try {
-    study = await describeStudy(link);
+    study = await describeStudy(link, options);
   } catch (error) {
     const { reason } = error as StudyError;
     if (reason === "withdrawn") {

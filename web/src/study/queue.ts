@@ -2,7 +2,7 @@
 
 import { StudyError } from "./errors.js";
 import type { Link } from "./link.js";
-import { postRecords } from "./server.js";
+import { type Options, postRecords } from "./server.js";
 import { edit, type Enrolment, readRecords, type StoredRecord } from "./store.js";
 
 const MAX_WAITING = 2000;
@@ -20,7 +20,12 @@ export async function requireRoom(participant: string, more: StoredRecord[]): Pr
   }
 }
 
-export async function sendQueue(participant: string, link: Link, state: Enrolment["state"]): Promise<void> {
+export async function sendQueue(
+  participant: string,
+  link: Link,
+  state: Enrolment["state"],
+  options: Options,
+): Promise<void> {
   for (let most = BATCH_RECORDS, hasContact = false; ;) {
     let bytes = 0;
     const batch = (await readRecords(participant))
@@ -28,8 +33,8 @@ export async function sendQueue(participant: string, link: Link, state: Enrolmen
       .filter(([, { json }], at) => at < most && ((bytes += json.length) <= BATCH_BYTES || at === 0));
     if (!batch.length && hasContact) return;
     const texts = batch.map(([, { json }]) => json);
-    const answer = await postRecords(link, texts, state).catch((error: StudyError) => {
-      // A study that has ended takes no heartbeat, and then nothing is amiss.
+    const answer = await postRecords(link, texts, state, options).catch((error: StudyError) => {
+      // A closed study refuses a heartbeat. That is no error, as no record was waiting.
       if (error.reason !== "closed" || batch.length) throw error;
       return "stored" as const;
     });

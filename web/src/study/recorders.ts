@@ -9,7 +9,7 @@ import type { Stream } from "../remote.js";
 import { localDay } from "./days.js";
 import { StudyError } from "./errors.js";
 import { followsChange, type Link } from "./link.js";
-import { fetchModelFile, type Task } from "./server.js";
+import { fetchModelFile, type Options, type Task } from "./server.js";
 import { type Enrolment, type Entry, type TaskState, withDatabase } from "./store.js";
 import { type VectorLevel, VectorRecords } from "./vector-records.js";
 
@@ -30,11 +30,11 @@ export interface Recorder {
 }
 
 /** The model's files come from the study's server once, and are kept if they are those that the link pins. */
-export async function loadRecorder(link: Link): Promise<Recorder> {
+export async function loadRecorder(link: Link, options: Options): Promise<Recorder> {
   const fetched = new Map<string, Bytes>();
   const folder = async (file: string) => {
     const kept = await withDatabase((database) => database.get("files", [link.hash, file]));
-    return kept ?? fetched.set(file, await fetchModelFile(link, file)).get(file)!;
+    return kept ?? fetched.set(file, await fetchModelFile(link, file, options)).get(file)!;
   };
   const loaded = await (followsChange(link) ? Measures.load(folder) : Extractor.load(folder));
   const card = loaded instanceof Measures ? loaded.model.card : loaded.card;
@@ -123,7 +123,7 @@ function absolute({ values }: Session, { level }: Link): object {
 
 async function outcome(baseline: Baseline, { baselineDays }: TaskState, session: Session, day: string) {
   if (!baseline.ready) {
-    // The sessions of one day vary too little, and would make every later day look unusual.
+    // Take one session a day. Those of one day vary so little that every later day would look unusual.
     if (!baselineDays.includes(day) && baseline.add(session)) baselineDays.push(day);
     return { progress: { filled: baseline.filled, needed: baseline.sessions } };
   }

@@ -48,6 +48,16 @@ export type DeviceState = "active" | "no permission";
 const receipt = z.object({ stored: z.int(), duplicates: z.int() });
 const rejections = z.object({ rejected: z.array(z.object({ index: z.int() })) });
 
+/** Carries a device's requests, as `fetch` does. An app's own can add headers or renew its token. */
+export type Transport = (
+  address: string,
+  request: RequestInit & { headers: Record<string, string> },
+) => Promise<Response>;
+
+export interface Options {
+  transport?: Transport;
+}
+
 interface Answer {
   status: number;
   headers: Headers;
@@ -65,8 +75,8 @@ export function isUnsealed(link: Link, study: Study): boolean {
 }
 
 /** Ask the study what it is. This enrols nobody, so it comes before consent. */
-export async function describeStudy(link: Link): Promise<Study> {
-  const answer = await request(link, "/v1/study", {}, DESCRIPTION_SECONDS);
+export async function describeStudy(link: Link, options: Options = {}): Promise<Study> {
+  const answer = await request(link, options, "/v1/study", {}, DESCRIPTION_SECONDS);
   const fields = json(answer);
   if (Number(fields.format_version) > 1) throw new StudyError("newer", "the study is newer than this privsdk; upgrade");
   const { data } = description.safeParse(fields);
@@ -74,9 +84,9 @@ export async function describeStudy(link: Link): Promise<Study> {
   return data;
 }
 
-export async function fetchModelFile(link: Link, file: string): Promise<Bytes> {
+export async function fetchModelFile(link: Link, file: string, options: Options): Promise<Bytes> {
   const folder = followsChange(link) ? `/join/models/${encodeURIComponent(link.model)}` : "/v1/model";
-  const answer = await request(link, `${folder}/${file}`, {});
+  const answer = await request(link, options, `${folder}/${file}`, {});
   if (answer.status !== 200) throw failure(link, answer);
   return answer.bytes;
 }
@@ -86,9 +96,10 @@ export async function postRecords(
   link: Link,
   records: string[],
   state: DeviceState,
+  options: Options,
 ): Promise<"stored" | "too large" | number[]> {
   const headers = { "Content-Type": "application/json", "Privsdk-State": state };
-  const answer = await request(link, "/v1/records", {
+  const answer = await request(link, options, "/v1/records", {
     method: "POST",
     headers,
     body: `{"records":[${records.join()}]}`,
@@ -102,21 +113,22 @@ export async function postRecords(
   throw failure(link, answer);
 }
 
-export async function postWithdrawal(link: Link): Promise<void> {
-  const answer = await request(link, "/v1/withdrawal", { method: "POST" });
+export async function postWithdrawal(link: Link, options: Options): Promise<void> {
+  const answer = await request(link, options, "/v1/withdrawal", { method: "POST" });
   if (answer.status !== 204 && failure(link, answer).reason !== "withdrawn") throw failure(link, answer);
 }
 
 async function request(
   link: Link,
+  { transport = fetch }: Options,
   path: string,
-  options: { method?: "POST"; headers?: Record<string, string>; body?: string },
+  parts: { method?: "POST"; headers?: Record<string, string>; body?: string },
   seconds = TRANSFER_SECONDS,
 ): Promise<Answer> {
   try {
-    const response = await fetch(link.server + path, {
-      ...options,
-      headers: { ...options.headers, Authorization: `Bearer ${link.token}` },
+    const response = await transport(link.server + path, {
+      ...parts,
+      headers: { ...parts.headers, Authorization: `Bearer ${link.token}` },
       // A browser's cache ignores the token, and would give one participant another's answer.
       cache: "no-store",
       redirect: "error",

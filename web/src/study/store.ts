@@ -4,6 +4,7 @@ import { type DBSchema, type IDBPDatabase, openDB } from "idb";
 
 import type { SavedBaseline } from "../baseline.js";
 import type { Bytes } from "../core/bytes.js";
+import { PrivsdkError } from "../core/errors.js";
 import { StudyError } from "./errors.js";
 import type { Link } from "./link.js";
 import type { DeviceState, Study } from "./server.js";
@@ -68,6 +69,7 @@ export type Database = IDBPDatabase<Schema>;
 
 /** Each use opens the database anew, because Safari drops the connections of a page that slept. */
 export async function withDatabase<T>(use: (database: Database) => Promise<T>): Promise<T> {
+  if (!globalThis.indexedDB) throw new PrivsdkError("a Device keeps its records in IndexedDB; use it in a browser");
   const database = await openDB<Schema>("privsdk", VERSION, {
     upgrade(older, version, _, transaction) {
       if (version < 1) {

@@ -35,7 +35,7 @@ export class VectorRecords {
     const rows = vectors.map((vector) => this.rowOf(vector));
     const most = Math.min(MAX_ROWS, Math.floor((8 * MAX_DATA_BYTES) / (this.bits * rows[0]!.length)));
     if (this.level === "ordered") return this.ordered(rows, starts, most);
-    // Exact lengths link speakers.
+    // Round the count down, as an exact one would help to identify the speaker.
     let count = this.card.health.min_windows;
     while (2 * count <= rows.length) count *= 2;
     const isPooled = this.level === "pooled";
@@ -80,7 +80,7 @@ export class VectorRecords {
     return rows[0]!.map((_, column) => {
       const total = rows.reduce((sum, row) => sum + row[column]!, 0);
       if (!sealing) return total / rows.length;
-      // The exact mean of a few levels is a fraction, whose denominator is the number of windows.
+      // Round the sum at random. The exact mean is a fraction that would reveal the number of windows.
       const rounded = Math.floor((total * count) / rows.length + this.random()) / count;
       return (rounded - (sealing.levels - 1) / 2) * sealing.step;
     });

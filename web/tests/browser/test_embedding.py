@@ -47,7 +47,7 @@ def test_the_example_of_the_manual_measures_the_microphone(example, new_phone):
 
 def test_only_an_allowed_origin_reaches_the_server(example, new_phone, site, tmp_path):
     phone = new_phone()
-    phone.open(f"{example}/measures-1/")
+    phone.open(f"{example}/assets/")
     with serving(tmp_path, free_port(), "--allow-origin", example) as http:
         assert phone.page.evaluate(ASK, str(http.base_url.join("/v1/records"))) == 401
     assert phone.page.evaluate(ASK, f"{site.url}/v1/records") == "blocked"

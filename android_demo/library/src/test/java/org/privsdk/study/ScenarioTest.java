@@ -126,6 +126,8 @@ public class ScenarioTest {
         } else if (step.has("session") || step.has("miss")) {
             String task = Json.text(step, step.has("miss") ? "miss" : "session");
             device().addSession(session(step, "reading"), task, moment, moment);
+        } else if (step.has("listen")) {
+            device().voice().forListening(Samples.speakerModel());
         } else if (step.has("killed")) {
             Instant midnight = now.toLocalDate().plusDays(1).atStartOfDay().toInstant(ZONE);
             device().beginListening(moment, midnight).save(session(step, "speech"), moment);
