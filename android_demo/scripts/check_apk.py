@@ -5,6 +5,7 @@ import struct
 import subprocess
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from zipfile import ZIP_STORED, ZipFile
 
 PERMISSIONS = {
@@ -53,7 +54,8 @@ def library_faults(apk: ZipFile, libraries: tuple[str, ...]) -> Iterator[str]:
     processors = {name.split("/")[1] for name in found}
     if not found or found != {f"lib/{processor}/{name}" for processor in processors for name in libraries}:
         yield f"not every processor has {libraries}"
-    size = sum(entry.compress_size for entry in apk.infolist() if "/libonnxruntime" not in entry.filename)
+    runtime = sum(entry.compress_size for entry in apk.infolist() if "/libonnxruntime" in entry.filename)
+    size = Path(str(apk.filename)).stat().st_size - runtime
     if size > MAX_OWN_BYTES:
         yield f"it takes {size} bytes without ONNX Runtime, and the limit is {MAX_OWN_BYTES}"
     for name in (name for name in found if "64" in name.split("/")[1]):
