@@ -1,8 +1,7 @@
-"""Show what removing nodes buys, and what int8 would: parameters, operations, size and time of each graph."""
+"""Show what removing nodes buys: parameters, operations, size and time of each graph."""
 
 import argparse
 import json
-import logging
 import math
 import tempfile
 import time
@@ -45,41 +44,35 @@ def multiply_adds(graph: Path, window: np.ndarray, folder: Path) -> int:
     return total
 
 
-def as_int8(graph: Path, path: Path) -> Path:
-    from onnxruntime.quantization import quantize_dynamic
-
-    logging.disable(logging.WARNING)
-    quantize_dynamic(graph, path, op_types_to_quantize=["MatMul"], reduce_range=True)
-    return path
-
-
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    windows = np.stack(example_windows())
-    with tempfile.TemporaryDirectory() as name:
-        write_unpruned(folder := Path(name))
-        files = {"unpruned": folder / "extractor.onnx"}
-        files |= {model: load_model(model).folder / "extractor.onnx" for model in ("paper-2", "default")}
+    windows, files = np.stack(example_windows()), {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for model in ("paper", "default"):
+            (folder := Path(scratch, model)).mkdir()
+            write_unpruned(folder, model)
+            files[f"{model}, unpruned"] = folder / "extractor.onnx"
+            files[model] = load_model(model).folder / "extractor.onnx"
         counts = {
-            model: f"{parameters(file):,} | {multiply_adds(file, windows[:1], folder):,}"
-            for model, file in files.items()
+            name: f"{parameters(file):,} | {multiply_adds(file, windows[:1], Path(scratch)):,}"
+            for name, file in files.items()
         }
-        files |= {f"{model}, int8": as_int8(files[model], folder / model) for model in ("paper-2", "default")}
-        contents = {model: file.read_bytes() for model, file in files.items()}
-    runs = {model: partial(Graph(content, model).run, ["vectors"]) for model, content in contents.items()}
+        contents = {name: file.read_bytes() for name, file in files.items()}
+    graphs = [Graph(content, name) for name, content in contents.items()]
+
+    def microseconds(graph: Graph, count: int) -> float:
+        run = partial(graph.run, graph.outputs, samples=windows[:count])
+        return 1e6 * timeit.timeit(run, timer=time.process_time, number=50) / 50 / count
+
     # In turns, so that load falls on all alike.
-    turns = [
-        [
-            timeit.timeit(partial(run, samples=windows[:1]), timer=time.process_time, number=50) / 50
-            for run in runs.values()
-        ]
-        for _ in range(40)
-    ]
+    turns = [[[microseconds(graph, count) for count in (1, 16)] for graph in graphs] for _ in range(40)]
     print(f"{describe_machine()}\n")
-    print("| graph | parameters | multiply-adds | size | time |\n|---|---|---|---|---|")
-    for (model, content), seconds in zip(contents.items(), np.median(turns, axis=0), strict=True):
+    print(
+        "| graph | parameters | multiply-adds | size | alone | in batches of 16 |\n|---|---|---|---|---|---|"
+    )
+    for (name, content), (alone, batched) in zip(contents.items(), np.median(turns, axis=0), strict=True):
         print(
-            f"| {model} | {counts.get(model, ' | ')} | {len(content) / 1e3:.0f} kB | {1e6 * seconds:.0f} µs |"
+            f"| {name} | {counts[name]} | {len(content) / 1e3:.0f} kB | {alone:.0f} µs | {batched:.1f} µs |"
         )
 
 

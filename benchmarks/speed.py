@@ -17,9 +17,7 @@ import soundfile
 from _common import describe_machine, sample_recordings
 
 from privsdk import Extractor, measure
-from privsdk._audio.detector import speech_starts
 from privsdk._audio.file import read_audio
-from privsdk._core.card import Detector
 from privsdk._core.windows import SAMPLE_RATE
 
 
@@ -32,7 +30,6 @@ def time_tools(paths: list[Path], ours: Callable[[Path], object], repeats: int) 
         "eGeMAPSv02": lambda path: smile.process_signal(*soundfile.read(path, dtype="float32")),
         "privsdk": ours,
         "decoding": read_audio,
-        "detection": lambda path: speech_starts(audio[path], Detector()),
     }
     for tool in tools.values():
         tool(paths[0])
@@ -62,8 +59,8 @@ def main() -> None:
         else Extractor(arguments.model).extract
     )
     print(f"{describe_machine()}; {arguments.measures or arguments.model}; CPU ms per second of audio\n")
-    print("| recordings | audio | eGeMAPSv02 | privsdk | speed-up | of which decoding | detection |")
-    print("|---|---|---|---|---|---|---|")
+    print("| recordings | audio | eGeMAPSv02 | privsdk | speed-up | of which decoding |")
+    print("|---|---|---|---|---|---|")
     for folder in arguments.folders:
         paths = sample_recordings(folder, arguments.files)
         cost = time_tools(paths, tool, arguments.repeats)
@@ -71,7 +68,7 @@ def main() -> None:
         print(
             f"| {folder.name}, {len(paths)} {paths[0].suffix} | {cost['seconds']:.0f} s "
             f"| {theirs:.1f} | {ours:.2f} | {theirs / ours:.1f}x "
-            f"| {cost['decoding']:.2f} | {cost['detection']:.2f} |"
+            f"| {cost['decoding']:.2f} |"
         )
 
 
