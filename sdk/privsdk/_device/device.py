@@ -212,14 +212,14 @@ class Device(Enrolment):
                 self.ledger.begin(self.clock(), self.link.period_seconds)
             self.database.run("UPDATE enrolment SET epsilon = ?", epsilon)
 
-    def begin_withdrawal(self, newer: Link | None = None) -> None:
+    def begin_withdrawal(self, link: Link | None = None) -> None:
         """Stop, and delete the voiceprints and what is unsent. The token stays until the server is told.
 
-        A `newer` link replaces it for that alone, so its consent form need not be agreed to.
+        Another `link` is tried first, and for that alone, so its consent form need not be agreed to.
         """
         with self.transaction():
-            if newer and self.holds(newer):
-                self.database.run("UPDATE enrolment SET link = ?", newer.format())
+            if link and self.holds(link):
+                self._withdraw_with(link)
             self.database.run("UPDATE enrolment SET withdrawing = 1")
             self.ledger.commit()
             for table in PERSONAL_TABLES:

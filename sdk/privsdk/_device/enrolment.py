@@ -102,8 +102,7 @@ class Enrolment:
         """Raise unless the device is free to take `link`."""
         if self.is_withdrawing:
             if self.holds(link):
-                # The old token may be revoked, and then only this one can finish the withdrawal.
-                self.database.run("UPDATE enrolment SET link = ?", link.format())
+                self._withdraw_with(link)
             raise PrivsdkError(
                 f"not enrolled, as the withdrawal from {self.link.name} is unfinished; "
                 "run `privsdk study withdraw`, and then ask for a new link"
@@ -113,6 +112,20 @@ class Enrolment:
                 f"already enrolled in {self.link.name}; "
                 "first run `privsdk study leave` or `privsdk study withdraw`"
             )
+
+    def use_spare_link(self) -> bool:
+        """Go back to the link that was held before a refused one. Return False if there is none."""
+        with self.database.transaction():
+            if spares := (self._enrolment("spare_links") or "").split():
+                self.database.run(
+                    "UPDATE enrolment SET link = ?, spare_links = ?", spares[0], " ".join(spares[1:])
+                )
+            return bool(spares)
+
+    def _withdraw_with(self, link: Link) -> None:
+        """Keep the link so far as a spare, since only the server knows which of them still works."""
+        update = "UPDATE enrolment SET spare_links = link || ' ' || spare_links, link = ? WHERE link != ?"
+        self.database.run(update, link.format(), link.format())
 
     def _enrolment(self, column: str) -> Any:
         return self.database.value(f"SELECT {column} FROM enrolment")

@@ -43,6 +43,7 @@ _VERSION_3 = (
 _VERSION_4 = ("CREATE TABLE voice (model TEXT NOT NULL, embeddings BLOB NOT NULL, voice TEXT)",)
 _VERSION_5 = (
     "ALTER TABLE enrolment ADD COLUMN last_day TEXT",
+    "ALTER TABLE enrolment ADD COLUMN spare_links TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE baselines ADD COLUMN days TEXT NOT NULL DEFAULT ''",
     # Earlier versions knew only the last of a baseline's days.
     "UPDATE baselines SET days = last_day",

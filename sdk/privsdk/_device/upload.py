@@ -125,10 +125,17 @@ def withdraw(device: Device, attempts: int = 6, sleep: Sleep = time.sleep, link:
     if link and not device.holds(link):
         return withdraw_link(device.transport, link)
     device.begin_withdrawal(link)
-    with _Connection(device, attempts, sleep, patient=False) as server:
-        while (answer := server.post("withdrawal", b"")).status != 204 and not answer.says(410, "withdrawn"):
-            server.failed(answer)
-        server.forget()
+    try:
+        with _Connection(device, attempts, sleep, patient=False) as server:
+            while (answer := server.post("withdrawal", b"")).status != 204 and not answer.says(
+                410, "withdrawn"
+            ):
+                server.failed(answer)
+            server.forget()
+    except Revoked:
+        if not device.use_spare_link():
+            raise
+        withdraw(device, attempts, sleep)
 
 
 def is_due(device: Device) -> bool:

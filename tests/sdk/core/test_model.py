@@ -100,3 +100,10 @@ def test_info_shows_the_card_with_its_audit(privsdk, tmp_path):
     assert json.loads(privsdk("info", folder, "--json").out) == json.loads(
         (folder / "model.json").read_text()
     )
+
+
+@pytest.mark.parametrize("model_id", ["sealed-1", "sealed-4"])
+def test_a_card_is_written_with_speakers_only_if_it_names_some(model_id):
+    card = _model.load_model(model_id).card
+    assert ("speakers" in card.model_dump()["training"]) == (model_id == "sealed-1")
+    assert type(card).model_validate_json(card.model_dump_json()) == card

@@ -180,3 +180,12 @@ def test_the_queue_is_sent_even_if_the_model_has_gone(device, restart, server, c
     shutil.rmtree(copy)
     clock.now += DAY
     assert upload(restart()).sent == 5
+
+
+def test_an_old_link_that_is_given_offline_does_not_strand_the_withdrawal(device, restart, server):
+    token, old = device.link.token, device.link.model_copy(update={"token": "o" * 43})
+    server.script = [(503, b""), (401, {"error": "invalid_token", "replaced": True})]
+    with pytest.raises(Unavailable):
+        withdraw(device, attempts=1, link=old)
+    withdraw(restart(), attempts=1)
+    assert not device.is_enrolled and server.requests[-1][1] == f"Bearer {token}"
