@@ -74,6 +74,8 @@ def recipe(recipes, tmp_path_factory):
 def own_token():
     # At Ray's usual priority, a worker would starve beside the other tests.
     settings = {"RAY_AUTH_TOKEN": os.urandom(16).hex(), "OMP_NUM_THREADS": "1", "RAY_worker_niceness": "0"}
+    # Ray gives up on a node after five failed checks, which are usually three seconds apart.
+    settings["RAY_health_check_period_ms"] = "200"
     with patch.dict(os.environ, settings):
         yield
 
