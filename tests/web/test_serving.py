@@ -20,8 +20,8 @@ def site(tmp_path, monkeypatch):
         yield site
 
 
-def test_without_the_page_the_server_says_how_to_build_it(site):
-    assert "npm run build --prefix web" in site.http.get("/join").raise_for_status().text
+def test_without_the_page_a_participant_is_sent_to_the_app_or_the_team(site):
+    assert "lacks the participant's page" in site.http.get("/join").raise_for_status().text
     assert site.http.get("/join/offline.js").status_code == 404
 
 
