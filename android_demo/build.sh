@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Build the library as a Maven repository and the demo as a signed APK, without Google's SDK. See docs/reference/android.md.
 #   ABIS           which processors the APK runs on, of arm64-v8a, armeabi-v7a and x86_64; by default the first
-#   MODELS         which models it carries, by their ids; by default sealed-2
+#   MODELS         which models it carries, by their ids; by default sealed-5
 #   GOOGLE_MAVEN   set it to add Google's Maven repository, unless your mirror serves its artifacts
 #   KEYSTORE       your signing key, with KEYSTORE_PASSWORD; by default a throwaway one
 [ -z "${KEYSTORE:-}" ] || KEYSTORE=$(realpath -e "$KEYSTORE") || exit 1
@@ -13,7 +13,7 @@ for program in javac mvn clang ld.lld zip unzip zipalign apksigner; do
     exit 1
 done
 ABIS=${ABIS:-arm64-v8a}
-MODELS=${MODELS:-sealed-2}
+MODELS=${MODELS:-sealed-5}
 for abi in $ABIS; do
     [[ " $ALL_ABIS " == *" $abi "* ]] || { echo "$abi has no speech detector; give any of: $ALL_ABIS" >&2; exit 1; }
 done

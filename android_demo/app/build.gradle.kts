@@ -4,7 +4,7 @@ plugins {
 
 val models = layout.buildDirectory.dir("models")
 val copyModels by tasks.registering(Sync::class) {
-    from(rootProject.file("../sdk/privsdk/models")) { include("sealed-2/**") }
+    from(rootProject.file("../sdk/privsdk/models")) { include("sealed-5/**") }
     into(models.map { it.dir("privsdk") })
 }
 tasks.named("preBuild") { dependsOn(copyModels) }

@@ -52,6 +52,12 @@ def scene(seconds, seed):
     return np.concatenate(parts)
 
 
+def in_noise():
+    """Speech that is too noisy to judge."""
+    padded = np.pad(HELLO, RATE)
+    return padded + np.random.default_rng(0).normal(0, 0.6 * HELLO.std(), len(padded))
+
+
 def write_audio(path, samples, rate=RATE):
     path.parent.mkdir(parents=True, exist_ok=True)
     samples = samples if rate == RATE else soxr.resample(samples, RATE, rate)
@@ -149,6 +155,7 @@ def main(output, *files):
             "scene-16000": (scene(150, seed=0), RATE),
             "scene-44100": (scene(30, seed=1), 44_100),
             "scene-48000": (scene(30, seed=2), 48_000),
+            "noisy": (in_noise(), RATE),
             "silent": (np.zeros(RATE), RATE),
             "hiss": (np.random.default_rng(0).normal(0, 0.01, RATE), RATE),
             "short": (HELLO[:3199], RATE),

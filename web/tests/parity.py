@@ -13,14 +13,15 @@ from types import SimpleNamespace
 
 import numpy as np
 import soxr
-from tests.android.parity import HELLO, RATE, scene, tone
+from tests.android.parity import HELLO, RATE, in_noise, scene, tone
 
 from privsdk import Baseline, Extractor, measure
 from privsdk._audio.file import read_audio
 from privsdk._core import load_model
 from privsdk._protocol.levels import RecordMaker
 
-MODELS = ("sealed-2", "paper-1")
+# The named models find speech by themselves, and the third needs WebRTC's detector.
+MODELS = ("sealed-5", "paper-3", "sealed-2")
 RATES = (RATE, 44_100, 48_000)
 
 
@@ -107,6 +108,7 @@ def main(output, *files):
         "short": (HELLO[:900], RATE),
     }
     extracted = {f"scene-{rate}": (at_rate(samples, rate), rate) for rate, samples in scenes.items()}
+    extracted["noisy"] = (at_rate(in_noise(), RATE), RATE)
     measured = {
         f"{task}-{rate}": (at_rate(samples, rate), rate, task)
         for task, samples in {"reading": speech, "vowel": vowel()}.items()

@@ -21,7 +21,7 @@ from privsdk._core.graph import Graph
 from privsdk._core.windows import DIMENSIONS, WINDOW_SAMPLES, Samples
 
 BUNDLED = Path(__file__).parents[1] / "models"
-_ONCE_NAMED = {"default": ("sealed-1", "sealed-2"), "paper": ("paper-1",)}
+_ONCE_NAMED = {"default": ("sealed-1", "sealed-2", "sealed-5"), "paper": ("paper-1", "paper-3")}
 _MAX_GRAPH_BYTES = 256 * 2**20
 _BATCH_WINDOWS = 16
 # In steps of a code, or in probability of speech. `benchmarks/batching.py` measures how far rounding goes.

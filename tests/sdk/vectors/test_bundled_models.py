@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from privsdk._core.measures import load_measures
 from privsdk._core.model import BUNDLED, load_model
 from privsdk._voice.embedding import load_speaker_model
 
-from ..sounds import HELLO_FILE, hello_at
+from ..sounds import HELLO_FILE, encode, hello_at
 from .test_stream import assert_same, in_chunks
 
 STORED = Path(__file__).parents[1] / "fixtures/version-1/hello-sealed-1.npz"
@@ -55,10 +56,12 @@ def test_an_id_keeps_its_meaning():
     assert {folder.name: load_model(folder).card.hash[:16] for folder in folders} == {
         "paper-1": "3b0f269c8d8c2a96",
         "paper-2": "063d25143f68d352",
+        "paper-3": "00a7d7ac87afea2f",
         "sealed-1": "e6b42bd80f65bbcb",
         "sealed-2": "ae98598f1d6bfbe5",
         "sealed-3": "eba2b06d2fb8b983",
         "sealed-4": "f5ba4a4672bd10eb",
+        "sealed-5": "c4abc95d7c2e4cef",
     }
 
 
@@ -85,3 +88,51 @@ def test_a_folder_that_a_former_default_began_is_finished_by_it(privsdk, tmp_pat
     assert privsdk("extract", "audio", "-o", "out", "--model", "sealed-2").refused("made by sealed-1")
     assert "1 already done, 0 failed, model sealed-1" in privsdk("extract", "audio", "-o", "out").out
     np.testing.assert_allclose(read_features("out/a.npz").vectors, read_features(STORED).vectors, atol=1e-6)
+
+
+def in_noise(snr_db):
+    samples = np.pad(hello_at(16_000), 8000)
+    return samples + np.random.default_rng(0).normal(0, samples.std() * 10 ** (-snr_db / 20), len(samples))
+
+
+@pytest.mark.parametrize("name", ["default", "paper"])
+@pytest.mark.parametrize(("snr_db", "is_judged"), [(30, True), (3, False)])
+def test_a_noisy_recording_gets_no_score_and_the_reason(name, snr_db, is_judged):
+    extractor = Extractor(name)
+    result = extractor.assess(extractor.extract(in_noise(snr_db), 16_000))
+    assert (result.score is not None, result.reason != "too noisy to judge") == (is_judged, is_judged)
+
+
+def test_the_command_gives_the_estimate_with_its_error_or_says_why_not(privsdk):
+    encode(Path("in/clean.wav"), in_noise(40))
+    encode(Path("in/noisy.wav"), in_noise(3))
+    privsdk("extract", "in", "-o", "out")
+    assert re.search(
+        r"CAPE-V, from 0 to 100: \d+, usually off by 9.9", privsdk("assess", "out/clean.npz").out
+    )
+    assert "no score: too noisy to judge" in privsdk("assess", "out/noisy.npz").out
+    assert "1 scored, 0 with too little speech, 1 too noisy to judge" in privsdk("assess", "out").out
+
+
+def test_breath_in_the_voice_raises_the_score_and_the_estimate():
+    extractor, samples = Extractor(), np.tile(np.pad(hello_at(16_000), 4000), 2)
+    envelope = np.sqrt(np.convolve(samples**2, np.ones(320) / 320, "same"))
+    breath = envelope * np.random.default_rng(0).normal(size=len(samples))
+    results = [extractor.assess(extractor.extract(samples + share * breath, 16_000)) for share in (0, 0.5)]
+    assert results[0].score < results[1].score
+    assert results[0].estimate + 5 < results[1].estimate
+
+
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_onnx_runtime_alone_keeps_the_same_windows_and_gives_the_same_score(name):
+    import onnxruntime
+
+    model, samples = load_model(name), in_noise(35).astype(np.float32)
+    graph, head = map(onnxruntime.InferenceSession, model.graph_files)
+    windows = np.lib.stride_tricks.sliding_window_view(samples, 3200)[::3040]
+    vectors, speech = graph.run(["vectors", "speech"], {"samples": windows.copy()})
+    kept, features = speech >= model.card.detector.learned_threshold, Extractor(name).extract(samples, 16_000)
+    assert 10 < kept.sum() < len(kept)
+    np.testing.assert_allclose(0.19 * np.flatnonzero(kept), features.starts)
+    (score,) = head.run(["score"], {"vectors": vectors[kept]})
+    assert score.item() == pytest.approx(model.score(features.vectors), abs=1e-4)

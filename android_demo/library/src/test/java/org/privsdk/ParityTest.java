@@ -82,14 +82,20 @@ public class ParityTest {
             assertArrayEquals(new Gson().fromJson(meta.get("warnings"), String[].class), features.warnings().toArray());
             compareWindows(python, features, extractor.card().sealing(), resampled);
             if (head.has("assessment")) {
-                String score = text(head.getAsJsonObject("assessment").get("score"));
-                Double ours = extractor.assess(features).score();
-                if (score == null) {
-                    assertNull(ours);
-                } else {
-                    assertEquals(Double.parseDouble(score), ours, resampled ? 1e-2 : 1e-3);
-                }
+                JsonObject theirs = head.getAsJsonObject("assessment");
+                Assessment ours = extractor.assess(features);
+                assertEquals(text(theirs.get("reason")), ours.reason());
+                assertClose(theirs.get("score"), ours.score(), resampled ? 1e-2 : 1e-3);
+                assertClose(theirs.get("estimate"), ours.estimate(), resampled ? 0.5 : 0.05);
             }
+        }
+    }
+
+    private static void assertClose(JsonElement theirs, Double ours, double tolerance) {
+        if (theirs == null || theirs.isJsonNull()) {
+            assertNull(ours);
+        } else {
+            assertEquals(theirs.getAsDouble(), ours, tolerance);
         }
     }
 
