@@ -6,7 +6,6 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -38,8 +37,9 @@ from privsdk_export.training.utterances import Utterance, read_utterances, throu
 _RIDGE_SPEAKERS = 2500
 _MOST_COPIES, _MOST_COPIED_SECONDS = 4, 4 * 3600
 _MOST_HOURS = 20
+_FEWEST_KEPT = 0.85
 # One manifest holds one kind of task, so its limit can be tighter than that of a recipe's several corpora.
-_FAMILIARITY: dict[str, Any] = {"directions": 32, "share": 0.95}
+_FAMILIAR_SHARE, _MOST_DIRECTIONS, _SPEAKERS_PER_DIRECTION = 0.95, 32, 6
 # From this AUC or rank correlation, a trait alone follows the labels or the ratings.
 _CONFOUNDING = {"AUC": 0.6, "rank correlation": 0.3}
 _UNSEALED = (
@@ -79,13 +79,11 @@ def adapt(own: OwnRecordings, folder: Path, report: Report, *, sealed: bool = Tr
         balance_age=True,
     )
     source = find_backbone(NEWEST)
-    backbone, check, backbone_card = (
-        load_backbone(source),
-        load_speech_check(source),
-        read_backbone_card(source),
-    )
+    backbone, backbone_card = load_backbone(source), read_backbone_card(source)
     front_end = backbone_card.extractor.front_end
-    utterances = keep_speech(check, read_utterances(own.entries(corpus), front_end, report, detect=False))
+    utterances, check = _speech(
+        read_utterances(own.entries(corpus), front_end, report), load_speech_check(source)
+    )
     heard = [utterance.entry for utterance in utterances]
     own.require_both_groups(heard, " with audible speech")
 
@@ -121,7 +119,7 @@ def adapt(own: OwnRecordings, folder: Path, report: Report, *, sealed: bool = Tr
         health=own.health.model_copy(update={"min_windows": min(5, int(windows))}),
         corpora=[corpus.model_copy(update={"credit": f"{speakers} speakers, {total / 60:.0f} minutes"})],
         backbone=backbone_card,
-        min_snr_db=backbone_card.min_snr_db,
+        min_snr_db=backbone_card.min_snr_db if check else None,
         directions=[own.health.condition],
     )
     figures = {f"cross_validated_{figure.lower().replace(' ', '_')}": found}
@@ -129,9 +127,16 @@ def adapt(own: OwnRecordings, folder: Path, report: Report, *, sealed: bool = Tr
     return Adapted(card, figure, agreements, warnings, speakers, len(own.recordings) - len(heard))
 
 
+def _speech(detected: list[Utterance], check: SpeechCheck) -> tuple[list[Utterance], SpeechCheck | None]:
+    """Use the backbone's speech check, unless it drops much of what webrtcvad keeps of these voices."""
+    checked = keep_speech(check, detected)
+    before, after = (sum(len(one.features) for one in own) for own in (detected, checked))
+    return (checked, check) if after >= _FEWEST_KEPT * before else (detected, None)
+
+
 @torch.no_grad()
 def _fit(
-    run: Run, backbone: Extractor, check: SpeechCheck, inputs: Sequence[Utterance], sealed: bool
+    run: Run, backbone: Extractor, check: SpeechCheck | None, inputs: Sequence[Utterance], sealed: bool
 ) -> Trained:
     train = [one for one in inputs if one.entry.part != run.held_out]
     left_out = [one for one in inputs if one.entry.part == run.held_out]
@@ -151,11 +156,11 @@ def _fit(
         return backbone.spread(backbone.output(summary))
 
     vectors = through(train, last_layer)
+    directions = int(np.clip(len(speakers) // _SPEAKERS_PER_DIRECTION, 2, _MOST_DIRECTIONS))
+    familiarity = fit_familiarity(vectors, directions, _FAMILIAR_SHARE)
     linear = fit_head(patient_groups(vectors, 1), ridge)
     unseen = {one.entry: float(linear(last_layer(one.features)).mean()) for one in left_out}
-    return Trained(
-        run, backbone, linear, check, speakers, unseen, {}, fit_familiarity(vectors, **_FAMILIARITY)
-    )
+    return Trained(run, backbone, linear, check, speakers, unseen, {}, familiarity)
 
 
 def _compare(scores: dict[Entry, float], seconds: dict[Recording, float]) -> dict[str, Estimate]:

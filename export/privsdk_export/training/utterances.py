@@ -114,10 +114,7 @@ def _utterance(entry: Entry, copies_and_pauses: list[Tensor]) -> Utterance:
     return Utterance(entry, copies_and_pauses[:count], copies_and_pauses[count:])
 
 
-def read_utterances(
-    entries: Sequence[Entry], front_end: str, report: Report, *, detect: bool = True
-) -> list[Utterance]:
-    """Without `detect`, every window that is not silent counts as speech."""
+def read_utterances(entries: Sequence[Entry], front_end: str, report: Report) -> list[Utterance]:
     noises = [
         samples
         for entry in entries
@@ -127,21 +124,17 @@ def read_utterances(
     ]
     rows = sorted(enumerate(entries), key=lambda row: row[1].recording.path)
     copies: dict[Entry, list[Tensor]] = {}
-    for (_, entry), made in zip(
-        rows, in_parallel(partial(_copies, front_end, noises, detect), rows), strict=True
-    ):
+    for (_, entry), made in zip(rows, in_parallel(partial(_copies, front_end, noises), rows), strict=True):
         # Laid out as a checkpoint restores it: another layout rounds differently, and a resumed run drifts.
         copies[entry] = [torch.from_numpy(copy).flatten().view(copy.shape) for copy in made]
         report("reading audio", len(copies), len(entries))
     return [_utterance(entry, copies[entry]) for entry in entries if copies[entry]]
 
 
-def _copies(
-    front_end: str, noises: Sequence[np.ndarray], detect: bool, row: tuple[int, Entry]
-) -> list[np.ndarray]:
+def _copies(front_end: str, noises: Sequence[np.ndarray], row: tuple[int, Entry]) -> list[np.ndarray]:
     """Return the speech of each copy and then the pauses of each, or nothing if there is no speech."""
     (index, entry), describe = row, FRONT_ENDS[front_end]()
-    detect, samples = detect and "noise" not in entry.settings.tasks, entry.recording.read()
+    detect, samples = "noise" not in entry.settings.tasks, entry.recording.read()
     variants = [(samples, samples)]
     if len(cut_windows(samples)) and entry.part not in ("validation", "test"):
         # Copy n of a speaker has the same microphone and room in all their recordings.
