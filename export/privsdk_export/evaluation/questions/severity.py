@@ -66,13 +66,13 @@ def against_ratings(features: Features) -> Findings:
     if sites.any():
         yield correlation("severity_site", _out_of_fold(np.eye(sites.max() + 1)[sites], clips))
         yield measured("severity_within_sites", _within(sites, ratings, usual, clips), clips, note=note)
-    if model is None or model.card.health.scale:
-        estimates = _scores(features, True, CLEAN, as_ratings=True) if model else usual
-        assert estimates is not None
-        errors = np.abs(estimates - ratings).mean(axis=0)
-        yield measured("severity_error", mean(errors, speaker_weights(speakers_of(clips))), clips, note=note)
-        pairs = zip(ratings.tolist(), estimates[0].round(2).tolist(), strict=True)
-        yield RatedEstimates(column=corpus.rating, pairs=sorted(pairs))
+    has_scale = bool(model and model.card.health.scale)
+    estimates = _scores(features, has_scale, CLEAN, as_ratings=has_scale)
+    assert estimates is not None
+    errors = mean(np.abs(estimates - ratings).mean(axis=0), speaker_weights(speakers_of(clips)))
+    yield measured("severity_error", errors, clips, note=note if has_scale else "Of the ridge regression.")
+    pairs = zip(ratings.tolist(), estimates[0].round(2).tolist(), strict=True)
+    yield RatedEstimates(column=corpus.rating, pairs=sorted(pairs))
 
 
 def on_ordinary_speakers(features: Features) -> Findings:
@@ -90,7 +90,9 @@ def on_ordinary_speakers(features: Features) -> Findings:
         with suppress(NotMeasured):
             groups[name] = data.scored(*roles)
     with suppress(NotMeasured):
-        if not features.trained_on(clinical := data.scored("clinical")):
+        if features.trained_on(clinical := data.scored("clinical")):
+            yield Measurement(name="flagged_controls", note="The model was trained on these speakers.")
+        else:
             groups["flagged_controls"] = list(compress(clinical, ~is_ill(data, clinical)))
     for name, clips in groups.items():
         if (heard := np.isfinite(scores := scorer(clips, CLEAN))).any():

@@ -86,14 +86,14 @@ def among_unseen_speakers(features: Features) -> Findings:
 def among_patients(features: Features) -> Findings:
     features.data.scored("clinical")
     clips = features.data.having("clinical")
-    return _half_against_half(features, clips, {"patient_eer": np.ones(len(clips), bool)})
+    yield from _half_against_half(features, clips, {"patient_eer": np.ones(len(clips), bool)})
 
 
 def among_the_rated(features: Features) -> Findings:
     clips = features.data.scored("rated")
     limit = features.data.plan.corpora[clips[0].corpus].positive_from
     ill = np.array([clip.recording.ratings[0] for clip in clips], float) >= limit
-    return _half_against_half(
+    yield from _half_against_half(
         features, clips, {"rated_eer": ill | ~ill, "rated_eer_ill": ill, "rated_eer_well": ~ill}
     )
 
