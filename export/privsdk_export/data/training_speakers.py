@@ -11,6 +11,8 @@ from privsdk._tables import clean_name
 from privsdk_export.data.files import write_file
 
 FILE = "training-speakers.json"
+OF_NAMED_MODELS = Path(__file__).parents[1] / "bundled"
+"""Holds a folder for each id, so that `default` and `paper` can be audited without a plan."""
 
 
 class _Speakers(BaseModel, protected_namespaces=()):

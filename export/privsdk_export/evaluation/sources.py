@@ -27,7 +27,7 @@ from privsdk._tables import read_manifest
 from privsdk_export.data.cache import open_cache
 from privsdk_export.data.corpora import Clip, grouped
 from privsdk_export.data.split import FOLDS, read_split
-from privsdk_export.data.training_speakers import read_training_speakers
+from privsdk_export.data.training_speakers import OF_NAMED_MODELS, read_training_speakers
 from privsdk_export.evaluation.attackers.spectra import BANDS, FRAME_SAMPLES, log_mel
 from privsdk_export.evaluation.baselines import smile
 from privsdk_export.evaluation.conditions import CLEAN
@@ -75,7 +75,9 @@ class ModelSource(Source):
         self.model = load_model(name_or_folder)
         self.name, self.identity = self.model.card.id, self.model.card.hash
         self._kept = [lab_folder / self.name] if lab_folder else []
-        self.trained_on = read_training_speakers(self.model.card, self.model.folder, *self._kept)
+        self.trained_on = read_training_speakers(
+            self.model.card, self.model.folder, *self._kept, OF_NAMED_MODELS / self.name
+        )
         self.seeds: list[list[ModelSource]] = []
         """For each seed, the five models that were trained without one fold."""
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from privsdk_export.nets.harmonicity import Harmonicity
-from privsdk_export.nets.sealed import Sealed
+from privsdk_export.nets.sealed import Sealed, chirp_cosines
 from privsdk_export.nets.spectra import FrontEnd
 from privsdk_export.nets.speech_check import SpeechCheck
 
@@ -33,7 +33,8 @@ class ReleasedGraph(nn.Module):
         else:
             features, decibels = self.front_end(samples), None
         if isinstance(self.extractor, Sealed):
-            code, margin = self.extractor.code_and_margin(self.extractor.inputs(features))
+            noise = chirp_cosines(samples, self.front_end.counting, len(self.extractor.basis))
+            code, margin = self.extractor.code_and_margin(self.extractor.inputs(features), noise)
             results = [code @ self.extractor.basis, code, margin]
         else:
             results = [self.extractor(features)]

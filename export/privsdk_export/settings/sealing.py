@@ -29,6 +29,8 @@ class ThroughLevels(Section):
 class Sealing(Section):
     rank: int = Field(default=1, ge=1, le=32)
     levels: int = Field(default=4, ge=2, le=256)
+    dither: float = Field(default=0, ge=0, lt=1)
+    """The share of each value's range that is given to noise, once the projection is fitted."""
     through_levels: ThroughLevels | None = None
     """Without it the pruned layers stay frozen, and the settings below fit the projection in closed form."""
     matched_weight: Rate = 2

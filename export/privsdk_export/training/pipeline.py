@@ -113,6 +113,8 @@ def _describe(recipe: Recipe) -> Description:
             method += (
                 f"with a penalty of {sealing.speaker_penalty:g} on the variation between speakers{erased}."
             )
+        if sealing.dither:
+            method += f" Noise takes {sealing.dither:.0%} of each value's range."
     elif recipe.health.linear_penalty:
         method += " The health head is a ridge regression on a recording's mean vector."
     privacy = _SEALED_PRIVACY if sealing else _PRUNED_PRIVACY

@@ -62,15 +62,17 @@ def train_run(
         check = learn_speech_check(train, validation, recipe, start, run)
         train, test, validation = (keep_speech(check, own) for own in (train, test, validation))
     if sealing := recipe.sealing:
-        extractor, health = run_sealing(
-            net, train, recipe, sealing, checkpoint.then("sealing", sealing), report
-        )
+        fitting = checkpoint.then("sealing", sealing.model_dump(exclude={"dither"}))
+        sealed, health = run_sealing(net, train, recipe, sealing, fitting, report)
+        sealed.dither, extractor = sealing.dither, sealed
     else:
         vectors = through((_few_copies(one) for one in for_task(train, "health")), extractor)
         familiarity = fit_familiarity(vectors)
         if penalty := recipe.health.linear_penalty:
             health = fit_head(patient_groups(vectors, recipe.health.matched_weight), penalty)
 
+    # Dither is drawn as the held-out speakers are scored.
+    checkpoint.seed_randomness(-2)
     network = nn.Sequential(extractor, health)
     tested = _mean_outputs(network, test)
     if sealing or recipe.health.linear_penalty:

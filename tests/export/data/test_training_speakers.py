@@ -4,6 +4,7 @@ import pytest
 
 from privsdk._core import BUNDLED, PrivsdkError, load_model
 from privsdk_export.data.training_speakers import FILE, describe_training, read_training_speakers
+from privsdk_export.evaluation.sources import ModelSource
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "version-1"
 
@@ -42,3 +43,9 @@ def test_a_card_of_the_first_release_needs_no_file():
 
 def test_bundled_models_hold_none_of_the_labs_files():
     assert not {path.name for path in BUNDLED.rglob("*")} & {FILE, "split.csv", "folds"}
+
+
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_the_named_models_can_be_audited_without_a_plan(name):
+    source = ModelSource(name)
+    assert len(source.trained_on) == source.model.card.training.speaker_count > 0

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 from privsdk._tables import Recording
 from privsdk_export.nets.extractor import Extractor
-from privsdk_export.nets.sealed import Sealed
+from privsdk_export.nets.sealed import Sealed, chirp_cosines
 from privsdk_export.settings.recipe import Architecture, Corpus
 from privsdk_export.settings.sealing import Sealing
 from privsdk_export.training.catalogue import Entry
@@ -117,3 +117,16 @@ def test_the_code_comes_from_the_pruned_layers_alone():
     assert len(sealed.code(features).unique()) > 5
     sealed.extractor.stem[0].weight.zero_()
     assert len(sealed.code(features).unique()) == 1
+
+
+@pytest.mark.parametrize("pitch_hz", [90, 260])
+def test_the_dither_of_a_real_window_is_the_noise_that_calibration_draws(pitch_hz):
+    times = (torch.arange(3200) + 3040 * torch.arange(400)[:, None]) / 16_000
+    # A real pitch wanders by a percent or so. A perfectly steady one would leave a small bias.
+    pitches = pitch_hz * (1 + 0.01 * torch.randn(400, 1))
+    voice = sum(torch.sin(2 * torch.pi * pitches * harmonic * times) for harmonic in range(1, 6))
+    noise = chirp_cosines(voice, torch.arange(640.0), 1)
+    assert (float(noise.mean()), float(noise.var())) == pytest.approx((0, 0.5), abs=0.1)
+    torch.testing.assert_close(
+        chirp_cosines(0.01 * voice + 0.1, torch.arange(640.0), 1), noise, atol=0.01, rtol=0
+    )
