@@ -8,7 +8,7 @@ from privsdk._core.errors import PrivsdkError
 from privsdk._core.model import BUNDLED, load_model
 from privsdk._tables import Recording
 from privsdk_export.data.split import FOLD_SHARES, FOLDS, make_split, read_split, write_split
-from privsdk_export.data.training_speakers import read_training_speakers
+from privsdk_export.data.training_speakers import OF_NAMED_MODELS, read_training_speakers
 
 
 def people(seed):
@@ -60,7 +60,6 @@ def test_a_faulty_split_is_refused(tmp_path, rows, cause):
 @pytest.mark.parametrize("card", sorted(BUNDLED.glob("*/model.json")), ids=lambda card: card.parent.name)
 def test_no_bundled_model_trained_on_a_held_out_speaker(recipes, card):
     split = read_split(recipes / "split.csv")
-    speakers = read_training_speakers(
-        load_model(card.parent).card, recipes.parent / "folds" / card.parent.name
-    )
+    folders = (home / card.parent.name for home in (recipes.parent / "folds", OF_NAMED_MODELS))
+    speakers = read_training_speakers(load_model(card.parent).card, *folders)
     assert {split[speaker] for speaker in speakers} == {"train", *FOLDS}
