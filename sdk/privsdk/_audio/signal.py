@@ -8,6 +8,7 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
+from privsdk._audio.mixing import Channels, Mixer
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.terminal import count
 from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, Samples
@@ -25,7 +26,6 @@ _FAINT_SECONDS = 10
 _ANY_BITS = 64
 _CLIPPING_LEVEL = 0.999
 _CLIPPING_SHARE = 0.001
-_OPPOSITE_CORRELATION = -0.5
 
 
 def check_choice(source: str, **numbers: object) -> None:
@@ -90,11 +90,12 @@ def take_channel(samples: NDArray, channel: int | None, source: str) -> NDArray:
 class Converter:
     """Checks, mixes and resamples one recording. `source` names it in errors."""
 
-    def __init__(self, sample_rate: int, source: str) -> None:
+    def __init__(self, sample_rate: int, source: str, *, channels: Channels = "mean") -> None:
         self.sample_rate = sample_rate = check_rate(sample_rate, source)
         self._source = source
         self._channels = 0
-        self._mixer: _Mixer | None = None
+        self._mixing = channels
+        self._mixer: Mixer | None = None
         self._resampler = None
         if sample_rate != SAMPLE_RATE:
             self._resampler = soxr.ResampleStream(sample_rate, SAMPLE_RATE, 1, dtype="float32")
@@ -104,6 +105,7 @@ class Converter:
         """32 for as long as all samples are 16-bit values on a 32-bit scale."""
         self._lowest = np.inf
         self._highest = -np.inf
+        self._at_lowest = self._at_highest = 0
 
     @property
     def seconds(self) -> float:
@@ -112,6 +114,15 @@ class Converter:
     @property
     def has_signal(self) -> bool:
         return self._highest > self._lowest
+
+    @property
+    def clipped_share(self) -> float:
+        """Of the samples as given, the share at full scale or, if greater, at their own two extremes.
+
+        The latter finds a recording that was clipped and then turned down.
+        """
+        at_extremes = self._at_lowest + self._at_highest * self.has_signal
+        return max(self._clipped, at_extremes) / max(self._frames * self._channels, 1)
 
     @property
     def warnings(self) -> list[str]:
@@ -174,24 +185,25 @@ class Converter:
             raise PrivsdkError(
                 f"{self._source}: went from {self._channels} to {channels} channels; start a new stream"
             )
-        lowest, highest = min(self._lowest, lowest), max(self._highest, highest)
+        is_varied = max(self._highest, highest) > min(self._lowest, lowest)
         bits = self._bits
         if peak and bits <= 32:
             bits = max(bits, _bits_used(samples)) if peak <= _FAINT_PEAK else _ANY_BITS
-        if (
-            bits == 32
-            and highest > lowest
-            and self.seconds + len(samples) / self.sample_rate > _FAINT_SECONDS
-        ):
+        if bits == 32 and is_varied and self.seconds + len(samples) / self.sample_rate > _FAINT_SECONDS:
             raise self._widened_error()
         self._bits = bits
         if channels > 1 and self._mixer is None:
-            self._mixer = _Mixer(channels, self.sample_rate * HOP_SAMPLES // SAMPLE_RATE)
+            self._mixer = Mixer(self._mixing, channels, self.sample_rate * HOP_SAMPLES // SAMPLE_RATE)
         if peak >= _CLIPPING_LEVEL:
             self._clipped += int(np.count_nonzero(np.abs(samples) >= _CLIPPING_LEVEL))
         self._channels = channels
         self._frames += len(samples)
-        self._lowest, self._highest = lowest, highest
+        if lowest <= self._lowest:
+            earlier = self._at_lowest if lowest == self._lowest else 0
+            self._lowest, self._at_lowest = lowest, earlier + int(np.count_nonzero(samples == lowest))
+        if highest >= self._highest:
+            earlier = self._at_highest if highest == self._highest else 0
+            self._highest, self._at_highest = highest, earlier + int(np.count_nonzero(samples == highest))
 
     def _widened_error(self) -> PrivsdkError:
         return PrivsdkError(
@@ -202,39 +214,3 @@ class Converter:
 def _bits_used(faint: Samples) -> int:
     """The near silence of a 24-bit recorder needs no more bits than that, and that of a filter needs any."""
     return next((bits for bits in (24, 32) if not (faint * 2.0 ** (bits - 1) % 1).any()), _ANY_BITS)
-
-
-class _Mixer:
-    """Averages channels, after inverting any that has so far tended to cancel those before it."""
-
-    def __init__(self, channels: int, block_frames: int) -> None:
-        self._block_frames = block_frames
-        self._pending = np.empty((0, channels), np.float32)
-        self._covariance = np.zeros((channels, channels))
-
-    def push(self, samples: Samples) -> Samples:
-        pending = np.concatenate([self._pending, samples])
-        size = self._block_frames
-        end = len(pending) // size * size
-        self._pending = pending[end:].copy()
-        blocks = [self._mix(pending[start : start + size]) for start in range(0, end, size)]
-        return np.concatenate(blocks) if blocks else np.empty(0, np.float32)
-
-    def flush(self) -> Samples:
-        return self._mix(self._pending) if len(self._pending) else np.empty(0, np.float32)
-
-    def _mix(self, block: Samples) -> Samples:
-        channels = np.array(block.T, np.float64, order="C")
-        centred = channels - channels.mean(axis=1, keepdims=True)
-        # einsum, because BLAS would start threads.
-        self._covariance += np.einsum("af,bf->ab", centred, centred)
-        weights = _polarities(self._covariance) / len(channels)
-        return np.einsum("c,cf->f", weights, channels).astype(np.float32)
-
-
-def _polarities(covariance: NDArray[np.float64]) -> NDArray[np.float64]:
-    signs = np.zeros(len(covariance))
-    for channel, row in enumerate(covariance):
-        spread = np.sqrt(abs(signs @ covariance @ signs) * row[channel])
-        signs[channel] = -1 if row @ signs < _OPPOSITE_CORRELATION * spread else 1
-    return signs
