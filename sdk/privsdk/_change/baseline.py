@@ -16,7 +16,7 @@ from privsdk._change.session import Session, by_name
 from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
 from privsdk._core.features import Features
 from privsdk._core.files import FileKind, as_path, atomic_write, reading
-from privsdk._core.measures import TaskKind, load_measures
+from privsdk._core.measures import load_measures
 from privsdk._core.model import describe_model
 
 MIN_SESSIONS, DEFAULT_SESSIONS, MAX_SESSIONS = 3, 7, 100
@@ -49,7 +49,7 @@ class _Source(BaseModel):
 
     model_id: str
     model_hash: str
-    task: TaskKind | None
+    task: str | None
     """None for an extractor's features."""
 
     def __str__(self) -> str:
@@ -159,7 +159,7 @@ class Baseline:
     def _checked_source(self, session: Session | Features) -> _Source:
         if isinstance(session, Session):
             card = load_measures(session.measures_id).card
-            source = _Source(model_id=card.id, model_hash=card.hash, task=session.task)
+            source = _Source(model_id=session.measures_id, model_hash=card.hash, task=session.task)
         elif isinstance(session, Features):
             source = _Source(model_id=session.meta.model_id, model_hash=session.meta.model_hash, task=None)
         else:
@@ -172,12 +172,12 @@ class Baseline:
 
 
 def compare_rows(
-    baseline: list[list[float | None]], row: list[float | None], task: TaskKind, measures_id: str
+    baseline: list[list[float | None]], row: list[float | None], task: str, measures_id: str
 ) -> tuple[Change, NDArray[np.float32]]:
     """Return the change, and `[3, measures]`: the usual value and the two ends of its band."""
     measures = load_measures(measures_id)
     change, vector, distance, changed, *band = measures.run(
-        "compare", baseline=baseline, session=row, vowel=[task == "vowel"]
+        "compare", baseline=baseline, session=row, **measures.card.task(task).inputs
     )
     size = float(distance[0])
     return Change(by_name(measures.card.names, change), vector, size, size > 1, bool(changed[0])), np.array(

@@ -18,7 +18,7 @@ from privsdk._change.task_names import kind_of_task
 from privsdk._change.trend import Trend
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.files import FileKind
-from privsdk._core.measures import MeasuresCard, load_measures
+from privsdk._core.measures import DEFAULT_KIND, MeasuresCard, is_talk, load_measures
 from privsdk._tables.cells import Column, read_numbers
 from privsdk._tables.dates import read_dates
 from privsdk._tables.names import Spellings, clean_name
@@ -43,7 +43,7 @@ class Visit:
     number: int
     speaker: str
     task: str
-    is_vowel: bool
+    kind: str
     time: datetime
     values: list[float | None]
     """Of the chosen measures."""
@@ -126,8 +126,10 @@ def read_cohort(path: Path, wanted: Sequence[str] | None, max_rows: int = MAX_RO
             row[-1] = row[-1] or _ASSUMED_SECONDS
         task = (kind if is_missing(task) else task).lower()
         task = tasks.setdefault(re.sub(r"[\s_-]", "", task), task)
-        is_vowel = kind_of_task(kind or task) == "vowel"
-        visits.append(Visit(number, speaker, task, is_vowel, time, values[index], row))
+        kind = kind_of_task(kind or task) or DEFAULT_KIND
+        visits.append(
+            Visit(number, speaker, task, DEFAULT_KIND if is_talk(kind) else kind, time, values[index], row)
+        )
     return Cohort(table, names, card, visits)
 
 
@@ -181,13 +183,13 @@ class _Person:
 
 def judge(cohort: Cohort, sessions: int) -> Iterator[Visit]:
     """Give each visit its verdict, from no later row, and yield it."""
-    people: dict[tuple[str, str, bool], _Person] = defaultdict(_Person)
+    people: dict[tuple[str, str, str], _Person] = defaultdict(_Person)
     usual: dict[str, UsualVariation] = defaultdict(lambda: UsualVariation(cohort.names))
     # Sorting is stable, so sessions of one day without a time keep the table's order.
     for _, together in groupby(sorted(cohort.visits, key=lambda visit: visit.time), lambda visit: visit.time):
         due = []
         for visit in together:
-            person = people[visit.speaker, visit.task, visit.is_vowel]
+            person = people[visit.speaker, visit.task, visit.kind]
             if all(value is None for value in visit.values):
                 yield visit
             elif person.trend:
@@ -204,9 +206,7 @@ def judge(cohort: Cohort, sessions: int) -> Iterator[Visit]:
                 yield visit
         for visit, baseline, trend in due:
             if card := cohort.card:
-                visit.change, band = compare_rows(
-                    baseline, visit.row, "vowel" if visit.is_vowel else "speech", card.id
-                )
+                visit.change, band = compare_rows(baseline, visit.row, visit.kind, card.id)
                 visit.band = band[:, [card.names.index(name) for name in cohort.names]]
             else:
                 visit.change, visit.band = usual[visit.task].compare(baseline, visit.row)

@@ -1,13 +1,11 @@
 """The measures so far of listening that is under way, so that a kill or a flat battery loses little."""
 
+import json
 import secrets
-
-from pydantic import TypeAdapter
+from dataclasses import asdict
 
 from privsdk._change.session import Session
 from privsdk._core.database import Database
-
-_SESSION = TypeAdapter(Session)
 
 
 class Drafts:
@@ -25,7 +23,7 @@ class Drafts:
 
     def save(self, draft: str, session: Session) -> bool:
         """Return False if the draft has been taken or deleted since."""
-        text = _SESSION.dump_json(session).decode()
+        text = json.dumps(asdict(session))
         self._database.run("UPDATE drafts SET session = ? WHERE id = ?", text, draft)
         return bool(self._database.value("SELECT changes()"))
 
@@ -34,4 +32,9 @@ class Drafts:
         which = "FROM drafts WHERE until <= ? AND session IS NOT NULL"
         rows = self._database.run(f"SELECT session, began {which}", moment)
         self._database.run(f"DELETE {which}", moment)
-        return [(_SESSION.validate_json(text), began) for text, began in rows]
+        return [(_parse(text), began) for text, began in rows]
+
+
+def _parse(text: str) -> Session:
+    fields = json.loads(text)
+    return Session(**fields | {"warnings": tuple(fields["warnings"])})

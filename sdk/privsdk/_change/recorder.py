@@ -16,7 +16,7 @@ from privsdk._change.session import MeasureStream, Session, measure
 from privsdk._change.task_baselines import TaskBaselines
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import format_of
-from privsdk._core.measures import MeasuresCard, load_measures
+from privsdk._core.measures import DEFAULT_KIND, MeasuresCard, is_talk, load_measures
 from privsdk._core.model import describe_model
 from privsdk._protocol.change import (
     NoisyChangeRecord,
@@ -109,7 +109,7 @@ class ChangeRecorder(Recorder):
             )
 
     def checks_voice(self, study: StudyDescription | None) -> bool:
-        return bool(study and study.listening and any(task.kind != "vowel" for task in study.tasks))
+        return bool(study and study.listening and any(is_talk(task.kind) for task in study.tasks))
 
     def privacy_lines(self) -> list[str]:
         return [_NOISE if self._device.epsilon else _REVEALS[self._link.level]]
@@ -133,8 +133,8 @@ class ChangeRecorder(Recorder):
         raise PrivsdkError(f"{study.name} has no task {name}; {way_out}")
 
     def stream(self, sample_rate: int, task: StudyTask | None, voice: Voice | None) -> MeasureStream:
-        kind = task.kind if task else "speech"
-        return MeasureStream(sample_rate, task=kind, voice=voice, _measures=self._card.id)
+        kind = task.kind if task else DEFAULT_KIND
+        return MeasureStream(sample_rate, task=kind, voice=voice, measures=self._card.id, prompted=bool(task))
 
     def add(self, heard: Session, task: str | None, start: int, day: date) -> None:
         if not isinstance(heard, Session) or heard.measures_id != self._link.model:
@@ -161,8 +161,16 @@ class ChangeRecorder(Recorder):
             raise PrivsdkError(
                 f"{file}: this study follows change; give the recording, and not a feature file"
             )
-        kind = chosen.kind if chosen else "speech"
-        session = measure(file, task=kind, track=track, channel=channel, voice=voice, _measures=self._card.id)
+        kind = chosen.kind if chosen else DEFAULT_KIND
+        session = measure(
+            file,
+            task=kind,
+            track=track,
+            channel=channel,
+            voice=voice,
+            measures=self._card.id,
+            prompted=bool(chosen),
+        )
         model = self._voice.model_to_learn(kind) if chosen and not session.reason else None
         embeddings = hear(file, None, track, channel, model) if model else None
         notes = session_notes(session, f"{file}: ")

@@ -3,8 +3,7 @@
 import math
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import get_args
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,19 +12,19 @@ from privsdk._audio.signal import Converter
 from privsdk._audio.source import open_source
 from privsdk._core.card import Detector
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.measures import NEWEST_MEASURES, TaskKind, load_measures
+from privsdk._core.measures import DEFAULT_KIND, Pool, open_measures
 from privsdk._core.windows import Samples
 from privsdk._voice.check import OwnAudio, VoiceCheck
 from privsdk._voice.enrolment import Voice
 
-TASKS: tuple[TaskKind, ...] = get_args(TaskKind)
+Contours = dict[str, NDArray[np.float32]]
 
 
 @dataclass(frozen=True)
 class Session:
     """The measures of one recording. They identify a voice, so they belong on the device."""
 
-    task: TaskKind
+    task: str
     values: dict[str, float | None]
     """Every measure by name; None where the task or the audio cannot give it."""
     absent: dict[str, str]
@@ -39,6 +38,8 @@ class Session:
     measures_id: str
     others_share: float | None = None
     """Of the speech, how much was left out as another person's. None if no voice was checked."""
+    contours: Contours | None = field(default=None, repr=False, compare=False)
+    """If they were asked for: by name, one value for each whole 20 ms from the recording's start."""
 
 
 class MeasureStream:
@@ -48,19 +49,26 @@ class MeasureStream:
         self,
         sample_rate: int,
         *,
-        task: TaskKind = "speech",
+        task: str = DEFAULT_KIND,
         voice: Voice | None = None,
+        measures: str | os.PathLike[str] | None = None,
+        prompted: bool = True,
+        contours: bool = False,
         _source: str = "samples",
-        _measures: str = NEWEST_MEASURES,
     ) -> None:
-        if task not in TASKS:
-            raise PrivsdkError(f"task={task!r} is not known; give one of: {', '.join(TASKS)}")
-        self._task, self._vowel = task, [task == "vowel"]
-        self._converter = Converter(sample_rate, _source)
-        # The speaker model has learned from talk alone, and would not know a held vowel.
-        self._own = None if voice is None or task == "vowel" else OwnAudio(VoiceCheck(voice, Detector()))
-        self._measures = load_measures(_measures)
-        self._statistics = np.zeros(self._measures.card.statistics, np.float32)
+        self._measures = open_measures(measures)
+        card = self._measures.card
+        self._task = card.task(task)
+        self._pool = Pool(self._measures, task, prompted=prompted)
+        self._converter = Converter(sample_rate, _source, channels=card.channels)
+        self._own = OwnAudio(VoiceCheck(voice, Detector())) if voice and self._task.is_talk else None
+        if contours and not card.contours:
+            raise PrivsdkError(f"{card.id} gives no contours; use newer measures")
+        if contours and self._own:
+            raise PrivsdkError(
+                "contours cannot be timed once other people's turns are cut; leave the voice out"
+            )
+        self._contours = [np.empty((len(card.contours), 0), np.float32)] if contours else None
         self._pending: list[Samples] = []
         self._pending_samples = 0
         self._session: Session | None = None
@@ -99,17 +107,17 @@ class MeasureStream:
             self._pending, self._pending_samples = [pending.copy()], len(pending)
 
     def _analyse(self, samples: Samples) -> None:
-        run = self._measures.run
-        self._statistics, periods = run(
-            "frames", samples=samples, statistics=self._statistics, vowel=self._vowel
-        )
-        if self._task == "vowel":
-            (self._statistics,) = run("cycles", samples=samples, periods=periods, statistics=self._statistics)
+        self._pool.add_block(samples)
+        if self._contours:
+            self._contours.append(self._pool.tensors["contours"])
 
     def _summarise(self, is_long_enough: bool) -> Session:
         card = self._measures.card
-        values, causes, conditions, seconds, cause = self._measures.run(
-            "summary", statistics=self._statistics, vowel=self._vowel
+        values, causes, conditions, seconds, cause = self._pool.summarise(
+            self._converter.clipped_share
+        ).values()
+        contours = (
+            dict(zip(card.contours, np.hstack(self._contours), strict=True)) if self._contours else None
         )
         reason = card.causes[int(cause[0])] or None
         others_share = self._own.check.others_share if self._own else None
@@ -121,7 +129,7 @@ class MeasureStream:
             reason = "no signal"
         numbers = causes.astype(int).tolist()
         return Session(
-            task=self._task,
+            task=self._task.kind,
             values=by_name(card.names, values),
             absent={name: reason or card.causes[n] for name, n in zip(card.names, numbers, strict=True) if n},
             reason=reason,
@@ -129,8 +137,9 @@ class MeasureStream:
             seconds_speech=float(seconds[0]),
             seconds_heard=self._converter.seconds,
             warnings=tuple(self._converter.warnings),
-            measures_id=card.id,
+            measures_id=self._measures.id,
             others_share=others_share,
+            contours=contours,
         )
 
 
@@ -138,19 +147,28 @@ def measure(
     audio: str | os.PathLike[str] | ArrayLike,
     sample_rate: int | None = None,
     *,
-    task: TaskKind = "speech",
+    task: str = DEFAULT_KIND,
     track: int | None = None,
     channel: int | None = None,
     voice: Voice | None = None,
-    _measures: str = NEWEST_MEASURES,
+    measures: str | os.PathLike[str] | None = None,
+    prompted: bool = True,
+    contours: bool = False,
 ) -> Session:
     """Return the measures of an audio file, or of samples as `MeasureStream.push` takes them.
 
-    With `voice`, other people's turns are left out, and are no pauses. A vowel is never checked.
+    With `voice`, other people's turns are left out, and are no pauses. Only talk is checked. `measures` is an
+    id or a folder. Unless `prompted`, a silence of over 10 s is no pause.
     """
     with open_source(audio, sample_rate, track, channel) as source:
         stream = MeasureStream(
-            source.sample_rate, task=task, voice=voice, _source=source.name, _measures=_measures
+            source.sample_rate,
+            task=task,
+            voice=voice,
+            measures=measures,
+            prompted=prompted,
+            contours=contours,
+            _source=source.name,
         )
         for block in source.blocks():
             stream.push(block)

@@ -98,8 +98,8 @@ class Trend:
         if not {*names} <= {*known}:
             return np.eye(len(names))
         places = [known.index(name) for name in names]
-        is_vowel = all("vowel" in card.measures[known.index(name)].tasks for name in names)
-        return np.array(card.vowel_correlation if is_vowel else card.talk_correlation)[np.ix_(places, places)]
+        task = max(card.tasks, key=lambda task: (len({*names} & {*task.measures}), -len(task.measures)))
+        return np.array(task.correlation)[np.ix_(places, places)]
 
 
 def _moments(values: NDArray) -> NDArray:

@@ -25,6 +25,7 @@ from privsdk._commands.study_options import (
 from privsdk._commands.study_text import progress_lines, prompt_lines, voice_lines, when
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Meta, Settings, Vad
+from privsdk._core.measures import DEFAULT_KIND
 from privsdk._core.model import Model, load_model
 from privsdk._core.terminal import count, say
 from privsdk._device.device import Device, Status
@@ -181,8 +182,8 @@ def _into_study(recorder: Recorder, study: Device, setup: _Setup, task: str | No
 
 @_into_study.register
 def _into_vectors(recorder: VectorRecorder, study: Device, setup: _Setup, task: str | None) -> None:
-    # A study of vectors lists no tasks, so only a task's name can tell that it is a held vowel.
-    speaker_model = study.voice.model_to_learn(kind_of_task(task) or "speech") if task else None
+    # A study of vectors lists no tasks, so only a task's name can tell that it is not talk.
+    speaker_model = study.voice.model_to_learn(kind_of_task(task) or DEFAULT_KIND) if task else None
     calendar = Calendar(study.clock, study.link.period_start, study.check)
     try:
         enrolling = setup.extract(recorder.model, Queueing(study, task), calendar, speaker_model)

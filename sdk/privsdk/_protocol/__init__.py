@@ -26,7 +26,6 @@ if TYPE_CHECKING:
         DeviceState,
         StudyDescription,
         StudyTask,
-        TaskKind,
     )
     from privsdk._protocol.levels import RecordMaker, coarse_count, thin
     from privsdk._protocol.link import Budget, Link, is_loopback

@@ -7,7 +7,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from privsdk._core.card import CARD_FILE, EXTRACTOR_FILE, HEAD_FILE
 from privsdk._core.errors import PrivsdkError, describe_invalid
-from privsdk._core.measures import TaskKind
 from privsdk._protocol.record import TaskName
 
 STATE_HEADER = "Privsdk-State"
@@ -22,7 +21,7 @@ class StudyTask(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: TaskName
-    kind: TaskKind
+    kind: str = Field(pattern=r"^[a-z_]{1,32}$")
     prompt: str = Field(min_length=1, max_length=4000)
     language: str = Field(default="en", max_length=35, pattern=r"^[A-Za-z]{2,8}(-[A-Za-z0-9]{1,8})*$")
     every_days: int = Field(default=1, ge=1, le=365)

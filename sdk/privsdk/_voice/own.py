@@ -6,7 +6,7 @@ import numpy as np
 
 from privsdk._core.database import Database
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.measures import TaskKind
+from privsdk._core.measures import is_talk
 from privsdk._voice.embedding import NEWEST_SPEAKER_MODEL, Rows, load_speaker_model
 from privsdk._voice.enrolment import MIN_SECONDS, TwoPeople, Voice, seconds_of
 
@@ -49,10 +49,9 @@ class OwnVoice:
             )
         return self._parse(self._database.value("SELECT voice FROM voice"))
 
-    def model_to_learn(self, kind: TaskKind | None) -> str | None:
+    def model_to_learn(self, kind: str | None) -> str | None:
         """Return the speaker model that should hear this kind of task, while the voice is not known."""
-        is_talk = kind and kind != "vowel"
-        return self._database.value("SELECT model FROM voice WHERE voice IS NULL") if is_talk else None
+        return self._database.value("SELECT model FROM voice WHERE voice IS NULL") if is_talk(kind) else None
 
     def learn(self, rows: Rows) -> bool:
         """Add a usable task's speech. Return False, and start again, if all of it sounds like two people."""
