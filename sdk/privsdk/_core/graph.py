@@ -34,6 +34,10 @@ class Graph:
             raise self._refusal(error) from error
 
     @cached_property
+    def inputs(self) -> list[str]:
+        return [declared.name for declared in self._session.get_inputs()]
+
+    @cached_property
     def outputs(self) -> list[str]:
         return [output.name for output in self._session.get_outputs()]
 

@@ -16,13 +16,12 @@ from pydantic import ValidationError
 from privsdk._core.card import CARD_FILE, CARD_VERSION, EXTRACTOR_FILE, HEAD_FILE, Card, Detector
 from privsdk._core.documents import read_json
 from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
-from privsdk._core.files import as_path, read_limited
+from privsdk._core.files import as_path
 from privsdk._core.graph import Graph
+from privsdk._core.graph_files import BUNDLED, read_graph
 from privsdk._core.windows import DIMENSIONS, WINDOW_SAMPLES, Samples
 
-BUNDLED = Path(__file__).parents[1] / "models"
 _ONCE_NAMED = {"default": ("sealed-1", "sealed-2", "sealed-5"), "paper": ("paper-1", "paper-3")}
-_MAX_GRAPH_BYTES = 256 * 2**20
 _BATCH_WINDOWS = 16
 # In steps of a code, or in probability of speech. `benchmarks/batching.py` measures how far rounding goes.
 _SAFE_MARGIN = 0.002
@@ -46,10 +45,21 @@ class Model:
     folder: Path
     _extractor_bytes: bytes = field(repr=False)
     _head_bytes: bytes = field(repr=False)
+    is_converted: bool = False
+    """Whether its graphs are in ORT format."""
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[object, ...]]:
+        """A pickle holds the graphs themselves, so it means the same model on any machine, in any release."""
+        return Model, (self.card, self.folder, self._extractor_bytes, self._head_bytes, self.is_converted)
 
     @property
     def graph_files(self) -> tuple[bytes, bytes]:
         """The contents of the extractor's file and the head's."""
+        if self.is_converted:
+            raise PrivsdkError(
+                f"{self.folder}: was converted for a phone, which cannot check such graphs against the hash; "
+                "give the original model"
+            )
         return self._extractor_bytes, self._head_bytes
 
     @cached_property
@@ -141,9 +151,13 @@ def content_hash(extractor: bytes, head: bytes, detector: Detector) -> str:
 
     Detector settings at their default are left out, so that adding a setting changes no hash.
     """
+    return _hash_of_digests(hashlib.sha256(extractor).hexdigest(), hashlib.sha256(head).hexdigest(), detector)
+
+
+def _hash_of_digests(extractor: str, head: str, detector: Detector) -> str:
     settings = json.dumps(detector.model_dump(exclude_defaults=True), sort_keys=True, separators=(",", ":"))
-    parts = (extractor, head, settings.encode())
-    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
+    digests = extractor + head + hashlib.sha256(settings.encode()).hexdigest()
+    return hashlib.sha256(bytes.fromhex(digests)).hexdigest()
 
 
 def describe_model(model_id: str, model_hash: str) -> str:
@@ -154,10 +168,10 @@ def load_model(name_or_folder: str | os.PathLike[str] = "default") -> Model:
     """Load a bundled model by name or id, or else a folder. A `Path` is always a folder."""
     folder = _find(name_or_folder)
     card = _parse_card(folder / CARD_FILE)
-    extractor, head = (read_limited(folder / name, _MAX_GRAPH_BYTES) for name in (EXTRACTOR_FILE, HEAD_FILE))
-    if content_hash(extractor, head, card.detector) != card.hash:
+    extractor, head = (read_graph(folder, name) for name in (EXTRACTOR_FILE, HEAD_FILE))
+    if _hash_of_digests(extractor.sha256, head.sha256, card.detector) != card.hash:
         raise PrivsdkError(f"{folder}: its files do not match the hash in {CARD_FILE}; {_WAY_OUT}")
-    return Model(card, folder, extractor, head)
+    return Model(card, folder, extractor.content, head.content, extractor.is_converted)
 
 
 def former_default(name_or_folder: str | os.PathLike[str], made_by: str | None) -> Model | None:
