@@ -17,6 +17,7 @@ class Corpus(fields.Corpus):
     taught: float = Field(default=1, ge=0, le=1)
     """The share of them that the costly teacher hears. The rest serve only the speaker model."""
     noise: bool = False
+    """Whether the corpus holds backgrounds to mix in, and no speakers."""
 
 
 class Teacher(Section):

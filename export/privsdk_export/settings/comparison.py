@@ -48,19 +48,27 @@ class Comparison(Section):
         *(Arm(criterion=criterion, adapt=False) for criterion in CRITERION_TITLES),
     ]
     shares: Annotated[list[_Pruned], Field(min_length=1), _RISING] = [0.05, 0.1, 0.15, 0.2, 0.25, 0.3]
+    """The shares of the nodes to prune."""
     attacked_shares: list[_Pruned] | None = None
     """Those that also meet the fresh attackers. By default, all."""
     minimax_weights: Annotated[list[Weight], _RISING] = [0, 0.1, 1]
+    """Each scales the adversaries' reversed gradient in one run of minimax."""
     baselines: Annotated[list[Baseline], _ONCE_EACH] = ["compare", "formants", "audio_words"]
+    """With none, the `baselines` extra is not needed."""
     epsilons: Annotated[list[Rate], _RISING] = [0.01, 0.1, 1, 10, 50, 100, 500]
+    """Of the baselines' noise. Each baseline also runs without noise."""
     seeds: Count = 1
-    """Networks for each fold, from the recipe's seed on. A fold's figure is their mean."""
+    """Networks for each fold. Health and own figures are their mean; other attackers meet the first."""
     transcribe: bool = True
     """Whether any method meets the word attacker, which costs more than all the others."""
     try_noise_suppression: bool = False
+    """Whether to pretrain also with the health corpora's `suppress_noise` reversed."""
     models: Annotated[list[str], _ONCE_EACH] = []
+    """Names or folders of trained models, to put on the same plot."""
     plan: Path | None = None
+    """An audit plan. By default, one is made from the corpora's tasks."""
     effort: Literal["full", "quick"] = "full"
+    """`quick` gives the attackers less speech and no networks, and keeps the recogniser for a few rows."""
 
     @model_validator(mode="after")
     def _attacks_what_is_pruned(self) -> Self:

@@ -22,17 +22,20 @@ _ID = r"^[A-Za-z0-9][\w.-]*$"
 class Corpus(fields.Corpus):
     name: str
     tasks: list[Task] = Field(min_length=1)
+    """`noise` stands alone. `ordinary`, in place of `health`, marks unrated speakers taken to be well."""
     weight: Rate = 1
     """How often this corpus is drawn against the others, for the health task and for the speaker penalty."""
     altered_copies: int = Field(default=0, ge=0, le=64)
     """Copies of each training recording through other rooms, microphones, noises and codecs."""
     suppress_noise: bool = False
+    """MMSE noise suppression. The runtime has none, so only `compare` and `tune` take it."""
     balance_age: bool = False
     """Weigh its speakers so that age does not predict the label, in place of `matched_weight`."""
 
 
 class Rating(Section):
     column: Lower
+    """The manifest's column of ratings, on a scale from `lowest` to `highest`."""
     name: str = ""
     """In words, if not the column's own."""
     lowest: float
@@ -64,12 +67,15 @@ class Rating(Section):
 
 class Health(Section):
     condition: str
+    """In words, for the card. `positive` and `negative` are its two labels in the manifests."""
     positive: str = "pathological"
     negative: str = "healthy"
     matched_weight: Rate = 1
     """How much more often a row with `matched` set is drawn than another."""
     min_windows: Count = 5
+    """A recording with fewer windows gives "too little speech"."""
     sensitivity: float = Field(default=0.7, gt=0, lt=1)
+    """The share of held-out patients that the card's threshold flags."""
     linear_penalty: Rate | None = None
     """If set, an unsealed model's head is a ridge regression on a recording's mean vector."""
     rating: Rating | None = None
@@ -95,19 +101,26 @@ class Head(Section):
 
 class Heads(Section):
     health: Head = Head(widths=[56, 16], dropout=[0.24, 0.20], learning_rate=3.43e-5)
+    """The three heads default to the paper's, whose learning rates need very long training."""
     speaker: Head = Head(widths=[64, 60], dropout=[0.46, 0.28], learning_rate=3.01e-5)
     words: Head = Head(widths=[64, 32], dropout=[0.35, 0.24], learning_rate=4.2e-5)
     vocabulary: int = Field(default=40, ge=4)
+    """The word head's number of SentencePiece tokens."""
     tokens_per_window: Count = 5
+    """The word head's CTC steps for each window."""
 
 
 class Pretraining(Section):
     learning_rate: Rate = 2.2e-3
+    """The extractor's. Each head has its own."""
     max_epochs: Count = 100
     patience: Count = 10
+    """Pretraining stops after this many epochs in which the summed validation error has not fallen."""
     steps_per_epoch: Count = 100
     batch_windows: int = Field(default=128, ge=16)
+    """For each task. The word task takes three times as many."""
     gradnorm_rate: Weight = 0.02
+    """GradNorm's step in the logarithm of a loss weight. 0 keeps the weights equal."""
     windows_per_label: Count = 1
     """A label or rating is compared with the mean output of so many windows of its recording."""
     labels_per_batch: Count | None = None
@@ -119,18 +132,26 @@ class Pretraining(Section):
 
 class Pruning(Section):
     share: Share = 0.3
+    """The share of all nodes to remove. Channels that the architecture ties together are one node."""
     nodes_per_round: Count = 1
     adaptation_steps: int = Field(default=100, ge=0)
+    """Training steps after each round of pruning."""
     last_adaptation_steps: Count | None = None
     """After the last round, if not `adaptation_steps`."""
     learning_rate: Rate = 2.2e-3
+    """The extractor's, while it adapts."""
     speaker_weight: Weight = 1
+    """The paper's alpha: the weight of the speaker loss in a node's score."""
     words_weight: Weight = 1
+    """The paper's beta. At 0, no corpus needs the task `words`."""
     integration_steps: int = Field(default=8, ge=2)
+    """Of Integrated Gradients."""
     min_layer_share: Share = 0.5
     """Each layer keeps at least this share of its nodes."""
     adversaries_train_extractor: bool = False
+    """Whether the adversaries' loss updates the extractor while it adapts. The paper says both."""
     criterion: CriterionName = "integrated_gradients"
+    """How nodes are scored. Scores are compared in units of their layer's mean."""
     shap_samples: Count = 8
     """Pairs of a random coalition of nodes and its complement."""
 
@@ -145,9 +166,12 @@ class Pruning(Section):
 
 class Recipe(Section):
     id: str = Field(pattern=_ID)
+    """The model's permanent name."""
     licence: str = "Not stated"
     seed: int = Field(default=0, ge=0)
+    """Of the final model, and of a split that is made."""
     split: Path | None = None
+    """A split file, relative to the recipe. Without one, a split is made."""
     fold_seeds: list[Annotated[int, Field(ge=0)]] = []
     """For each seed, also train one model without each fold of the health corpora."""
     corpora: list[Corpus]
@@ -155,14 +179,16 @@ class Recipe(Section):
     backbone: Path | None = None
     """The folder of the extractor to start from. In a file, also the id of a bundled one."""
     extractor: Architecture = Architecture()
+    """A backbone replaces this table, so `tune` cannot then search it."""
     heads: Heads = Heads()
     pretraining: Pretraining = Pretraining()
     pruning: Pruning = Pruning()
     speech_kept: float | None = Field(default=None, gt=0, le=1)
-    """The share of validation speech that a learned speech check passes. A sealed model always has one."""
+    """The share of validation speech that a learned speech check passes. If sealed, 0.955 by default."""
     min_snr_db: float | None = None
-    """Speech that stands less far above its pauses gets no score."""
+    """Speech that stands less far above its pauses gets no score. Needs a speech check and `harmonicity`."""
     sealing: Sealing | None = None
+    """Without this table, the model is not sealed."""
     keep_backbone: str | None = Field(default=None, pattern=_ID)
     """An id under which an unsealed model's extractor is written too, for other recipes to start from."""
     comparison: Comparison = Comparison()
