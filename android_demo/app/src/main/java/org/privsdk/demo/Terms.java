@@ -49,7 +49,7 @@ final class Terms {
         Link link = invitation.link();
         Preview noise = invitation.noise();
         Description study = invitation.description();
-        int about = study == null ? R.string.terms_about : R.string.terms_about_change;
+        int about = link.level().followsChange() ? R.string.terms_about_change : R.string.terms_about;
         String sent = noise == null
                 ? app.getString(level(link)) + " " + app.getString(about)
                 : app.getString(R.string.terms_noisy, link.periodHours());
@@ -62,11 +62,11 @@ final class Terms {
         if (invitation.isUnsealed()) {
             text.add(app.getString(R.string.terms_unsealed));
         }
-        if (study != null) {
+        if (link.level().followsChange()) {
             text.add(app.getString(R.string.terms_baseline, study.baselineSessions()));
-            if (!study.contact().isEmpty()) {
-                text.add(StudyText.contact(app, study));
-            }
+        }
+        if (study != null && !study.contact().isEmpty()) {
+            text.add(StudyText.contact(app, study));
         }
         if (noise != null) {
             text.add(budget(app, link, noise));

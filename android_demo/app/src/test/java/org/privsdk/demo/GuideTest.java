@@ -36,6 +36,7 @@ public class GuideTest {
             phone.study.setTransport(new Gateway("127.0.0.1", renew -> renew ? "fresh" : "stale"));
             Phone.await(phone.study.join(phone.link(server.port()), false));
             phone.runTask(Phone.READ);
+            server.appTokens.clear();
             server.script.add("401 expired");
             phone.upload();
             assertEquals(0, phone.study.device().status().queued());

@@ -23,18 +23,19 @@ final class Capture {
     private static final int MOST_ZEROS = 2 * Extractor.SAMPLE_RATE;
 
     interface Sink {
-        /** Returns whether to go on. */
-        boolean take(short[] samples, int count);
+        void take(short[] samples, int count);
     }
 
     private final Context context;
     private final BooleanSupplier isPaused;
+    private final BooleanSupplier isFinished;
     private volatile boolean silenced;
     private int zeros;
 
-    Capture(Context context, BooleanSupplier isPaused) {
+    Capture(Context context, BooleanSupplier isPaused, BooleanSupplier isFinished) {
         this.context = context;
         this.isPaused = isPaused;
+        this.isFinished = isFinished;
     }
 
     static boolean isPermitted(Context context) {
@@ -92,7 +93,7 @@ final class Capture {
     }
 
     private @Nullable Reason read(AudioRecord audio, short[] hop, long samples, Sink sink) {
-        for (long left = samples; left > 0; ) {
+        for (long left = samples; left > 0 && !isFinished.getAsBoolean(); ) {
             int count = audio.read(hop, 0, (int) Math.min(hop.length, left));
             if (isPaused.getAsBoolean()) {
                 return Reason.PAUSED;
@@ -102,9 +103,7 @@ final class Capture {
                 return Reason.MICROPHONE_BUSY;
             }
             left -= count;
-            if (!sink.take(hop, count)) {
-                break;
-            }
+            sink.take(hop, count);
         }
         return null;
     }

@@ -3,7 +3,7 @@ package org.privsdk.android;
 import android.content.Context;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.BooleanSupplier;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.privsdk.Extractor;
 import org.privsdk.Features;
@@ -15,7 +15,6 @@ import org.privsdk.Session;
 import org.privsdk.SpeechStream;
 import org.privsdk.TaskKind;
 import org.privsdk.Voice;
-import org.privsdk.VoiceSample;
 
 /** From the phone's microphone to vectors or measures. Audio stays in a few small buffers, and is never handed out. */
 public final class Microphone {
@@ -65,7 +64,8 @@ public final class Microphone {
      * vectors, {@link Features#reason} says why.
      */
     public Features record(double seconds, Listener listener) {
-        return record(seconds, null, null, listener, () -> paused, () -> false);
+        requireLength(seconds);
+        return record(extractor, null, sink -> new Capture(context, () -> paused, () -> false).run(seconds, sink), listener);
     }
 
     /**
@@ -75,29 +75,21 @@ public final class Microphone {
     public static Session measure(Context context, Measures measures, TaskKind task, double seconds) {
         requireLength(seconds);
         MeasureStream stream = measures.stream(Extractor.SAMPLE_RATE, task);
-        Reason obstacle = new Capture(context, Thread.currentThread()::isInterrupted).run(seconds, (samples, count) -> {
-            stream.push(samples, count);
-            return true;
-        });
+        Reason obstacle = new Capture(context, Thread.currentThread()::isInterrupted, () -> false).run(seconds, stream::push);
         return obstacle == null ? stream.flush() : stream.flush().because(obstacle);
     }
 
-    /** It keeps only the speech of {@code voice}, and lets {@code sample} hear all, where they are given. */
-    Features record(double seconds, @Nullable Voice voice, @Nullable VoiceSample sample, Listener listener,
-            BooleanSupplier isPaused, BooleanSupplier isFinished) {
-        requireLength(seconds);
+    /** With a {@code voice}, it keeps only that one's speech. */
+    static Features record(
+            Extractor extractor, @Nullable Voice voice, Function<Capture.Sink, @Nullable Reason> capture, Listener listener) {
         SpeechStream stream = extractor.stream(Extractor.SAMPLE_RATE, voice);
         List<Features> parts = new ArrayList<>();
-        Reason obstacle = new Capture(context, isPaused).run(seconds, (samples, count) -> {
+        Reason obstacle = capture.apply((samples, count) -> {
             long before = System.nanoTime();
             Features features = stream.push(samples, count);
             long nanoseconds = System.nanoTime() - before;
-            if (sample != null) {
-                sample.push(samples, count);
-            }
             parts.add(features);
             listener.onHop(features, Capture.level(samples, count), nanoseconds);
-            return !isFinished.getAsBoolean();
         });
         parts.add(stream.flush());
         Features features = Features.join(parts);

@@ -35,13 +35,14 @@ public final class Draft {
                 state -> put(state, session, heardUntil) ? recorder.queueDraft(state, Long.MAX_VALUE) : null);
     }
 
-    void begin(State state, LocalDate day, long began, long until) {
+    Draft begin(State state, LocalDate day, Instant began, Instant until) {
         JsonObject fields = new JsonObject();
         fields.addProperty("id", id);
         fields.addProperty("day", day.toString());
-        fields.addProperty("began", began);
-        fields.addProperty("until", until);
+        fields.addProperty("began", RecordFormat.seconds(began));
+        fields.addProperty("until", RecordFormat.seconds(until));
         state.diary.draft = fields;
+        return this;
     }
 
     private boolean put(State state, Session session, Instant heardUntil) {
@@ -51,7 +52,7 @@ public final class Draft {
         }
         ChangeRecorder.requireFit(state, session, null);
         fields.add("session", Json.parse(session.toJson()));
-        fields.addProperty("ended", Device.seconds(heardUntil));
+        fields.addProperty("ended", RecordFormat.seconds(heardUntil));
         return true;
     }
 }

@@ -87,6 +87,12 @@ final class Queue {
         return causes;
     }
 
+    void discardRejected() throws IOException {
+        for (Path file : rejected().keySet()) {
+            remove(file);
+        }
+    }
+
     void delete(String pattern) throws IOException {
         for (Path file : list(pattern)) {
             Files.delete(file);

@@ -2,10 +2,13 @@ package org.privsdk.study;
 
 import com.google.gson.JsonObject;
 import java.security.SecureRandom;
+import java.time.Instant;
 import java.time.LocalDate;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
+import org.jspecify.annotations.Nullable;
+import org.privsdk.PrivsdkException;
 
 /** What all records share. {@code docs/reference/records.md} specifies them, and the server checks each one. */
 final class RecordFormat {
@@ -40,6 +43,16 @@ final class RecordFormat {
     /** Returns the nearest day that a record can hold. Only a wrong clock gives another. */
     static LocalDate day(LocalDate day) {
         return day.isBefore(FIRST_DAY) ? FIRST_DAY : day.isAfter(LAST_DAY) ? LAST_DAY : day;
+    }
+
+    static long seconds(Instant moment) {
+        return Math.max(0, Math.min(moment.getEpochSecond(), LAST_SECOND));
+    }
+
+    static void requireTask(@Nullable String task) {
+        if (task != null && !isTask(task)) {
+            throw new PrivsdkException("the task is invalid; give 1 to 64 printable characters, or null");
+        }
     }
 
     static boolean isTask(String name) {

@@ -9,6 +9,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
+import org.privsdk.PrivsdkException;
 
 /** All that must change together, and so shares one file. Times are in seconds since 1970. */
 final class State {
@@ -69,6 +70,25 @@ final class State {
             buffers.add(buffer);
         }
         return buffer;
+    }
+
+    /** Returns whether {@code other} is a link of this device's participant, older or newer. */
+    boolean holds(Link other) {
+        return link != null && link.identity().equals(other.identity());
+    }
+
+    Link requireEnrolled() {
+        if (link == null || withdrawing) {
+            throw new PrivsdkException("not enrolled in a study; enrol with its link");
+        }
+        return link;
+    }
+
+    void requireRunning(LocalDate day) {
+        if (isFinished(day) || closed) {
+            throw new PrivsdkException(
+                    isFinished(day) ? "you have finished the study: your last day was " + lastDay : Upload.CLOSED);
+        }
     }
 
     boolean isFinished(LocalDate day) {

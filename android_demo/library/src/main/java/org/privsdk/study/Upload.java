@@ -8,7 +8,6 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
-import java.util.function.LongSupplier;
 import javax.net.ssl.SSLException;
 import javax.net.ssl.SSLPeerUnverifiedException;
 import org.privsdk.PrivsdkException;
@@ -27,8 +26,7 @@ final class Upload {
 
     private final Store store;
     private final Transport transport;
-    private final LongSupplier clock;
-    private final Closing closing;
+    private final Intake intake;
     private final DeviceState deviceState;
     private int batchRecords = 100;
     private int sent;
@@ -42,15 +40,10 @@ final class Upload {
 
     private Long serverTime;
 
-    interface Closing {
-        void closePeriods(State state, long notAfter) throws IOException;
-    }
-
-    Upload(Store store, Transport transport, LongSupplier clock, Closing closing, DeviceState deviceState) {
-        this.store = store;
+    Upload(Intake intake, Transport transport, DeviceState deviceState) {
+        this.intake = intake;
+        this.store = intake.store;
         this.transport = transport;
-        this.clock = clock;
-        this.closing = closing;
         this.deviceState = deviceState;
     }
 
@@ -116,15 +109,15 @@ final class Upload {
     }
 
     private void closePeriods(State state) throws IOException {
-        long now = clock.getAsLong();
+        long now = intake.now();
         if (state.epsilon == 0 || state.withdrawing) {
-            closing.closePeriods(state, now);
+            intake.closePeriods(state, now);
         } else if (answered && state.link.text.equals(link.text)) {
             Periods periods = new Periods(state, store.queue);
             if (serverTime != null) {
                 periods.correct(now, serverTime);
             }
-            closing.closePeriods(state, serverTime == null ? now : serverTime + ClockCheck.TOLERANCE_SECONDS);
+            intake.closePeriods(state, serverTime == null ? now : serverTime + ClockCheck.TOLERANCE_SECONDS);
             periods.commit();
         } else {
             answered = false;
@@ -139,7 +132,7 @@ final class Upload {
         if (link == null) {
             return new Sync(Outcome.NOT_ENROLLED, sent, HEARTBEAT_SECONDS, "Not enrolled.");
         }
-        long now = clock.getAsLong();
+        long now = intake.now();
         long pause = state.notBefore - now;
         // A pause longer than any Retry-After means that the clock was set back, so ignore it.
         if (pause > 0 && pause <= Response.LONGEST_RETRY_AFTER_SECONDS) {
@@ -208,7 +201,7 @@ final class Upload {
                 store.queue.remove(file);
             }
             sent += files.size();
-            state.lastContact = clock.getAsLong();
+            state.lastContact = intake.now();
             answered = true;
             // Only an accepted heartbeat without noise shows that the study is open again; a closed one takes the rest.
             state.closed &= !files.isEmpty() || state.epsilon > 0;
@@ -221,7 +214,7 @@ final class Upload {
         } else if (response.says(403, "closed")) {
             state.closed = isRefusedAsClosed = true;
             if (store.queue.waiting().isEmpty()) {
-                state.lastContact = clock.getAsLong();
+                state.lastContact = intake.now();
                 return new Sync(Outcome.DONE, sent, HEARTBEAT_SECONDS, "Nothing waits to be sent.");
             }
             return new Sync(Outcome.REFUSED, sent, HEARTBEAT_SECONDS, link.server() + ": " + CLOSED);
@@ -242,7 +235,7 @@ final class Upload {
             return backOff(state, "the answer is not the study's, perhaps a Wi-Fi login page", 0);
         }
         if (response.status() == 408 || response.status() == 429 || response.status() >= 500) {
-            return backOff(state, response.describe(), response.retryAfter(clock.getAsLong()));
+            return backOff(state, response.describe(), response.retryAfter(intake.now()));
         }
         if (!response.isFromStudy()) {
             String problem = response.describe() + "; nothing is lost, try another network, or tell the study";
@@ -258,7 +251,7 @@ final class Upload {
         long longest = Math.min(RecordFormat.HOUR_SECONDS, FIRST_BACKOFF_SECONDS << Math.min(state.failures++, 10));
         // At random, so that phones which lost the server together do not return together.
         long backoff = ThreadLocalRandom.current().nextLong(longest / 2, longest + 1);
-        state.notBefore = askedSeconds > 0 ? clock.getAsLong() + askedSeconds : 0;
+        state.notBefore = askedSeconds > 0 ? intake.now() + askedSeconds : 0;
         String message = link.server() + ": " + cause + "; nothing is lost, try again later";
         return new Sync(Outcome.RETRY, sent, Math.max(backoff, askedSeconds), message);
     }

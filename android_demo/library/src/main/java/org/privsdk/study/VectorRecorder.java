@@ -124,6 +124,7 @@ final class VectorRecorder implements Recorder {
 
     /** Returns, a line for each, the records that these features would become by themselves. */
     String describe(State state, Features features, @Nullable String task, long now) {
+        requireModel(features);
         boolean isOurs = state.link != null && !state.link.level().followsChange();
         int hours = isOurs ? state.link.periodHours() : 24;
         long length = (long) hours * RecordFormat.HOUR_SECONDS;

@@ -2,6 +2,7 @@ package org.privsdk.android;
 
 import org.jspecify.annotations.Nullable;
 import org.privsdk.study.Description;
+import org.privsdk.study.Device;
 import org.privsdk.study.Link;
 import org.privsdk.study.Preview;
 
@@ -15,22 +16,22 @@ public final class Invitation {
     private final boolean renewal;
     private final boolean voiceCheck;
 
-    Invitation(Link link, @Nullable Description description, String privacy, @Nullable Preview noise,
-            boolean unsealed, boolean renewal, boolean voiceCheck) {
-        this.link = link;
+    Invitation(StudyKind kind, @Nullable Description description) {
+        Device device = kind.device();
+        link = kind.link;
         this.description = description;
-        this.privacy = privacy;
-        this.noise = noise;
-        this.unsealed = unsealed;
-        this.renewal = renewal;
-        this.voiceCheck = voiceCheck;
+        noise = device.preview(link);
+        privacy = kind.privacy();
+        unsealed = kind.isUnsealed();
+        renewal = device.holds(link);
+        voiceCheck = device.checksVoice(link, description);
     }
 
     public Link link() {
         return link;
     }
 
-    /** Returns the study's contact and tasks, or null unless it follows change. */
+    /** Returns the study's contact and tasks, or null if a study of vectors could not be asked. */
     public @Nullable Description description() {
         return description;
     }

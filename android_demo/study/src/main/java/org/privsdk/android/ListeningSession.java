@@ -21,6 +21,8 @@ final class ListeningSession {
     /** It ends this early, to be handed over while its day and its period are still open. */
     private static final int MARGIN_SECONDS = 2;
 
+    private static final int SAVE_SAMPLES = 20 * Extractor.SAMPLE_RATE;
+
     private final Study study;
     private @Nullable MeasureStream stream;
     private @Nullable Draft draft;
@@ -28,6 +30,8 @@ final class ListeningSession {
     private Instant end = Instant.EPOCH;
     /** Why the latest turn was cut short, which is the session's reason if it holds no speech. */
     private @Nullable Reason obstacle;
+
+    private long samplesHeard;
 
     ListeningSession(Study study) {
         this.study = study;
@@ -41,8 +45,33 @@ final class ListeningSession {
         return link.epsilon() > 0 && periodEnd.isBefore(midnight) ? periodEnd : midnight;
     }
 
+    /** Adds one turn of the duty cycle, and tells it when the next is due. */
+    void listen(Turn turn, Link link) {
+        MeasureStream open = open(link);
+        long left = Math.max(0, Duration.between(Instant.now(), end).getSeconds() - MARGIN_SECONDS);
+        long nextSession = left + 2 * MARGIN_SECONDS;
+        obstacle = turn.capture(Math.min(link.listenSeconds(), left), (samples, count) -> {
+            open.push(samples, count);
+            if ((samplesHeard += count) % SAVE_SAMPLES < count && !save()) {
+                turn.finished = true;
+            }
+        });
+        save();
+        study.live.missing = obstacle == null ? null : obstacle.text();
+        if (obstacle != null) {
+            turn.everySeconds = Math.max(turn.everySeconds, Turn.RETRY_SECONDS);
+        } else if (left < link.listenSeconds()) {
+            turn.everySeconds = nextSession;
+        }
+        // Skip the day's last minute: a late turn would open a session so short that it would skew the baseline.
+        if (turn.everySeconds + Turn.RETRY_SECONDS >= nextSession) {
+            turn.everySeconds = Math.max(turn.everySeconds, nextSession);
+            close();
+        }
+    }
+
     /** Returns the stream that goes on, or a new one if the day or the period has ended. */
-    MeasureStream open(Link link) {
+    private MeasureStream open(Link link) {
         ZonedDateTime now = ZonedDateTime.now();
         if (!endOf(now, link).equals(end)) {
             close();
@@ -57,22 +86,8 @@ final class ListeningSession {
         return stream;
     }
 
-    long secondsLeft() {
-        return Math.max(0, Duration.between(Instant.now(), end).getSeconds() - MARGIN_SECONDS);
-    }
-
-    /** Returns in how many seconds the next session can begin. */
-    long secondsToNext() {
-        return secondsLeft() + 2 * MARGIN_SECONDS;
-    }
-
-    void heard(@Nullable Reason obstacle) {
-        this.obstacle = obstacle;
-        save();
-    }
-
     /** Returns false if the session has been queued or deleted since. The next turn then begins another. */
-    boolean save() {
+    private boolean save() {
         lastHeard = Instant.now();
         Session session = stream == null ? null : stream.soFar();
         if (session != null && session.reason() == null && !draft.save(session, lastHeard)) {
@@ -88,7 +103,7 @@ final class ListeningSession {
         if (heard != null && study.hasConsent()) {
             Session session = heard.flush();
             boolean isObstructed = session.reason() != null && obstacle != null;
-            Turn.announce(study, draft.end(isObstructed ? session.because(obstacle) : session, lastHeard));
+            study.announce(draft.end(isObstructed ? session.because(obstacle) : session, lastHeard));
         }
     }
 }

@@ -2,6 +2,7 @@ package org.privsdk.android;
 
 import android.os.Handler;
 import org.jspecify.annotations.Nullable;
+import org.privsdk.Extractor;
 import org.privsdk.Features;
 import org.privsdk.study.Task;
 
@@ -19,7 +20,7 @@ public final class Live {
     private volatile @Nullable Task task;
     private volatile double level;
     private volatile boolean speaking;
-    private volatile double secondsHeard;
+    private volatile long samplesHeard;
     private volatile double windowMilliseconds;
     private volatile @Nullable String record;
 
@@ -57,7 +58,7 @@ public final class Live {
     }
 
     public double secondsHeard() {
-        return secondsHeard;
+        return (double) samplesHeard / Extractor.SAMPLE_RATE;
     }
 
     /** Measures give it only at a task's end. */
@@ -87,7 +88,7 @@ public final class Live {
     void begin(@Nullable Task task) {
         this.task = task;
         speaking = false;
-        secondsHeard = 0;
+        samplesHeard = 0;
         secondsSpeech = 0;
         windowMilliseconds = 0;
         record = null;
@@ -95,18 +96,17 @@ public final class Live {
         changed();
     }
 
-    void hop(Features features, double level, long nanoseconds) {
+    void hop(Features features, long nanoseconds) {
         speaking = features.vectors().length > 0;
         secondsSpeech = features.secondsSpeech();
         // Time only windows of speech: silence skips the model, and takes almost no time.
         if (speaking) {
             windowMilliseconds = nanoseconds / 1e6;
         }
-        hop(features.secondsHeard(), level);
     }
 
-    void hop(double secondsHeard, double level) {
-        this.secondsHeard = secondsHeard;
+    void hop(int samples, double level) {
+        samplesHeard += samples;
         this.level = level;
         microphoneOn = true;
         changed();

@@ -66,7 +66,7 @@ public final class RecordingService extends Service {
             stopSelf();
         } else if (FINISH.equals(command)) {
             if (turn != null) {
-                turn.finish();
+                turn.finishTask();
             }
         } else if (PAUSE.equals(command)) {
             pause();
@@ -93,7 +93,7 @@ public final class RecordingService extends Service {
         awake(() -> {
             try {
                 listening.close();
-                Turn.flush(study);
+                study.flush();
             } catch (PrivsdkException error) {
                 Notices.problem(study.context, error.getMessage());
             }

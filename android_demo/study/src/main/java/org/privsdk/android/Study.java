@@ -17,16 +17,13 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.privsdk.Card;
-import org.privsdk.Extractor;
 import org.privsdk.Measures;
 import org.privsdk.PrivsdkException;
 import org.privsdk.SpeakerModel;
 import org.privsdk.study.Description;
 import org.privsdk.study.Device;
 import org.privsdk.study.Link;
-import org.privsdk.study.Preview;
 import org.privsdk.study.Status;
-import org.privsdk.study.StudyModel;
 import org.privsdk.study.Task;
 import org.privsdk.study.Transport;
 
@@ -36,8 +33,6 @@ import org.privsdk.study.Transport;
  * Its futures complete on the main thread, and fail with a {@link PrivsdkException} of one line.
  */
 public final class Study {
-    private static final String DEFAULT_MODEL = "default";
-
     // It holds the application's context, which leaks nothing.
     @SuppressLint("StaticFieldLeak")
     private static @Nullable Study instance;
@@ -49,10 +44,10 @@ public final class Study {
     /** What the next command to record a task means. */
     @Nullable Task requested;
 
-    private final Path folder;
-    private final Path models;
-    private final Map<String, Card> cards = new ConcurrentHashMap<>();
-    private volatile Transport transport = Transport.HTTP;
+    final Path folder;
+    final Path models;
+    final Map<String, Card> cards = new ConcurrentHashMap<>();
+    volatile Transport transport = Transport.HTTP;
     private @Nullable Measures measures;
     private @Nullable SpeakerModel speakerModel;
 
@@ -94,16 +89,16 @@ public final class Study {
      * lacks, and joins nothing.
      */
     public CompletableFuture<Invitation> preview(String link) {
-        return inBackground(() -> invite(Link.parse(link)));
+        return inBackground(() -> kindOf(Link.parse(link)).invite());
     }
 
     /** Joins, once the participant has agreed, or renews the token. Uploads begin. */
     public CompletableFuture<Invitation> join(String link, boolean allowsListening) {
         stop();
         return inBackground(() -> {
-            Invitation invitation = invite(Link.parse(link));
+            Invitation invitation = kindOf(Link.parse(link)).invite();
             try {
-                device(invitation.link()).enrol(invitation.link(), invitation.description());
+                kindOf(invitation.link()).device().enrol(invitation.link(), invitation.description());
                 choices.consent(allowsListening && invitation.asksForListening());
                 choices.setMessage("");
             } finally {
@@ -174,7 +169,7 @@ public final class Study {
     public CompletableFuture<Status> withdraw() {
         endConsent();
         return inBackground(() -> {
-            Device device = device(null);
+            Device device = anyDevice();
             device.withdraw();
             upload();
             return device.status();
@@ -185,7 +180,7 @@ public final class Study {
     public CompletableFuture<Status> withdraw(String link) {
         return inBackground(() -> {
             Link parsed = Link.parse(link);
-            Device device = device(null);
+            Device device = anyDevice();
             device.withdraw(parsed);
             if (device.status().isWithdrawing()) {
                 main.post(this::endConsent);
@@ -198,7 +193,7 @@ public final class Study {
     /** Asks the study for news, such as new tasks or a withdrawal on another phone. Call it when the app is opened. */
     public CompletableFuture<Status> refresh() {
         return inBackground(() -> {
-            Device device = device(null);
+            Device device = anyDevice();
             if (device.link() != null && !device.refresh()) {
                 forgetStudy(context.getString(R.string.privsdk_withdrawn));
             }
@@ -222,29 +217,25 @@ public final class Study {
 
     /** Returns the terms of the study that this phone is in, or null. It reads the disk. */
     public @Nullable Invitation joined() {
-        Device device = device(null);
+        Device device = anyDevice();
         Link link = device.link();
-        return link == null || device.status().isWithdrawing() ? null : invitation(link, device.description());
+        return link == null || device.status().isWithdrawing() ? null : new Invitation(kindOf(link), device.description());
     }
 
     /** Returns the study's own tasks, if it has any. It reads the disk. */
     public List<Task> tasks() {
-        Description description = device(null).description();
+        Description description = anyDevice().description();
         return description == null ? Collections.emptyList() : description.tasks();
     }
 
     /** Returns whether one of {@link #tasks} is due, or one of the app's own is not done today. It reads the disk. */
     public boolean isDue(Task task) {
-        Device device = device(null);
-        Status status = device.status();
-        return device.description() == null
-                ? !choices.isDoneToday(task) && !status.isClosed() && !status.isFinished()
-                : device.dueTasks().stream().anyMatch(due -> due.name().equals(task.name()));
+        return kindOf(anyDevice().link()).isDue(task);
     }
 
     /** Returns the queue and the budget. It reads the disk, as do all of its methods. */
     public Device device() {
-        return device(device(null).link());
+        return kindOf(anyDevice().link()).device();
     }
 
     /** The researcher or another phone can withdraw a participant too, and then the listening must end. */
@@ -276,66 +267,29 @@ public final class Study {
         return speakerModel;
     }
 
-    /** Loads the study's extractor, or outside a study the default one. */
-    Extractor extractor(@Nullable Link link) {
-        Path fetched = link == null ? null : StudyModel.find(link, models);
-        return fetched != null
-                ? Extractor.load(fetched)
-                : BundledModels.load(context, link == null ? DEFAULT_MODEL : link.modelId());
+    /** The kind of study is chosen here, and nowhere else. */
+    StudyKind kindOf(@Nullable Link link) {
+        return link != null && link.level().followsChange() ? new ChangeStudy(this, link) : new VectorStudy(this, link);
     }
 
-    /** An update of the app may have dropped the model of the study that it is in. It blocks. */
-    void restoreModel() {
-        Device device = device(null);
-        Link link = device.link();
-        if (link != null && !link.level().followsChange() && !device.status().isWithdrawing() && card(link) == null) {
-            StudyModel.fetch(link, models, transport);
+    /** Whatever the study's model, this device can send the queue and withdraw. */
+    Device anyDevice() {
+        return Device.forChange(folder, measures()).through(transport);
+    }
+
+    /** With noise there is no record yet, and no upload starts: its time would show when the participant spoke. */
+    void announce(@Nullable String record) {
+        live.showRecord(record);
+        if (record != null) {
+            upload();
         }
     }
 
-    Device deviceFor(Extractor extractor) {
-        return new Device(folder, extractor.card()).through(transport);
-    }
-
-    /** With null, or without the study's model, it can still send the queue and withdraw. */
-    private Device device(@Nullable Link link) {
-        Card card = link == null || link.level().followsChange() ? null : card(link);
-        return (card == null ? Device.forChange(folder, measures()) : new Device(folder, card)).through(transport);
-    }
-
-    private Invitation invite(Link link) {
-        if (link.level().followsChange()) {
-            return invitation(link, Description.fetch(link, transport));
+    /** Queues the features that were heard, unless they wait for the end of a period with noise. */
+    void flush() {
+        if (device().status().epsilon() == 0 && device().flush() > 0) {
+            upload();
         }
-        if (device(null).holds(link)) {
-            // It throws for a link that has been replaced, before the participant is asked to agree to it.
-            Description.fetch(link, transport);
-        }
-        if (card(link) == null) {
-            StudyModel.fetch(link, models, transport);
-        }
-        return invitation(link, null);
-    }
-
-    private Invitation invitation(Link link, @Nullable Description description) {
-        Device device = device(link);
-        Preview noise = device.preview(link);
-        Card card = description == null ? card(link) : null;
-        return new Invitation(link, description, card == null ? measures().privacy() : card.privacy(), noise,
-                card != null && card.sealing() == null, device.holds(link), device.checksVoice(link, description));
-    }
-
-    /** Returns the card that the link pins, from the app or from an earlier fetch. */
-    private @Nullable Card card(Link link) {
-        return cards.computeIfAbsent(link.modelId() + " " + link.modelHash(), key -> {
-            Path fetched = StudyModel.find(link, models);
-            if (fetched != null) {
-                return StudyModel.card(fetched);
-            }
-            boolean isBundled = BundledModels.available(context).contains(link.modelId());
-            Card card = isBundled ? BundledModels.card(context, link.modelId()) : null;
-            return card != null && card.hash().equals(link.modelHash()) ? card : null;
-        });
     }
 
     private void command(String action) {

@@ -91,7 +91,8 @@ public final class UploadWorker extends Worker {
         } else if (!isStopped()) {
             tell(study, sync, device.status().clockWarning());
             if (sync.outcome() == Sync.Outcome.DONE) {
-                study.restoreModel();
+                // An update of the app may have dropped the study's model.
+                study.kindOf(device.link()).fetchModel();
             }
         }
         return sync.outcome() != Sync.Outcome.RETRY;

@@ -145,9 +145,9 @@ public class RecordingServiceTest {
 
     @Test
     public void noPartOfATurnRunsIntoTheNextPeriod() {
-        assertEquals(30, Turn.partSeconds(600, Instant.parse("2026-01-01T23:59:30Z"), 24));
-        assertEquals(120, Turn.partSeconds(570, Instant.parse("2026-01-02T00:00:00Z"), 24));
-        assertEquals(12, Turn.partSeconds(12, Instant.parse("2026-01-02T00:59:30Z"), 1));
+        assertEquals(30, VectorStudy.partSeconds(600, Instant.parse("2026-01-01T23:59:30Z"), 24));
+        assertEquals(120, VectorStudy.partSeconds(570, Instant.parse("2026-01-02T00:00:00Z"), 24));
+        assertEquals(12, VectorStudy.partSeconds(12, Instant.parse("2026-01-02T00:59:30Z"), 1));
     }
 
     @Test

@@ -1,0 +1,153 @@
+package org.privsdk.android;
+
+import java.nio.file.Path;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.privsdk.Card;
+import org.privsdk.Extractor;
+import org.privsdk.Features;
+import org.privsdk.PrivsdkException;
+import org.privsdk.Reason;
+import org.privsdk.Voice;
+import org.privsdk.study.Description;
+import org.privsdk.study.Device;
+import org.privsdk.study.Link;
+import org.privsdk.study.Status;
+import org.privsdk.study.StudyModel;
+import org.privsdk.study.Task;
+
+/** A study of vectors: the microphone gives features. Without a link it is a trial, and nothing is kept. */
+final class VectorStudy extends StudyKind {
+    /** A long turn's features are handed to the study in parts, and a kill loses at most one. */
+    private static final int PART_SECONDS = 120;
+
+    private static final int HOPS_PER_PREVIEW = 10;
+
+    private final String modelId;
+
+    VectorStudy(Study study, @Nullable Link link) {
+        super(study, link);
+        modelId = link == null ? "default" : link.modelId();
+    }
+
+    @Override
+    Device device() {
+        return card() == null ? study.anyDevice() : new Device(study.folder, card()).through(study.transport);
+    }
+
+    /** The link holds all that joining needs. But only the server can say that it was not replaced. */
+    @Override
+    @Nullable Description describe() {
+        try {
+            return super.describe();
+        } catch (PrivsdkException unknown) {
+            if (device().holds(link)) {
+                throw unknown;
+            }
+            return null;
+        }
+    }
+
+    @Override
+    void fetchModel() {
+        if (link != null && card() == null) {
+            StudyModel.fetch(link, study.models, study.transport);
+        }
+    }
+
+    @Override
+    String privacy() {
+        return card().privacy();
+    }
+
+    @Override
+    boolean isUnsealed() {
+        return card().sealing() == null;
+    }
+
+    @Override
+    boolean isDue(Task task) {
+        Status status = device().status();
+        return !study.choices.isDoneToday(task) && !status.isClosed() && !status.isFinished();
+    }
+
+    @Override
+    boolean record(Turn turn, Task task) {
+        // Here a voiceprint serves only listening, so none is made of someone who has declined that.
+        if (study.allowsListening()) {
+            turn.learnVoice(task);
+        }
+        boolean isDone = extract(turn, task.name(), null, task.seconds());
+        if (isDone) {
+            study.choices.setDoneToday(task);
+        }
+        study.flush();
+        return isDone;
+    }
+
+    @Override
+    void listen(Turn turn) {
+        Voice voice = link == null ? null : device().voice().forListening(study.speakerModel());
+        extract(turn, null, voice, link == null ? Turn.LISTEN_SECONDS : link.listenSeconds());
+    }
+
+    /** A part ends with the study's period, so that the next period starts with a stream of its own. */
+    static int partSeconds(int left, Instant began, int periodHours) {
+        long length = periodHours * 3600L;
+        return (int) Math.min(Math.min(left, PART_SECONDS), length - Math.floorMod(began.getEpochSecond(), length));
+    }
+
+    /** Returns whether the recording was whole, and held enough speech. */
+    private boolean extract(Turn turn, @Nullable String task, @Nullable Voice voice, int seconds) {
+        Path fetched = fetched();
+        try (Extractor extractor = fetched != null ? Extractor.load(fetched) : BundledModels.load(study.context, modelId)) {
+            Device device = new Device(study.folder, extractor.card());
+            int windows = 0;
+            for (int left = seconds; left > 0 && !turn.finished && !turn.isCut; ) {
+                Instant began = Instant.now();
+                int part = link != null ? partSeconds(left, began, link.periodHours()) : Math.min(left, PART_SECONDS);
+                List<Features> heard = new ArrayList<>();
+                Features features = Microphone.record(extractor, voice, sink -> turn.capture(part, sink), (hop, level, time) -> {
+                    heard.add(hop);
+                    if (heard.size() % HOPS_PER_PREVIEW == 0 && study.live.isObserved()) {
+                        study.live.showRecord(device.describe(Features.join(heard), task));
+                    }
+                    study.live.hop(hop, time);
+                });
+                if (!study.hasConsent()) {
+                    return false;
+                }
+                // Part of a task cannot be compared with a whole one, so send only the reason.
+                if (task != null && features.warnings().contains(Microphone.INTERRUPTED)) {
+                    features = extractor.stream(Extractor.SAMPLE_RATE).flush().because(Reason.MICROPHONE_BUSY);
+                }
+                left -= part;
+                windows += features.vectors().length;
+                study.live.missing = features.reason() == null ? null : features.reason().text();
+                study.live.showRecord(device.describe(features, task));
+                if (link != null) {
+                    device.add(features, task, began);
+                }
+            }
+            return !turn.isCut && windows >= extractor.card().minWindows();
+        }
+    }
+
+    private @Nullable Path fetched() {
+        return link == null ? null : StudyModel.find(link, study.models);
+    }
+
+    /** Returns the card that the link pins, from the app or from an earlier fetch. */
+    private @Nullable Card card() {
+        return link == null ? null : study.cards.computeIfAbsent(modelId + " " + link.modelHash(), key -> {
+            if (fetched() != null) {
+                return StudyModel.card(fetched());
+            }
+            boolean isBundled = BundledModels.available(study.context).contains(modelId);
+            Card card = isBundled ? BundledModels.card(study.context, modelId) : null;
+            return card != null && card.hash().equals(link.modelHash()) ? card : null;
+        });
+    }
+}
