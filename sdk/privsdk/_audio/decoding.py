@@ -25,6 +25,8 @@ _WITHOUT_LENGTH = ("aac", "amr", "mpegts", "mpeg")
 _LENGTH_COUNTS_FROM_ZERO = ("ogg", "matroska,webm", "flv", "asf")
 _BIG_ENDIAN = "it is a big-endian WAV (RIFX); convert it, as with `sox IN.wav -L OUT.wav`"
 _MAX_PACKET_SECONDS = 1
+# By default they are so small that handling them takes longer than decoding.
+_WAV_PACKET_BYTES = "65536"
 # Encoders pad, and count the padding in different ways.
 _DURATION_SLACK_SECONDS = 0.25
 # Browsers stamp packets as they arrive, a little early or late.
@@ -207,6 +209,7 @@ def _open(path: Path, part: Part, opened: ExitStack) -> av.container.InputContai
     if part.container == "wav":
         # FFmpeg's search for a codec hidden in PCM takes longer than decoding a short file.
         options |= {"max_probe_packets": "1", "ignore_length": "1" if part.mends else "0"}
+        options["max_size"] = _WAV_PACKET_BYTES
     source: str | Mended = f"file:{path}"
     if part.mends:
         source = Mended(opened.enter_context(reading(path)), part)

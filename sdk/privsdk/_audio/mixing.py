@@ -28,36 +28,51 @@ class Mixer:
         self._followed = 0
 
     def push(self, samples: Samples) -> Samples:
-        pending = np.concatenate([self._pending, samples])
-        size = self._block_frames
-        end = len(pending) // size * size
+        pending = np.concatenate([self._pending, samples]) if len(self._pending) else samples
+        end = len(pending) // self._block_frames * self._block_frames
         self._pending = pending[end:].copy()
-        blocks = [self._mix(pending[start : start + size]) for start in range(0, end, size)]
-        return np.concatenate(blocks) if blocks else np.empty(0, np.float32)
+        return self._mix_blocks(pending[:end], self._block_frames)
 
     def flush(self) -> Samples:
-        return self._mix(self._pending) if len(self._pending) else np.empty(0, np.float32)
+        return self._mix_blocks(self._pending, len(self._pending))
 
-    def _average(self, block: Samples) -> Samples:
-        channels = np.array(block.T, np.float64, order="C")
-        centred = channels - channels.mean(axis=1, keepdims=True)
+    def frames_until_output(self, frames: int) -> int:
+        """Return how many more frames it takes until at least `frames` have come out."""
+        return frames + -frames % self._block_frames - len(self._pending)
+
+    def _mix_blocks(self, samples: Samples, block_frames: int) -> Samples:
+        if not len(samples):
+            return np.empty(0, np.float32)
+        blocks = np.ascontiguousarray(samples.T).reshape(samples.shape[1], -1, block_frames)
+        return self._mix(blocks, blocks - blocks.mean(axis=2, keepdims=True)).ravel()
+
+    def _average(self, blocks: Samples, centred: Samples) -> Samples:
+        """Take `[channels, blocks, frames]`, and return `[blocks, frames]`."""
         # einsum, because BLAS would start threads.
-        self._covariance += np.einsum("af,bf->ab", centred, centred)
-        weights = _polarities(self._covariance) / len(channels)
-        return np.einsum("c,cf->f", weights, channels).astype(np.float32)
+        covariances = np.einsum("anf,bnf->nab", centred, centred).astype(np.float64)
+        covariances[0] += self._covariance
+        self._covariance = covariances.cumsum(axis=0, out=covariances)[-1]
+        weights = _polarities(covariances) / len(blocks)
+        # The mean of two is rounded only once in single precision too, which is several times as fast.
+        weights = weights.astype(np.float32 if len(blocks) == 2 else np.float64)
+        return np.einsum("nc,cnf->nf", weights, blocks).astype(np.float32, copy=False)
 
-    def _follow(self, block: Samples) -> Samples:
-        centred = np.array(block.T, np.float64, order="C")
-        centred -= centred.mean(axis=1, keepdims=True)
-        powers = np.einsum("cf,cf->c", centred, centred)
-        if powers.max() > _CLEARLY_LOUDER * powers[self._followed]:
-            self._followed = int(powers.argmax())
-        return block[:, self._followed]
+    def _follow(self, blocks: Samples, centred: Samples) -> Samples:
+        followed = []
+        for powers in np.einsum("cnf,cnf->nc", centred, centred).tolist():
+            if max(powers) > _CLEARLY_LOUDER * powers[self._followed]:
+                self._followed = powers.index(max(powers))
+            followed.append(self._followed)
+        return blocks[followed, np.arange(len(followed))]
 
 
-def _polarities(covariance: NDArray[np.float64]) -> NDArray[np.float64]:
-    signs = np.zeros(len(covariance))
-    for channel, row in enumerate(covariance):
-        spread = np.sqrt(abs(signs @ covariance @ signs) * row[channel])
-        signs[channel] = -1 if row @ signs < _OPPOSITE_CORRELATION * spread else 1
+def _polarities(covariances: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return `[blocks, channels]` of 1 and -1."""
+    signs = np.ones(covariances.shape[:2])
+    variance_of_mix = covariances[:, 0, 0]
+    for channel in range(1, signs.shape[1]):
+        variance = covariances[:, channel, channel]
+        with_mix = (covariances[:, channel, :channel] * signs[:, :channel]).sum(axis=1)
+        signs[with_mix < _OPPOSITE_CORRELATION * np.sqrt(abs(variance_of_mix) * variance), channel] = -1
+        variance_of_mix = variance_of_mix + 2 * signs[:, channel] * with_mix + variance
     return signs

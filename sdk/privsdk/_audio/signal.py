@@ -26,6 +26,12 @@ _FAINT_SECONDS = 10
 _ANY_BITS = 64
 _CLIPPING_LEVEL = 0.999
 _CLIPPING_SHARE = 0.001
+# Over this many, BLAS would start threads to check a chunk.
+_MAX_GATHERED_SAMPLES = 8192
+_MAX_ENERGY = _MAX_PEAK**2
+
+NOTHING = np.empty(0, np.float32)
+"""What `Converter.push` returns for a chunk that it has only gathered."""
 
 
 def check_choice(source: str, **numbers: object) -> None:
@@ -88,9 +94,15 @@ def take_channel(samples: NDArray, channel: int | None, source: str) -> NDArray:
 
 
 class Converter:
-    """Checks, mixes and resamples one recording. `source` names it in errors."""
+    """Checks, mixes and resamples one recording. `source` names it in errors.
 
-    def __init__(self, sample_rate: int, source: str, *, channels: Channels = "mean") -> None:
+    Converting a microphone's small chunks one by one costs more than any model. So they are only checked and
+    kept until they could give `gather` samples, and until then only `seconds` counts them.
+    """
+
+    def __init__(
+        self, sample_rate: int, source: str, *, channels: Channels = "mean", gather: int = 0
+    ) -> None:
         self.sample_rate = sample_rate = check_rate(sample_rate, source)
         self._source = source
         self._channels = 0
@@ -106,10 +118,17 @@ class Converter:
         self._lowest = np.inf
         self._highest = -np.inf
         self._at_lowest = self._at_highest = 0
+        self._gather, self._most_held = gather, 0.0
+        self._gathered: list[bytes] = []
+        self._gathered_frames = self._frames_due = 0
+        # Only chunks like the last array that was converted are gathered.
+        self._dtype: np.dtype | None = None
+        self._frame_shape: tuple[int, ...] = ()
+        self._is_float = True
 
     @property
     def seconds(self) -> float:
-        return self._frames / self.sample_rate
+        return (self._frames + self._gathered_frames) / self.sample_rate
 
     @property
     def has_signal(self) -> bool:
@@ -134,17 +153,73 @@ class Converter:
         return []
 
     def push(self, chunk: ArrayLike) -> Samples:
-        """Take `[frames]` or `[frames, channels]`. A refused chunk leaves the state as it was."""
-        samples = self._as_float(as_frames(chunk, self._source))
+        """Take `[frames]` or `[frames, channels]`. A refused chunk leaves the state as it was.
+
+        The result is never a view of `chunk`, so the caller may fill its buffer again.
+        """
+        if (
+            type(chunk) is np.ndarray
+            and chunk.dtype is self._dtype
+            and (shape := chunk.shape)
+            and shape[1:] == self._frame_shape
+            and (frames := self._gathered_frames + shape[0]) < self._frames_due
+            and 0 < chunk.size <= _MAX_GATHERED_SAMPLES
+            # One call rules out NaN, infinity and integers that were not scaled.
+            and (not self._is_float or np.vdot(chunk, chunk) <= _MAX_ENERGY)
+        ):
+            self._gathered.append(chunk.tobytes())
+            self._gathered_frames = frames
+            return NOTHING
+        given = as_frames(chunk, self._source)
+        samples = self._as_float(given)
         if not len(samples):
-            return np.empty(0, np.float32)
-        self._measure(samples)
-        return self._resample(self._mixer.push(samples) if self._mixer else samples[:, 0], last=False)
+            return NOTHING
+        if self._channels not in (0, channels := samples.shape[1]):
+            raise PrivsdkError(
+                f"{self._source}: went from {self._channels} to {channels} channels; start a new stream"
+            )
+        if self._gathered:
+            samples = np.concatenate([self._ungather(), samples])
+        mono = self._convert(samples)
+        if type(chunk) is np.ndarray:
+            self._dtype, self._frame_shape, self._is_float = (
+                chunk.dtype,
+                chunk.shape[1:],
+                chunk.dtype.kind == "f",
+            )
+        self.wait_for(self._gather)
+        return mono.copy() if samples is given and not (self._mixer or self._resampler) else mono
+
+    def wait_for(self, samples: int) -> None:
+        """Gather the next chunks for as long as they cannot give this many more samples."""
+        slack = 0.0
+        if self._resampler:
+            # It gives samples in bursts. Allow for its longest delay, so that one conversion is enough.
+            held = self._resampler.delay()
+            self._most_held = max(self._most_held, held)
+            slack = self._most_held - held
+        frames = int((samples + slack) * self.sample_rate / SAMPLE_RATE)
+        if self._mixer:
+            frames = self._mixer.frames_until_output(frames)
+        self._frames_due = frames if samples else 0
 
     def flush(self) -> Samples:
+        gathered = self._convert(self._ungather()) if self._gathered else NOTHING
         if self._bits == 32 and self.has_signal:
             raise self._widened_error()
-        return self._resample(self._mixer.flush() if self._mixer else np.empty(0, np.float32), last=True)
+        rest = self._resample(self._mixer.flush() if self._mixer else NOTHING, last=True)
+        return np.concatenate([gathered, rest])
+
+    def _ungather(self) -> Samples:
+        return self._as_float(
+            np.frombuffer(b"".join(self._gathered), self._dtype).reshape(-1, self._channels)
+        )
+
+    def _convert(self, samples: Samples) -> Samples:
+        """Take what was gathered, and any chunk after it."""
+        self._measure(samples)
+        self._gathered, self._gathered_frames = [], 0
+        return self._resample(self._mixer.push(samples) if self._mixer else samples[:, 0], last=False)
 
     def _resample(self, mono: Samples, *, last: bool) -> Samples:
         if self._resampler is None:
@@ -181,15 +256,11 @@ class Converter:
             raise PrivsdkError(
                 f"{self._source}: samples reach {peak:g}, like integers stored as floats; scale them to -1..1"
             )
-        if self._channels not in (0, channels):
-            raise PrivsdkError(
-                f"{self._source}: went from {self._channels} to {channels} channels; start a new stream"
-            )
         is_varied = max(self._highest, highest) > min(self._lowest, lowest)
         bits = self._bits
         if peak and bits <= 32:
             bits = max(bits, _bits_used(samples)) if peak <= _FAINT_PEAK else _ANY_BITS
-        if bits == 32 and is_varied and self.seconds + len(samples) / self.sample_rate > _FAINT_SECONDS:
+        if bits == 32 and is_varied and self._frames + len(samples) > _FAINT_SECONDS * self.sample_rate:
             raise self._widened_error()
         self._bits = bits
         if channels > 1 and self._mixer is None:

@@ -90,6 +90,19 @@ class Model:
         Each result is that of the window by itself. ONNX Runtime picks kernels by batch size, and they
         round differently, so a batch's result stands only where quantisation hides the difference.
         """
+        threshold = self.card.detector.learned_threshold
+        # A live stream brings one window at a time, and then each call of numpy counts.
+        if len(windows) == 1:
+            vectors, *rest = self._extractor.run(self._outputs, samples=np.asarray(windows))
+            speech = rest[0] if rest else np.ones(1, np.float32)
+            levels = rest[1] if rest[1:] else np.zeros((1, 2), np.float32)
+        else:
+            vectors, speech, levels = self._embed_many(windows)
+        if not (np.isfinite(vectors).all() and np.isfinite(levels).all()):
+            raise PrivsdkError(f"{self.folder / EXTRACTOR_FILE}: returned NaN or infinity; {_WAY_OUT}")
+        return Embedded(vectors, speech >= np.float64(threshold or 0), levels)
+
+    def _embed_many(self, windows: Samples | list[Samples]) -> tuple[Samples, Samples, Samples]:
         count, threshold = len(windows), self.card.detector.learned_threshold
         vectors, levels = np.empty((count, DIMENSIONS), np.float32), np.zeros((count, 2), np.float32)
         speech, margins = np.ones(count, np.float32), np.zeros(count, np.float32)
@@ -109,9 +122,7 @@ class Model:
             alone = np.flatnonzero(~(margins > _SAFE_MARGIN)).tolist()
         for index in alone:
             run(self._outputs, slice(index, index + 1))
-        if not (np.isfinite(vectors).all() and np.isfinite(levels).all()):
-            raise PrivsdkError(f"{self.folder / EXTRACTOR_FILE}: returned NaN or infinity; {_WAY_OUT}")
-        return Embedded(vectors, speech >= np.float64(threshold or 0), levels)
+        return vectors, speech, levels
 
     @cached_property
     def _can_batch(self) -> bool:

@@ -1,10 +1,12 @@
 """The one path from samples to vectors, for files and live audio alike."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from privsdk._audio.detector import SpeechDetector
-from privsdk._audio.signal import Converter
+from privsdk._audio.signal import NOTHING, Converter
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Features, Meta, Reason, Settings
 from privsdk._core.model import Model
@@ -12,6 +14,18 @@ from privsdk._core.windows import DIMENSIONS, HOP_SAMPLES, SAMPLE_RATE, WINDOW_S
 from privsdk._vectors import background
 from privsdk._voice.check import VoiceCheck
 from privsdk._voice.enrolment import Voice
+
+
+class _NoWindows(Features):
+    """What most pushes return. Few callers read its `meta`, so that is made only then."""
+
+    vectors, starts = np.empty((0, DIMENSIONS), np.float32), np.empty(0)
+    _earlier: tuple[Meta, float]
+    """How the stream stood after its last conversion, and the seconds that it has heard now."""
+
+    @cached_property
+    def meta(self) -> Meta:  # type: ignore[override]
+        return self._earlier[0].model_copy(update={"seconds_heard": self._earlier[1]})
 
 
 class Stream:
@@ -31,6 +45,7 @@ class Stream:
         self._windows_seen = 0
         self._windows_kept = 0
         self._flushed = False
+        self._last_meta = self._meta()
 
     def push(self, chunk: ArrayLike) -> Features:
         """Return the windows that `chunk` completed. With a voice, they come some seconds later.
@@ -39,7 +54,14 @@ class Stream:
         """
         if self._flushed:
             raise PrivsdkError("this stream was flushed; start a new one for the next recording")
-        return self._advance(self._converter.push(chunk))
+        if (samples := self._converter.push(chunk)) is NOTHING:
+            nothing = object.__new__(_NoWindows)
+            nothing.__dict__["_earlier"] = self._last_meta, self._converter.seconds
+            return nothing
+        features = self._advance(samples)
+        self._last_meta = features.meta
+        self._converter.wait_for(HOP_SAMPLES if self._check else WINDOW_SAMPLES - len(self._pending))
+        return features
 
     def flush(self) -> Features:
         """End the recording and return its remaining windows. A last partial window is dropped."""
@@ -58,8 +80,10 @@ class Stream:
         numbers = np.arange(self._windows_seen, self._windows_seen + len(windows))
         self._pending = samples[len(windows) * HOP_SAMPLES :].copy()
         self._windows_seen += len(windows)
-        chosen = self._detector.detect(windows) if self._detector else slice(None)
-        return self._embed(windows[chosen], numbers[chosen])
+        if self._detector:
+            chosen = self._detector.detect(windows)
+            windows, numbers = windows[chosen], numbers[chosen]
+        return self._embed(windows, numbers)
 
     def _advance_checked(self, check: VoiceCheck, samples: Samples) -> Features:
         own = check.push(samples, last=self._flushed)
@@ -72,10 +96,13 @@ class Stream:
         checked = np.array([embedding is not None for embedding in embeddings])
         return self._embed(np.array(windows), np.array(numbers), checked)
 
-    def _embed(self, windows: Samples, numbers: NDArray[np.int64], checked: ArrayLike = True) -> Features:
+    def _embed(
+        self, windows: Samples, numbers: NDArray[np.int64], checked: NDArray[np.bool_] | None = None
+    ) -> Features:
         """A voice check vouches only for the windows that it has `checked`."""
         vectors, is_speech, levels_db = self._model.embed(windows)
-        is_speech &= np.asarray(checked, bool)
+        if checked is not None:
+            is_speech &= checked
         if self._background:
             self._background.add(levels_db, is_speech)
         if self._detects:

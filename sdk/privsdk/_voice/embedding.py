@@ -1,6 +1,5 @@
 """The speaker model, and the windows of a recording as it hears them."""
 
-import hashlib
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -13,7 +12,7 @@ from privsdk._core.card import Detector
 from privsdk._core.errors import PrivsdkError, describe_invalid
 from privsdk._core.files import reading
 from privsdk._core.graph import Graph
-from privsdk._core.model import BUNDLED
+from privsdk._core.graph_files import BUNDLED, read_graph
 from privsdk._core.windows import HOP_SAMPLES, WINDOW_SAMPLES, Samples, cut_windows
 
 NEWEST_SPEAKER_MODEL = "voice-1"
@@ -49,11 +48,10 @@ def load_speaker_model(model_id: str = NEWEST_SPEAKER_MODEL) -> SpeakerModel:
             card = _Card.model_validate_json(file.read())
     except ValidationError as error:
         raise PrivsdkError(f"{folder}: {describe_invalid(error)}; install privsdk again") from error
-    with reading(folder / _GRAPH_FILE) as file:
-        content = file.read()
-    if hashlib.sha256(content).hexdigest() != card.hash:
-        raise PrivsdkError(f"{folder}: does not match the hash in its card; install privsdk again")
-    return SpeakerModel(card, Graph(content, str(folder / _GRAPH_FILE)))
+    file = read_graph(folder, _GRAPH_FILE)
+    if file.sha256 != card.hash:
+        raise PrivsdkError(f"{file.path}: does not match the hash in its card; install privsdk again")
+    return SpeakerModel(card, Graph(file.content, str(file.path)))
 
 
 class Window(NamedTuple):
