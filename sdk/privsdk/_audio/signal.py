@@ -123,7 +123,7 @@ class Converter:
         self._gathered_frames = self._frames_due = 0
         # Only chunks like the last array that was converted are gathered.
         self._dtype: np.dtype | None = None
-        self._frame_shape: tuple[int, ...] = ()
+        self._shape: tuple[int, ...] = ()
         self._is_float = True
 
     @property
@@ -160,12 +160,13 @@ class Converter:
         if (
             type(chunk) is np.ndarray
             and chunk.dtype is self._dtype
-            and (shape := chunk.shape)
-            and shape[1:] == self._frame_shape
+            and ((shape := chunk.shape) == self._shape or self._fits(shape))
             and (frames := self._gathered_frames + shape[0]) < self._frames_due
-            and 0 < chunk.size <= _MAX_GATHERED_SAMPLES
             # One call rules out NaN, infinity and integers that were not scaled.
-            and (not self._is_float or np.vdot(chunk, chunk) <= _MAX_ENERGY)
+            and (
+                not self._is_float
+                or (flat := chunk.ravel() if len(shape) > 1 else chunk).dot(flat) <= _MAX_ENERGY
+            )
         ):
             self._gathered.append(chunk.tobytes())
             self._gathered_frames = frames
@@ -181,12 +182,8 @@ class Converter:
         if self._gathered:
             samples = np.concatenate([self._ungather(), samples])
         mono = self._convert(samples)
-        if type(chunk) is np.ndarray:
-            self._dtype, self._frame_shape, self._is_float = (
-                chunk.dtype,
-                chunk.shape[1:],
-                chunk.dtype.kind == "f",
-            )
+        if type(chunk) is np.ndarray and chunk.size <= _MAX_GATHERED_SAMPLES:
+            self._dtype, self._shape, self._is_float = chunk.dtype, chunk.shape, chunk.dtype.kind == "f"
         self.wait_for(self._gather)
         return mono.copy() if samples is given and not (self._mixer or self._resampler) else mono
 
@@ -209,6 +206,9 @@ class Converter:
             raise self._widened_error()
         rest = self._resample(self._mixer.flush() if self._mixer else NOTHING, last=True)
         return np.concatenate([gathered, rest])
+
+    def _fits(self, shape: tuple[int, ...]) -> bool:
+        return bool(shape) and shape[1:] == self._shape[1:] and 0 < math.prod(shape) <= _MAX_GATHERED_SAMPLES
 
     def _ungather(self) -> Samples:
         return self._as_float(

@@ -1,7 +1,5 @@
 """The one path from samples to vectors, for files and live audio alike."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -15,17 +13,7 @@ from privsdk._vectors import background
 from privsdk._voice.check import VoiceCheck
 from privsdk._voice.enrolment import Voice
 
-
-class _NoWindows(Features):
-    """What most pushes return. Few callers read its `meta`, so that is made only then."""
-
-    vectors, starts = np.empty((0, DIMENSIONS), np.float32), np.empty(0)
-    _earlier: tuple[Meta, float]
-    """How the stream stood after its last conversion, and the seconds that it has heard now."""
-
-    @cached_property
-    def meta(self) -> Meta:  # type: ignore[override]
-        return self._earlier[0].model_copy(update={"seconds_heard": self._earlier[1]})
+_NO_VECTORS, _NO_STARTS = np.empty((0, DIMENSIONS), np.float32), np.empty(0)
 
 
 class Stream:
@@ -45,21 +33,20 @@ class Stream:
         self._windows_seen = 0
         self._windows_kept = 0
         self._flushed = False
-        self._last_meta = self._meta()
+        self._waiting = self._nothing()
 
     def push(self, chunk: ArrayLike) -> Features:
         """Return the windows that `chunk` completed. With a voice, they come some seconds later.
 
-        It is `[frames]` or `[frames, channels]`, of floats in -1..1, int16 or int32.
+        It is `[frames]` or `[frames, channels]`, of floats in -1..1, int16 or int32. Small chunks
+        are gathered, so `meta` may lag by a window until `flush`.
         """
         if self._flushed:
             raise PrivsdkError("this stream was flushed; start a new one for the next recording")
         if (samples := self._converter.push(chunk)) is NOTHING:
-            nothing = object.__new__(_NoWindows)
-            nothing.__dict__["_earlier"] = self._last_meta, self._converter.seconds
-            return nothing
+            return self._waiting
         features = self._advance(samples)
-        self._last_meta = features.meta
+        self._waiting = Features(_NO_VECTORS, _NO_STARTS, features.meta)
         self._converter.wait_for(HOP_SAMPLES if self._check else WINDOW_SAMPLES - len(self._pending))
         return features
 
@@ -111,7 +98,7 @@ class Stream:
         return Features(vectors, numbers * HOP_SAMPLES / SAMPLE_RATE, self._meta())
 
     def _nothing(self) -> Features:
-        return Features(np.empty((0, DIMENSIONS), np.float32), np.empty(0), self._meta())
+        return Features(_NO_VECTORS, _NO_STARTS, self._meta())
 
     def _meta(self) -> Meta:
         warnings = self._converter.warnings
