@@ -1,140 +1,141 @@
-"""From files, folders and manifests to a table of measures, with one row a recording."""
+"""The table of measures, with one row a recording."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, starmap
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from privsdk._audio.inputs import is_audio, is_folder, walk
-from privsdk._change.segments import measure_segments
-from privsdk._change.session import Session
+from numpy.typing import NDArray
+
+from privsdk._audio.source import Source
+from privsdk._change.session import MeasureStream, Session
 from privsdk._change.task_names import kind_of_task
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.measures import TaskKind, load_measures
-from privsdk._core.workers import in_processes
-from privsdk._tables.manifest import Recording, parse_recording
-from privsdk._tables.reading import Row, Table, is_missing
-from privsdk._tables.spreadsheet import Copied, write_table
-from privsdk._voice.enrolment import Voice
+from privsdk._core.files import FileKind
+from privsdk._core.measures import open_measures
+from privsdk._tables.analysis import Analysis, Cells
+from privsdk._tables.listing import Entry
+from privsdk._tables.manifest import Recording
+from privsdk._tables.reading import is_missing
+from privsdk._tables.segments import Listener
+from privsdk._voice.enrolment import Voice, checked_by
 
 MEASURED_WITH, MEASURED_AS, SECONDS = "measured_with", "measured_as", "seconds_speech"
 
-_OTHERS = "others_share"
-_MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt"}
-_WHAT_TO_READ = ("path", "start", "end", "track", "channel")
-
-Result = Session | PrivsdkError
+_OTHERS, _TEXTGRID = "others_share", "textgrid"
 
 
-@dataclass(frozen=True)
-class Entry:
-    cells: Row
-    """The manifest's own, or only the path."""
-    recording: Recording | PrivsdkError
-    task: TaskKind
-    warning: str | None = None
+class Measuring(Analysis[Session]):
+    """A manifest's cell `task` goes before `task`. With `textgrids`, call `name_textgrids` first."""
 
+    # A table of change, or one that someone added columns to, goes on after these.
+    kind = FileKind("a table of measures", rb"[^\n]*,measured_with(,others_share)?\r?\n")
+    doing, done = "Measuring", "measured"
 
-@dataclass(frozen=True)
-class Listing:
-    titles: dict[str, str]
-    entries: list[Entry]
-    ignored: list[Path]
-    """Files in the folders that are not audio."""
+    def __init__(
+        self,
+        measures: str | os.PathLike[str] | None,
+        task: str,
+        voice: Voice | None,
+        *,
+        textgrids: bool = False,
+    ) -> None:
+        opened = open_measures(measures)
+        card, self._id = opened.card, opened.id
+        self._measures, self._task = measures or opened.id, card.task(task).kind
+        self._voice, self._kinds, self._textgrids = voice, card.kinds, textgrids
+        if textgrids:
+            # What cannot give contours says so now, and not once for each row.
+            MeasureStream(16_000, voice=voice, measures=self._measures, contours=True)
+        self._columns = [*card.names, "reason", "absent", SECONDS, *card.conditions, "warnings"]
+        self._columns += [_TEXTGRID] * textgrids + [MEASURED_AS, MEASURED_WITH]
+        self._columns += [_OTHERS] * bool(checked_by(voice))
 
     @property
-    def warnings(self) -> list[str]:
-        return list(dict.fromkeys(entry.warning for entry in self.entries if entry.warning))
+    def columns(self) -> list[str]:
+        return self._columns
+
+    def listen(self, entry: Entry, audio: Source) -> Listener[Session]:
+        stream = MeasureStream(
+            audio.sample_rate,
+            task=self._kind(entry),
+            voice=self._voice,
+            measures=self._measures,
+            contours=self._textgrids,
+            _source=audio.name,
+        )
+        if not self._textgrids:
+            return stream
+        assert isinstance(entry.recording, Recording)
+        return _Drawing(stream, Path(entry.cells[_TEXTGRID]), entry.recording.start or 0)
+
+    def cells(self, entry: Entry, found: Session | None) -> Cells:
+        cells: Cells = {MEASURED_AS: self._kind(entry), MEASURED_WITH: self._id}
+        if found is None:
+            return cells
+        return {
+            **cells,
+            **found.values,
+            **found.conditions,
+            "absent": _describe_absent(found),
+            SECONDS: found.seconds_speech,
+            "warnings": "; ".join(filter(None, [*found.warnings, self.doubt_of_task(entry)])) or None,
+            _TEXTGRID: entry.cells[_TEXTGRID] if self._textgrids and found.seconds_heard else None,
+            _OTHERS: found.others_share,
+        }
+
+    def doubt_of_task(self, entry: Entry) -> str | None:
+        if kind_of_task(named := entry.cells.get("task", "")) or is_missing(named):
+            return None
+        kinds = f"{', '.join(self._kinds[:-1])} or {self._kinds[-1]}"
+        return (
+            f"the task {named[:80]!r} was measured as {self._task}; if that is wrong, put {kinds} in its name"
+        )
+
+    def _kind(self, entry: Entry) -> str:
+        return kind_of_task(entry.cells.get("task", "")) or self._task
 
 
-def list_recordings(
-    inputs: Sequence[Path], task: TaskKind, track: int | None, channel: int | None
-) -> Listing:
-    """A manifest's cells `task`, `track` and `channel` go before the arguments."""
-    listing = Listing({}, [], [])
-    choices = {name: str(value) for name, value in (("track", track), ("channel", channel)) if value}
-    for given in dict.fromkeys(inputs):
-        if given.suffix.lower() in _MANIFEST_SUFFIXES and not is_folder(given):
-            _list_manifest(given, task, choices, listing)
-            continue
-        listing.titles.setdefault("path", "path")
-        for path in walk(given) if is_folder(given) else [given]:
-            if path == given or is_audio(path):
-                recording = Recording(path=path, track=track, channel=channel)
-                listing.entries.append(Entry({"path": str(path)}, recording, task))
-            else:
-                listing.ignored.append(path)
-    if not listing.entries:
-        raise PrivsdkError(f"{inputs[0]}: holds no recordings; check the path")
-    return listing
+def name_textgrids(entries: Sequence[Entry], folder: Path) -> list[Path]:
+    """Give each entry a file, named as Praat would. Rows that would share one add their number, from 1."""
+    stems = {
+        number: entry.recording.path.stem
+        for number, entry in enumerate(entries, 1)
+        if not isinstance(entry.recording, PrivsdkError)
+    }
+    uses = Counter(stem.casefold() for stem in stems.values())
+    if any(times > 1 for times in uses.values()):
+        # All of them, or `a` in row 2 could meet a file `a-2`.
+        stems = {number: f"{stem}-{number}" for number, stem in stems.items()}
+    paths = {number: folder / f"{stem}.TextGrid" for number, stem in stems.items()}
+    for number, path in paths.items():
+        entries[number - 1].cells[_TEXTGRID] = str(path)
+    return list(paths.values())
 
 
-def _list_manifest(path: Path, task: TaskKind, choices: Row, listing: Listing) -> None:
-    table = Table(path, ["path"], ["task", *_WHAT_TO_READ])
-    table.refuse_columns([*_added_columns(), _OTHERS])
-    listing.titles.update(table.titles | listing.titles)
-    for number, row in table.rows():
-        recording: Recording | PrivsdkError
-        try:
-            recording = parse_recording(
-                choices | {name: row[name] for name in _WHAT_TO_READ if name in row}, path, number
-            )
-        except PrivsdkError as error:
-            recording = error
-        kind, warning = kind_of_task(named := row.get("task", "")), None
-        if not kind and not is_missing(named):
-            warning = (
-                f"the task {named[:80]!r} was measured as {task}; "
-                "if that is wrong, put vowel, reading or speech in its name"
-            )
-        listing.entries.append(Entry(row, recording, kind or task, warning))
+@dataclass(frozen=True)
+class _Drawing:
+    """Writes the contours at once, so that memory does not grow with the rows."""
+
+    stream: MeasureStream
+    path: Path
+    start_seconds: float
+
+    def push(self, chunk: NDArray) -> None:
+        self.stream.push(chunk)
+
+    def flush(self) -> Session:
+        session = self.stream.flush()
+        if session.contours and session.seconds_heard:
+            session.contours.moved(self.start_seconds).save_textgrid(self.path)
+        return replace(session, contours=None)
 
 
-def measure_all(
-    entries: Sequence[Entry], processes: int, voice: Voice | None = None
-) -> Iterator[tuple[int, Result]]:
-    """Yield each entry's index and result as it ends."""
-    files: dict[object, dict[int, tuple[Recording, TaskKind]]] = defaultdict(dict)
-    for index, entry in enumerate(entries):
-        if isinstance(entry.recording, PrivsdkError):
-            yield index, entry.recording
-        else:
-            files[entry.recording.source][index] = entry.recording, entry.task
-    calls = [(rows, voice) for rows in files.values()]
-    if min(processes, len(calls)) > 1:
-        yield from chain.from_iterable(in_processes(_measure_rows, calls, processes))
-    else:
-        yield from chain.from_iterable(starmap(_measure_rows, calls))
-
-
-def _measure_rows(
-    rows: dict[int, tuple[Recording, TaskKind]], voice: Voice | None
-) -> list[tuple[int, Result]]:
-    return list(zip(rows, measure_segments(list(rows.values()), voice), strict=True))
-
-
-def write_measures(path: Path, listing: Listing, results: Sequence[Result], with_voice: bool = False) -> None:
-    added = _added_columns() + [_OTHERS] * with_voice
-    rows = (
-        [
-            *(Copied(entry.cells.get(name, "")) for name in listing.titles),
-            *map(_added_cells(entry, result).get, added),
-        ]
-        for entry, result in zip(listing.entries, results, strict=True)
-    )
-    write_table(path, [*listing.titles.values(), *added], rows)
-
-
-def _added_columns() -> list[str]:
-    card = load_measures().card
-    return [*card.names, "reason", SECONDS, *card.conditions, "warnings", MEASURED_AS, MEASURED_WITH]
-
-
-def _added_cells(entry: Entry, result: Result) -> dict[str, object]:
-    cells: dict[str, object] = {MEASURED_AS: entry.task, MEASURED_WITH: load_measures().card.id}
-    if isinstance(result, PrivsdkError):
-        return cells | {"reason": f"failed: {result}"}
-    warnings = "; ".join(filter(None, [*result.warnings, entry.warning]))
-    notes = {"reason": result.reason, SECONDS: result.seconds_speech, "warnings": warnings}
-    return cells | result.values | result.conditions | notes | {_OTHERS: result.others_share}
+def _describe_absent(session: Session) -> str | None:
+    """Return, for example, `jitter, shimmer: no steady voice; speech_rate: not for this task`."""
+    names = defaultdict(list)
+    for name, cause in session.absent.items():
+        names[cause].append(name)
+    groups = ((["all"] if len(own) == len(session.values) else own, cause) for cause, own in names.items())
+    return "; ".join(f"{', '.join(own)}: {cause}" for own, cause in groups) or None

@@ -2,49 +2,61 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from privsdk._audio.inputs import is_folder, walk
+from privsdk._commands.audio_options import Channel, Jobs, Track, VoiceFile
+from privsdk._commands.tables import list_inputs, run_all, say_ignored, write_all
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.model import former_default, load_model
-from privsdk._core.terminal import count, printable, say, with_progress
-from privsdk._vectors import assessment
+from privsdk._core.terminal import count, printable, say
+from privsdk._tables.listing import Entry
 from privsdk._vectors.assessment import NOTICE, TOO_LITTLE, Assessment
 from privsdk._vectors.background import TOO_NOISY
-from privsdk._vectors.formats import format_of, is_replaceable, read_features
+from privsdk._vectors.tables import Scoring
+from privsdk._voice.enrolment import Voice
 
-_Results = dict[Path, Assessment | PrivsdkError]
+_Results = list[tuple[Entry, Assessment | PrivsdkError]]
 
 
 def assess(
     inputs: Annotated[
         list[Path],
-        typer.Argument(help="Files that `privsdk extract` wrote, or their folders.", readable=False),
+        typer.Argument(
+            help="Recordings, files that `privsdk extract` wrote, folders or manifests.", readable=False
+        ),
     ],
-    model: Annotated[str, typer.Option(help="The model that wrote them: a name, id or folder.")] = "default",
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="TABLE.csv", help="Write a table in place of printing.", readable=False
+        ),
+    ] = None,
+    model: Annotated[str, typer.Option(help="A bundled name or id, or a model folder.")] = "default",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object for each file.")] = False,
+    jobs: Jobs = 1,
+    track: Track = None,
+    channel: Channel = None,
+    voice_file: VoiceFile = None,
 ) -> None:
-    """Score each recording's vectors. The score is not a diagnosis."""
-    named = cache(lambda: load_model(model))
-    former = cache(lambda made_by: former_default(model, made_by))
-
-    def score(file: Path) -> Assessment:
-        features = read_features(file)
-        return assessment.assess(features, former(features.meta.model_id) or named(), str(file))
-
-    if len(inputs) == 1 and not is_folder(inputs[0]):
-        _print_one(inputs[0], score(inputs[0]), as_json)
-        return
-    named()
-    results = _score_all(list(dict.fromkeys(_feature_files(inputs))), score)
-    (_print_json if as_json else _print_table)(results)
-    if any(isinstance(result, PrivsdkError) for result in results.values()):
+    """Score each recording. The score is not a diagnosis."""
+    if output and as_json:
+        raise typer.BadParameter("it prints, and -o writes a table; give one of them", param_hint="--json")
+    scoring = Scoring(model, Voice.load(voice_file) if voice_file else None)
+    listing = list_inputs(scoring, inputs, track, channel)
+    if output:
+        is_whole = write_all(scoring, listing, jobs, output, [*inputs, voice_file])
+        say(NOTICE)
+        raise typer.Exit(0 if is_whole else 1)
+    results = list(zip(listing.entries, run_all(scoring, listing, jobs, warn=False), strict=True))
+    if len(inputs) > 1 or listing.paths != inputs:
+        (_print_json if as_json else _print_table)(results)
+        say_ignored(listing, err=as_json)
+    elif isinstance(result := results[0][1], Assessment):
+        _print_one(inputs[0], result, as_json)
+    if any(isinstance(result, PrivsdkError) for _, result in results):
         raise typer.Exit(1)
 
 
@@ -77,43 +89,21 @@ def _estimate(result: Assessment) -> str:
     return f"{result.estimate:.0f}" if (result.usual_error or 0) >= 3 else f"{result.estimate:.3g}"
 
 
-def _feature_files(inputs: list[Path]) -> Iterator[Path]:
-    for given in inputs:
-        found = list(filter(_may_hold_features, walk(given))) if is_folder(given) else [given]
-        if not found:
-            raise PrivsdkError(f"{given}: holds no feature files; give the output of `privsdk extract`")
-        yield from found
-
-
-def _may_hold_features(path: Path) -> bool:
-    """A folder may hold other tables, such as a manifest. What cannot be read is kept, to be reported."""
-    try:
-        return is_folder(path) or bool(format_of(path) and is_replaceable(path))
-    except PrivsdkError:
-        return True
-
-
-def _score_all(files: list[Path], score: Callable[[Path], Assessment]) -> _Results:
-    results: _Results = {}
-    for file in with_progress(files, len(files), "Assessing"):
-        try:
-            results[file] = score(file)
-        except PrivsdkError as error:
-            results[file] = error
-            say(f"error: {error}", err=True)
-    return results
-
-
 def _print_json(results: _Results) -> None:
-    for file, result in results.items():
+    for entry, result in results:
         fields = asdict(result) if isinstance(result, Assessment) else {"error": str(result)}
-        say(json.dumps({"file": str(file), **fields}))
+        span = {
+            name: time
+            for name in ("start", "end")
+            if (time := getattr(entry.recording, name, None)) is not None
+        }
+        say(json.dumps({"file": entry.cells.get("path"), **span, **fields}))
 
 
 def _print_table(results: _Results) -> None:
-    done = [result for result in results.values() if isinstance(result, Assessment)]
+    done = [result for _, result in results if isinstance(result, Assessment)]
     header = ("file", "score", "flagged", "windows", "model", "note", "estimate")
-    rows = [header, *map(_row, results, results.values())]
+    rows = [header, *(_row(entry.name, result) for entry, result in results)]
     name_width, model_width = (max(len(printable(row[column])) for row in rows) for column in (0, 4))
     has_estimates = any(result.scale for result in done)
     for name, score, flagged, windows, model, note, estimate in rows:
@@ -135,11 +125,11 @@ def _print_table(results: _Results) -> None:
         say("warning: the scores of different models are not comparable", err=True)
 
 
-def _row(file: Path, result: Assessment | PrivsdkError) -> tuple[str, ...]:
+def _row(file: str, result: Assessment | PrivsdkError) -> tuple[str, ...]:
     if isinstance(result, PrivsdkError):
-        return str(file), "-", "-", "-", "-", "failed: " + str(result).removeprefix(f"{file}: "), "-"
+        return file, "-", "-", "-", "-", "failed: " + str(result).removeprefix(f"{file}: "), "-"
     score = "-" if result.score is None else f"{result.score:.2f}"
     flagged = {None: "-", True: "yes", False: "no"}[result.flagged]
     # The warning of noise gives its reason and the way out.
     note = "; ".join(filter(None, [None if result.reason == TOO_NOISY else result.reason, *result.warnings]))
-    return str(file), score, flagged, str(result.windows), result.model_id, note, _estimate(result)
+    return file, score, flagged, str(result.windows), result.model_id, note, _estimate(result)

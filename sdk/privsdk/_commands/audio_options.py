@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from privsdk._core.workers import MAX_PROCESSES
+
+Jobs = Annotated[int, typer.Option(min=1, max=MAX_PROCESSES, help="Files to work on at once.")]
 Track = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="The audio track to read, from 1. Otherwise the file's default."),

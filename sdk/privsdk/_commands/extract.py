@@ -6,17 +6,19 @@ from typing import Annotated
 
 import typer
 
-from privsdk._audio.inputs import is_folder
-from privsdk._commands.audio_options import Channel, Track, VoiceFile
+from privsdk._audio.inputs import is_audio, is_folder
+from privsdk._commands.audio_options import Channel, Jobs, Track, VoiceFile
+from privsdk._commands.tables import list_inputs, write_all
 from privsdk._core.card import Card
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Meta, Settings
 from privsdk._core.model import Model, former_default, load_model
 from privsdk._core.terminal import count, printable, say, with_progress
-from privsdk._core.workers import MAX_PROCESSES
+from privsdk._tables.listing import is_manifest
 from privsdk._vectors.batch import Choices, Outcome, earlier_model_id, extract_file, run_batch
 from privsdk._vectors.formats import Format, format_of
 from privsdk._vectors.plan import Job, Plan, plan_run
+from privsdk._vectors.tables import Pooling
 from privsdk._voice.enrolment import Voice, checked_by
 
 _MAX_EXAMPLES = 20
@@ -28,7 +30,10 @@ class VadChoice(StrEnum):
 
 
 def extract(
-    inputs: Annotated[list[Path], typer.Argument(help="Audio files or folders.", readable=False)],
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(help="Audio files or folders; with --pooled, manifests too.", readable=False),
+    ],
     output: Annotated[
         Path,
         typer.Option(
@@ -45,7 +50,10 @@ def extract(
     file_format: Annotated[
         Format | None, typer.Option("--format", help="By default the suffix of -o, or npz.")
     ] = None,
-    jobs: Annotated[int, typer.Option(min=1, max=MAX_PROCESSES, help="Files to work on at once.")] = 1,
+    pooled: Annotated[
+        bool, typer.Option("--pooled", help="Write one table, with the mean of each recording's vectors.")
+    ] = False,
+    jobs: Jobs = 1,
     track: Track = None,
     channel: Channel = None,
     voice_file: VoiceFile = None,
@@ -54,6 +62,20 @@ def extract(
     ] = False,
 ) -> None:
     """Turn recordings into one vector for each 200 ms of speech."""
+    if pooled:
+        if format_of(output) != Format.csv or file_format not in (None, Format.csv):
+            raise typer.BadParameter("--pooled writes one table; give TABLE.csv", param_hint="-o")
+        pooling = Pooling(model, Voice.load(voice_file) if voice_file else None, vad.value)
+        pooling.model.check()
+        is_whole = write_all(
+            pooling, list_inputs(pooling, inputs, track, channel), jobs, output, [*inputs, voice_file]
+        )
+        warn_if_unsealed(pooling.model.card)
+        raise typer.Exit(0 if is_whole else 1)
+    if len(inputs) == 1 and is_manifest(inputs[0]) and inputs[0].is_file() and not is_audio(inputs[0]):
+        raise PrivsdkError(
+            f"{inputs[0]}: holds no audio that can be decoded; for a manifest, add --pooled -o TABLE.csv"
+        )
     is_batch = len(inputs) > 1 or is_folder(inputs[0])
     if format_of(output) and is_batch:
         raise typer.BadParameter(

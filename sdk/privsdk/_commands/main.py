@@ -3,11 +3,12 @@
 import gc
 import sys
 from collections.abc import Callable
-from importlib.metadata import entry_points, version
+from importlib.metadata import entry_points
 from typing import Annotated
 
 import typer
 
+from privsdk import __version__
 from privsdk._commands.assess import assess
 from privsdk._commands.change import change
 from privsdk._commands.extract import extract
@@ -88,7 +89,7 @@ def _not_loaded() -> None:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        say(f"privsdk {version('privsdk')}")
+        say(f"privsdk {__version__}")
         raise typer.Exit
 
 

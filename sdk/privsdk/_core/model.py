@@ -3,9 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,9 +48,19 @@ class Model:
     is_converted: bool = False
     """Whether its graphs are in ORT format."""
 
-    def __reduce__(self) -> tuple[type["Model"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[object, ...]]:
         """A pickle holds the graphs themselves, so it means the same model on any machine, in any release."""
-        return Model, (self.card, self.folder, self._extractor_bytes, self._head_bytes, self.is_converted)
+        return _unpickle, (
+            self._card_json,
+            self.folder,
+            self._extractor_bytes,
+            self._head_bytes,
+            self.is_converted,
+        )
+
+    @cached_property
+    def _card_json(self) -> str:
+        return self.card.model_dump_json()
 
     @property
     def graph_files(self) -> tuple[bytes, bytes]:
@@ -155,6 +165,12 @@ class Model:
         if "distance" not in self._head.outputs:
             return False
         return not (self._head.run(["distance"], vectors=np.asarray(vectors, np.float32))[0] <= 1).all()
+
+
+@lru_cache(4)
+def _unpickle(card: str, folder: Path, extractor: bytes, head: bytes, is_converted: bool) -> Model:
+    """A worker gets the model with every file, and should load its graphs only once."""
+    return Model(Card.model_validate_json(card), folder, extractor, head, is_converted)
 
 
 def content_hash(extractor: bytes, head: bytes, detector: Detector) -> str:

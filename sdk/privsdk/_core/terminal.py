@@ -7,6 +7,8 @@ from typing import TypeVar
 
 _Item = TypeVar("_Item")
 _LOG_INTERVAL_SECONDS = 10
+_BAR_INTERVAL_SECONDS = 0.2
+_BAR_WIDTH = 30
 
 
 def printable(text: str) -> str:
@@ -42,3 +44,23 @@ def with_progress(
         if time.monotonic() - last_line >= _LOG_INTERVAL_SECONDS:
             say(f"{done} of {total} {unit}", err=True)
             last_line = time.monotonic()
+
+
+def with_bar(items: Iterable[_Item], total: int, description: str) -> Iterator[_Item]:
+    """Show a bar on standard error even if that is no terminal, as in a notebook."""
+    began = drawn = time.monotonic()
+
+    def draw(done: int) -> None:
+        filled, seconds = _BAR_WIDTH * done // max(total, 1), time.monotonic() - began
+        bar = f"{description} [{'#' * filled:<{_BAR_WIDTH}}] {done}/{total}, {seconds:.0f} s"
+        print(f"\r{bar}", end="", file=sys.stderr, flush=True)
+
+    draw(0)
+    try:
+        for done, item in enumerate(items, 1):
+            if done == total or time.monotonic() - drawn >= _BAR_INTERVAL_SECONDS:
+                draw(done)
+                drawn = time.monotonic()
+            yield item
+    finally:
+        print(file=sys.stderr)

@@ -2,7 +2,11 @@
 
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import starmap
+from types import ModuleType
 from typing import Any, TypeVar
 
 from privsdk._core.errors import PrivsdkError
@@ -16,22 +20,40 @@ def in_processes(
     function: Callable[..., _Result], calls: Sequence[tuple[Any, ...]], processes: int
 ) -> Iterator[_Result]:
     """Call `function` with each tuple of arguments, and yield each result as it ends."""
+    if min(processes, len(calls)) <= 1:
+        yield from starmap(function, calls)
+        return
     import multiprocessing
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 
+    others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(
         min(processes, len(calls)), multiprocessing.get_context("spawn"), _start_worker
     )
+    workers = set()
     try:
-        for future in as_completed([pool.submit(function, *arguments) for arguments in calls]):
+        with _main_hidden():
+            futures = as_completed([pool.submit(function, *arguments) for arguments in calls])
+        workers = set(multiprocessing.active_children()) - others
+        for future in futures:
             yield future.result()
     except BrokenExecutor as error:
         raise PrivsdkError("a worker process was killed; run the command again to resume") from error
     finally:
         # After an interruption, do not wait for recordings that may take minutes.
-        for worker in multiprocessing.active_children():
+        for worker in workers or set(multiprocessing.active_children()) - others:
             worker.terminate()
         pool.shutdown()
+
+
+@contextmanager
+def _main_hidden() -> Iterator[None]:
+    """A worker that starts now does not run the caller's script again, so that needs no `__main__` guard."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 def _start_worker() -> None:

@@ -4,14 +4,14 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Meta, Settings
 from privsdk._core.files import reading
-from privsdk._core.model import Model, describe_model, load_model
+from privsdk._core.model import Model, describe_model
 from privsdk._core.workers import in_processes
 from privsdk._vectors.extractor import stream_file
 from privsdk._vectors.formats import read_meta, write_features
@@ -56,13 +56,8 @@ def extract_file(job: Job, model: Model, choices: Choices, done: Meta | None = N
 
 def run_batch(jobs: list[Job], model: Model, choices: Choices, processes: int) -> Iterator[Outcome]:
     """Yield each job's outcome as it ends. Write nothing if the run would mix models or settings."""
-    work = [(job, _earlier_result(job.output, model, choices)) for job in jobs]
-    if min(processes, len(jobs)) == 1:
-        return (_attempt(job, model, choices, earlier) for job, earlier in work)
-    pinned = (model.folder, model.card.hash)
-    return in_processes(
-        _attempt_in_worker, [(job, pinned, choices, earlier) for job, earlier in work], processes
-    )
+    work = [(job, model, choices, _earlier_result(job.output, model, choices)) for job in jobs]
+    return in_processes(_attempt, work, processes)
 
 
 def earlier_model_id(jobs: list[Job]) -> str | None:
@@ -105,15 +100,3 @@ def _attempt(job: Job, model: Model, choices: Choices, earlier: Meta | None) -> 
         stale = f" ({job.output} is from an earlier run)" if is_unsaid else ""
         return Outcome(job, PrivsdkError(f"{error}{stale}"))
     return Outcome(job, meta, resumed=meta is earlier)
-
-
-@cache
-def _load_pinned(folder: Path, model_hash: str) -> Model:
-    model = load_model(folder)
-    if model.card.hash != model_hash:
-        raise PrivsdkError(f"{folder}: changed during the run; run the command again")
-    return model
-
-
-def _attempt_in_worker(job: Job, pinned: tuple[Path, str], choices: Choices, earlier: Meta | None) -> Outcome:
-    return _attempt(job, _load_pinned(*pinned), choices, earlier)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from privsdk import PrivsdkError
 from privsdk._audio.signal import Converter
 
 RATE, BLOCK = 16_000, 3040
@@ -40,3 +41,28 @@ def test_clipped_share_counts_the_original_samples(chunk, ceiling, gain):
     _, converter = converted(samples, chunk, rate=48_000)
 
     assert converter.clipped_share == max(at_extremes, np.mean(np.abs(samples) >= 0.999))
+
+
+@pytest.mark.parametrize("rate", [16_000, 44_100])
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((-1,), "f4"), ((-1, 1), "i2"), ((-1, 2), "f8"), ((-1, 3), ">f4")]
+)
+def test_gathering_changes_no_sample_though_the_caller_reuses_its_buffer(rate, shape, dtype):
+    random = np.random.default_rng(2)
+    samples = (random.normal(0, 3000 if dtype == "i2" else 0.1, 60_000)).astype(dtype).reshape(shape)
+    converter, parts, buffer = Converter(rate, "samples", gather=5000), [], samples[:300].copy()
+    for chunk in np.split(samples, np.minimum(np.cumsum(random.integers(300, size=600)), len(samples))):
+        buffer[: len(chunk)] = chunk
+        parts.append(converter.push(buffer[: len(chunk)]))
+    assert converter.seconds == len(samples) / rate and sum(map(bool, map(len, parts))) < 20
+
+    assert np.array_equal(np.concatenate([*parts, converter.flush()]), converted(samples, 10**6, rate)[0])
+
+
+@pytest.mark.parametrize("bad", [[np.nan], [np.inf], [17], [[0, 0]]])
+def test_a_bad_chunk_is_refused_at_once_and_loses_nothing_that_was_gathered(bad):
+    converter, good = Converter(RATE, "samples", gather=5000), np.linspace(0, 1, 128, dtype=np.float32)
+    parts = [converter.push(good), converter.push(good)]
+    with pytest.raises(PrivsdkError):
+        converter.push(np.repeat(np.array(bad, np.float32), 128, axis=0))
+    assert np.array_equal(np.concatenate([*parts, converter.flush()]), np.tile(good, 2))

@@ -6,14 +6,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from privsdk import PrivsdkError, measure
+from privsdk import MeasureStream, PrivsdkError, measure
 from privsdk._audio import file as audio
-from privsdk._change.segments import measure_segments
 from privsdk._tables.manifest import Recording
+from privsdk._tables.segments import play_segments
 
 from ..sounds import HELLO, RATE, encode, mux
 
 LONG = np.tile(HELLO, 7)
+
+
+def listen(audio):
+    return MeasureStream(audio.sample_rate)
 
 
 @pytest.fixture
@@ -59,11 +63,11 @@ def test_a_file_is_opened_once_for_all_its_rows(measured, monkeypatch):
 def test_parts_in_any_order_equal_their_samples_measured_alone(tmp_path):
     path, random = encode(tmp_path / "a.wav", LONG, codec="pcm_f32le"), np.random.default_rng(0)
     spans = [*np.sort(random.integers(len(LONG), size=(5, 2))).tolist(), [2**18, 2**19], [0, len(LONG)]]
-    rows = [(Recording(path=path, start=start / RATE, end=end / RATE), "speech") for start, end in spans]
-    assert measure_segments(rows) == [measure(LONG[start:end], RATE) for start, end in spans]
+    rows = [(Recording(path=path, start=start / RATE, end=end / RATE), listen) for start, end in spans]
+    assert play_segments(rows) == [measure(LONG[start:end], RATE) for start, end in spans]
 
 
 def test_a_bad_part_fails_alone(tmp_path):
     path = encode(tmp_path / "a.wav", [*HELLO, np.nan, *HELLO], codec="pcm_f32le")
-    bad, good = measure_segments([(Recording(path=path, start=start), "speech") for start in (5, 5.3)])
+    bad, good = play_segments([(Recording(path=path, start=start), listen) for start in (5, 5.3)])
     assert isinstance(bad, PrivsdkError) and good.reason is None

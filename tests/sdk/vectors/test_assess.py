@@ -69,8 +69,8 @@ def test_vectors_of_another_model_are_refused(extract, privsdk, tmp_path, change
     assert privsdk("assess", "hello.npz", "--model", other).refused("hello.npz", "made by the model tiny-1")
 
 
-@pytest.mark.parametrize(("path", "cause"), [(HELLO_FILE, "privsdk extract"), ("gone.npz", "No such file")])
-def test_what_is_not_a_feature_file_gets_one_line(privsdk, tiny, path, cause):
+@pytest.mark.parametrize(("path", "cause"), [(__file__, "holds no audio"), ("gone.npz", "No such file")])
+def test_what_is_no_feature_file_or_recording_gets_one_line(privsdk, tiny, path, cause):
     assert privsdk("assess", path, "--model", tiny).refused(cause)
 
 
@@ -89,7 +89,23 @@ def test_a_folder_gives_one_table_and_a_bad_file_stops_no_other(extract, privsdk
     (tmp_path / "out/0.npz").write_bytes((tmp_path / "out/a.npz").read_bytes()[:999])
     result = privsdk("assess", "out", "--model", tiny)
     assert result.refused("0.npz", "damaged") and "1 scored, 1 with too little speech, 1 failed" in result.out
-    assert privsdk("assess", "in", "--model", tiny).refused("holds no feature files")
+
+
+def test_a_recording_gets_the_score_of_its_feature_file(extract, privsdk, tiny):
+    extract(HELLO_FILE)
+    stored, heard = (
+        privsdk("assess", path, "--model", tiny, "--json").out for path in ("hello.npz", HELLO_FILE)
+    )
+    assert json.loads(heard) == json.loads(stored)
+
+
+def test_recordings_beside_feature_files_are_not_scored_twice(extract, privsdk, tiny, tmp_path):
+    encode(tmp_path / "in/a.wav", HELLO)
+    assert "1 file: 1 scored" in privsdk("assess", "in", "--model", tiny).out
+    extract("in", "-o", "in")
+    result = privsdk("assess", "in", "--model", tiny)
+    assert "a.npz" in result.out and "1 file: 1 scored" in result.out
+    assert "1 recording beside feature files" in result.err
 
 
 def test_several_files_give_a_line_of_json_each(extract, privsdk, tiny):

@@ -33,6 +33,7 @@ def test_the_public_names():
         "Assessment",
         "Baseline",
         "Change",
+        "Contours",
         "Extractor",
         "Features",
         "MeasureStream",
@@ -43,6 +44,7 @@ def test_the_public_names():
         "Voice",
         "measure",
         "read_features",
+        "tabulate",
     ]
 
 

@@ -1,37 +1,60 @@
-"""Measuring all of a manifest's rows that lie in one file, which is decoded once."""
+"""Playing one file, which is decoded once, to all of a manifest's rows that lie in it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import Field, replace
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
 from privsdk._audio.source import Source, open_source
-from privsdk._change.session import MeasureStream, Session
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.measures import TaskKind
 from privsdk._tables.manifest import END_SLACK_SECONDS, Recording
-from privsdk._voice.enrolment import Voice
 
 
-def measure_segments(
-    rows: Sequence[tuple[Recording, TaskKind]], voice: Voice | None = None
-) -> list[Session | PrivsdkError]:
-    """Measure rows of one `Recording.source`. Each gets the warnings of the whole file."""
+class Finding(Protocol):
+    """What was found in one recording: a dataclass."""
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+    @property
+    def reason(self) -> str | None: ...
+
+    @property
+    def warnings(self) -> tuple[str, ...]: ...
+
+
+Found = TypeVar("Found", bound=Finding)
+_Found_co = TypeVar("_Found_co", bound=Finding, covariant=True)
+
+
+class Listener(Protocol[_Found_co]):
+    def push(self, chunk: NDArray, /) -> object: ...
+
+    def flush(self) -> _Found_co: ...
+
+
+def play_segments(
+    rows: Sequence[tuple[Recording, Callable[[Source], Listener[Found]]]],
+) -> list[Found | PrivsdkError]:
+    """Take rows of one `Recording.source`, and what opens the listener of each.
+
+    Each result gets the warnings of the whole file.
+    """
     path, track, channel = rows[0][0].source
     try:
         with open_source(path, None, track, channel) as audio:
-            segments = [_Segment(audio, *row, voice) for row in rows]
+            segments = [_Segment(audio, *row) for row in rows]
             seconds, failure = _play(audio, segments)
             return [segment.finish(seconds, audio.warnings, failure) for segment in segments]
     except PrivsdkError as error:
         return [error] * len(rows)
 
 
-def _play(audio: Source, segments: list["_Segment"]) -> tuple[float, PrivsdkError | None]:
+def _play(audio: Source, segments: list["_Segment[Found]"]) -> tuple[float, PrivsdkError | None]:
     """Return the seconds that were decoded, and what stopped that before the end."""
     waiting = sorted(segments, key=lambda segment: segment.start, reverse=True)
-    begun: list[_Segment] = []
+    begun: list[_Segment[Found]] = []
     done = 0
     try:
         for block in audio.blocks():
@@ -46,27 +69,29 @@ def _play(audio: Source, segments: list["_Segment"]) -> tuple[float, PrivsdkErro
     return done / audio.sample_rate, None
 
 
-class _Segment:
-    """One row. It holds a stream only from its start to its end, so memory does not grow with the rows."""
+class _Segment(Generic[Found]):
+    """One row. It holds a listener only from its start to its end, so memory does not grow with the rows."""
 
-    def __init__(self, audio: Source, recording: Recording, task: TaskKind, voice: Voice | None) -> None:
-        self._audio, self._recording, self._task, self._voice = audio, recording, task, voice
+    def __init__(
+        self, audio: Source, recording: Recording, listen: Callable[[Source], Listener[Found]]
+    ) -> None:
+        self._audio, self._recording, self._listen = audio, recording, listen
         self.start = _frame(recording.start or 0, audio)
         self._end = _frame(recording.end or math.inf, audio)
-        self._stream: MeasureStream | None = None
-        self.result: Session | PrivsdkError | None = None
+        self._listener: Listener[Found] | None = None
+        self.result: Found | PrivsdkError | None = None
 
     def hear(self, block: NDArray, first: int) -> None:
         try:
             self._open().push(block[max(self.start - first, 0) : self._end - first])
             if first + len(block) >= self._end:
-                self.result, self._stream = self._open().flush(), None
+                self.result, self._listener = self._open().flush(), None
         except PrivsdkError as error:
-            self.result, self._stream = error, None
+            self.result, self._listener = error, None
 
     def finish(
         self, seconds: float, warnings: list[str], failure: PrivsdkError | None
-    ) -> Session | PrivsdkError:
+    ) -> Found | PrivsdkError:
         name, start, end = self._audio.name, self._recording.start, self._recording.end
         if self.result is None and failure:
             return failure
@@ -86,11 +111,9 @@ class _Segment:
             warnings = [*warnings, f"ends at {seconds:.1f} s, before the row's end of {end:g}"]
         return replace(result, warnings=(*warnings, *result.warnings))
 
-    def _open(self) -> MeasureStream:
-        self._stream = self._stream or MeasureStream(
-            self._audio.sample_rate, task=self._task, voice=self._voice, _source=self._audio.name
-        )
-        return self._stream
+    def _open(self) -> Listener[Found]:
+        self._listener = self._listener or self._listen(self._audio)
+        return self._listener
 
 
 def _frame(seconds: float, audio: Source) -> int:
