@@ -18,6 +18,7 @@ from privsdk._device import fetch, upload
 from privsdk._device.clock import midnight
 from privsdk._device.device import Device
 from privsdk._protocol.link import parse_link
+from privsdk._vectors import background
 
 FOLDER = Path(__file__).parent
 GIVEN = json.loads((FOLDER / "given" / "defaults.json").read_text("utf-8"))
@@ -27,21 +28,28 @@ SCENARIOS = [
     for scenario in json.loads(path.read_text("utf-8"))
     if "microphone" not in scenario.get("needs", [])
 ]
-EVENTS = ("join", "withdraw", "session", "listen", "killed", "windows", "limit", "upload")
+EVENTS = ("join", "withdraw", "stop", "session", "listen", "killed", "windows", "limit", "upload")
+DETAILS = ("pitch", "reason", "redo", "made_with", "noisy")
+
+
+def with_tasks(fields):
+    return fields | {"tasks": [GIVEN["tasks"][key] for key in fields["tasks"]]}
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        description = self.server.description
-        self.answer(
-            "study", 200, description | {"tasks": [GIVEN["tasks"][key] for key in description["tasks"]]}
-        )
+        description = with_tasks(self.server.description)
+        moves = [with_tasks(move) for move in description.get("moves", [])]
+        for move in moves:
+            move["hash"] = move.get("hash") or load_measures(move["model"]).card.hash
+        self.answer("study", 200, description | ({"moves": moves} if moves else {}))
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.tokens.add(self.headers["Authorization"][-1])
-        if not body:
-            return self.answer("withdrawal", 204, None)
+        if (route := self.path.rpartition("/")[2]) != "consent":
+            self.server.tokens.add(self.headers["Authorization"][-1])
+        if route != "records":
+            return self.answer(route, 204, None)
         records = json.loads(body)["records"]
         kind = f"records {len(records)}" if records else "heartbeat"
         self.answer(kind, 200, {"stored": len(records), "duplicates": 0}, records)
@@ -53,6 +61,7 @@ class Handler(BaseHTTPRequestHandler):
             status, body = GIVEN["answers"][name].values()
         else:
             self.server.sent += records
+            self.server.told += [kind] * (kind in ("consent", "stop"))
         self.send_response(status)
         self.end_headers()
         self.wfile.write(json.dumps(body).encode() if body else b"")
@@ -92,13 +101,21 @@ def link(server, changes):
     return parse_link(f"http://127.0.0.1:{server.server_port}/join#{urlencode(fields)}")
 
 
-def session(step, kind="reading"):
-    values = GIVEN["session"]["values"] | {"pitch": step.get("pitch", 100)}
-    varied = {"task": kind, "values": values, "reason": step.get("reason"), "warnings": ()}
-    return Session(**GIVEN["session"] | varied)
+def session(device, step):
+    card, given = load_measures(step.get("made_with", device.measures_id)).card, GIVEN["session"]
+    kinds = {task["name"]: task["kind"] for task in GIVEN["tasks"].values()}
+    varied = {
+        "task": kinds.get(step.get("session"), "speech"),
+        "values": {name: given["values"].get(name) for name in card.names}
+        | {"pitch": step.get("pitch", 100)},
+        "conditions": {name: given["conditions"].get(name) for name in card.conditions},
+        "reason": step.get("reason"),
+        "measures_id": card.id,
+    }
+    return Session(**given | varied | {"warnings": ()})
 
 
-def features(card, windows):
+def features(card, windows, is_noisy):
     meta = Meta(
         model_id=card.id,
         model_hash=card.hash,
@@ -108,7 +125,7 @@ def features(card, windows):
         seconds_heard=windows * 0.19,
         seconds_speech=windows * 0.19,
         reason=None,
-        warnings=(),
+        warnings=(background.WARNING,) * is_noisy,
     )
     return Features(np.zeros((windows, 896), np.float32), np.arange(windows) * 0.19, meta)
 
@@ -119,15 +136,17 @@ def act(device, server, step):
             fetch.join(device, link(server, changes).format())
         case {"withdraw": changes}:
             upload.withdraw(device, attempts=1, link=link(server, changes) if changes else None)
+        case {"stop": _}:
+            upload.stop(device, attempts=1)
         case {"session": task}:
-            device.add(session(step), task)
+            device.add(session(device, step), task, redo="redo" in step)
         case {"listen": _}:
             device.voice.for_listening()
         case {"killed": _}:
             draft = device.recorder.begin_listening(server.now, midnight(device.today, 1))
-            device.recorder.save_listening(draft, session(step, "speech"))
+            device.recorder.save_listening(draft, session(device, step))
         case {"windows": windows}:
-            device.add(features(device.recorder.model.card, windows))
+            device.add(features(device.recorder.model.card, windows, "noisy" in step))
             device.flush()
         case {"limit": limit}:
             device.queue.max_bytes = limit
@@ -144,6 +163,9 @@ def observe(device, server, baselines):
         "queued": len(device.queue.ids()),
         "spent": device.ledger.spent,
         "enrolled": device.is_enrolled,
+        "stopped": device.has_stopped,
+        "filled": {task.name: task.filled for task in device.status().tasks},
+        "told": server.told,
         "sent": server.sent,
         "tokens": sorted(server.tokens),
     }
@@ -162,12 +184,12 @@ def named(found, expected):
 def test_scenario(scenario, server, tmp_path):
     on, baselines = "2026-03-02", {}
     for step in scenario["steps"]:
-        assert set(step) <= {"on", "edit", "answers", *EVENTS, "pitch", "reason", "refused", "expect"}
+        assert set(step) <= {"on", "edit", "answers", *EVENTS, *DETAILS, "refused", "expect"}
         on = step.get("on", on)
         server.now = datetime.fromisoformat(on if "T" in on else f"{on}T09:00").timestamp()
         server.description |= step.get("edit", {})
         server.answers = step.get("answers", server.answers)
-        server.sent, server.tokens = [], set()
+        server.sent, server.tokens, server.told = [], set(), []
         with Device(tmp_path, lambda: server.now) as device:
             if "refused" in step:
                 with pytest.raises(PrivsdkError) as refusal:

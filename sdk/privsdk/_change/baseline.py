@@ -3,15 +3,17 @@
 import json
 import os
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from privsdk._change import pooled
+from privsdk._change.remeasuring import measured_with
 from privsdk._change.session import Session, by_name
 from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
 from privsdk._core.features import Features
@@ -25,6 +27,7 @@ _VERSION = 1
 _KIND = FileKind("a baseline", rb'\s*\{(?=.*"sessions")(?=.*"rows")')
 _MAX_BYTES = 8 * 2**20
 _Value = Annotated[float, Field(ge=-1e30, le=1e30)] | None
+_Heard = TypeVar("_Heard", bound=Session | Features)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +106,15 @@ class Baseline:
         """Random, and new after `reset`. Changes from different baselines cannot be joined."""
         return self._stored.id
 
+    @property
+    def measures_id(self) -> str | None:
+        """Of the measures that made it. None while it is empty, or if it holds an extractor's features."""
+        source = self._stored.source
+        return source.model_id if source and source.task else None
+
     def add(self, session: Session | Features) -> bool:
         """Return whether the session was taken. An unusable one is not, and a full baseline never moves."""
+        session = self._like_its_own(session)
         source = self._checked_source(session)
         if self.ready or _why_unusable(session):
             return False
@@ -114,6 +124,7 @@ class Baseline:
 
     def compare(self, session: Session | Features) -> Change:
         """Return the session's change, and leave the baseline as it was."""
+        session = self._like_its_own(session)
         source = self._checked_source(session)
         if not self.ready:
             raise PrivsdkError(
@@ -125,6 +136,23 @@ class Baseline:
             return compare_rows(self._stored.rows, _row(session), source.task, source.model_id)[0]
         change, distance = pooled.compare_pooled(np.array([*self._stored.rows, _row(session)]))
         return Change({}, np.nan_to_num(change), distance, distance > 1, False)
+
+    def endpoints(self, session: Session, names: Iterable[str]) -> dict[str, float]:
+        """Return these measures' change in real units, as `NAME_percent` or `NAME_difference`.
+
+        Beside the change in own spreads, each gives away how much the person usually varies.
+        """
+        change, own = self.compare(session), self._like_its_own(session)
+        card = load_measures(own.measures_id).card
+        centres = compare_rows(self._stored.rows, _row(own), own.task, own.measures_id)[1][0].tolist()
+        found = {}
+        for name in names:
+            measure = card.measure(name)
+            if change.values[name] is not None:
+                found[measure.endpoint] = measure.in_real_units(
+                    own.values[name], centres[card.names.index(name)]
+                )
+        return {name: value for name, value in found.items() if value is not None}
 
     def reset(self) -> None:
         """Start again, as after a new phone or a recovery."""
@@ -155,6 +183,18 @@ class Baseline:
             cause = describe_invalid(error) if isinstance(error, ValidationError) else "it is not JSON"
             raise PrivsdkError(f"{path}: is not a baseline: {cause}; start a new one") from error
         return baseline
+
+    def _like_its_own(self, session: _Heard) -> _Heard:
+        """Return the same recording under the measures that made this baseline."""
+        source = self._stored.source
+        if not (source and isinstance(session, Session) and source.task == session.task):
+            return session
+        if again := measured_with(session, own := source.model_id):
+            return cast(_Heard, again)
+        raise PrivsdkError(
+            f"this baseline is of {own}, and the session of {session.measures_id} cannot be measured again; "
+            "measure with measures=baseline.measures_id"
+        )
 
     def _checked_source(self, session: Session | Features) -> _Source:
         if isinstance(session, Session):

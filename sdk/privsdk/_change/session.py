@@ -4,20 +4,23 @@ import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from privsdk._audio.signal import Converter
 from privsdk._audio.source import open_source
+from privsdk._change.contours import Contours
+from privsdk._change.remeasuring import KeptAudio
 from privsdk._core.card import Detector
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.measures import DEFAULT_KIND, Pool, open_measures
-from privsdk._core.windows import Samples
+from privsdk._core.measures import DEFAULT_KIND, Pool, bundled_measures, open_measures
+from privsdk._core.windows import SAMPLE_RATE, Samples
 from privsdk._voice.check import OwnAudio, VoiceCheck
 from privsdk._voice.enrolment import Voice
-
-Contours = dict[str, NDArray[np.float32]]
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,14 @@ class Session:
     others_share: float | None = None
     """Of the speech, how much was left out as another person's. None if no voice was checked."""
     contours: Contours | None = field(default=None, repr=False, compare=False)
-    """If they were asked for: by name, one value for each whole 20 ms from the recording's start."""
+    """If they were asked for: pitch, level, speech and syllables over time."""
 
 
 class MeasureStream:
-    """One recording that arrives in chunks, in flat memory. The chunk size never changes the result."""
+    """One recording that arrives in chunks, in flat memory. The chunk size never changes the result.
+
+    Unless `measures` is given, its samples stay in memory for a while, in case it meets an older baseline.
+    """
 
     def __init__(
         self,
@@ -60,7 +66,7 @@ class MeasureStream:
         card = self._measures.card
         self._task = card.task(task)
         self._pool = Pool(self._measures, task, prompted=prompted)
-        self._converter = Converter(sample_rate, _source, channels=card.channels)
+        self._converter = Converter(sample_rate, _source, channels=card.channels, gather=SAMPLE_RATE)
         self._own = OwnAudio(VoiceCheck(voice, Detector())) if voice and self._task.is_talk else None
         if contours and not card.contours:
             raise PrivsdkError(f"{card.id} gives no contours; use newer measures")
@@ -68,7 +74,11 @@ class MeasureStream:
             raise PrivsdkError(
                 "contours cannot be timed once other people's turns are cut; leave the voice out"
             )
-        self._contours = [np.empty((len(card.contours), 0), np.float32)] if contours else None
+        self._contours: list[NDArray[np.float32]] | None = [] if contours else None
+        self._kept = None
+        if measures is None and card.id != bundled_measures()[0]:
+            again = partial(_measure_parts, task=task, voice=voice, prompted=prompted)
+            self._kept = KeptAudio(self._converter.sample_rate, again)
         self._pending: list[Samples] = []
         self._pending_samples = 0
         self._session: Session | None = None
@@ -77,18 +87,26 @@ class MeasureStream:
         """Take `[frames]` or `[frames, channels]`, of floats in -1..1, int16 or int32."""
         if self._session:
             raise PrivsdkError("this stream was flushed; start a new one for the next recording")
-        # A copy, since the caller may fill its buffer again.
-        self._take(self._converter.push(chunk).copy())
+        samples = self._converter.push(chunk)
+        if self._kept:
+            self._kept.push(chunk, samples)
+        if len(samples):
+            self._take(samples)
 
     def flush(self) -> Session:
         """End the recording and return its measures."""
         if self._session is None:
-            self._take(self._converter.flush(), last=True)
+            samples = self._converter.flush()
+            if self._kept:
+                self._kept.flush(samples)
+            self._take(samples, last=True)
             is_long_enough = self._pending_samples >= self._measures.card.min_samples
             if is_long_enough:
                 self._analyse(np.concatenate(self._pending))
             self._pending = []
             self._session = self._summarise(is_long_enough)
+            if self._kept:
+                self._kept.belongs_to(self._session)
         return self._session
 
     def _take(self, samples: Samples, *, last: bool = False) -> None:
@@ -108,7 +126,7 @@ class MeasureStream:
 
     def _analyse(self, samples: Samples) -> None:
         self._pool.add_block(samples)
-        if self._contours:
+        if self._contours is not None:
             self._contours.append(self._pool.tensors["contours"])
 
     def _summarise(self, is_long_enough: bool) -> Session:
@@ -116,9 +134,6 @@ class MeasureStream:
         values, causes, conditions, seconds, cause = self._pool.summarise(
             self._converter.clipped_share
         ).values()
-        contours = (
-            dict(zip(card.contours, np.hstack(self._contours), strict=True)) if self._contours else None
-        )
         reason = card.causes[int(cause[0])] or None
         others_share = self._own.check.others_share if self._own else None
         if reason and others_share:
@@ -139,7 +154,9 @@ class MeasureStream:
             warnings=tuple(self._converter.warnings),
             measures_id=self._measures.id,
             others_share=others_share,
-            contours=contours,
+            contours=None
+            if self._contours is None
+            else Contours.from_frames(self._contours, self._converter.seconds),
         )
 
 
@@ -173,7 +190,20 @@ def measure(
         for block in source.blocks():
             stream.push(block)
         session = stream.flush()
-        return replace(session, warnings=(*source.warnings, *session.warnings))
+        session = replace(session, warnings=(*source.warnings, *session.warnings))
+    if stream._kept:
+        stream._kept.belongs_to(session)
+        if isinstance(audio, str | os.PathLike):
+            again = partial(measure, task=task, track=track, channel=channel, voice=voice, prompted=prompted)
+            stream._kept.came_from(Path(audio), lambda path, measures_id: again(path, measures=measures_id))
+    return session
+
+
+def _measure_parts(parts: list[Samples], measures_id: str, **options: Any) -> Session:
+    stream = MeasureStream(SAMPLE_RATE, measures=measures_id, **options)
+    for part in parts:
+        stream.push(part)
+    return stream.flush()
 
 
 def by_name(names: Iterable[str], values: NDArray) -> dict[str, float | None]:

@@ -19,6 +19,7 @@ from privsdk._commands.study_options import (
     BudgetOption,
     EpsilonOption,
     FolderOption,
+    RedoOption,
     warn_if_task_is_missing,
     warn_of_clock,
 )
@@ -59,6 +60,7 @@ class _Setup:
     schedule: Schedule
     vad: Vad
     voice: Voice | None
+    redo: bool
 
     def open_source(self) -> LiveSource:
         if not self.microphone:
@@ -121,6 +123,7 @@ def listen(
         bool, typer.Option("--queue", help="Queue records for the study that you joined, and write no files.")
     ] = False,
     task: Annotated[str | None, typer.Option(help="The prompted task that is being spoken.")] = None,
+    redo: RedoOption = False,
     voice_file: VoiceFile = None,
     folder: FolderOption = None,
     epsilon: EpsilonOption = None,
@@ -133,6 +136,7 @@ def listen(
     queue |= (task, epsilon, budget) != (None, None, None) or _was_typed(context, "folder")
     is_custom = (output, model, file_format, vad) != (None, None, None, VadChoice.auto)
     _require(not (queue and is_custom), "a study's records take no -o, --format, --model or --vad")
+    _require(task is not None or not redo, "--redo needs --task")
     _require(not stdin or rate is not None, "--stdin needs --rate, as raw samples do not state theirs")
     _require(not stdin or device is None, "give --stdin or --device, not both")
     _require((listen_seconds is None) == (every is None), "--listen and --every go together")
@@ -148,7 +152,7 @@ def listen(
     display = Display("speech" if vad == "auto" else "keeping")
 
     with Stop() as stop:
-        setup = _Setup(chosen, rate, stop, display, schedule, vad.value, voice)
+        setup = _Setup(chosen, rate, stop, display, schedule, vad.value, voice, redo)
         if not queue:
             return _into_files(setup, load_model(model or "default"), output, file_format)
         validate_settings(task=task)
@@ -158,6 +162,7 @@ def listen(
             if every is None and task is None:
                 schedule = replace(schedule, listen=study.link.listen, every=study.link.every)
             study.check()
+            study.check_redo(task, redo)
             warn_of_clock(study)
             warn_if_task_is_missing(study, task)
             if task is None and not voice:
@@ -185,8 +190,9 @@ def _into_vectors(recorder: VectorRecorder, study: Device, setup: _Setup, task: 
     # A study of vectors lists no tasks, so only a task's name can tell that it is not talk.
     speaker_model = study.voice.model_to_learn(kind_of_task(task) or DEFAULT_KIND) if task else None
     calendar = Calendar(study.clock, study.link.period_start, study.check)
+    queueing = Queueing(study, task, recorder.model.card.detector.min_snr_db is not None)
     try:
-        enrolling = setup.extract(recorder.model, Queueing(study, task), calendar, speaker_model)
+        enrolling = setup.extract(recorder.model, queueing, calendar, speaker_model)
     finally:
         study.flush()
     meta = setup.display.total.meta()
@@ -206,7 +212,14 @@ def _into_sessions(recorder: ChangeRecorder, study: Device, setup: _Setup, name:
             say(line, err=True)
     source, schedule = setup.open_source(), setup.schedule
     measuring = Measuring(
-        study, recorder, task, source.sample_rate, schedule.pause_seconds, setup.display, setup.voice
+        study,
+        recorder,
+        task,
+        source.sample_rate,
+        schedule.pause_seconds,
+        setup.display,
+        setup.voice,
+        setup.redo,
     )
     try:
         run(source, schedule, measuring, Calendar(study.clock, measuring.span_start, study.check))

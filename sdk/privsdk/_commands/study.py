@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import closing
 from dataclasses import asdict
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -16,12 +17,14 @@ from privsdk._commands.study_options import (
     BudgetOption,
     EpsilonOption,
     FolderOption,
+    RedoOption,
     warn_if_task_is_missing,
     warn_of_clock,
 )
 from privsdk._commands.study_text import (
     SECOND_DEVICE,
     budget_lines,
+    consent_lines,
     end_lines,
     progress_lines,
     task_lines,
@@ -35,12 +38,13 @@ from privsdk._core.terminal import count, say
 from privsdk._device import upload
 from privsdk._device.device import Device
 from privsdk._device.enrolment import validate_settings
-from privsdk._device.fetch import prepare_joining
+from privsdk._device.fetch import prepare_joining, send_agreement
+from privsdk._device.transport import Blocked
 from privsdk._protocol.link import MAX_LINK_LENGTH, Link, parse_link
 from privsdk._protocol.noise_preview import periods_in, preview_change
 from privsdk._protocol.noise_preview import preview as make_preview
 
-app = typer.Typer(help="Join a study, see its privacy budget, or withdraw.", no_args_is_help=True)
+app = typer.Typer(help="Join a study, see its privacy budget, or leave it.", no_args_is_help=True)
 
 _Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
@@ -73,7 +77,7 @@ def enrol(
 
         with device.transaction(commit=False):
             join()
-            lines = terms(device) + budget_lines(device)
+            lines = consent_lines(device) + terms(device) + budget_lines(device)
         if study and study.started and not device.is_enrolled:
             lines.append(SECOND_DEVICE)
         for line in lines:
@@ -86,6 +90,9 @@ def enrol(
             raise
         with device.transaction():
             join()
+            device.agree(with_text=bool(study and study.consent and study.consent.text))
+        with closing(device.transport):
+            send_agreement(device)
         warn_of_clock(device)
     say("Enrolled.")
 
@@ -99,7 +106,8 @@ def status(
     with Device(folder) as device:
         link, state = device.link, device.status()
         if as_json:
-            study = {"name": device.name, "contact": device.description and device.description.contact}
+            contact = device.description and device.description.contact
+            study = {"name": device.name, "contact": contact, "measures_id": device.measures_id}
             say(json.dumps(link.model_dump(exclude={"token"}) | study | asdict(state)))
             return
         full = ", full" if device.queue.is_full else ""
@@ -117,6 +125,19 @@ def status(
         lines.append("Withdrawing: the server has not been told yet. Run `privsdk study withdraw`.")
     for line in lines:
         say(line)
+
+
+@app.command()
+def consent(folder: FolderOption = None) -> None:
+    """Show what you agreed to, and when."""
+    with Device(folder) as device:
+        study, agreement = device.description, device.agreement
+        agreed_at = (study and study.consent and study.consent.agreed_at) or (
+            agreement and agreement.agreed_at
+        )
+        agreed = [f"You agreed on {when(agreed_at.timestamp())}."] if agreed_at else []
+        for line in consent_lines(device) + terms(device) + agreed:
+            say(line)
 
 
 @app.command("budget")
@@ -171,14 +192,18 @@ def queue(
     date: Annotated[
         datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The day of recording, if not today.")
     ] = None,
+    redo: RedoOption = False,
     track: Track = None,
     channel: Channel = None,
 ) -> None:
     """Queue each recording as a session, or feature files together as one: all of them, or none."""
     validate_settings(task=task)
     files = list(dict.fromkeys(files))
+    if redo and len(files) > 1:
+        raise typer.BadParameter("--redo takes one recording")
     with Device(folder) as device:
         device.check()
+        device.check_redo(task, redo)
         at = date.replace(tzinfo=UTC).timestamp() if date else device.clock()
         if date and device.epsilon:
             raise PrivsdkError("with noise, speech joins the open period; leave --date out")
@@ -190,7 +215,7 @@ def queue(
         with device.transaction():
             at = at if date else device.clock()
             before = len(device.queue.ids())
-            repeated = [file for file in files if not device.add_file(prepared[file], at, day)]
+            repeated = [file for file in files if not device.add_file(prepared[file], at, day, redo=redo)]
             if added := len(files) - len(repeated):
                 device.flush()
             state = device.status()
@@ -234,6 +259,25 @@ def rejected(
 
 
 @app.command()
+def stop(folder: FolderOption = None, attempts: AttemptsOption = 3, yes: _Yes = False) -> None:
+    """Stop for good, and let the study keep what you sent. You can still withdraw later."""
+    with Device(folder) as device:
+        name, state = device.name, device.status()
+        unsent = (
+            f", and delete {count(left, 'unsent record')}" if (left := state.queued + state.rejected) else ""
+        )
+        _confirm(f"Stop taking part in {name} for good, let it keep what you sent{unsent}?", yes)
+        try:
+            upload.stop(device, attempts)
+        except Blocked as error:
+            cause = error.cause if isinstance(error, upload.Unavailable) else error
+            raise PrivsdkError(
+                f"{cause}; you have stopped, and the next `privsdk upload` tells the study"
+            ) from error
+    say(f"Stopped. {name} keeps what you sent; `privsdk study withdraw` would delete it.")
+
+
+@app.command()
 def withdraw(
     link: Annotated[
         str | None, typer.Argument(help="Your newest link, if you have not joined with it; - reads a pipe.")
@@ -242,7 +286,7 @@ def withdraw(
     attempts: AttemptsOption = 3,
     yes: _Yes = False,
 ) -> None:
-    """Leave the study, and delete your data here and on its server."""
+    """Stop, and delete your data here and on its server."""
     newer = None if link is None else parse_link(_read_link(link))
     with Device(folder) as device:
         name = newer.name if newer else device.name

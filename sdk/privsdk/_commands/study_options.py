@@ -8,6 +8,7 @@ import typer
 from privsdk._core.terminal import say
 from privsdk._device.device import Device
 
+RedoOption = Annotated[bool, typer.Option("--redo", help="Replace the day's earlier sessions of this task.")]
 FolderOption = Annotated[
     Path | None,
     typer.Option(

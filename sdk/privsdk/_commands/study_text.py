@@ -43,8 +43,12 @@ def terms(device: Device) -> list[str]:
         lines.append(f"Contact: {' '.join(study.contact.split())}")
     if device.last_day:
         lines.append(f"Your last day: {device.last_day}.")
-    if study and study.tasks:
-        tasks = (f"{task.name}, {_how_often(task.every_days)}" for task in study.tasks)
+    elif study and study.days:
+        lines.append(f"You take part for {count(study.days, 'day')}.")
+    if study and study.delete_on:
+        lines.append(f"The study deletes all its data on {study.delete_on}.")
+    if asked := device.recorder.study_tasks:
+        tasks = (f"{task.name}, {_how_often(task.every_days)}" for task in asked)
         lines.append(f"Asks for: {'; '.join(tasks)}.")
     if not study or study.listening:
         listens = "all the time" if link.listen == link.every else f"{link.listen} s in every {link.every} s"
@@ -55,7 +59,16 @@ def terms(device: Device) -> list[str]:
     return [*lines, f"Sends: {sends}; never audio.", *device.recorder.privacy_lines()]
 
 
+def consent_lines(device: Device) -> list[str]:
+    """The study's own form, if it has one."""
+    study = device.description
+    text = study and study.consent and study.consent.text
+    return [*(part for line in text.splitlines() for part in prompt_lines(line) or [""]), ""] if text else []
+
+
 def end_lines(status: Status) -> list[str]:
+    if status.stopped:
+        return ["You have stopped. The study keeps what you sent; `privsdk study withdraw` deletes it."]
     if status.finished:
         return ["You have finished. Nothing more is due or recorded."]
     return ["The study is closed, and takes no new session."] if status.closed else []

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
@@ -15,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
 from privsdk._core.files import reading
 from privsdk._core.graph import Graph
-from privsdk._core.model import BUNDLED
+from privsdk._core.graph_files import BUNDLED, read_graph
 
 MEASURES_CARD_FILE = "measures.json"
 NEWEST_MEASURES = "measures-1"
@@ -45,6 +46,18 @@ class Measure(BaseModel):
     higher: str
     lower: str
     """What a clinician would call a move each way, such as "faster" and "slower"."""
+
+    @property
+    def endpoint(self) -> str:
+        """What its change in real units is called. A ratio means nothing for some, such as decibels."""
+        return f"{self.name}_{'difference' if self.log_offset is None else 'percent'}"
+
+    def in_real_units(self, value: float | None, usual: float) -> float | None:
+        if value is None or math.isnan(usual):
+            return None
+        if self.log_offset is None:
+            return value - usual
+        return 100 * (value / usual - 1) if usual > 0 else None
 
 
 class TaskKind(BaseModel):
@@ -110,6 +123,13 @@ class MeasuresCard(BaseModel):
     def kinds(self) -> list[str]:
         return [task.kind for task in self.tasks]
 
+    def measure(self, name: str) -> Measure:
+        if name not in self.names:
+            raise PrivsdkError(
+                f"{self.id} has no measure {name[:80]!r}; give one of: {', '.join(self.names)}"
+            )
+        return self.measures[self.names.index(name)]
+
     def task(self, kind: str) -> TaskKind:
         for task in self.tasks:
             if task.kind == kind:
@@ -121,7 +141,7 @@ class Measures:
     """A card, and its graphs. Each is checked against its hash when it is first run."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._graphs: dict[str, Graph] = {}
         self.card = _read_card(folder / MEASURES_CARD_FILE)
 
@@ -141,20 +161,14 @@ class Measures:
         if graph not in self._graphs:
             self._graphs[graph] = self._load(f"{graph}.onnx")
         loaded = self._graphs[graph]
-        inputs = {name: np.asarray(pool[name], np.float32) for name in _inputs(loaded) if name in pool}
+        inputs = {name: np.asarray(pool[name], np.float32) for name in loaded.inputs if name in pool}
         return dict(zip(loaded.outputs, loaded.run(loaded.outputs, **inputs), strict=True))
 
     def _load(self, name: str) -> Graph:
-        with reading(self._folder / name) as file:
-            content = file.read()
-        if hashlib.sha256(content).hexdigest() != self.card.graphs.get(name):
-            raise PrivsdkError(f"{self._folder / name}: does not match the hash in its card; {_WAY_OUT}")
-        return Graph(content, str(self._folder / name))
-
-
-@cache
-def _inputs(graph: Graph) -> list[str]:
-    return [each.name for each in graph._session.get_inputs()]
+        file = read_graph(self.folder, name)
+        if file.sha256 != self.card.graphs.get(name):
+            raise PrivsdkError(f"{file.path}: does not match the hash in its card; {_WAY_OUT}")
+        return Graph(file.content, str(file.path))
 
 
 class Pool:
@@ -218,7 +232,7 @@ def open_measures(given: str | os.PathLike[str] | None) -> Measures:
         )
     measures = Measures(Path(given).absolute())
     if measures.id in bundled_measures():
-        return _load_bundled(measures.id)
+        return measures
     if measures.id not in _opened or _opened[measures.id].card != measures.card:
         _opened[measures.id] = measures
     return _opened[measures.id]

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
@@ -21,7 +21,7 @@ from privsdk._core.database import Database
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.features import Features
 from privsdk._device.clock import TOLERANCE_SECONDS, ClockCheck, midnight
-from privsdk._device.enrolment import Enrolment, validate_settings
+from privsdk._device.enrolment import Agreement, Enrolment, validate_settings
 from privsdk._device.ledger import Ledger
 from privsdk._device.periods import Periods
 from privsdk._device.queue import Queue
@@ -51,6 +51,7 @@ class Status:
     """When the next record with noise is due, in seconds since 1970."""
     last_contact: float | None
     withdrawing: bool
+    stopped: bool
     clock_warning: str | None
     closed: bool
     finished: bool
@@ -97,6 +98,11 @@ class Device(Enrolment):
     @property
     def recorder(self) -> Recorder:
         return self.recorder_for(self.link)
+
+    @property
+    def measures_id(self) -> str | None:
+        """Of the measures that its study of change is on."""
+        return self.recorder.measures_id
 
     @property
     def today(self) -> date:
@@ -150,10 +156,13 @@ class Device(Enrolment):
                 period_end=self.ledger.closed_until + self.link.period_seconds if self.epsilon else None,
                 last_contact=self.last_contact,
                 withdrawing=self.is_withdrawing,
+                stopped=self.has_stopped,
                 clock_warning=self.clock_warning,
                 closed=closed,
                 finished=finished,
-                tasks=self.recorder.tasks(not (closed or finished)) if self.is_enrolled else [],
+                tasks=self.recorder.tasks(not (closed or finished or self.has_stopped))
+                if self.is_enrolled
+                else [],
                 voice=self.voice.status(),
             )
 
@@ -182,10 +191,21 @@ class Device(Enrolment):
                     # A link can lower the device's budget. Only its owner can raise it.
                     self.set_privacy(link.epsilon, min(link.budget, self.ledger.budget or math.inf))
 
+    def agree(self, with_text: bool) -> None:
+        """Note that the participant has just agreed to the link's form, for the server to be told."""
+        now = datetime.fromtimestamp(int(self.clock()), UTC)
+        agreement = Agreement(version=self.link.consent, with_text=with_text, agreed_at=now)
+        self.database.run(
+            "UPDATE enrolment SET agreement = ?, agreement_due = 1", agreement.model_dump_json()
+        )
+
     def describe(self, study: StudyDescription) -> None:
-        text = study.model_dump_json() if self.recorder.needs_description else None
         update = "UPDATE enrolment SET description = ?, closed = ?, last_day = ?"
-        self.database.run(update, text, study.closed, study.last_day and str(study.last_day))
+        self.database.run(
+            update, study.model_dump_json(), study.closed, study.last_day and str(study.last_day)
+        )
+        if study.stopped:
+            self.stop(tell=False)
 
     def set_privacy(self, epsilon: float | None, budget: float | None) -> None:
         """Add noise, or more noise than the study asks for, and set the most ε to spend in all."""
@@ -221,9 +241,19 @@ class Device(Enrolment):
             if link and self.holds(link):
                 self._withdraw_with(link)
             self.database.run("UPDATE enrolment SET withdrawing = 1")
-            self.ledger.commit()
-            for table in PERSONAL_TABLES:
-                self.database.run(f"DELETE FROM {table}")
+            self._delete_speech()
+
+    def stop(self, *, tell: bool = True) -> None:
+        """Stop for good, and delete the voiceprints and what is unsent. The link stays, to withdraw with."""
+        with self.transaction():
+            is_due = tell and (self.is_stop_due or not self.has_stopped)
+            self.database.run("UPDATE enrolment SET stopped = 1, stop_due = ?", is_due)
+            self._delete_speech()
+
+    def _delete_speech(self) -> None:
+        self.ledger.commit()
+        for table in PERSONAL_TABLES:
+            self.database.run(f"DELETE FROM {table}")
 
     def forget(self) -> None:
         """Delete the token and all that is unsent. The ledger stays."""
@@ -243,21 +273,34 @@ class Device(Enrolment):
         task: str | None = None,
         at: float | None = None,
         day: date | None = None,
+        *,
+        redo: bool = False,
     ) -> None:
-        """Take what was heard at `at`, in seconds since 1970, or now. `day` is that of `at` unless given."""
+        """Take what was heard at `at`, in seconds since 1970, or now. `day` is that of `at` unless given.
+
+        With `redo`, a usable session replaces that day's earlier ones of the task.
+        """
+        self.check_redo(task, redo)
         start, day = self._place(task, at, day)
         with self.transaction():
             self.require_open(day)
-            self.recorder.add(heard, task, start, day)
+            self.recorder.add(heard, task, start, day, redo)
 
-    def add_file(self, file: PreparedFile, at: float | None = None, day: date | None = None) -> bool:
+    def add_file(
+        self, file: PreparedFile, at: float | None = None, day: date | None = None, *, redo: bool = False
+    ) -> bool:
         """Like `add`. Return False, and keep nothing, if its recording was added before."""
+        self.check_redo(file.task, redo)
         start, day = self._place(file.task, at, day)
         with self.database.savepoint() as undo:
             self.require_open(day)
-            if not (is_new := file.add(start, day)):
+            if not (is_new := file.add(start, day, redo)):
                 undo()
             return is_new
+
+    def check_redo(self, task: str | None, redo: bool) -> None:
+        if redo and not (task and self.measures_id):
+            raise PrivsdkError("only a task in a study of change can be redone; name one, or leave redo out")
 
     def flush(self) -> int:
         """End the listening session, and return how many records that queued. Noise waits for its period."""
@@ -269,7 +312,7 @@ class Device(Enrolment):
     def close_periods(self, now: float | None = None) -> int:
         """Queue the records of periods that have ended, and return how many."""
         with self.transaction():
-            if not self.is_enrolled or self.is_withdrawing:
+            if not self.is_enrolled or self.is_withdrawing or self.has_stopped:
                 return 0
             now = self.clock() if now is None else now
             released = self.recorder.queue_ended(now)
@@ -301,6 +344,8 @@ class Device(Enrolment):
         self.queue.require_room()
 
     def _require_running(self, day: date) -> None:
+        if self.has_stopped:
+            raise PrivsdkError(f"you have stopped taking part in {self.name}, so nothing more is recorded")
         if self.is_finished(day):
             raise PrivsdkError(f"you have finished {self.name}: your last day was {self.last_day}")
         if self.is_closed:

@@ -1,10 +1,10 @@
 """The study that a device has joined, and what it checks before it joins one or takes a setting."""
 
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from privsdk._core.database import Database
 from privsdk._core.errors import PrivsdkError
@@ -12,12 +12,20 @@ from privsdk._protocol.description import StudyDescription
 from privsdk._protocol.link import Budget, Link, parse_link
 from privsdk._protocol.record import Epsilon, TaskName
 
-_RENEWABLE = {"server", "token", "name", "consent", "listen", "every", "budget", "unsealed"}
+_RENEWABLE = {"server", "token", "name", "consent", "listen", "every", "budget", "unsealed", "endpoints"}
 _ADAPTERS: dict[str, TypeAdapter[Any]] = {
     "task": TypeAdapter(TaskName | None),
     "epsilon": TypeAdapter(Epsilon | None),
     "budget": TypeAdapter(Budget | None),
 }
+
+
+class Agreement(BaseModel):
+    """The body of `POST /v1/consent`."""
+
+    version: str
+    with_text: bool
+    agreed_at: datetime
 
 
 class Enrolment:
@@ -53,7 +61,7 @@ class Enrolment:
 
     @property
     def description(self) -> StudyDescription | None:
-        """As last fetched. It is kept only if the study's recorder needs it."""
+        """As last fetched. A study of vectors can be joined without it."""
         text = self._enrolment("description")
         return StudyDescription.model_validate_json(text) if text else None
 
@@ -68,6 +76,29 @@ class Enrolment:
     @property
     def is_withdrawing(self) -> bool:
         return bool(self._enrolment("withdrawing"))
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether the participant has stopped for good, and left the study what it has."""
+        return bool(self._enrolment("stopped"))
+
+    @property
+    def is_stop_due(self) -> bool:
+        """Whether the server is still to be told so."""
+        return bool(self._enrolment("stop_due"))
+
+    @property
+    def agreement(self) -> Agreement | None:
+        """What the participant last agreed to on this device."""
+        text = self._enrolment("agreement")
+        return Agreement.model_validate_json(text) if text else None
+
+    @property
+    def is_agreement_due(self) -> bool:
+        return bool(self._enrolment("agreement_due"))
+
+    def note_told(self, of: Literal["agreement", "stop"]) -> None:
+        self.database.run(f"UPDATE enrolment SET {of}_due = 0")
 
     @property
     def is_closed(self) -> bool:
@@ -106,6 +137,10 @@ class Enrolment:
             raise PrivsdkError(
                 f"not enrolled, as the withdrawal from {self.link.name} is unfinished; "
                 "run `privsdk study withdraw`, and then ask for a new link"
+            )
+        if self.has_stopped and self.holds(link):
+            raise PrivsdkError(
+                f"you have stopped taking part in {self.name}, and that is final; ask the study"
             )
         if self.is_enrolled and not self.holds(link):
             raise PrivsdkError(

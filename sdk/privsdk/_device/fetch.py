@@ -1,4 +1,4 @@
-"""What a link alone can ask of its server: the description, a model that is not bundled, a withdrawal."""
+"""What a link alone can ask of its server: the description, a model, consent, a withdrawal."""
 
 import shutil
 import tempfile
@@ -26,10 +26,37 @@ class Withdrawn(PrivsdkError):
     """The study no longer has this participant."""
 
 
-def join(device: Device, link: str, model: str | None = None) -> None:
-    """Join the study, or take a newer link to it. Ask for the participant's consent first."""
-    with prepare_joining(device, parse_link(link), model) as (model, study):
+def describe(device: Device, link: str) -> StudyDescription:
+    """Return the study's name, tasks and consent form, to show before `join`."""
+    return describe_for(device, parse_link(link))
+
+
+def join(device: Device, link: str, model: str | None = None, *, with_text: bool = False) -> None:
+    """Join the study, or take a newer link to it. Ask for the participant's consent first.
+
+    `with_text` tells the study that they were shown its form.
+    """
+    with prepare_joining(device, parse_link(link), model) as (model, study), device.transaction():
         device.enrol(link, model, study)
+        device.agree(with_text)
+    with closing(device.transport):
+        send_agreement(device)
+
+
+def send_agreement(device: Device) -> None:
+    """Try once. Nothing depends on it, so a failure only leaves it for the next upload."""
+    with device.transaction():
+        link, agreement, study = device.link, device.agreement, device.description
+        if not (agreement and device.is_agreement_due):
+            return
+        if study and not study.consent:
+            return device.note_told("agreement")
+    with suppress(NoAnswer, Blocked):
+        answer = ask(device.transport, link, "consent", agreement.model_dump_json().encode())
+        # An older server lacks the route, and one that refuses this agreement will not take it later.
+        with device.transaction():
+            if answer.status in (204, 400, 404, 405, 409) and device.agreement == agreement:
+                device.note_told("agreement")
 
 
 @contextmanager
@@ -42,7 +69,12 @@ def prepare_joining(
     needs_download = recorder.needs_download(model)
     # Only the server knows which of two links is the newer, and it refuses the older one's token.
     is_other_token = device.is_enrolled and link.token != device.link.token
-    study = describe_for(device, link) if recorder.needs_description or is_other_token else None
+    try:
+        study = describe_for(device, link)
+    except Blocked:
+        if recorder.needs_description or is_other_token:
+            raise
+        study = None
     try:
         if needs_download:
             fetch_model(device.transport, link, device.model_folder)

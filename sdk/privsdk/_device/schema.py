@@ -49,6 +49,12 @@ _VERSION_5 = (
     "UPDATE baselines SET days = last_day",
     "CREATE TABLE drafts (id TEXT PRIMARY KEY, began REAL NOT NULL, until REAL NOT NULL, session TEXT)",
 )
-MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4, _VERSION_5)
+_VERSION_6 = (
+    "ALTER TABLE enrolment ADD COLUMN agreement TEXT",
+    "ALTER TABLE enrolment ADD COLUMN agreement_due INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE enrolment ADD COLUMN stopped INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE enrolment ADD COLUMN stop_due INTEGER NOT NULL DEFAULT 0",
+)
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4, _VERSION_5, _VERSION_6)
 PERSONAL_TABLES = ("queue", "sessions", "windows", "recordings", "drafts", "baselines", "days", "voice")
-"""All that was made of the participant's speech, which a withdrawal deletes."""
+"""All that was made of the participant's speech, which stopping and withdrawing delete."""

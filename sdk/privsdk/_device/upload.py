@@ -9,7 +9,7 @@ from typing import Self
 
 from privsdk._core.errors import PrivsdkError
 from privsdk._device.device import Device
-from privsdk._device.fetch import Withdrawn, describe_for, withdraw_link
+from privsdk._device.fetch import Withdrawn, describe_for, send_agreement, withdraw_link
 from privsdk._device.transport import (
     LONGEST_RETRY_AFTER_SECONDS,
     Blocked,
@@ -28,6 +28,7 @@ HEARTBEAT_SECONDS = 22 * 3600
 _BATCH_BYTES = 1_000_000
 _LONGEST_WAIT_SECONDS = 300
 _KEPT = "nothing is lost"
+_WITHDRAWN = "this participant has withdrawn, and their data here is deleted too"
 
 Sleep = Callable[[float], None]
 
@@ -65,8 +66,12 @@ def upload(
     if device.is_withdrawing:
         withdraw(device, attempts, sleep)
         raise Withdrawn("the withdrawal is now complete, and nothing more is sent")
+    if device.has_stopped:
+        stop(device, attempts, sleep)
+        return Uploaded(is_refused=True)
     result = Uploaded()
     with _Connection(device, attempts, sleep) as server:
+        send_agreement(device)
         heartbeat_due, server_time = True, None
         while True:
             with device.transaction():
@@ -101,9 +106,11 @@ def upload(
                 server.succeeded()
             elif answer.says(410, "withdrawn"):
                 server.forget()
-                raise Withdrawn("this participant has withdrawn, and their data here is deleted too")
+                raise Withdrawn(_WITHDRAWN)
             elif answer.says(403, "closed"):
                 device.note_closed(True)
+                if answer.fields.get("stopped") is True:
+                    server.note_stopped()
                 result.is_refused = True
                 break
             else:
@@ -138,8 +145,33 @@ def withdraw(device: Device, attempts: int = 6, sleep: Sleep = time.sleep, link:
         withdraw(device, attempts, sleep)
 
 
+def stop(device: Device, attempts: int = 6, sleep: Sleep = time.sleep) -> None:
+    """Stop taking part, and leave the study what it has. If that is offline, a later upload tells it."""
+    link = device.link
+    if device.is_withdrawing:
+        raise PrivsdkError(f"withdrawing from {device.name}; finish with `privsdk study withdraw`")
+    device.stop()
+    if not device.is_stop_due:
+        return
+    with _Connection(device, attempts, sleep, patient=False) as server:
+        send_agreement(device)
+        while (answer := server.post("stop", b"")).status not in (204, 404, 405) and not answer.token_problem:
+            if answer.says(410, "withdrawn"):
+                server.forget()
+                raise Withdrawn(_WITHDRAWN)
+            server.failed(answer)
+        server.note_stopped()
+    if answer.status != 204:
+        contact = " ".join(device.description.contact.split()) if device.description else ""
+        raise PrivsdkError(
+            f"you have stopped, but {link.server} could not be told; tell {contact or 'the study'}"
+        )
+
+
 def is_due(device: Device) -> bool:
     """Whether there is a record to send, a withdrawal to finish, or a heartbeat to give."""
+    if device.has_stopped:
+        return device.is_stop_due or device.is_withdrawing
     if not device.epsilon:
         _close_periods(device)
     elif not 0 <= device.clock() - device.ledger.closed_until < device.link.period_seconds:
@@ -201,6 +233,11 @@ class _Connection:
         with self._device.transaction():
             self.require_same_enrolment()
             self._device.forget()
+
+    def note_stopped(self) -> None:
+        with self._device.transaction():
+            self.require_same_enrolment()
+            self._device.stop(tell=False)
 
     def succeeded(self) -> None:
         self._failures = 0

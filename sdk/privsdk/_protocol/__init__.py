@@ -9,6 +9,7 @@ from privsdk._core.offering import offer
 if TYPE_CHECKING:
     from privsdk._protocol.change import (
         CHANGE_CLIP,
+        MAX_ENDPOINTS,
         ChangeLevel,
         ChangeRecord,
         NoisyChangeRecord,
@@ -23,17 +24,20 @@ if TYPE_CHECKING:
         MAX_MODEL_FILE_BYTES,
         MODEL_FILES,
         STATE_HEADER,
+        Consent,
         DeviceState,
+        Move,
         StudyDescription,
         StudyTask,
     )
     from privsdk._protocol.levels import RecordMaker, coarse_count, thin
-    from privsdk._protocol.link import Budget, Link, is_loopback
+    from privsdk._protocol.link import Budget, Endpoint, Link, is_loopback
     from privsdk._protocol.noise import noise_deviation
     from privsdk._protocol.noise_preview import Preview, preview, preview_change, records_within
     from privsdk._protocol.record import (
         HOUR_SECONDS,
         MAX_RECORD_BYTES,
+        RECORD_VERSIONS,
         Clip,
         Epsilon,
         Level,

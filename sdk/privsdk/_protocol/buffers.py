@@ -18,7 +18,7 @@ class PeriodBuffer:
 
     period_start: int
     task: str
-    """Empty if there was none."""
+    """Empty if there was none. In a study of change it also names the day."""
     windows: int
     total: NDArray[np.float64]
     reason: Missing
@@ -36,6 +36,11 @@ class PeriodBuffers:
         for windows, total, reason in self._database.run(select, period_start, task):
             return PeriodBuffer(period_start, task, windows, np.frombuffer(total, "<f8"), reason)
         return None
+
+    def of_period(self, period_start: int) -> list[PeriodBuffer]:
+        select = "SELECT task FROM sessions WHERE period_start = ? ORDER BY 1"
+        tasks = self._database.run(select, period_start)
+        return [buffer for (task,) in tasks if (buffer := self.get(period_start, task))]
 
     def before(self, moment: float) -> list[PeriodBuffer]:
         select = "SELECT period_start, task FROM sessions WHERE period_start < ? ORDER BY 1, 2"

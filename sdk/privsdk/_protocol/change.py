@@ -1,4 +1,4 @@
-"""The records of a study that follows change: format version 2 in `docs/reference/records.md`."""
+"""The records of a study that follows change: format versions 2 and 3 in `docs/reference/records.md`."""
 
 import math
 import secrets
@@ -13,6 +13,7 @@ from privsdk._protocol.noise import GRID, add_noise, clip_to_grid
 from privsdk._protocol.record import (
     HOUR_SECONDS,
     MAX_VALUE,
+    NEWEST_VERSION,
     Id,
     Missing,
     ModelHash,
@@ -23,16 +24,18 @@ from privsdk._protocol.record import (
     Strict,
     TaskName,
     read_fields,
+    reason_in,
     validate_fields,
 )
 
 FORMAT_VERSION = 2
-MAX_CHANGE_RECORD_BYTES = 1000
+MAX_ENDPOINTS = 3
 MAX_CHANGE = 20
 MAX_ORDER = 9999
 CHANGE_CLIP = 10.0
 """The radius that a study gets by default, in own spreads. It holds five measures that each moved by two."""
 _MAX_MEASURES = 64
+_MAX_BYTES = {FORMAT_VERSION: 1000, NEWEST_VERSION: 2000}
 
 ChangeLevel = Literal["change", "measures"]
 
@@ -45,11 +48,12 @@ def _is_a_date(day: str) -> str:
 _Day = Annotated[str, Field(pattern=r"^20[0-9]{2}-[0-9]{2}-[0-9]{2}$"), AfterValidator(_is_a_date)]
 _Spreads = Annotated[float, Field(ge=-MAX_CHANGE, le=MAX_CHANGE)]
 _Absolute = Annotated[float, Field(ge=-MAX_VALUE, le=MAX_VALUE)]
+_EndpointName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,47}_(percent|difference)$")]
 _EACH_MEASURE = Field(min_length=1, max_length=_MAX_MEASURES)
 
 
 class _Common(Strict):
-    format_version: int = Field(default=FORMAT_VERSION, ge=FORMAT_VERSION, le=FORMAT_VERSION)
+    format_version: int = Field(default=FORMAT_VERSION, ge=FORMAT_VERSION, le=NEWEST_VERSION)
     id: Id
     model_id: ModelId
     model_hash: ModelHash
@@ -58,8 +62,8 @@ class _Common(Strict):
 
     @model_validator(mode="after")
     def _is_small(self) -> Self:
-        if len(self.to_json().encode()) >= MAX_CHANGE_RECORD_BYTES:
-            raise ValueError(f"a record is under {MAX_CHANGE_RECORD_BYTES} bytes")
+        if len(self.to_json().encode()) >= (limit := _MAX_BYTES[self.format_version]):
+            raise ValueError(f"a record is under {limit} bytes")
         return self
 
     def to_json(self) -> str:
@@ -85,6 +89,11 @@ class SessionRecord(_Common):
     reason: Missing | None = None
     measures: Annotated[list[_Absolute | None], _EACH_MEASURE] | None = None
     others_percent: int | None = Field(default=None, ge=0, le=100, multiple_of=10)
+    redo: bool | None = None
+    """True if it replaces the earlier sessions of its task, day and baseline."""
+    endpoints: dict[_EndpointName, _Absolute] | None = Field(
+        default=None, min_length=1, max_length=MAX_ENDPOINTS
+    )
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -96,6 +105,13 @@ class SessionRecord(_Common):
             raise ValueError("filled is more than needed")
         if (self.measures is not None) != (self.level == "measures" and self.reason is None):
             raise ValueError("measures belong with a usable session at the level measures, and only there")
+        if self.redo is not None and not (self.redo and self.task and self.reason is None):
+            raise ValueError("redo is true, and only for a task's usable session")
+        if self.endpoints and self.change is None:
+            raise ValueError("endpoints belong with a change")
+        is_new = self.redo or self.endpoints or self.reason != reason_in(FORMAT_VERSION, self.reason)
+        if is_new and self.format_version < NEWEST_VERSION:
+            raise ValueError("redo, endpoints and this reason need version 3")
         return self
 
     @property
@@ -129,9 +145,9 @@ ChangeRecord = SessionRecord | NoisyChangeRecord
 
 def parse_change_record(source: object) -> ChangeRecord:
     """Read JSON text or bytes, or what a JSON parser made of them. Raises only `RecordError`."""
-    fields = read_fields(source, FORMAT_VERSION)
-    if not isinstance(fields, dict) or fields.get("format_version") != FORMAT_VERSION:
-        raise RecordError(f"the record's format version is not {FORMAT_VERSION}, which this study takes")
+    fields = read_fields(source)
+    if not isinstance(fields, dict) or fields.get("format_version") not in (*_MAX_BYTES,):
+        raise RecordError("the record's format version is not 2 or 3, which this study takes")
     if fields.get("noise") is None:
         return validate_fields(SessionRecord, fields)
     return validate_fields(NoisyChangeRecord, fields)

@@ -1,13 +1,13 @@
 """What a device and its server tell each other beside records, as in `docs/reference/protocol.md`."""
 
-from datetime import date
-from typing import Literal, Self
+from datetime import date, datetime
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from privsdk._core.card import CARD_FILE, EXTRACTOR_FILE, HEAD_FILE
 from privsdk._core.errors import PrivsdkError, describe_invalid
-from privsdk._protocol.record import TaskName
+from privsdk._protocol.record import NEWEST_VERSION, ModelHash, ModelId, TaskName
 
 STATE_HEADER = "Privsdk-State"
 MODEL_FILES = (CARD_FILE, EXTRACTOR_FILE, HEAD_FILE)
@@ -29,6 +29,33 @@ class StudyTask(BaseModel):
     """When a guided recording stops by itself."""
 
 
+def _names_differ(tasks: list[StudyTask]) -> list[StudyTask]:
+    if len({task.name.lower() for task in tasks}) < len(tasks):
+        raise ValueError("two tasks have the same name")
+    return tasks
+
+
+_Tasks = Annotated[list[StudyTask], Field(max_length=20), AfterValidator(_names_differ)]
+
+
+class Move(BaseModel):
+    """Newer measures that a running study has moved to, and the tasks of a device that has them."""
+
+    model_config = ConfigDict(frozen=True)
+
+    model: ModelId
+    hash: ModelHash
+    tasks: _Tasks = []
+
+
+class Consent(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    version: str
+    text: str | None = Field(default=None, max_length=50_000)
+    agreed_at: datetime | None = None
+
+
 class StudyDescription(BaseModel):
     """What a study may change after its links are out. All that bears on privacy is in the link."""
 
@@ -46,13 +73,22 @@ class StudyDescription(BaseModel):
     baseline_sessions: int = Field(default=7, ge=3, le=100)
     listening: bool = False
     """Whether the study asks for unprompted listening."""
-    tasks: list[StudyTask] = Field(default=[], max_length=20)
+    tasks: _Tasks = []
+    """Those that the link's measures know."""
+    moves: list[Move] = Field(default=[], max_length=20)
+    record_versions: list[int] = Field(default=[1, 2], max_length=100)
+    consent: Consent | None = None
+    """None from a server that records no consent."""
+    days: int | None = None
+    """How long each person takes part."""
+    delete_on: date | None = None
+    can_stop: bool = False
+    stopped: bool = False
 
-    @model_validator(mode="after")
-    def _names_differ(self) -> Self:
-        if len({task.name.lower() for task in self.tasks}) < len(self.tasks):
-            raise ValueError("two tasks have the same name")
-        return self
+
+def record_version(study: StudyDescription | None, older: int) -> int:
+    """Return the version to write for this study's server: the newest if it takes that, or else `older`."""
+    return NEWEST_VERSION if study and NEWEST_VERSION in study.record_versions else older
 
 
 def parse_description(fields: dict[str, object]) -> StudyDescription:

@@ -22,6 +22,7 @@ from privsdk._protocol.record import (
     Record,
     bits_of,
     max_rows,
+    reason_in,
 )
 
 HOP_SECONDS = HOP_SAMPLES / SAMPLE_RATE
@@ -62,9 +63,11 @@ class RecordMaker:
     task: str | None = None
     rng: np.random.Generator = field(default_factory=np.random.default_rng)
     """Only rounds. Noise and ids never come from it."""
+    version: int = FORMAT_VERSION
+    """Of the records without noise."""
 
     def missing(self, level: Level, reason: Missing) -> Record:
-        return self._record(level, 0, reason=reason)
+        return self._record(level, 0, reason=reason_in(self.version, reason))
 
     def ordered(self, rows: NDArray, starts: NDArray[np.float64]) -> list[Record]:
         steps = np.rint(np.diff(starts, prepend=starts[:1] - HOP_SECONDS) / HOP_SECONDS)
@@ -123,7 +126,7 @@ class RecordMaker:
 
     def _record(self, level: Level, windows: int | None, **content: Any) -> Record:
         return Record(
-            format_version=FORMAT_VERSION,
+            format_version=FORMAT_VERSION if "noise" in content else self.version,
             id=secrets.token_hex(16),
             model_id=self.card.id,
             model_hash=self.card.hash,

@@ -1,7 +1,8 @@
 """The enrolment link, as `docs/reference/protocol.md` specifies it."""
 
+import re
 from ipaddress import ip_address
-from typing import Annotated, Self, get_args
+from typing import Annotated, NamedTuple, Self, get_args
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from pydantic import (
@@ -15,15 +16,24 @@ from pydantic import (
 )
 
 from privsdk._core.errors import PrivsdkError, describe_invalid
-from privsdk._protocol.change import ChangeLevel
+from privsdk._protocol.change import MAX_ENDPOINTS, ChangeLevel
 from privsdk._protocol.record import HOUR_SECONDS, Clip, Epsilon, Level, in_thousandths
 
 _VERSIONS = ("1", "2")
 _SEPARATOR = "/join#"
+_ENDPOINT = re.compile(r"[a-z][a-z0-9_]{0,47}:[^\x00-\x1f\x7f-\x9f]{0,64}")
 MAX_LINK_LENGTH = 8192
 _WAY_OUT = "copy the whole link, in quotes, or ask the study for a new one"
 
 Budget = Annotated[float, Field(ge=0.001, le=1e6), AfterValidator(in_thousandths)]
+
+
+class Endpoint(NamedTuple):
+    """A measure whose change is also sent in real units."""
+
+    measure: str
+    task: str
+    """Empty for unprompted listening."""
 
 
 class Link(BaseModel):
@@ -46,6 +56,8 @@ class Link(BaseModel):
     clip: Clip | None = None
     unsealed: bool = False
     """Whether the study's vectors give away as much as audio does."""
+    endpoints: str | None = None
+    """One line of `MEASURE:TASK` for each."""
     consent: str = Field(min_length=1)
     token: str = Field(pattern=r"^[A-Za-z0-9_-]{43}$", repr=False)
 
@@ -59,6 +71,18 @@ class Link(BaseModel):
             raise ValueError("it must use HTTPS, unless it is on this machine")
         return server.rstrip("/")
 
+    @field_validator("endpoints")
+    @classmethod
+    def _check_endpoints(cls, endpoints: str | None) -> str | None:
+        lines = [] if endpoints is None else endpoints.split("\n")
+        if (
+            len({*lines}) < len(lines)
+            or len(lines) > MAX_ENDPOINTS
+            or not all(map(_ENDPOINT.fullmatch, lines))
+        ):
+            raise ValueError(f"it is not up to {MAX_ENDPOINTS} different lines of MEASURE:TASK")
+        return endpoints
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.listen > self.every:
@@ -69,7 +93,15 @@ class Link(BaseModel):
             raise ValueError("epsilon needs the level pooled or change")
         if self.follows_change and (self.epsilon is None) != (self.clip is None):
             raise ValueError("epsilon and clip go together")
+        if self.endpoints and (self.epsilon or not self.follows_change):
+            raise ValueError("endpoints need a study of change without noise")
         return self
+
+    @property
+    def named_endpoints(self) -> list[Endpoint]:
+        return (
+            [Endpoint(*line.split(":", 1)) for line in self.endpoints.split("\n")] if self.endpoints else []
+        )
 
     @property
     def follows_change(self) -> bool:

@@ -12,6 +12,9 @@ from privsdk._core.errors import PrivsdkError, describe_invalid
 from privsdk._core.windows import DIMENSIONS
 
 FORMAT_VERSION = 1
+NEWEST_VERSION = 3
+"""Of both kinds of record. A device writes it only for a server that takes it."""
+RECORD_VERSIONS = (1, 2, NEWEST_VERSION)
 MAX_RECORD_BYTES = 1_000_000
 MAX_DATA_BYTES = 600_000
 MAX_ROWS = 5120
@@ -21,8 +24,23 @@ HOUR_SECONDS = 3600
 Level = Literal["ordered", "unordered", "pooled"]
 # Where a period has several reasons, the last of them here is given.
 Missing = Literal[
-    "too short", "paused", "no permission", "microphone busy", "no signal", "no speech", "too little speech"
+    "too short",
+    "paused",
+    "no permission",
+    "microphone busy",
+    "no signal",
+    "no speech",
+    "too little speech",
+    "wrong task",
+    "too noisy",
 ]
+NEW_REASONS = ("wrong task", "too noisy")
+"""Those of version 3."""
+
+
+def reason_in(version: int, reason: str | None) -> str | None:
+    """Return what a record of that version says for `reason`."""
+    return "too little speech" if reason in NEW_REASONS and version < NEWEST_VERSION else reason
 
 
 class RecordError(PrivsdkError):
@@ -116,7 +134,7 @@ class Noise(Strict):
 
 
 class Record(Strict):
-    format_version: int = Field(ge=FORMAT_VERSION, le=FORMAT_VERSION)
+    format_version: int = Field(ge=FORMAT_VERSION, le=NEWEST_VERSION)
     id: Id
     model_id: ModelId
     model_hash: ModelHash
@@ -134,6 +152,10 @@ class Record(Strict):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         vectors = self.vectors
+        if self.format_version not in (FORMAT_VERSION, NEWEST_VERSION):
+            raise ValueError("version 2 holds no vectors")
+        if self.reason != reason_in(self.format_version, self.reason):
+            raise ValueError("this reason needs version 3")
         if self.period_start % (self.period_hours * HOUR_SECONDS):
             raise ValueError("period_start is not a multiple of the period")
         if (vectors is None) == (self.reason is None):
@@ -163,10 +185,10 @@ class Record(Strict):
 
 def parse_record(source: object) -> Record:
     """Read JSON text or bytes, or what a JSON parser made of them. Raises only `RecordError`."""
-    return validate_fields(Record, read_fields(source, FORMAT_VERSION))
+    return validate_fields(Record, read_fields(source))
 
 
-def read_fields(source: object, newest_version: int) -> object:
+def read_fields(source: object) -> object:
     if isinstance(source, str | bytes):
         if len(source) > MAX_RECORD_BYTES:
             raise RecordError(f"the record is larger than {MAX_RECORD_BYTES} bytes")
@@ -175,8 +197,8 @@ def read_fields(source: object, newest_version: int) -> object:
         except (ValueError, RecursionError) as error:
             raise RecordError("the record is not JSON") from error
     version = source.get("format_version") if isinstance(source, dict) else None
-    if isinstance(version, int) and version > newest_version:
-        raise RecordError(f"the record's format version is newer than {newest_version}; upgrade privsdk")
+    if isinstance(version, int) and version > NEWEST_VERSION:
+        raise RecordError(f"the record's format version is newer than {NEWEST_VERSION}; upgrade privsdk")
     return source
 
 

@@ -11,7 +11,7 @@ from privsdk._core.database import Database
 from privsdk._core.errors import PrivsdkError
 from privsdk._protocol.buffers import PeriodBuffers
 from privsdk._protocol.change import ChangeRecord, NoisyChangeRecord
-from privsdk._protocol.description import StudyDescription
+from privsdk._protocol.description import StudyDescription, StudyTask
 from privsdk._protocol.link import Link
 from privsdk._protocol.noise_preview import Preview
 from privsdk._protocol.record import Record
@@ -37,8 +37,8 @@ class PreparedFile:
     """A file that is ready to be added. The slow work is done, as other processes wait for a transaction."""
 
     task: str | None
-    add: Callable[[int, date], bool]
-    """Takes the period's start and the day. If the file was added before, it returns False and is undone."""
+    add: Callable[[int, date, bool], bool]
+    """Takes the period's start, the day and `redo`. For a file that was added before, it returns False."""
     notes: list[str] = field(default_factory=list)
     """Lines for the participant, which `add` may extend."""
 
@@ -83,7 +83,7 @@ class Recorder(ABC):
     """
 
     needs_description: ClassVar[bool]
-    """Whether the study's description is fetched before joining, and kept."""
+    """Whether the study's description must be fetched before joining."""
     mean_of: ClassVar[str]
     """What a record with noise holds the mean of, in a word."""
 
@@ -113,7 +113,7 @@ class Recorder(ABC):
     def preview(self, epsilon: float, records: int) -> Preview: ...
 
     @abstractmethod
-    def add(self, heard: Any, task: str | None, start: int, day: date) -> None:
+    def add(self, heard: Any, task: str | None, start: int, day: date, redo: bool = False) -> None:
         """Take this kind's result of one recording, and refuse any other."""
 
     @abstractmethod
@@ -131,6 +131,15 @@ class Recorder(ABC):
     def flush(self) -> int:
         """Queue what waits only for more of the same listening, and return how many records that made."""
         return 0
+
+    @property
+    def study_tasks(self) -> list[StudyTask]:
+        """Those that this device asks for."""
+        return []
+
+    @property
+    def measures_id(self) -> str | None:
+        return None
 
     def tasks(self, is_running: bool) -> list[TaskStatus]:
         return []

@@ -18,12 +18,13 @@ from privsdk._core.files import reading
 from privsdk._core.model import Model, describe_model, load_model
 from privsdk._protocol import coding
 from privsdk._protocol.buffers import PeriodBuffer
-from privsdk._protocol.description import StudyDescription
+from privsdk._protocol.description import StudyDescription, record_version
 from privsdk._protocol.levels import RecordMaker, default_clip, require_sealing
 from privsdk._protocol.link import Link
 from privsdk._protocol.noise_preview import Preview, preview
-from privsdk._protocol.record import Level, Noise, Record
+from privsdk._protocol.record import FORMAT_VERSION, Level, Missing, Noise, Record
 from privsdk._protocol.recorder import Host, ModelMissing, PreparedFile, Recorder
+from privsdk._vectors.background import TOO_NOISY
 from privsdk._vectors.formats import read_blocks, read_meta
 
 # A buffer that holds this many values becomes a record early. At rank 1 that is more than a day of speech.
@@ -88,7 +89,7 @@ class VectorRecorder(Recorder):
     def preview(self, epsilon: float, records: int) -> Preview:
         return preview(self._card, epsilon, records, clip=self._link.clip)
 
-    def add(self, heard: Features, task: str | None, start: int, day: date) -> None:
+    def add(self, heard: Features, task: str | None, start: int, day: date, redo: bool = False) -> None:
         if not isinstance(heard, Features):
             raise PrivsdkError(f"{self._link.name} takes vectors; give the Features of an Extractor")
         self._admit(heard.meta)
@@ -105,13 +106,14 @@ class VectorRecorder(Recorder):
             with reading(file) as content:
                 name = hashlib.file_digest(content, "sha256").hexdigest()
 
-        def add(start: int, day: date) -> bool:
+        def add(start: int, day: date, redo: bool) -> bool:
             try:
                 return self._add_blocks(meta, read_blocks(file), name, task, start)
             except PrivsdkError as error:
                 raise PrivsdkError(f"{file}: {str(error).removeprefix(f'{file}: ')}") from error
 
-        return PreparedFile(task, add)
+        notes = [f"warning: {file}: {each}" for each in meta.warnings if each.startswith(TOO_NOISY)]
+        return PreparedFile(task, add, notes)
 
     def queue_ended(self, now: float) -> int:
         return 0 if self._device.epsilon else self._release_before(self._link.period_start(now))
@@ -183,9 +185,13 @@ class VectorRecorder(Recorder):
 
     def _keep(self, features: Features, task: str | None, start: int, step: int = 1) -> PeriodBuffer:
         rows = coding.to_rows(features.vectors, self._card)
+        reason: Missing = features.meta.reason or "no speech"
+        # The server cannot tell, and would score what `assess` withholds.
+        if any(warning.startswith(TOO_NOISY) for warning in features.meta.warnings):
+            rows, reason = rows[:0], "too noisy"
         if self._device.epsilon:
             return self._buffers.add(start, "", rows, "no speech")
-        buffer = self._buffers.add(start, task or "", rows, features.meta.reason or "no speech")
+        buffer = self._buffers.add(start, task or "", rows, reason)
         if self._level != "pooled" and len(rows):
             maker, waiting = self._maker(start, ""), self._buffers.before(math.inf)
             self._device.queue.require_room(
@@ -200,4 +206,5 @@ class VectorRecorder(Recorder):
             self._release(buffer)
 
     def _maker(self, period_start: int, task: str) -> RecordMaker:
-        return RecordMaker(self._card, period_start, self._link.period_hours, task or None)
+        version = record_version(self._device.description, FORMAT_VERSION)
+        return RecordMaker(self._card, period_start, self._link.period_hours, task or None, version=version)

@@ -12,7 +12,7 @@ from privsdk._protocol import StudyDescription, StudyTask, parse_change_record
 from privsdk._protocol.link import parse_link
 
 from ..sounds import HELLO, RATE
-from .examples import DAY, LINK
+from .examples import DAY, LINK, OFFLINE
 
 MEASURES = load_measures().card
 PITCH = MEASURES.names.index("pitch")
@@ -29,18 +29,18 @@ STUDY = StudyDescription(
 
 def change_link(level="change", epsilon=None, budget=None, **fields):
     noise = {"epsilon": epsilon, "budget": budget, "period": epsilon and DAY, "clip": epsilon and 10.0}
-    pinned = {"level": level, "model": MEASURES.id, "hash": MEASURES.hash, "server": "http://127.0.0.1:8000"}
+    pinned = {"level": level, "model": MEASURES.id, "hash": MEASURES.hash, "server": OFFLINE}
     return parse_link(LINK).model_copy(update=pinned | noise | fields).format()
 
 
 @cache
-def _measured(kind):
-    return measure(np.tile(HELLO, 2), RATE, task=kind)
+def _measured(kind, measures):
+    return measure(np.tile(HELLO, 2), RATE, task=kind, measures=measures)
 
 
-def session(seed, pitch=1.0, kind="speech"):
+def session(seed, pitch=1.0, kind="speech", measures=MEASURES.id):
     """The example sentence on another day: each measure is within a percent of its own value."""
-    rng, usual = np.random.default_rng(seed), _measured(kind)
+    rng, usual = np.random.default_rng(seed), _measured(kind, measures)
     values = {name: value and value * rng.uniform(0.99, 1.01) for name, value in usual.values.items()}
     return replace(usual, values=values | {"pitch": values["pitch"] * pitch})
 

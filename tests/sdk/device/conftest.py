@@ -40,6 +40,9 @@ def enrolled(restart):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path.endswith("/consent"):
+            self.server.agreements.append(json.loads(body))
+            return self.answer(204, b"")
         records = json.loads(body)["records"] if body else None
         self.server.requests.append((self.path, self.headers["Authorization"], records))
         self.server.states.append(self.headers["Privsdk-State"])
@@ -77,6 +80,7 @@ def server(clock):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url, server.script, server.requests = f"http://127.0.0.1:{server.server_port}", [], []
         server.clock, server.pages, server.fetched, server.states = clock, {}, [], []
+        server.agreements = []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

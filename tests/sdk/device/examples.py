@@ -1,6 +1,8 @@
 """A sealed model of rank 2 with five levels, and the fixtures that the Java tests read too."""
 
+import atexit
 import json
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,11 @@ CARD = MODEL.card
 LINK = (FIXTURES / "link.txt").read_text("utf-8").strip()
 DAY = 86_400
 START = 1_767_225_600
+# A port that is ours and refuses every connection, since joining asks the server for its description.
+_PORT = socket.socket()
+_PORT.bind(("127.0.0.1", 0))
+atexit.register(_PORT.close)
+OFFLINE = f"http://127.0.0.1:{_PORT.getsockname()[1]}"
 
 
 def lines(name):
@@ -53,7 +60,7 @@ def speech(windows=10, level=4, **options):
 
 def link(level="unordered", epsilon=None, budget=None, **fields):
     noise = {"epsilon": epsilon, "budget": budget, "period": epsilon and DAY}
-    fields = {"level": "pooled" if epsilon else level, "server": "http://127.0.0.1:8000"} | noise | fields
+    fields = {"level": "pooled" if epsilon else level, "server": OFFLINE} | noise | fields
     return parse_link(LINK).model_copy(update=fields).format()
 
 

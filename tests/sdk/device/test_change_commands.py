@@ -203,3 +203,37 @@ def test_a_model_that_is_not_the_links_is_not_kept(privsdk, enrol_with_own_model
     assert enrol_with_own_model("--yes", **fields).refused("--model")
     assert [path.name for path in folder.iterdir()] == ["device.db"]
     assert privsdk("study", "status").refused("not enrolled")
+
+
+def test_the_form_is_shown_before_joining_and_again_later(privsdk, enrol, server):
+    form = {
+        "consent": {"version": "2026-01", "text": "We ask.\n\nYou decide.\x1b[2J"},
+        "delete_on": "2099-01-01",
+    }
+    server.pages["/v1/study"] = (200, STUDY.model_dump() | form)
+    shown = enrol("--yes", endpoints="speech_rate:passage").out
+    assert shown.startswith("We ask.\n\nYou decide.") and "\x1b" not in shown
+    assert "on 2099-01-01" in shown and "For speech rate in passage, it also sends" in shown
+    assert [(each["version"], each["with_text"]) for each in server.agreements] == [("2026-01", True)]
+    again = privsdk("study", "consent").out
+    assert again.startswith(shown.removesuffix("Enrolled.\n")) and "You agreed on 20" in again
+
+
+def test_stopping_keeps_nothing_of_the_voice_here(privsdk, enrol, recordings, server, restart, folder):
+    enrol("--yes")
+    privsdk("study", "queue", recordings[0], "--task", "story")
+    assert b'"rows":[[' in (folder / "device.db").read_bytes()
+    assert "keeps what you sent" in privsdk("study", "stop", "--yes").out
+    assert [path for path, *_ in server.requests] == ["/v1/stop"]
+    assert b'"rows":[[' not in (folder / "device.db").read_bytes() and not queued(restart())
+    assert "You have stopped" in privsdk("study", "status").out
+    assert privsdk("study", "queue", recordings[1], "--task", "story").refused("stopped")
+
+
+def test_a_recording_can_be_redone(privsdk, enrol, recordings, server, restart):
+    server.pages["/v1/study"] = (200, STUDY.model_dump() | {"record_versions": [1, 2, 3]})
+    enrol("--yes")
+    privsdk("study", "queue", recordings[0], "--task", "story")
+    assert privsdk("study", "queue", recordings[1], "--redo").refused("only a task")
+    assert "1 of 3" in privsdk("study", "queue", recordings[1], "--task", "story", "--redo").out
+    assert [record.redo for record in queued(restart())] == [None, True]

@@ -10,6 +10,7 @@ from privsdk._protocol import (
     check_change_record,
     noisy_change_record,
     parse_change_record,
+    parse_record,
     preview_change,
     records_within,
 )
@@ -25,7 +26,19 @@ HASH = "0123456789abcdef" * 4
 
 
 def cases(name):
-    return pytest.mark.parametrize("case", lines(f"../change/{name}.jsonl"), ids=lambda case: case["why"])
+    both = lines(f"../change/{name}.jsonl") + lines(f"../records-3/{name}.jsonl")
+    return pytest.mark.parametrize("case", both, ids=lambda case: case["why"])
+
+
+def parse(text):
+    return (parse_record if json.loads(text).get("level") == "unordered" else parse_change_record)(text)
+
+
+@pytest.mark.parametrize(
+    "text", (FIXTURES.parent / "records-3/records.jsonl").read_text("utf-8").splitlines()
+)
+def test_a_record_of_version_3_is_read_and_written_back(text):
+    assert parse(text).to_json() == text
 
 
 @pytest.mark.parametrize("text", RECORDS)
@@ -38,7 +51,7 @@ def test_a_stored_record_is_read_and_written_back(text):
 @cases("invalid-records")
 def test_an_invalid_record_is_refused(case):
     with pytest.raises(RecordError):
-        parse_change_record(json.dumps(case["record"]))
+        parse(json.dumps(case["record"]))
 
 
 @pytest.mark.parametrize("card", [("other-1", HASH, 3), ("example-1", "0" * 64, 3), ("example-1", HASH, 4)])

@@ -277,3 +277,36 @@ def test_version_5_of_the_store_opens_whole(folder, restart, clock):
 
 def test_a_debit_is_flushed_past_the_drives_cache(restart):
     assert restart().database.value("PRAGMA fullfsync") == 1
+
+
+def test_with_noise_a_redo_takes_the_place_of_its_tasks_sessions_alone(joined, clock, without_noise):
+    def units(*tries):
+        device = joined(epsilon=1, budget=99)
+        fill(device)
+        fill(device, "passage", "reading")
+        device.add(session(3, pitch=1.02, kind="reading"), "passage")
+        for pitch, redo in tries:
+            device.add(session(4, pitch=pitch), "Story", redo=redo)
+        clock.now += DAY
+        device.flush()
+        (record,) = queued(device)
+        device.forget()
+        return record.units
+
+    assert units((0.8, False), (1.1, True)) == units((1.1, False)) != units((0.8, False), (1.1, False))
+
+
+def test_only_a_task_can_be_redone(joined):
+    with pytest.raises(PrivsdkError, match="only a task"):
+        joined().add(session(0), redo=True)
+
+
+def test_version_6_of_the_store_opens_whole(folder, restart):
+    shutil.copytree(FIXTURES.with_name("version-6") / "python", folder)
+    device = restart()
+    assert (device.agreement.version, device.is_agreement_due, device.has_stopped) == ("2026-01", True, False)
+    assert device.description.consent.text == "We ask.\n\nYou decide."
+    device.add(session(9, measures="measures-1"), "Story", redo=True)
+    *_, earlier, redone = queued(device)
+    assert (earlier.format_version, earlier.redo, redone.redo) == (3, None, True)
+    assert earlier.endpoints.keys() == redone.endpoints.keys() == {"pitch_percent"}

@@ -158,7 +158,7 @@ def test_version_2_of_the_store_opens_whole(folder, restart, clock):
     assert not device.add_file(
         PreparedFile(
             None,
-            lambda start, _: device.recorder._add_blocks(speech().meta, [speech()], "first", None, start),
+            lambda start, *_: device.recorder._add_blocks(speech().meta, [speech()], "first", None, start),
         )
     )
     assert device.confirm_periods(clock.now) and device.ledger.spent == 0

@@ -73,7 +73,7 @@ def test_invalid_records_are_refused(case):
         ("[" * 100_000, "not JSON"),
         ("[]", "invalid"),
         (" " * (MAX_RECORD_BYTES + 1), "larger"),
-        ('{"format_version": 2}', "upgrade"),
+        ('{"format_version": 4}', "upgrade"),
         (json.dumps(CASES["pooled"]["record"] | {"speech_seconds": float("nan")}), "speech_seconds"),
     ],
     ids=range(7),

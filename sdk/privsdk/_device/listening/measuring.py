@@ -34,10 +34,11 @@ class Measuring:
         pause_seconds: float,
         display: Display,
         voice: Voice | None = None,
+        redo: bool = False,
     ) -> None:
         self.sessions: list[Session] = []
         self.heard_two_people = False
-        self._voice = voice
+        self._voice, self._redo = voice, redo
         self._enrolling: Enrolling | None = None
         self._device, self._recorder, self._task, self._display = device, recorder, task, display
         self._sample_rate, self._pause_seconds = sample_rate, pause_seconds
@@ -86,7 +87,7 @@ class Measuring:
         if stream := self._stream:
             self._stream, session = None, stream.flush()
             if self._task:
-                self._device.add(session, self._task.name, at=self._at)
+                self._device.add(session, self._task.name, at=self._at, redo=self._redo)
             elif not (self._draft and self._recorder.save_listening(self._draft, session, is_last=True)):
                 return
             self.sessions.append(session)

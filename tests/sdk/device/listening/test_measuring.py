@@ -48,7 +48,12 @@ def join(restart, clock, monkeypatch):
 
 def listen_in(room, device, schedule, task=None):
     setup = SimpleNamespace(
-        open_source=lambda: room, display=Display("speech"), schedule=schedule, microphone=None, voice=None
+        open_source=lambda: room,
+        display=Display("speech"),
+        schedule=schedule,
+        microphone=None,
+        voice=None,
+        redo=False,
     )
     _into_study(device.recorder, device, setup, task and task.name)
 

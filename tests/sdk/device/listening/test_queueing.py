@@ -6,8 +6,10 @@ import pytest
 from privsdk import Extractor
 from privsdk._core.model import load_model
 from privsdk._device.device import Device
+from privsdk._protocol import StudyDescription
 from privsdk._protocol.coding import restore
 
+from ...sounds import HELLO, encode, noise
 from ..examples import DAY, link, queued
 from .signals import repeated
 
@@ -84,3 +86,17 @@ def test_a_queue_that_cannot_take_records_is_refused_at_once(listen, enrol):
     device.queue.max_bytes = 1
     assert listen(PCM, "--queue").refused("queue is full")
     assert len(queued(device)) == 1
+
+
+def test_what_assess_withholds_as_too_noisy_is_never_sent(listen, enrol, privsdk, tmp_path):
+    """It starts without a pause, so its first seconds do not show the noise."""
+    device = enrol("ordered")
+    device.describe(StudyDescription(name="Voices", record_versions=[1, 2, 3]))
+    talk = np.concatenate([HELLO, HELLO, np.zeros(64_000), HELLO, np.zeros(64_000)])
+    noisy = talk + noise(60, HELLO.std() / 2.5)[: len(talk)]
+    privsdk("extract", encode(tmp_path / "noisy.wav", noisy), "-o", tmp_path / "noisy.npz")
+    assert "too noisy" in privsdk("assess", tmp_path / "noisy.npz").out
+    assert "too noisy" in privsdk("study", "queue", tmp_path / "noisy.npz").err
+    for options in (["--queue"], ["--task", "read"]):
+        assert "too noisy" in listen((noisy * 32767).astype("<i2").tobytes(), *options).err
+    assert [(record.reason, record.vectors) for record in queued(device)] == [("too noisy", None)] * 3
