@@ -14,6 +14,7 @@ from privsdk._commands.change import change
 from privsdk._commands.extract import extract
 from privsdk._commands.info import info
 from privsdk._commands.measure import measure
+from privsdk._commands.mobile import mobile
 from privsdk._commands.voice import voice
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.terminal import say
@@ -25,6 +26,7 @@ _BUILT_IN: dict[str, Callable[..., None]] = {
     "voice": voice,
     "assess": assess,
     "info": info,
+    "mobile": mobile,
 }
 # `--help` lists the other subcommands without importing them, so it cannot read their docstrings.
 _SUMMARIES = {

@@ -193,7 +193,7 @@ def describe_model(model_id: str, model_hash: str) -> str:
 
 def load_model(name_or_folder: str | os.PathLike[str] = "default") -> Model:
     """Load a bundled model by name or id, or else a folder. A `Path` is always a folder."""
-    folder = _find(name_or_folder)
+    folder = find_model(name_or_folder)
     card = _parse_card(folder / CARD_FILE)
     extractor, head = (read_graph(folder, name) for name in (EXTRACTOR_FILE, HEAD_FILE))
     if _hash_of_digests(extractor.sha256, head.sha256, card.detector) != card.hash:
@@ -204,11 +204,11 @@ def load_model(name_or_folder: str | os.PathLike[str] = "default") -> Model:
 def former_default(name_or_folder: str | os.PathLike[str], made_by: str | None) -> Model | None:
     """Return the model that a name meant when it made stored vectors, if that may not be today's."""
     once = _ONCE_NAMED.get(name_or_folder, ()) if isinstance(name_or_folder, str) else ()
-    is_former = made_by in once and _find(str(made_by)) != _find(name_or_folder)
+    is_former = made_by in once and find_model(str(made_by)) != find_model(name_or_folder)
     return load_model(str(made_by)) if is_former else None
 
 
-def _find(name_or_folder: str | os.PathLike[str]) -> Path:
+def find_model(name_or_folder: str | os.PathLike[str]) -> Path:
     bundled = {card.parent.name: card.parent for card in BUNDLED.glob(f"*/{CARD_FILE}")}
     if bundled:
         names = read_json(BUNDLED / "names.json", "install privsdk again")

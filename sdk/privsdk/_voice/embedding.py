@@ -1,6 +1,7 @@
 """The speaker model, and the windows of a recording as it hears them."""
 
 from functools import cache
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from privsdk._audio.detector import SpeechDetector
-from privsdk._core.card import Detector
+from privsdk._core.card import Detector, Training
 from privsdk._core.errors import PrivsdkError, describe_invalid
 from privsdk._core.files import reading
 from privsdk._core.graph import Graph
@@ -20,35 +21,41 @@ NEWEST_SPEAKER_MODEL = "voice-1"
 Rows = NDArray[np.float32]
 """`[windows, dimensions]`."""
 
-_CARD_FILE, _GRAPH_FILE = "voice.json", "voice.onnx"
+SPEAKER_CARD_FILE, SPEAKER_GRAPH_FILE = "voice.json", "voice.onnx"
 # Rounding depends on the size of a batch. Batches on a fixed grid do not depend on the size of a chunk.
 _BLOCK_WINDOWS = 8
 _BLOCK_SAMPLES = (_BLOCK_WINDOWS - 1) * HOP_SAMPLES + WINDOW_SAMPLES
 
 
-class _Card(BaseModel):
+class SpeakerCard(BaseModel):
     format_version: Literal[1]
     id: str
     hash: str
     dimensions: int
+    method: str = ""
+    licence: str = ""
+    training: Training | None = None
 
 
 class SpeakerModel(NamedTuple):
-    card: _Card
+    card: SpeakerCard
     graph: Graph
 
 
 @cache
 def load_speaker_model(model_id: str = NEWEST_SPEAKER_MODEL) -> SpeakerModel:
-    if model_id not in {card.parent.name for card in BUNDLED.glob(f"*/{_CARD_FILE}")}:
+    if model_id not in {card.parent.name for card in BUNDLED.glob(f"*/{SPEAKER_CARD_FILE}")}:
         raise PrivsdkError(f"the speaker model {model_id!r} is not in this release; upgrade privsdk")
-    folder = BUNDLED / model_id
+    return read_speaker_model(BUNDLED / model_id)
+
+
+def read_speaker_model(folder: Path) -> SpeakerModel:
     try:
-        with reading(folder / _CARD_FILE) as file:
-            card = _Card.model_validate_json(file.read())
+        with reading(folder / SPEAKER_CARD_FILE) as file:
+            card = SpeakerCard.model_validate_json(file.read())
     except ValidationError as error:
         raise PrivsdkError(f"{folder}: {describe_invalid(error)}; install privsdk again") from error
-    file = read_graph(folder, _GRAPH_FILE)
+    file = read_graph(folder, SPEAKER_GRAPH_FILE)
     if file.sha256 != card.hash:
         raise PrivsdkError(f"{file.path}: does not match the hash in its card; install privsdk again")
     return SpeakerModel(card, Graph(file.content, str(file.path)))

@@ -1,0 +1,1 @@
+"""Converting model folders for a minimal build of ONNX Runtime, which loads only its own format."""
