@@ -32,12 +32,15 @@ from privsdk_server._results.kinds import results_of
 from privsdk_server._store.database import open_database
 from privsdk_server._store.schema import participants, records, researchers, tokens
 from privsdk_server._store.secrets import new_id
+from privsdk_server._store.withdrawals import Withdrawals
 from privsdk_server._studies import accounts
 from privsdk_server._studies.days import date_of
 from privsdk_server._studies.links import enrol, issue_link
 from privsdk_server._studies.models import newest_measures, read_model
+from privsdk_server._studies.roles import Access
 from privsdk_server._studies.settings import parse_settings
 from privsdk_server._studies.study import add_study, find_study
+from privsdk_server._studies.team import share
 from privsdk_server._web.app import Options, create_app
 
 REPOSITORY = Path(__file__).parents[2]
@@ -219,9 +222,8 @@ class Site(ExitStack):
             url=public_url or self.url,
             uploads_per_minute=uploads_per_minute,
         )
-        server = _Server(
-            uvicorn.Config(create_app(options), log_config=None, ws="none", timeout_keep_alive=600)
-        )
+        self.app = create_app(options)
+        server = _Server(uvicorn.Config(self.app, log_config=None, ws="none", timeout_keep_alive=600))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         self.callback(thread.join, 60)
@@ -272,6 +274,30 @@ class Site(ExitStack):
         with self.database.read() as connection:
             (person,) = results.people(connection, int(time.time()), link.participant)
         return person
+
+    def agree(self, link, **fields):
+        body = {"version": link.consent, "with_text": True} | fields
+        return self.http.post("/v1/consent", json=body, headers=bearer(link))
+
+    def stop(self, link):
+        return self.http.post("/v1/stop", headers=bearer(link))
+
+    def describe(self, link):
+        return self.http.get("/v1/study", headers=bearer(link)).json()
+
+    def join(self, study_id, name, role, site=None, blinded=False):
+        """Return a new researcher with this access, signed in."""
+        self.add_researcher(name)
+        with self.database.write() as connection:
+            share(connection, find_study(connection, study_id, None), Access(name, role, site, blinded))
+        return self.sign_in(name)
+
+    def adopt(self):
+        """Do to the folder what `privsdk serve` does first."""
+        folder = Withdrawals(self.database, self.withdrawals)
+        folder.adopt()
+        folder.complete_folder()
+        return folder
 
     def withdraw(self, link):
         return self.http.post("/v1/withdrawal", headers=bearer(link))

@@ -36,8 +36,14 @@ def withdrawn() -> Refusal:
     return Refusal(410, "withdrawn", "this participant has withdrawn, and their data is deleted")
 
 
+def stopped() -> Refusal:
+    return Refusal(403, "closed", "this participant has left the study, which takes no more", stopped=True)
+
+
 def ingest(results: Results, bearer: Bearer, body: bytes | bytearray, state: str | None = None) -> Receipt:
     """`state` is what the device says of itself."""
+    if bearer.stopped:
+        raise stopped()
     database, items = results.database, _parse_batch(body)
     if not items and bearer.study.is_over(bearer.enrolled_at) and not _awaits_noise(database, bearer):
         raise Refusal(403, "closed", "the study has ended, and takes only records from before its end")
@@ -56,9 +62,10 @@ def ingest(results: Results, bearer: Bearer, body: bytes | bytearray, state: str
             rejected.append(Rejection(index=index, **refusal.body))
     with database.write() as connection:
         # This row lock makes a withdrawal wait for the commit, and so delete these records too.
-        heartbeat = participants.update().filter_by(id=bearer.participant, withdrawn_at=None)
+        heartbeat = participants.update().filter_by(id=bearer.participant, withdrawn_at=None, stopped_at=None)
         if not connection.execute(heartbeat.values(heartbeat_at=now, device_state=state)).rowcount:
-            raise withdrawn()
+            is_kept = connection.scalar(sa.select(participants.c.stopped_at).filter_by(id=bearer.participant))
+            raise stopped() if is_kept else withdrawn()
         stored, conflicts = _insert(connection, results.table, bearer.participant, rows)
         message = "another record has this id"
         rejected += [Rejection(index=index, error="id_conflict", message=message) for index in conflicts]

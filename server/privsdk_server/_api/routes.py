@@ -1,16 +1,18 @@
 """The routes of docs/reference/protocol.md."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from privsdk._core import Model
 from privsdk._protocol import (
     MODEL_FILES,
     STATE_HEADER,
+    Consent,
     DeviceState,
     NoisyChangeRecord,
     Record,
@@ -26,6 +28,8 @@ from privsdk_server._api.ingest import (
     ingest,
     withdrawn,
 )
+from privsdk_server._store.trail import PARTICIPANT
+from privsdk_server._studies import consent, stopping
 from privsdk_server._studies.days import date_of
 from privsdk_server._studies.errors import Refusal, not_found
 from privsdk_server._studies.links import Bearer, authenticate
@@ -48,6 +52,13 @@ _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer
 
 class Batch(BaseModel):
     records: list[Record | SessionRecord | NoisyChangeRecord] = Field(max_length=MAX_BATCH_RECORDS)
+
+
+class Agreement(BaseModel):
+    version: str
+    with_text: bool = Field(strict=True)
+    """Whether the participant was shown the form's text."""
+    agreed_at: AwareDatetime | None = None
 
 
 class Error(BaseModel):
@@ -95,15 +106,23 @@ def _uploader(server: ServerParameter, bearer: Annotated[Bearer, Depends(_partic
 def describe_study(
     server: ServerParameter, bearer: Annotated[Bearer, Depends(_participant)]
 ) -> StudyDescription:
-    """The study's name, contact and tasks, and when it ends for this participant."""
+    """The study's name, contact, tasks and consent form, and when it ends for this participant."""
     study = bearer.study
     last_day = study.last_day(bearer.enrolled_at)
+    with server.database.read() as connection:
+        text = consent.form_text(connection, study.id, bearer.consent)
+        agreed = consent.agreement_to(connection, bearer.participant, bearer.consent)
+    agreed_at = datetime.fromtimestamp(agreed.agreed_at, UTC) if agreed else None
     return StudyDescription(
-        closed=study.is_over(bearer.enrolled_at),
+        consent=Consent(version=bearer.consent, text=text, agreed_at=agreed_at),
+        delete_on=date_of(study.delete_on) if study.delete_on else None,
+        can_stop=True,
+        stopped=bearer.stopped,
+        closed=bearer.stopped or study.is_over(bearer.enrolled_at),
         last_day=date_of(last_day) if last_day else None,
         started=bearer.started,
         unsealed=is_unsealed(server.model(study.model_id)),
-        **study.model_dump(include={"name", "contact", "baseline_sessions", "listening", "tasks"}),
+        **study.model_dump(include={"name", "contact", "baseline_sessions", "listening", "tasks", "days"}),
     )
 
 
@@ -145,11 +164,36 @@ async def upload(
     return await run_in_threadpool(lambda: ingest(server.results(bearer.study), bearer, body, state))
 
 
+@router.post(
+    "/consent", status_code=204, responses=_errors(400, 401, 409, 410, 413, 429, 503), max_body_size=2**12
+)
+def agree(
+    server: ServerParameter, bearer: Annotated[Bearer, Depends(_participant)], agreement: Agreement
+) -> None:
+    """Record that the participant agreed to their link's version of the consent form."""
+    if agreement.version != bearer.consent:
+        raise Refusal(409, "wrong_consent", f"this link is for the consent version {bearer.consent}")
+    spend(server.database, bearer.participant, server.uploads_per_minute, "requests")
+    said_at = agreement.agreed_at.timestamp() if agreement.agreed_at else 0
+    with server.database.write(PARTICIPANT) as connection:
+        consent.agree(
+            connection, bearer.study.id, bearer.participant, bearer.consent, agreement.with_text, said_at
+        )
+
+
+@router.post("/stop", status_code=204, responses=_errors(401, 410, 429, 503))
+def stop(server: ServerParameter, bearer: Annotated[Bearer, Depends(_participant)]) -> None:
+    """Leave the study for good, and let it keep what was sent."""
+    if bearer.stopped:
+        spend(server.database, bearer.participant, server.uploads_per_minute, "requests")
+    stopping.stop(server.database, server.withdrawals, bearer.study.id, bearer.participant, PARTICIPANT)
+
+
 @router.post("/withdrawal", status_code=204, responses=_errors(401, 503))
 def withdraw(server: ServerParameter, bearer: Annotated[Bearer, Depends(_bearer)]) -> None:
     """Delete the participant's records and pseudonym, for good."""
     if not bearer.withdrawn:
-        server.withdrawals.withdraw(bearer.participant)
+        server.withdrawals.withdraw(bearer.participant, PARTICIPANT)
 
 
 async def _read_body(request: Request) -> bytearray:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from privsdk._core import count, say
-from privsdk_server._commands import study
+from privsdk_server._commands import oversight, study
 from privsdk_server._commands.options import (
     FILE,
     PORT,
@@ -18,10 +18,13 @@ from privsdk_server._commands.options import (
     ResearcherArgument,
     UrlOption,
     WithdrawalsOption,
+    administering,
+    operator,
     transaction,
 )
 from privsdk_server._store import backups
 from privsdk_server._store.database import open_database
+from privsdk_server._store.trail import OF_SERVER
 from privsdk_server._store.withdrawals import Withdrawals
 from privsdk_server._studies import accounts
 
@@ -31,6 +34,7 @@ admin = typer.Typer(
     help="Look after a server's accounts, studies and database.", no_args_is_help=True, rich_markup_mode=None
 )
 admin.add_typer(study.commands)
+admin.add_typer(oversight.commands)
 
 
 def serve(
@@ -119,8 +123,8 @@ def backup(
     file: Annotated[Path, typer.Argument(help="A new file.")], database: DatabaseOption = FILE
 ) -> None:
     """Write a snapshot of the database. The server can keep running."""
-    with open_database(database) as opened:
-        say(f"Wrote {count(backups.back_up(opened, file), 'record')} to {file}.")
+    with administering(database) as opened:
+        say(f"Wrote {count(backups.back_up(opened, file, operator()), 'record')} to {file}.")
 
 
 @admin.command()
@@ -130,7 +134,7 @@ def restore(
     database: DatabaseOption = FILE,
 ) -> None:
     """Fill an empty database from a backup, without those who have withdrawn since."""
-    restored, left_out = backups.restore(file, database, withdrawals)
+    restored, left_out = backups.restore(file, database, withdrawals, operator())
     say(f"Restored {count(restored, 'record')}, and left out {count(left_out, 'participant')} who withdrew.")
 
 
@@ -142,8 +146,10 @@ def new_withdrawals(
     """Replace a lost folder of withdrawals. It will hold only those that this database knows of."""
     with open_database(database) as opened:
         withdrawals = Withdrawals(opened, folder)
-        withdrawals.complete_folder()
         withdrawals.adopt()
+        withdrawals.put_back_trail()
+        opened.record(operator(), OF_SERVER, "replaced the folder of withdrawals")
+        withdrawals.complete_folder()
     say(
         f"{folder} is now this database's folder. If anyone withdrew that it does not know of, withdraw them."
     )

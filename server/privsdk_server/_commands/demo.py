@@ -15,6 +15,7 @@ from privsdk_server._store.database import Database
 from privsdk_server._store.schema import participants, tokens
 from privsdk_server._store.secrets import new_id
 from privsdk_server._studies import accounts
+from privsdk_server._studies.consent import add_form
 from privsdk_server._studies.days import DAY_SECONDS, date_of, today
 from privsdk_server._studies.enrolment import enrol_all
 from privsdk_server._studies.links import authenticate
@@ -24,6 +25,7 @@ from privsdk_server._studies.study import Study, add_study, find_study
 from privsdk_server._studies.tasks import parse_tasks
 
 RESEARCHER = "demo"
+_FORM = "This is a demo, and no real study. All that you send is deleted when the server stops."
 _PEOPLE, _DAYS = 36, 84
 _SLOWER = {"speech_rate": -2.5, "articulation_rate": -2.0, "pause_share": 2.5, "pause_length": 2.0}
 _HOARSE = {"hnr": -3.0, "cpp": -2.5, "jitter": 2.5, "shimmer": 2.5}
@@ -76,6 +78,7 @@ def fill(database: Database, url: str) -> tuple[str, Link]:
         researcher = accounts.add_researcher(connection, RESEARCHER, password)
         key = add_study(connection, researcher, settings, newest_measures())
         study = find_study(connection, key, None)
+        add_form(connection, key, study.consent, _FORM)
         (link,) = enrol_all(connection, study, ["You"], url).values()
     for number in range(1, _PEOPLE + 1):
         story = _STORIES.get(number) or Story(int(rng.integers(50, _DAYS)), rng.uniform(0.7, 1))
@@ -112,10 +115,10 @@ def _sessions(
     study: Study, task: StudyTask, card: MeasuresCard, story: Story, rng: np.random.Generator
 ) -> Iterator[dict[str, object]]:
     needed, baseline, sessions = study.baseline_sessions, new_id(), 0
-    present = [task.kind in measure.tasks for measure in card.measures]
+    present = [name in card.task(task.kind).measures for name in card.names]
     step = np.array([story.step.get(name, 0) for name in card.names])
     sensitive = np.array([measure.sensitive for measure in card.measures])
-    usual = np.linalg.cholesky(card.vowel_correlation if task.kind == "vowel" else card.talk_correlation)
+    usual = np.linalg.cholesky(card.task(task.kind).correlation)
     for ago in range(story.enrolled, 0 if story.muted else story.stopped, -task.every_days):
         if story.new_phone is not None and 0 <= story.new_phone - ago < task.every_days:
             baseline, sessions = new_id(), 0

@@ -55,6 +55,7 @@ def run(
         withdrawals.complete_folder()
         if revived := withdrawals.replay():
             say(f"Deleted the data of participants who had withdrawn: {revived}.")
+        withdrawals.copy_trail()
         say(f"Serving {database.name} at {url}, with withdrawals kept in {folder}.")
         if demo:
             _start_demo(database, url)

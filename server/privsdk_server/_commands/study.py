@@ -14,18 +14,20 @@ from privsdk_server._commands.options import (
     FILE,
     PORT,
     DatabaseOption,
-    ResearcherArgument,
+    StudyArgument,
     UrlOption,
     WithdrawalsOption,
+    administering,
+    operator,
     transaction,
 )
 from privsdk_server._commands.output import deliver
 from privsdk_server._results.export import KINDS, Export, export
 from privsdk_server._results.kinds import results_of
-from privsdk_server._store.database import open_database
 from privsdk_server._store.withdrawals import find_withdrawals, own_folder
 from privsdk_server._studies import accounts, enrolment
 from privsdk_server._studies import study as _studies
+from privsdk_server._studies.consent import add_form, read_form
 from privsdk_server._studies.enrolment_table import read_enrolment_table
 from privsdk_server._studies.links import check_url, enrolled_in, replace_links
 from privsdk_server._studies.models import (
@@ -37,15 +39,19 @@ from privsdk_server._studies.models import (
     read_model,
 )
 from privsdk_server._studies.pseudonyms import parse_pseudonyms
+from privsdk_server._studies.retention import parse_deletion_day, set_deletion_day
 from privsdk_server._studies.settings import Settings, check_design, parse_settings
 from privsdk_server._studies.tasks import read_tasks
 
 commands = typer.Typer(rich_markup_mode=None)
-_Study = Annotated[str, typer.Argument(help="The study's id, as `admin studies` lists it.")]
 _Contact = Annotated[str | None, typer.Option(help="Whom participants can ask. They see it.")]
 _Tasks = Annotated[
     Path | None,
     typer.Option(help="A TOML file. By default a passage, a question and a vowel, daily."),
+]
+_Form = Annotated[Path | None, typer.Option(help="A text file with that version's words, for participants.")]
+_DeleteOn = Annotated[
+    str | None, typer.Option(help="The day on which the study is deleted: YYYY-MM-DD in UTC, or `never`.")
 ]
 _Baseline = Annotated[int | None, typer.Option(help="The sessions in each task's baseline; 7 by default.")]
 
@@ -54,8 +60,10 @@ _Baseline = Annotated[int | None, typer.Option(help="The sessions in each task's
 def add_study(
     context: typer.Context,
     name: Annotated[str, typer.Argument(help="Participants see it.")],
-    researcher: Annotated[str, typer.Option(help="Who can see the study.")],
+    researcher: Annotated[str, typer.Option(help="The study's owner.")],
     consent: Annotated[str, typer.Option(help="The version of the consent form.")],
+    consent_form: _Form = None,
+    delete_on: _DeleteOn = None,
     level: Annotated[
         str | None,
         typer.Option(help="change (the default) or measures; or for vectors ordered, unordered or pooled."),
@@ -99,6 +107,7 @@ def add_study(
         study = _studies.add_study(
             connection, accounts.find_researcher(connection, researcher), settings, pinned
         )
+        _set_terms(connection, _studies.find_study(connection, study, None), None, consent_form, delete_on)
         deliver([study], "the study was not created")
     if preview := settings.preview(pinned):
         for line in preview.lines():
@@ -116,9 +125,11 @@ def add_study(
 
 @commands.command()
 def edit_study(
-    study: _Study,
+    study: StudyArgument,
     name: Annotated[str | None, typer.Option(help="A new name.")] = None,
     consent: Annotated[str | None, typer.Option(help="The consent version of new links.")] = None,
+    consent_form: _Form = None,
+    delete_on: _DeleteOn = None,
     contact: _Contact = None,
     tasks: _Tasks = None,
     baseline: _Baseline = None,
@@ -135,6 +146,7 @@ def edit_study(
     if removed and sys.stdin and sys.stdin.isatty():
         typer.confirm(f"Stop asking participants for {' and '.join(removed)}?", abort=True)
     with transaction(database) as connection:
+        _set_terms(connection, found, consent, consent_form, delete_on)
         _studies.edit_study(connection, found, name=name, consent=consent, **design)
         if closed is not None:
             _studies.set_closed(connection, found, closed)
@@ -143,22 +155,36 @@ def edit_study(
         say(f"{task} is removed. Add it again with the same name and words, and it keeps its baselines.")
 
 
+def _set_terms(
+    connection: sa.Connection,
+    study: _studies.Study,
+    version: str | None,
+    form: Path | None,
+    delete_on: str | None,
+) -> None:
+    study = _studies.lock_study(connection, study)
+    if form:
+        add_form(connection, study.id, version or study.consent, read_form(form))
+    if delete_on is not None:
+        set_deletion_day(connection, study, parse_deletion_day(delete_on))
+
+
 @commands.command()
 def delete_study(
-    study: _Study,
+    study: StudyArgument,
     name: Annotated[str, typer.Option(help="The study's name, to confirm.")],
     withdrawals: WithdrawalsOption = None,
     database: DatabaseOption = FILE,
 ) -> None:
     """Delete a study and all its participants' data, for good."""
-    with open_database(database) as opened:
+    with administering(database, withdrawals) as opened:
         with opened.read() as connection:
             found = _studies.find_study(connection, study, None)
         if clean_name(name) != clean_name(found.name):
             raise PrivsdkError(f"nothing was deleted; to delete this study, give --name {found.name!r}")
         folder = find_withdrawals(opened, withdrawals)
         folder.adopt()
-        folder.delete_study(found.id)
+        folder.delete_study(found.id, operator())
     say(f"{found.name} is deleted.")
 
 
@@ -171,17 +197,8 @@ def studies(database: DatabaseOption = FILE) -> None:
 
 
 @commands.command()
-def share(study: _Study, name: ResearcherArgument, database: DatabaseOption = FILE) -> None:
-    """Let another researcher see and run a study."""
-    with transaction(database) as connection:
-        found = _studies.find_study(connection, study, None)
-        _studies.share(connection, found.id, accounts.find_researcher(connection, name))
-    say(f"{name} can see {found.name}.")
-
-
-@commands.command()
 def enrol(
-    study: _Study,
+    study: StudyArgument,
     pseudonyms: Annotated[list[str] | None, typer.Argument(help="Codes that do not identify anyone.")] = None,
     table: Annotated[
         Path | None,
@@ -206,7 +223,7 @@ def enrol(
         raise typer.BadParameter("--covariate and --update belong to --table")
     server = _address(url)
     with transaction(database) as connection:
-        found = _studies.lock_study(connection, _studies.find_study(connection, study, None).id)
+        found = _studies.lock_study(connection, _studies.find_study(connection, study, None))
         if table:
             links, notes = _enrol_table(connection, found, table, covariate or [], server, update=update)
         elif names := parse_pseudonyms(pseudonyms or []):
@@ -258,7 +275,7 @@ def _enrol_table(
 
 @commands.command()
 def new_link(
-    study: _Study,
+    study: StudyArgument,
     pseudonyms: Annotated[list[str], typer.Argument(help="Participants of the study.")],
     url: UrlOption = None,
     withdrawals: WithdrawalsOption = None,
@@ -266,21 +283,20 @@ def new_link(
 ) -> None:
     """Print a new link for each participant, in order. Their earlier links stop working."""
     server = _address(url)
-    with open_database(database) as opened:
+    with administering(database, withdrawals) as opened:
         # Until it has a folder, the first start will copy the revocations there.
-        folder = find_withdrawals(opened, withdrawals) if own_folder(opened) else None
-        with opened.write() as connection:
+        if own_folder(opened):
+            find_withdrawals(opened, withdrawals)
+        with opened.write(operator()) as connection:
             found = _studies.find_study(connection, study, None)
             links = replace_links(connection, found, pseudonyms, server)
             deliver((link.format() for link in links), "the earlier links still work")
-        if folder:
-            folder.complete_folder()
     _warn_if_local(url)
 
 
 @commands.command("export")
 def export_study(
-    study: _Study,
+    study: StudyArgument,
     output: Annotated[Path, typer.Option("-o", "--output", help="A CSV file, or .parquet for the vectors.")],
     vectors: Annotated[
         bool, typer.Option("--vectors", help="One row a vector, with its 896 values.")
@@ -296,11 +312,12 @@ def export_study(
         if what != "records.csv":
             raise typer.BadParameter("the dictionary is a CSV file, and describes no vectors")
         what = "dictionary.csv"
-    with open_database(database) as opened:
+    with administering(database) as opened:
         check_output(output, [opened.file] if opened.file else [], KINDS[what])
         with opened.read() as connection:
             found = _studies.find_study(connection, study, None)
             model = read_model(connection, found.model_id)
+        opened.record(operator(), found.id, "exported", "", what)
         with atomic_write(output) as temporary, temporary.open("wb") as file:
             file.writelines(export(results_of(opened, found, model), what))
     say(f"Wrote {output}.")

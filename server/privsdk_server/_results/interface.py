@@ -64,12 +64,14 @@ class Results(ABC):
         """Bring everyone's summary up to date with their uploads, or one person's."""
 
     def people(self, connection: sa.Connection, now: int, participant: str | None = None) -> list[Person]:
-        """Return all who have not withdrawn, or only that one."""
+        """Return all who have not withdrawn, or only that one, as the study's `access` lets them be seen."""
         whose = (participants.c.study_id == self.study.id) & participants.c.withdrawn_at.is_(None)
         if participant:
             whose &= participants.c.id == participant
-        notes = read_notes(connection, whose)
-        rows = connection.execute(select_people(self.study, now).where(whose))
+        access = self.study.access
+        notes = read_notes(connection, whose, blinded=access.blinded)
+        everyone = connection.execute(select_people(self.study, now).where(whose))
+        rows = (row for row in everyone if access.covers(row.site))
         return [self.person_type(row, self.study, notes.get(row.id, []), now) for row in rows]
 
     def records_of(self, person: Person) -> Iterator[sa.Row]:

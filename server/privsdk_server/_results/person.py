@@ -33,6 +33,7 @@ STATES = STOPPED | {
     "active": "Records arrive.",
     "revoked": "The link was revoked. A new one carries on.",
     "budget spent": "The privacy budget is spent, so the phone sends no more.",
+    "left": "They have left the study, and what they sent is kept.",
     "finished": "Their time in the study is over.",
 }
 FAULTS = {name: name for name in ("paused", "no permission", "microphone busy")} | {
@@ -107,6 +108,8 @@ class Person:
     @cached_property
     def state(self) -> str:
         row, study = self.row, self.study
+        if row.stopped_at:
+            return "left"
         if not row.has_token:
             return "revoked"
         if row.device_state == "budget spent" or (study.noisy_records and row.sent >= study.noisy_records):
@@ -128,7 +131,9 @@ class Person:
 
     @property
     def needs_call(self) -> bool:
-        """Someone who has stopped needs no further call for a week after a note."""
+        """Someone who has stopped needs no further call for a week after a note. One who left gets none."""
+        if self.row.stopped_at:
+            return False
         return bool(self.open_flags) or (self.has_stopped and not self.was_noted)
 
     @property
@@ -139,7 +144,8 @@ class Person:
     def _end(self) -> int:
         """The day from which nothing is due, or else tomorrow. No phone's clock can move it."""
         study = self.study
-        closed = study.closed_at // DAY_SECONDS if study.closed_at else self.today + 1
+        ends = [end // DAY_SECONDS for end in (study.closed_at, self.row.stopped_at) if end]
+        closed = min(ends, default=self.today + 1)
         last_day = study.last_day(self.row.enrolled_at)
         return min(closed, last_day + 1) if last_day else closed
 
@@ -181,7 +187,7 @@ def select_people(study: Study, now: int) -> sa.Select:
     end = records.c.period_start + records.c.period_hours * HOUR_SECONDS
     # A link from before `issued_at` was kept is as old as the revocation of the one before it.
     linked_at = sa.func.coalesce(tokens.c.issued_at, tokens.c.revoked_at)
-    columns = {
+    columns: dict[str, sa.ColumnElement] = {
         "has_token": sa.exists().where(their_tokens, tokens.c.revoked_at.is_(None)),
         "linked_at": sa.select(sa.func.max(linked_at)).where(their_tokens).scalar_subquery(),
         "last_period_end": last.add_columns(end).scalar_subquery(),
@@ -190,4 +196,7 @@ def select_people(study: Study, now: int) -> sa.Select:
         if study.epsilon
         else sa.null(),
     }
-    return sa.select(participants, *(column.label(name) for name, column in columns.items()))
+    if study.access.blinded:
+        columns |= {"arm": sa.null(), "covariates": sa.null()}
+    stored = (column for column in participants.c if column.name not in columns)
+    return sa.select(*stored, *(column.label(name) for name, column in columns.items()))

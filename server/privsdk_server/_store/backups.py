@@ -19,8 +19,10 @@ from privsdk_server._store.schema import (
     session_records,
     sign_ins,
     studies,
+    trail,
     withdrawal_folder,
 )
+from privsdk_server._store.trail import OF_SERVER, SERVER, Actor, note
 from privsdk_server._store.withdrawals import Withdrawals
 
 _TABLES = [table for table in metadata.sorted_tables if table not in (rates, sign_ins)]
@@ -30,19 +32,21 @@ _SQLITE_HEADER = b"SQLite format 3\0"
 _FULL_DISK = "free some space, or choose another disk"
 
 
-def back_up(database: Database, path: Path) -> int:
+def back_up(database: Database, path: Path, by: Actor = SERVER) -> int:
     """Write one snapshot, while the server runs. Return the number of records."""
     with writing(path):
         if path.exists():
             raise PrivsdkError(f"{path}: exists; give the backup a new name")
     try:
-        return _write_file(database, path)
+        written = _write_file(database, path)
+        _note_everywhere(database, by, "made a backup")
+        return written
     finally:
         # While the snapshot was open, SQLite had to keep the rows of anyone who withdrew.
         database.checkpoint()
 
 
-def restore(path: Path, location: str, folder: Path) -> tuple[int, int]:
+def restore(path: Path, location: str, folder: Path, by: Actor = SERVER) -> tuple[int, int]:
     """Fill an empty database. Return the numbers of records restored and of participants left out.
 
     Withdrawals are replayed on a scratch copy, so that withdrawn data never reaches the new database.
@@ -54,7 +58,8 @@ def restore(path: Path, location: str, folder: Path) -> tuple[int, int]:
             if not _is_intact(backup):
                 raise PrivsdkError(f"{path}: is damaged; restore another backup")
             withdrawals = Withdrawals(backup, folder)
-            left_out = withdrawals.replay()
+            left_out = withdrawals.replay(is_restore=True)
+            _note_everywhere(backup, by, "restored a backup")
             withdrawals.adopt(for_database=target)
             if target.file and not target.file.exists():
                 return _write_file(backup, target.file), left_out
@@ -63,6 +68,13 @@ def restore(path: Path, location: str, folder: Path) -> tuple[int, int]:
                 restored = _count_records(_copy(backup, database))
                 database.checkpoint()
                 return restored, left_out
+
+
+def _note_everywhere(database: Database, by: Actor, action: str) -> None:
+    """A backup holds every study's data."""
+    with database.write(by) as connection:
+        for study in (OF_SERVER, *connection.scalars(sa.select(studies.c.id))):
+            note(connection, study, action)
 
 
 def _copy_file(path: Path, scratch: Path) -> None:
@@ -109,7 +121,8 @@ def _is_intact(database: Database) -> bool:
 
 def _refuse_used(database: Database) -> None:
     with database.read() as connection:
-        if any(connection.execute(table.select().limit(1)).first() for table in (researchers, studies)):
+        used = researchers, studies, trail
+        if any(connection.execute(table.select().limit(1)).first() for table in used):
             raise PrivsdkError(f"{database.name}: is in use; restore into a new, empty database")
 
 

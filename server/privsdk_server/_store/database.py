@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from alembic.script import ScriptDirectory
 from sqlalchemy.dialects import postgresql, sqlite
 
 from privsdk._core import PrivsdkError, writing
+from privsdk_server._store import trail
+from privsdk_server._store.trail import SERVER, Actor
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _SCRIPTS = ScriptDirectory(str(_MIGRATIONS))
@@ -40,6 +42,8 @@ class Database:
         without_password = url.set(drivername="postgresql").difference_update_query(["password"])
         self.name = name or str(self.file or without_password)
         self.identity = str(self.file.absolute() if self.file else without_password)
+        self.on_entries: Callable[[set[str]], None] = lambda _studies: None
+        """Called after a commit, with the studies whose trail it has added to."""
         self._closed = threading.Event()
         self._scrubbing = threading.Lock()
         self._retry: threading.Thread | None = None
@@ -79,18 +83,33 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """Yield a transaction that commits if the block succeeds."""
+    def write(self, by: Actor = SERVER) -> Iterator[sa.Connection]:
+        """Yield a transaction that commits if the block succeeds, together with what `trail.note` got."""
+        acts: list[trail.Act] = []
         with self._engine.begin() as connection:
             if self.file:
                 # A transaction that asks for the lock only at its first write fails where it should wait.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
+            info = connection.info
+            info[trail.ACTS] = acts
+            try:
+                yield connection
+            finally:
+                info.pop(trail.ACTS, None)
+            if acts:
+                trail.append(connection, by, acts)
+        if acts:
+            self.on_entries({act.study_id for act in acts})
+
+    def record(self, by: Actor, study: str, action: str, participant: str = "", detail: str = "") -> None:
+        """Add an entry for an act that changes nothing, before the act."""
+        with self.write(by) as connection:
+            trail.note(connection, study, action, participant, detail)
 
     @contextmanager
-    def erasing(self) -> Iterator[sa.Connection]:
+    def erasing(self, by: Actor) -> Iterator[sa.Connection]:
         """Yield a transaction whose deletions `scrub` will finish, after a crash too."""
-        with self.write() as connection:
+        with self.write(by) as connection:
             yield connection
             if self.file:
                 connection.exec_driver_sql(f"PRAGMA user_version={_unscrubbed(connection) + 1}")

@@ -91,6 +91,9 @@ studies = sa.Table(
     # The hash of the form that created it, so that sending the form again creates no second study.
     sa.Column("form_hash", sa.String(64)),
     sa.Column("task_history", sa.Text, nullable=False, server_default="[]"),
+    # A day. Of several decisions on it, the one with the greatest `delete_set_at` holds: microseconds.
+    sa.Column("delete_on", sa.Integer),
+    sa.Column("delete_set_at", sa.BigInteger, nullable=False, server_default="0"),
 )
 
 members = sa.Table(
@@ -98,6 +101,36 @@ members = sa.Table(
     metadata,
     _reference("researchers", primary_key=True, ondelete="CASCADE"),
     _reference("studies", primary_key=True),
+    # Any change of access ends this grant, and makes another.
+    sa.Column("grant_id", sa.String(32), nullable=False, server_default=""),
+    sa.Column("role", sa.Text, nullable=False, server_default="owner"),
+    sa.Column("site", sa.Text),
+    sa.Column("blinded", sa.Boolean, nullable=False, server_default=sa.false()),
+)
+
+ended_grants = sa.Table("ended_grants", metadata, _id())
+
+consent_forms = sa.Table(
+    "consent_forms",
+    metadata,
+    _reference("studies", primary_key=True),
+    sa.Column("version", sa.Text, primary_key=True),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("added_at", sa.BigInteger, nullable=False),
+)
+
+# Triggers refuse to change or delete a row. It has no foreign key, since it outlives all that it names.
+trail = sa.Table(
+    "trail",
+    metadata,
+    sa.Column("study_id", sa.String(32), primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    *(
+        sa.Column(name, sa.Text, nullable=False)
+        for name in ("actor", "via", "action", "participant_id", "detail")
+    ),
+    sa.Column("hash", sa.String(64), nullable=False),
 )
 
 participants = sa.Table(
@@ -116,6 +149,7 @@ participants = sa.Table(
     sa.Column("summary", sa.Text),
     # A random id from the latest upload, until `summary` has caught up with it.
     sa.Column("pending", sa.String(32)),
+    sa.Column("stopped_at", sa.BigInteger),
     sa.UniqueConstraint("study_id", "pseudonym"),
 )
 
@@ -190,8 +224,20 @@ notes = sa.Table(
     sa.Column("author", sa.Text, nullable=False),
     sa.Column("text", sa.Text, nullable=False),
     sa.Column("flags", sa.Text, nullable=False),
+    # Whether its author was.
+    sa.Column("blinded", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
-PERSONAL_TABLES = records, session_records, notes
+agreements = sa.Table(
+    "agreements",
+    metadata,
+    _reference("participants", primary_key=True),
+    sa.Column("version", sa.Text, primary_key=True),
+    # Whether the device showed the form's text.
+    sa.Column("with_text", sa.Boolean, primary_key=True),
+    sa.Column("agreed_at", sa.BigInteger, nullable=False),
+)
+
+PERSONAL_TABLES = records, session_records, notes, agreements
 KEPT_AT_WITHDRAWAL = "id", "study_id", "enrolled_at", "withdrawn_at"
 """Every other column of `participants` is emptied."""

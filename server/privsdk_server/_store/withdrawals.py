@@ -2,13 +2,14 @@
 
 Each act first leaves an empty file in a folder, named by a random id or a hash. Replaying the folder
 repeats every act on a database that came from an older backup. Empty files cannot be half written, and the
-folders of several machines merge by copying.
+folders of several machines merge by copying. The folder also keeps `decisions` and the `trail_copy`.
 
 A wrong folder would pass for one in which nobody has withdrawn. So a database and its folder share a random
 id from the first start on, and neither is used without the other.
 """
 
 import hmac
+import logging
 import os
 import re
 import sys
@@ -21,10 +22,12 @@ import sqlalchemy as sa
 
 from privsdk._core import PrivsdkError
 from privsdk._tables import twin_key
+from privsdk_server._store import decisions, trail_copy
 from privsdk_server._store.database import Database, upsert
 from privsdk_server._store.schema import (
     KEPT_AT_WITHDRAWAL,
     PERSONAL_TABLES,
+    consent_forms,
     members,
     models,
     participants,
@@ -35,6 +38,7 @@ from privsdk_server._store.schema import (
     withdrawn_pseudonyms,
 )
 from privsdk_server._store.secrets import new_id
+from privsdk_server._store.trail import SERVER, Actor, note
 
 _MARK = re.compile(r"v(\d+)-([a-z]+)-([0-9a-f]+)")
 _SIGN = "KEEP-THIS-FOLDER"
@@ -42,6 +46,9 @@ _OWNER = "OF-DATABASE-"
 # Marks by which a backup or copy from before the shared id can still recognise its folder.
 _STUDY = "OF-STUDY-"
 _IF_LOST = "if the folder is lost, run `privsdk admin new-withdrawals`"
+_KINDS = "participant", "pseudonym", "token", "study", *decisions.KINDS
+_DAY_SECONDS = 86_400
+_log = logging.getLogger("privsdk")
 
 
 class Withdrawals:
@@ -49,50 +56,82 @@ class Withdrawals:
         self._database = database
         self.folder = folder
 
-    def withdraw(self, participant: str) -> None:
+    def withdraw(self, participant: str, by: Actor = SERVER) -> None:
         """Delete all that is known of the participant. Their tokens stay, so that a phone can be told."""
         self.check()
         with self._database.read() as connection:
             self._mark("pseudonym", _pseudonym_marks(connection, participant))
         self._mark("participant", {participant})
-        self._erase(participant)
+        self._erase(participant, by, "their data is deleted")
         self._database.scrub()
 
-    def delete_study(self, study: str) -> None:
+    def delete_study(self, study: str, by: Actor = SERVER, why: str = "") -> None:
         """Delete the study with all its participants, whose tokens become unknown."""
         self.check()
         self._mark("study", {study})
-        self._erase_study(study)
+        self._erase_study(study, by, why)
         self._database.scrub()
 
-    def revoke(self, participant: str) -> None:
+    def delete_expired(self) -> int:
+        """Delete the studies whose date has come, and return how many."""
+        if not self._expired():
+            return 0
+        # This database may be an older copy, whose date has been put off since.
+        self.check()
+        with self._database.write() as connection:
+            decisions.repeat(connection, self._read())
+        for study in (expired := self._expired()):
+            self.delete_study(study, SERVER, "its date had come")
+        return len(expired)
+
+    def revoke(self, study: str, participant: str, by: Actor) -> None:
         """End all the participant's tokens, and keep their records."""
         self.check()
         with self._database.read() as connection:
             hashes = token_hashes(connection, participant)
         self._mark("token", hashes)
-        with self._database.write() as connection:
+        with self._database.write(by) as connection:
             revoke_tokens(connection, hashes)
+            note(connection, study, "revoked the link", participant)
 
-    def replay(self) -> int:
+    def replay(self, *, is_restore: bool = False) -> int:
         """Repeat what the database lacks, and return how many participants that withdrew."""
         self.check()
         marks = self._read()
+        self.put_back_trail(is_restore=is_restore)
         with self._database.read() as connection:
             deleted = marks["study"] & set(connection.scalars(sa.select(studies.c.id)))
         for study in deleted:
-            self._erase_study(study)
+            self._erase_study(study, SERVER, decisions.REPEATED)
         with self._database.read() as connection:
             active = sa.select(participants.c.id).where(participants.c.withdrawn_at.is_(None))
             revived = marks["participant"] & set(connection.scalars(active))
             valid = sa.select(tokens.c.hash).where(tokens.c.revoked_at.is_(None))
             revived_tokens = marks["token"] & set(connection.scalars(valid))
         for participant in revived:
-            self._erase(participant)
+            self._erase(participant, SERVER, decisions.REPEATED)
         with self._database.write() as connection:
             revoke_tokens(connection, revived_tokens)
             _remember_pseudonyms(connection, marks["pseudonym"])
+            decisions.repeat(connection, marks)
+        self.delete_expired()
         return len(revived)
+
+    def put_back_trail(self, *, is_restore: bool = False) -> None:
+        try:
+            trail_copy.put_back(self._database, self.folder, is_restore=is_restore)
+        except OSError as error:
+            raise self._refusal("read", error) from error
+
+    def copy_trail(self, of_studies: Collection[str] | None = None) -> None:
+        """A failure stops nothing: the entries are committed, and the next call copies them."""
+        try:
+            self.check()
+            if _holds(self.folder, _SIGN):
+                trail_copy.update(self._database, self.folder, of_studies)
+        except (PrivsdkError, OSError, sa.exc.SQLAlchemyError) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            _log.error("cannot copy the trail to the folder of withdrawals (%s)", cause)
 
     def check(self) -> None:
         """Refuse a folder that is not the database's own, such as a mistyped or an unmounted one."""
@@ -131,6 +170,14 @@ class Withdrawals:
             self._mark("token", set(connection.scalars(revoked)))
             remembered = connection.execute(withdrawn_pseudonyms.select())
             self._mark("pseudonym", {row.study_id + row.hash for row in remembered})
+            for kind, names in decisions.marks_of(connection).items():
+                self._mark(kind, names)
+        self.copy_trail()
+
+    def _expired(self) -> list[str]:
+        due = sa.select(studies.c.id).where(studies.c.delete_on <= int(time.time()) // _DAY_SECONDS)
+        with self._database.read() as connection:
+            return list(connection.scalars(due))
 
     def _is_anothers(self) -> bool:
         """Whether some database owns the folder, and it names nothing of this one, which has been served."""
@@ -141,18 +188,23 @@ class Withdrawals:
             ours = connection.scalars(sa.select(studies.c.id).union(sa.select(participants.c.id))).all()
         return any(self.folder.glob(f"{_OWNER}*")) and named.isdisjoint(ours)
 
-    def _erase(self, participant: str) -> None:
-        with self._database.erasing() as connection:
+    def _erase(self, participant: str, by: Actor, detail: str) -> None:
+        with self._database.erasing(by) as connection:
+            active = sa.select(participants.c.study_id).filter_by(id=participant, withdrawn_at=None)
+            if study := connection.scalar(active.with_for_update(key_share=True)):
+                note(connection, study, "withdrew", participant, detail)
             _remember_pseudonyms(connection, _pseudonym_marks(connection, participant))
             _erase_people(connection, participants.c.id == participant)
 
-    def _erase_study(self, study: str) -> None:
-        with self._database.erasing() as connection:
+    def _erase_study(self, study: str, by: Actor, why: str) -> None:
+        with self._database.erasing(by) as connection:
             model = connection.scalar(sa.select(studies.c.model_id).filter_by(id=study).with_for_update())
+            if model:
+                note(connection, study, "deleted the study", "", why)
             _erase_people(connection, participants.c.study_id == study)
             people = sa.select(participants.c.id).filter_by(study_id=study)
             connection.execute(tokens.delete().where(tokens.c.participant_id.in_(people)))
-            for table in (participants, members, withdrawn_pseudonyms):
+            for table in (participants, members, withdrawn_pseudonyms, consent_forms):
                 connection.execute(table.delete().filter_by(study_id=study))
             connection.execute(studies.delete().filter_by(id=study))
             connection.execute(models.delete().filter_by(id=model))
@@ -177,7 +229,7 @@ class Withdrawals:
             raise self._refusal("read", error) from error
         if _SIGN not in names:
             raise PrivsdkError(f"{self.folder}: is not a server's folder of withdrawals; check --withdrawals")
-        marks: dict[str, set[str]] = {kind: set() for kind in ("participant", "pseudonym", "token", "study")}
+        marks: dict[str, set[str]] = {kind: set() for kind in _KINDS}
         for match in filter(None, map(_MARK.match, names)):
             version, kind, name = match.groups()
             if version != "1" or kind not in marks:

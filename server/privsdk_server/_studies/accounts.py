@@ -10,8 +10,10 @@ from argon2.exceptions import VerifyMismatchError
 
 from privsdk._core import PrivsdkError
 from privsdk_server._store.database import Database
-from privsdk_server._store.schema import researchers, sign_ins
+from privsdk_server._store.decisions import end_grant
+from privsdk_server._store.schema import members, researchers, sign_ins
 from privsdk_server._store.secrets import digest, new_id, new_token
+from privsdk_server._store.trail import OF_SERVER, Actor, note
 from privsdk_server._studies.errors import Refusal
 from privsdk_server._studies.rates import spend
 from privsdk_server._studies.text import clean_label
@@ -26,15 +28,16 @@ _hashing = threading.Lock()
 
 
 def add_researcher(connection: sa.Connection, name: str, password: str) -> str:
-    name, researcher = _account_name(name), new_id()
+    name, researcher = account_name(name), new_id()
     if _find(connection, name):
         raise PrivsdkError(f"{name}: this researcher exists; change the password with `admin set-password`")
     connection.execute(researchers.insert().values(id=researcher, name=name, password_hash=_hash(password)))
+    note(connection, OF_SERVER, "added an account", "", name)
     return researcher
 
 
 def find_researcher(connection: sa.Connection, name: str) -> str:
-    row = _find(connection, _account_name(name))
+    row = _find(connection, account_name(name))
     if row is None:
         raise PrivsdkError(f"{name}: no such researcher; add one with `privsdk admin add-researcher`")
     return row.id
@@ -51,16 +54,21 @@ def set_password(connection: sa.Connection, name: str, password: str) -> None:
         researchers.update().where(researchers.c.id == researcher).values(password_hash=_hash(password))
     )
     connection.execute(sign_ins.delete().where(sign_ins.c.researcher_id == researcher))
+    _note_in_their_studies(connection, researcher, "set a password", account_name(name))
 
 
 def remove_researcher(connection: sa.Connection, name: str) -> None:
     """Their studies stay, and can be shared with someone else."""
-    connection.execute(researchers.delete().where(researchers.c.id == find_researcher(connection, name)))
+    researcher = find_researcher(connection, name)
+    _note_in_their_studies(connection, researcher, "removed an account", account_name(name))
+    for grant in connection.scalars(sa.select(members.c.grant_id).filter_by(researcher_id=researcher)).all():
+        end_grant(connection, grant)
+    connection.execute(researchers.delete().filter_by(id=researcher))
 
 
 def sign_in(database: Database, name: str, password: str) -> str:
     """Return a new token. Unknown names take as long as known ones, and get the same answers."""
-    name = _account_name(name)
+    name = account_name(name)
     # Names share 4,096 rate counters, so that attempts with invented names cannot fill the table.
     spend(database, f"sign-in:{digest(name)[:3]}", SIGN_INS_PER_MINUTE, "attempts")
     with database.read() as connection:
@@ -68,7 +76,8 @@ def sign_in(database: Database, name: str, password: str) -> str:
     if not _matches(row.password_hash if row else _hash_of_nobody(), password) or row is None:
         raise Refusal(403, "wrong_password", "wrong name or password")
     token, now = new_token(), int(time.time())
-    with database.write() as connection:
+    with database.write(Actor(name, "page")) as connection:
+        _note_in_their_studies(connection, row.id, "signed in")
         connection.execute(sign_ins.delete().where(sign_ins.c.expires_at <= now))
         connection.execute(
             sign_ins.insert().values(
@@ -91,8 +100,14 @@ def sign_out(connection: sa.Connection, token: str) -> None:
     connection.execute(sign_ins.delete().where(sign_ins.c.hash == digest(token)))
 
 
-def _account_name(name: str) -> str:
+def account_name(name: str) -> str:
     return clean_label(name.casefold(), "name")
+
+
+def _note_in_their_studies(connection: sa.Connection, researcher: str, action: str, detail: str = "") -> None:
+    theirs = connection.scalars(sa.select(members.c.study_id).filter_by(researcher_id=researcher))
+    for study in (OF_SERVER, *theirs):
+        note(connection, study, action, "", detail)
 
 
 def _find(connection: sa.Connection, name: str) -> sa.Row | None:

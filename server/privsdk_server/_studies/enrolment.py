@@ -1,7 +1,7 @@
 """Enrolling people, and giving them their arm, site and covariates."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -10,10 +10,14 @@ from privsdk._core import PrivsdkError
 from privsdk._protocol import Link
 from privsdk._tables import twin_key
 from privsdk_server._store.schema import participants, withdrawn_pseudonyms
+from privsdk_server._store.trail import note
 from privsdk_server._store.withdrawals import pseudonym_hash
 from privsdk_server._studies.enrolment_table import GROUPS, EnrolmentTable
 from privsdk_server._studies.links import enrol, enrolled_in, is_issued, issue_link, issued_link
+from privsdk_server._studies.roles import Access, spelling
 from privsdk_server._studies.study import Study, lock_study
+
+ASSIGNED = "assigned"
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ def enrol_all(
 
     Those who were enrolled with the same `key` get the same link again.
     """
-    study = lock_study(connection, study.id)
+    study = lock_study(connection, study)
     enrolled, links = enrolled_in(connection, study), {}
     if withdrawn := withdrawn_among(connection, study, pseudonyms):
         raise PrivsdkError(f"{withdrawn[0]} has withdrawn; if they ask to come back, take another pseudonym")
@@ -60,9 +64,9 @@ def enrol_all(
         elif twin == pseudonym and (link := issued_link(connection, study, enrolled[twin], server, key)):
             links[pseudonym] = link
         else:
-            spelling = f" as {twin!r}, which differs only in letter case, alphabet or leading zeros"
+            hint = f" as {twin!r}, which differs only in letter case, alphabet or leading zeros"
             raise PrivsdkError(
-                f"{pseudonym} is enrolled already{'' if twin == pseudonym else spelling}; take another "
+                f"{pseudonym} is enrolled already{'' if twin == pseudonym else hint}; take another "
                 "pseudonym, or give them a new link on their page or with `privsdk admin new-link`"
             )
     return links
@@ -72,8 +76,10 @@ def enrol_table(
     connection: sa.Connection, study: Study, table: EnrolmentTable, server: str, key: str | None = None
 ) -> dict[str, Link]:
     """Enrol those who are new, and give everyone their values. Those who have withdrawn are left out."""
-    lock_study(connection, study.id)
+    lock_study(connection, study)
     enrolled = enrolled_in(connection, study)
+    if not study.access.may("manage") and (changes := changes_by(connection, study, table)):
+        raise PrivsdkError(f"only an owner can change what is stored ({changes[0]}); nothing was done")
     withdrawn = set(withdrawn_among(connection, study, table.people))
     new = [
         pseudonym
@@ -82,7 +88,11 @@ def enrol_table(
         and (pseudonym not in enrolled or is_issued(connection, enrolled[pseudonym], key))
     ]
     links = enrol_all(connection, study, new, server, key)
-    for row, _, after in _assignments(connection, study, table):
+    for row, before, after in _assignments(connection, study, table):
+        if changed := {name for name in before | after if before.get(name) != after.get(name)}:
+            kinds = sorted({name if name in GROUPS else "covariates" for name in changed})
+            verb = "changed" if changed & before.keys() else "set"
+            note(connection, study.id, ASSIGNED, row.id, f"{verb} {', '.join(kinds)}")
         groups = {group: after.pop(group, None) for group in GROUPS}
         theirs = participants.update().filter_by(id=row.id, withdrawn_at=None)
         connection.execute(theirs.values(**groups, covariates=json.dumps(after)))
@@ -99,14 +109,28 @@ def changes_by(connection: sa.Connection, study: Study, table: EnrolmentTable) -
     ]
 
 
+def _check_access(access: Access, table: EnrolmentTable, enrolled: Sequence[sa.Row]) -> None:
+    """Whether a table would change a value tells what that value is, so this comes before any comparison."""
+    if access.blinded and (hidden := [name for name in table.columns if name != "site"]):
+        raise PrivsdkError(
+            f"you are blinded, so a table may hold only pseudonym and site; remove {hidden[0]}"
+        )
+    named = [(name, cells["site"]) for name, cells in table.people.items() if "site" in cells]
+    stored = [(row.pseudonym, row.site) for row in enrolled if row.pseudonym in table.people]
+    for pseudonym, site in (*named, *stored):
+        if not access.covers(site):
+            raise PrivsdkError(f"{pseudonym} is not at your site, {access.site}; remove that row")
+
+
 def _assignments(
     connection: sa.Connection, study: Study, table: EnrolmentTable
 ) -> Iterator[tuple[sa.Row, dict[str, str], dict[str, str]]]:
     """Yield each enrolled person of `table`, with their values before and after."""
     rows = connection.execute(sa.select(participants).filter_by(study_id=study.id, withdrawn_at=None)).all()
+    _check_access(study.access, table, rows)
     kept = [row for row in rows if row.pseudonym not in table.people]
     spellings = {
-        group: {_spelling(name): name for row in kept if (name := getattr(row, group))} for group in GROUPS
+        group: {spelling(name): name for row in kept if (name := getattr(row, group))} for group in GROUPS
     }
     by_pseudonym = {row.pseudonym: row for row in rows}
     for row in (by_pseudonym[pseudonym] for pseudonym in table.people if pseudonym in by_pseudonym):
@@ -114,11 +138,8 @@ def _assignments(
         before = groups | json.loads(row.covariates or "{}")
         after = {name: value for name, value in before.items() if name not in table.columns}
         after |= table.people[row.pseudonym]
+        if study.access.site:
+            after["site"] = row.site
         for group in after.keys() & GROUPS:
-            after[group] = spellings[group].setdefault(_spelling(after[group]), after[group])
+            after[group] = spellings[group].setdefault(spelling(after[group]), after[group])
         yield row, before, after
-
-
-def _spelling(group: str) -> str:
-    """`Control.` joins an arm named `control`."""
-    return group.casefold().removesuffix(".")

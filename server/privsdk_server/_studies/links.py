@@ -10,6 +10,7 @@ from privsdk._core import PrivsdkError
 from privsdk._protocol import HOUR_SECONDS, Link
 from privsdk_server._store.schema import participants, tokens
 from privsdk_server._store.secrets import derive_token, digest, new_id, new_token
+from privsdk_server._store.trail import note
 from privsdk_server._store.withdrawals import revoke_tokens, token_hashes
 from privsdk_server._studies.errors import Refusal
 from privsdk_server._studies.models import is_stored_unsealed
@@ -31,6 +32,7 @@ class Bearer:
     enrolled_at: int
     started: bool
     """Whether any upload of theirs has arrived."""
+    stopped: bool
 
 
 def check_url(url: str) -> str:
@@ -43,10 +45,10 @@ def check_url(url: str) -> str:
 
 def enrol(connection: sa.Connection, study: Study, pseudonym: str) -> str:
     """Return the id of a new participant. The pseudonym is not checked."""
-    participant, now = new_id(), int(time.time())
-    connection.execute(
-        participants.insert().values(id=participant, study_id=study.id, pseudonym=pseudonym, enrolled_at=now)
-    )
+    participant = new_id()
+    row = {"pseudonym": pseudonym, "enrolled_at": int(time.time()), "site": study.access.site}
+    connection.execute(participants.insert().values(id=participant, study_id=study.id, **row))
+    note(connection, study.id, "enrolled", participant)
     return participant
 
 
@@ -64,17 +66,19 @@ def replace_link(
     connection: sa.Connection, study: Study, participant: str, server: str, key: str | None = None
 ) -> Link:
     """With the same `key` again, the link stays as it is."""
-    study = lock_study(connection, study.id)
+    study = lock_study(connection, study)
     if link := issued_link(connection, study, participant, server, key):
         return link
-    if study.is_over(
-        connection.scalars(sa.select(participants.c.enrolled_at).filter_by(id=participant)).one()
-    ):
+    person = connection.execute(participants.select().filter_by(id=participant)).one()
+    if person.stopped_at:
+        raise Refusal(409, "closed", f"{person.pseudonym} has left the study for good; no link was changed")
+    if study.is_over(person.enrolled_at):
         cause = "the study is closed" if study.closed_at else "their time in the study is over"
         raise Refusal(409, "closed", f"{cause}, so a new link could record nothing; no link was changed")
     revoke_tokens(connection, token_hashes(connection, participant))
     theirs = participants.update().filter_by(id=participant, withdrawn_at=None)
     connection.execute(theirs.values(device_state=NEW_LINK))
+    note(connection, study.id, "gave a new link", participant)
     return issue_link(connection, study, participant, server, key)
 
 
@@ -143,7 +147,7 @@ def _link(
 
 def authenticate(connection: sa.Connection, token: str) -> Bearer:
     """Even a revoked token learns of its holder's withdrawal, so that an old phone clears itself."""
-    theirs = participants.c["id", "study_id", "withdrawn_at", "enrolled_at", "heartbeat_at"]
+    theirs = participants.c["id", "study_id", "withdrawn_at", "enrolled_at", "heartbeat_at", "stopped_at"]
     row = connection.execute(
         sa.select(*theirs, tokens.c.consent, tokens.c.revoked_at)
         .join_from(tokens, participants)
@@ -156,4 +160,5 @@ def authenticate(connection: sa.Connection, token: str) -> Bearer:
             401, "invalid_token", f"the token is unknown or revoked; {way_out}", replaced=bool(live)
         )
     study, withdrawn = find_study(connection, row.study_id, None), row.withdrawn_at is not None
-    return Bearer(row.id, study, row.consent, withdrawn, row.enrolled_at, row.heartbeat_at is not None)
+    started, stopped = row.heartbeat_at is not None, row.stopped_at is not None
+    return Bearer(row.id, study, row.consent, withdrawn, row.enrolled_at, started, stopped)

@@ -6,7 +6,6 @@ import time
 import sqlalchemy as sa
 from pydantic import ConfigDict, field_validator
 
-from privsdk_server._store.database import upsert
 from privsdk_server._store.schema import (
     members,
     models,
@@ -16,9 +15,12 @@ from privsdk_server._store.schema import (
     studies,
 )
 from privsdk_server._store.secrets import digest, is_id, new_id
+from privsdk_server._store.trail import note
+from privsdk_server._studies.consent import check_has_text
 from privsdk_server._studies.days import DAY_SECONDS, MOST_BEHIND_SECONDS, today
 from privsdk_server._studies.errors import InvalidField, not_found
 from privsdk_server._studies.models import Pinned, store_model
+from privsdk_server._studies.roles import FULL, Access
 from privsdk_server._studies.settings import EDITABLE, Settings, check_baseline_fits, parse_settings
 from privsdk_server._studies.tasks import KnownTask, check_unchanged
 
@@ -33,6 +35,10 @@ class Study(Settings):
     model_name: str
     model_hash: str
     task_history: list[KnownTask]
+    delete_on: int | None
+    delete_set_at: int
+    access: Access = FULL
+    """That of the researcher for whom it was found. `Results.people` shows only what it allows."""
 
     @field_validator("tasks", "task_history", mode="before")
     @classmethod
@@ -61,7 +67,10 @@ def add_study(connection: sa.Connection, researcher: str, settings: Settings, mo
     """The design has passed `check_design`."""
     study, pinned = new_id(), store_model(connection, model)
     connection.execute(studies.insert().values(id=study, model_id=pinned, **settings.row()))
-    share(connection, study, researcher)
+    owner = {"researcher_id": researcher, "role": "owner", "grant_id": new_id()}
+    connection.execute(members.insert().values(study_id=study, **owner))
+    name = connection.scalar(sa.select(researchers.c.name).filter_by(id=researcher))
+    note(connection, study, "created the study", "", f"level {settings.level}; owner {name}")
     return study
 
 
@@ -78,15 +87,10 @@ def add_study_once(connection: sa.Connection, researcher: str, settings: Setting
     return study
 
 
-def share(connection: sa.Connection, study: str, researcher: str) -> None:
-    member = upsert(connection, members).values(study_id=study, researcher_id=researcher)
-    connection.execute(member.on_conflict_do_nothing())
-
-
-def lock_study(connection: sa.Connection, study: str) -> Study:
+def lock_study(connection: sa.Connection, study: Study) -> Study:
     """Return the study as it is now. Other edits and enrolments wait for the commit, and uploads do not."""
-    connection.execute(sa.select(studies.c.id).filter_by(id=study).with_for_update(key_share=True))
-    return find_study(connection, study, None)
+    connection.execute(sa.select(studies.c.id).filter_by(id=study.id).with_for_update(key_share=True))
+    return find_study(connection, study.id, None).model_copy(update={"access": study.access})
 
 
 def edited(study: Study, **fields: object) -> Settings:
@@ -102,14 +106,27 @@ def removed_tasks(connection: sa.Connection, study: Study, settings: Settings) -
 
 def edit_study(connection: sa.Connection, study: Study, **fields: object) -> None:
     """Only later links carry a new consent version. Earlier tokens keep the one that was agreed to."""
-    study = lock_study(connection, study.id)
+    study = lock_study(connection, study)
     settings = edited(study, **fields)
+    if settings.consent != study.consent:
+        check_has_text(connection, study.id, settings.consent)
     is_new_plan = (settings.schedule, settings.baseline_sessions) != (study.schedule, study.baseline_sessions)
     if is_new_plan and study.follows_change:
         check_baseline_fits(settings)
     history = _task_history(connection, study, settings) if _has_participants(connection, study) else []
     text = json.dumps([known.model_dump() for known in history])
     connection.execute(studies.update().filter_by(id=study.id).values(task_history=text, **settings.row()))
+    if changes := [
+        _change(key, study, settings) for key in EDITABLE if dict(study)[key] != dict(settings)[key]
+    ]:
+        note(connection, study.id, "changed the settings", "", "; ".join(changes))
+
+
+def _change(key: str, before: Settings, after: Settings) -> str:
+    """The trail outlives the study, so it gets no free text."""
+    if key in ("consent", "baseline_sessions"):
+        return f"{key} from {getattr(before, key)} to {getattr(after, key)}"
+    return key
 
 
 def _task_history(connection: sa.Connection, study: Study, settings: Settings) -> list[KnownTask]:
@@ -135,12 +152,14 @@ def _has_participants(connection: sa.Connection, study: Study) -> bool:
 def set_closed(connection: sa.Connection, study: Study, closed: bool) -> None:
     closed_at = (study.closed_at or int(time.time())) if closed else None
     connection.execute(studies.update().filter_by(id=study.id).values(closed_at=closed_at))
+    if closed != bool(study.closed_at):
+        note(connection, study.id, "closed the study" if closed else "reopened the study")
 
 
 def list_studies(connection: sa.Connection, researcher: str | None) -> list[Study]:
     """`researcher` is None for the operator, who sees all."""
     rows = connection.execute(_visible(researcher).order_by(studies.c.name, studies.c.id))
-    return [Study.model_validate(row, from_attributes=True) for row in rows]
+    return list(map(_read, rows))
 
 
 def find_study(connection: sa.Connection, study: str, researcher: str | None) -> Study:
@@ -148,7 +167,13 @@ def find_study(connection: sa.Connection, study: str, researcher: str | None) ->
     row = is_id(study) and connection.execute(_visible(researcher).where(studies.c.id == study)).first()
     if not row:
         raise not_found("study")
-    return Study.model_validate(row, from_attributes=True)
+    return _read(row)
+
+
+def _read(row: sa.Row) -> Study:
+    fields = row._asdict()
+    access = Access(row.member, row.role, row.site, row.blinded) if "member" in fields else FULL
+    return Study.model_validate(fields | {"access": access})
 
 
 def _visible(researcher: str | None) -> sa.Select:
@@ -156,4 +181,9 @@ def _visible(researcher: str | None) -> sa.Select:
     query = sa.select(studies, *model).join_from(studies, models)
     if researcher is None:
         return query
-    return query.join_from(studies, members).where(members.c.researcher_id == researcher)
+    query = query.add_columns(researchers.c.name.label("member"), *members.c["role", "site", "blinded"])
+    return (
+        query.join_from(studies, members)
+        .join_from(members, researchers)
+        .where(researchers.c.id == researcher)
+    )

@@ -26,11 +26,24 @@ from privsdk_server._store.database import Database
 from privsdk_server._store.withdrawals import Withdrawals
 from privsdk_server._studies.errors import Refusal
 from privsdk_server._studies.models import cached_reader
-from privsdk_server._web import enrolment, home, person, rendering, settings, sign_in, study
-from privsdk_server._web.access import refuse_other_sites
+from privsdk_server._studies.retention import keeping_dates
+from privsdk_server._web import (
+    consent,
+    enrolment,
+    health,
+    home,
+    person,
+    rendering,
+    settings,
+    sign_in,
+    study,
+    team,
+    trail,
+)
+from privsdk_server._web.access import guard
 from privsdk_server._web.join import PageOptions, add_page
 
-STUDY_ROUTERS = study.router, enrolment.router, settings.router, person.router
+STUDY_ROUTERS = [part.router for part in (study, enrolment, settings, person, consent, team, trail)]
 _RETRY_SECONDS = 5
 _MAX_FORM_BYTES = 2**17
 _log = logging.getLogger("privsdk")
@@ -47,12 +60,14 @@ class Options(BaseModel):
 def create_app(options: Options) -> FastAPI:
     """The database must be at the newest version already."""
     database = Database(options.database)
+    withdrawals = Withdrawals(database, options.withdrawals)
+    database.on_entries = withdrawals.copy_trail
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         # A crash, or a read that outlasted the last run, may have left a withdrawal's traces.
         database.scrub()
-        with summarising(database):
+        with summarising(database), keeping_dates(withdrawals):
             yield
         database.close()
 
@@ -60,24 +75,19 @@ def create_app(options: Options) -> FastAPI:
         title="privsdk",
         version=version("privsdk"),
         lifespan=lifespan,
+        dependencies=[Depends(guard)],
         # These two pages would load scripts from another site.
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    withdrawals = Withdrawals(database, options.withdrawals)
     app.state.server = Server(
         database, withdrawals, cached_reader(database), options.url, options.uploads_per_minute
     )
     app.include_router(routes.router)
-    for router in (sign_in.router, home.router, *STUDY_ROUTERS):
-        app.include_router(
-            router,
-            include_in_schema=False,
-            dependencies=[Depends(refuse_other_sites)],
-            max_body_size=_MAX_FORM_BYTES,
-        )
+    for router in (health.router, sign_in.router, home.router, *STUDY_ROUTERS):
+        app.include_router(router, include_in_schema=False, max_body_size=_MAX_FORM_BYTES)
     add_page(app, options.page)
     app.mount("/static", StaticFiles(packages=[("privsdk_server._web", "static")]))
     expected = PrivsdkError, HTTPException, RequestValidationError, ClientDisconnect

@@ -14,6 +14,7 @@ from privsdk._tables import csv_chunks
 from privsdk_server._api.context import Server, ServerParameter
 from privsdk_server._store.secrets import digest
 from privsdk_server._studies import enrolment
+from privsdk_server._studies.consent import form_text
 from privsdk_server._studies.enrolment_table import (
     EnrolmentTable,
     parse_enrolment_table,
@@ -23,7 +24,7 @@ from privsdk_server._studies.links import enrolled_in
 from privsdk_server._studies.pseudonyms import parse_pseudonyms
 from privsdk_server._studies.study import Study, lock_study
 from privsdk_server._web import forms
-from privsdk_server._web.access import OwnStudy
+from privsdk_server._web.access import OwnStudy, needs
 from privsdk_server._web.join import why_not_built
 from privsdk_server._web.rendering import redirect, render_study
 
@@ -37,18 +38,20 @@ _ROWS = TypeAdapter(list[dict[str, str]])
 
 
 @router.get("/enrol")
+@needs("enrol", trail=None)
 def show(request: Request, study: OwnStudy) -> Response:
     return _page(request, study)
 
 
 @router.post("/participants")
+@needs("enrol", trail=None)
 def enrol(request: Request, server: ServerParameter, study: OwnStudy, form: forms.Fields) -> Response:
     typed = form.get("pseudonyms", "")
     try:
         names = parse_pseudonyms([typed])
         if not 0 < len(names) <= MAX_LINKS:
             raise PrivsdkError(f"give 1 to {MAX_LINKS} pseudonyms, one a line")
-        with server.database.write() as connection:
+        with server.database.write(study.access.actor) as connection:
             withdrawn = enrolment.withdrawn_among(connection, study, names)
             # After one of them withdrew, a reload must still show the others' links.
             staying = [name for name in names if name not in withdrawn] or names
@@ -59,6 +62,7 @@ def enrol(request: Request, server: ServerParameter, study: OwnStudy, form: form
 
 
 @router.post("/table", max_body_size=forms.UNLIMITED)
+@needs("enrol", trail=None)
 def enrol_table(
     request: Request,
     server: ServerParameter,
@@ -74,6 +78,7 @@ def enrol_table(
 
 
 @router.post("/confirm-table", max_body_size=_MAX_CONFIRMATION_BYTES)
+@needs("enrol", trail=None)
 def confirm_table(request: Request, server: ServerParameter, study: OwnStudy, form: forms.Fields) -> Response:
     """The table comes back in the form, so that nothing unconfirmed is ever stored, and is checked again."""
     try:
@@ -97,8 +102,8 @@ def _enrol_or_ask(
 ) -> Response:
     """Further columns are chosen first, and changes are made only if these very ones were shown."""
     chosen = table.taking([name for name in table.covariates if f"take-{name}" in form])
-    with server.database.write() as connection:
-        study = lock_study(connection, study.id)
+    with server.database.write(study.access.actor) as connection:
+        study = lock_study(connection, study)
         withdrawn = enrolment.withdrawn_among(connection, study, table.people)
         new = len(table.people.keys() - enrolled_in(connection, study).keys()) - len(withdrawn)
         if new > MAX_LINKS:
@@ -111,6 +116,8 @@ def _enrol_or_ask(
         key = forms.form_key(form)
         links = {} if must_ask else enrolment.enrol_table(connection, study, chosen, server.url, key)
     if must_ask:
+        if changes:
+            server.database.record(study.access.actor, study.id, "compared a table with what is stored")
         rows = _ROWS.dump_json([{"pseudonym": name} | cells for name, cells in table.people.items()])
         plan = {"new": new, "withdrawn": withdrawn, "changes": changes, "shown": shown, "rows": rows.decode()}
         return render_study(request, study, "confirm_table.html", table=table, chosen=chosen, **plan)
@@ -137,4 +144,6 @@ def links_page(
 
 def _page(request: Request, study: Study, error: str | None = None, pseudonyms: str = "") -> Response:
     values = {"error": error, "pseudonyms": pseudonyms, "max_bytes": MAX_TABLE_BYTES}
-    return render_study(request, study, "enrol.html", not_built=why_not_built(), **values)
+    with request.app.state.server.database.read() as connection:
+        has_form = form_text(connection, study.id, study.consent) is not None
+    return render_study(request, study, "enrol.html", not_built=why_not_built(), has_form=has_form, **values)

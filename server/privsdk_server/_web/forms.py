@@ -46,6 +46,10 @@ LABELS = {
     "every_days": "Due every (days)",
     "seconds": "At most (seconds)",
     "note": "Note",
+    "form": "Text of the form",
+    "role": "Role",
+    "site": "Site",
+    "delete_on": "Date of deletion",
 }
 _TASK_FIELD = re.compile(r"task-([0-9]{1,3})-(\w+)")
 

@@ -8,12 +8,13 @@ from fastapi import APIRouter, Request, Response
 from privsdk._core import PrivsdkError, load_model
 from privsdk._protocol import MODEL_FILES
 from privsdk_server._api.context import Server, ServerParameter
+from privsdk_server._store.trail import Actor
 from privsdk_server._studies import models
 from privsdk_server._studies.settings import CHANGE_LEVELS, Settings, check_design, parse_settings
 from privsdk_server._studies.study import add_study_once, list_studies
 from privsdk_server._studies.tasks import default_tasks
 from privsdk_server._web import forms
-from privsdk_server._web.access import Researcher
+from privsdk_server._web.access import Researcher, needs
 from privsdk_server._web.rendering import HEADERS, redirect, render
 
 router = APIRouter()
@@ -21,22 +22,26 @@ MAX_MODEL_BYTES = 64 * 2**20
 
 
 @router.get("/")
+@needs("account", trail=None)
 def home(request: Request, server: ServerParameter, researcher: Researcher) -> Response:
     return _home(request, server, researcher)
 
 
 @router.get("/session")
+@needs("account", trail=None)
 def check_sign_in(_researcher: Researcher) -> Response:
     """A page asks before it sends a form, so that it can keep what was typed."""
     return Response(status_code=204, headers=HEADERS)
 
 
 @router.get("/new-study")
+@needs("account", trail=None)
 def new_study(request: Request, server: ServerParameter, researcher: Researcher) -> Response:
     return _design(request, server, researcher, {"level": "change"})
 
 
 @router.post("/studies", max_body_size=forms.MAX_DESIGN_BYTES)
+@needs("account", trail=None)
 def create_study(
     request: Request, server: ServerParameter, researcher: Researcher, form: forms.Fields
 ) -> Response:
@@ -54,7 +59,7 @@ def create_study(
         shown = f"{model.card.hash} {settings.model_dump_json()}"
         if preview and form.get("shown") != shown:
             return _design(request, server, researcher, form, preview=preview, shown=shown)
-        with server.database.write() as connection:
+        with server.database.write(Actor(researcher.name, "page")) as connection:
             study = add_study_once(connection, researcher.id, settings, model)
     except PrivsdkError as error:
         return _design(request, server, researcher, form, 400, error=forms.explain(error))
@@ -62,6 +67,7 @@ def create_study(
 
 
 @router.post("/models", max_body_size=forms.UNLIMITED)
+@needs("account", trail=None)
 def register_model(
     request: Request,
     server: ServerParameter,
@@ -82,6 +88,7 @@ def register_model(
 
 
 @router.post("/models/{key}/remove")
+@needs("account", trail=None)
 def remove_model(request: Request, server: ServerParameter, researcher: Researcher, key: str) -> Response:
     with server.database.write() as connection:
         models.remove_model(connection, researcher.id, key)

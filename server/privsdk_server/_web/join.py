@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from privsdk._core import BUNDLED, PrivsdkError
 from privsdk._protocol import STATE_HEADER, is_loopback
 from privsdk_server._studies.errors import not_found
+from privsdk_server._web.access import needs
 from privsdk_server._web.rendering import render
 
 PAGE = Path(__file__).with_name("page")
@@ -89,6 +90,7 @@ def add_page(app: FastAPI, options: PageOptions) -> None:
         app.add_middleware(_OtherOrigins, origins=options.origins)
 
 
+@needs("nothing", trail=None)
 def _page(request: Request) -> Response:
     if why_not_built():
         return render(request, "join.html")
@@ -96,10 +98,12 @@ def _page(request: Request) -> Response:
     return HTMLResponse(page.replace('"./join/', f'"{request.app.state.server.root}/join/'), headers=_HEADERS)
 
 
+@needs("nothing", trail=None)
 def _android_app(request: Request) -> dict[str, str | None]:
     return {"package": request.app.state.page.app_package, "url": request.app.state.page.app_url}
 
 
+@needs("nothing", trail=None)
 def _file(request: Request, name: str) -> Response:
     files = {path.relative_to(PAGE).as_posix(): path for path in PAGE.rglob("*.gz")}
     if not (path := files.get(f"join/{name}.gz")):

@@ -42,6 +42,10 @@ _DONE = {
     "acknowledged": "The lasting change is acknowledged, and the note is saved.",
     "noted": "The note is saved.",
     "revoked": "The link is revoked. The records stay.",
+    "left": "The participant has left. What they sent is kept.",
+    "form": "The form is saved. Every link with this version shows it.",
+    "shared": "The access is saved, and applies at once.",
+    "unshared": "The access is taken away.",
     "withdrawn": "The participant is withdrawn, and their data is deleted.",
 }
 
@@ -49,6 +53,10 @@ _DONE = {
 def _date(day: int) -> str:
     moment = date_of(day)
     return f"{moment.day} {moment:%b %Y}"
+
+
+def _clock(seconds: int) -> str:
+    return f"{_date(seconds // DAY_SECONDS)}, {time.strftime('%H:%M', time.gmtime(seconds))} UTC"
 
 
 def _days_ago(day: int) -> str:
@@ -75,6 +83,8 @@ _templates.filters.update(
     date=_date,
     day=lambda seconds: seconds // DAY_SECONDS,
     days_ago=_days_ago,
+    calendar=date_of,
+    clock=_clock,
     ago=_ago,
     counted=count,
     fingerprint=fingerprint,
@@ -83,6 +93,7 @@ _templates.filters.update(
 _templates.tests.update(finite=math.isfinite)
 _templates.globals.update(
     new_key=new_token,
+    today=today,
     labels=LABELS,
     states=STATES,
     notice=NOTICE,
@@ -107,7 +118,8 @@ def render_study(request: Request, study: Study, template: str, **values: object
     """Render one of a study's pages, as its kind's template extends it. An `error` gives the status 400."""
     server = request.app.state.server
     results = server.results(study)
-    common = {"page": template, "study": study, "here": f"{server.root}/studies/{study.id}"}
+    here = f"{server.root}/studies/{study.id}"
+    common = {"page": template, "study": study, "access": study.access, "here": here}
     model = {"card": results.model.card, "is_custom": is_custom(results.model)}
     return render(request, results.template, 400 if values.get("error") else 200, **common | model | values)
 

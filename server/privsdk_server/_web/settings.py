@@ -9,26 +9,29 @@ from privsdk._tables import clean_name
 from privsdk_server._api.context import Server, ServerParameter
 from privsdk_server._store.secrets import digest
 from privsdk_server._studies.models import is_unsealed
+from privsdk_server._studies.retention import parse_deletion_day, set_deletion_day
 from privsdk_server._studies.settings import EDITABLE, Settings
 from privsdk_server._studies.study import Study, edit_study, edited, lock_study, removed_tasks, set_closed
 from privsdk_server._web import forms
-from privsdk_server._web.access import OwnStudy
+from privsdk_server._web.access import OwnStudy, needs
 from privsdk_server._web.rendering import redirect, render_study
 
 router = APIRouter(prefix="/studies/{study_id}")
 
 
 @router.get("/settings")
+@needs("manage", trail=None)
 def show(request: Request, server: ServerParameter, study: OwnStudy) -> Response:
     return _page(request, server, study, {})
 
 
 @router.post("/settings", max_body_size=forms.MAX_DESIGN_BYTES)
+@needs("manage", trail=None)
 def save(request: Request, server: ServerParameter, study: OwnStudy, form: forms.Fields) -> Response:
     try:
         fields = {key: form.get(key) for key in EDITABLE} | {"tasks": forms.tasks_of(form)}
-        with server.database.write() as connection:
-            study = lock_study(connection, study.id)
+        with server.database.write(study.access.actor) as connection:
+            study = lock_study(connection, study)
             settings = edited(study, **fields)
             if conflicts := _conflicts(study, settings, form):
                 return _conflict_page(request, server, study, settings, form, conflicts)
@@ -42,26 +45,47 @@ def save(request: Request, server: ServerParameter, study: OwnStudy, form: forms
 
 
 @router.post("/close")
+@needs("manage", trail=None)
 def close(request: Request, server: ServerParameter, study: OwnStudy) -> Response:
-    with server.database.write() as connection:
+    with server.database.write(study.access.actor) as connection:
         set_closed(connection, study, True)
     return redirect(request, f"/studies/{study.id}/settings?done=closed")
 
 
 @router.post("/reopen")
+@needs("manage", trail=None)
 def reopen(request: Request, server: ServerParameter, study: OwnStudy) -> Response:
-    with server.database.write() as connection:
+    with server.database.write(study.access.actor) as connection:
         set_closed(connection, study, False)
     return redirect(request, f"/studies/{study.id}/settings?done=reopened")
 
 
+@router.post("/deletion-date")
+@needs("delete", trail=None)
+def set_deletion_date(
+    request: Request, server: ServerParameter, study: OwnStudy, form: forms.Fields
+) -> Response:
+    server.withdrawals.check()
+    try:
+        day = parse_deletion_day(form.get("delete_on", ""))
+        if day and clean_name(form.get("confirmation", "")) != clean_name(study.name):
+            raise PrivsdkError(f"no date was set; to set one, type {study.name}")
+    except PrivsdkError as error:
+        return _page(request, server, study, {}, forms.explain(error))
+    with server.database.write(study.access.actor) as connection:
+        set_deletion_day(connection, study, day)
+    server.withdrawals.complete_folder()
+    return redirect(request, f"/studies/{study.id}/settings?done=saved")
+
+
 @router.post("/delete")
+@needs("delete", trail=None)
 def delete(request: Request, server: ServerParameter, study: OwnStudy, form: forms.Fields) -> Response:
     if clean_name(form.get("confirmation", "")) != clean_name(study.name):
         return _page(
             request, server, study, {}, f"nothing was deleted; to delete the study, type {study.name}"
         )
-    server.withdrawals.delete_study(study.id)
+    server.withdrawals.delete_study(study.id, study.access.actor)
     return redirect(request, "/?done=deleted")
 
 

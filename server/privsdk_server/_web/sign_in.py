@@ -9,7 +9,7 @@ from privsdk._core import PrivsdkError
 from privsdk_server._api.context import ServerParameter
 from privsdk_server._studies import accounts
 from privsdk_server._studies.errors import Refusal
-from privsdk_server._web.access import COOKIE
+from privsdk_server._web.access import COOKIE, needs
 from privsdk_server._web.rendering import redirect, render
 
 router = APIRouter()
@@ -18,6 +18,7 @@ _OWN_PAGE = re.compile(r"(/[\w.-]+)+(\?[\w%&=+.*~-]*)?", re.ASCII)
 
 
 @router.get("/sign-in")
+@needs("nothing", trail=None)
 def sign_in_form(
     request: Request, server: ServerParameter, wanted: Annotated[str, Query(alias="next")] = ""
 ) -> Response:
@@ -27,6 +28,7 @@ def sign_in_form(
 
 
 @router.post("/sign-in")
+@needs("nothing", trail=None)
 def sign_in(
     request: Request,
     server: ServerParameter,
@@ -63,6 +65,7 @@ def sign_in(
 
 
 @router.post("/sign-out")
+@needs("nothing", trail=None)
 def sign_out(request: Request, server: ServerParameter) -> Response:
     with server.database.write() as connection:
         accounts.sign_out(connection, request.cookies.get(COOKIE, ""))

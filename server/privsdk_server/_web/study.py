@@ -12,7 +12,7 @@ from privsdk_server._results.export import Export, export
 from privsdk_server._results.person import withdrawn_ids
 from privsdk_server._studies.days import DAY_SECONDS
 from privsdk_server._studies.study import Study
-from privsdk_server._web.access import OwnStudy
+from privsdk_server._web.access import OwnStudy, needs
 from privsdk_server._web.listing import GROUPS, Listing, TaskQuery
 from privsdk_server._web.rendering import HEADERS, render_study
 
@@ -20,6 +20,7 @@ router = APIRouter(prefix="/studies/{study_id}")
 
 
 @router.get("")
+@needs("view", trail="viewed the list")
 def show(
     request: Request, server: ServerParameter, study: OwnStudy, listing: Annotated[Listing, Query()]
 ) -> Response:
@@ -51,6 +52,7 @@ def show(
 
 
 @router.get("/arms")
+@needs("view", trail="viewed the arms")
 def arms(request: Request, server: ServerParameter, study: OwnStudy, task: TaskQuery = None) -> Response:
     now, results = int(time.time()), server.results(study)
     results.catch_up()
@@ -63,26 +65,31 @@ def arms(request: Request, server: ServerParameter, study: OwnStudy, task: TaskQ
 
 
 @router.get("/exports")
+@needs("export", trail=None)
 def exports(request: Request, study: OwnStudy) -> Response:
     return render_study(request, study, "exports.html")
 
 
 @router.get("/export.csv")
+@needs("export", trail=None)
 def table(server: ServerParameter, study: OwnStudy, vectors: bool = False) -> Response:
     return _download(server, study, "vectors.csv" if vectors else "records.csv")
 
 
 @router.get("/dictionary.csv")
+@needs("export", trail=None)
 def dictionary(server: ServerParameter, study: OwnStudy) -> Response:
     return _download(server, study, "dictionary.csv")
 
 
 @router.get("/vectors.parquet")
+@needs("export", trail=None)
 def compact_vectors(server: ServerParameter, study: OwnStudy) -> Response:
     return _download(server, study, "vectors.parquet")
 
 
 def _download(server: Server, study: Study, what: Export) -> Response:
+    server.database.record(study.access.actor, study.id, "exported", "", what)
     chunks = export(server.results(study), what)
     name, suffix = what.split(".")
     headers = HEADERS | {"Content-Disposition": f'attachment; filename="{name}-{study.id[:8]}.{suffix}"'}

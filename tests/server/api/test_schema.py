@@ -30,11 +30,14 @@ def test_schemathesis_finds_no_fault(site, tmp_path):
         hooks = "hooks.py"
         generation.max-examples = {os.environ.get("PRIVSDK_FUZZ_EXAMPLES", 40)}
         # A schema cannot say which shapes and periods fit together.
-        checks.positive_data_acceptance.expected-statuses = [200, 204, 422]
-        checks.negative_data_rejection.expected-statuses = [400, 401, 404, 405, 413, 422]
+        checks.positive_data_acceptance.expected-statuses = [200, 204, 409, 422]
+        checks.negative_data_rejection.expected-statuses = [400, 401, 404, 405, 409, 413, 422]
         [[operations]]
-        include-path = ["/v1/records", "/v1/study", "/v1/model/{{file}}"]
+        include-path = ["/v1/records", "/v1/study", "/v1/model/{{file}}", "/v1/consent"]
         headers.Authorization = "Bearer {uploader.token}"
+        [[operations]]
+        include-path = "/v1/stop"
+        headers.Authorization = "Bearer {site.enrol(study, "P3").token}"
         [[operations]]
         include-path = "/v1/withdrawal"
         headers.Authorization = "Bearer {leaver.token}"

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
@@ -14,7 +15,7 @@ from alembic.script import ScriptDirectory
 from privsdk._core.errors import PrivsdkError
 from privsdk_server._store.backups import restore
 from privsdk_server._store.database import _MIGRATIONS, Database, open_database
-from privsdk_server._store.schema import metadata, participants
+from privsdk_server._store.schema import members, metadata, participants, trail
 from privsdk_server._store.withdrawals import Withdrawals
 
 from ..world import Site
@@ -43,9 +44,13 @@ def test_every_version_opens_whole(version, way, engine, new_location, tmp_path)
         with site.database.read() as connection:
             assert compare_metadata(MigrationContext.configure(connection), metadata) == []
         alice = site.sign_in()
+        assert {row.role for row in site.rows(members) if version < "5"} <= {"owner"}
         for study, rows in expected["exports"].items():
             assert [{key: row[key] for key in rows[0]} for row in site.export(study)] == rows
             assert alice.get(f"/studies/{study}").status_code == 200
+            assert "has been altered" not in alice.get(f"/studies/{study}/trail").raise_for_status().text
+        with pytest.raises(sa.exc.DBAPIError, match="append-only"), site.database.write() as connection:
+            connection.execute(trail.delete())
         for path, texts in expected.get("pages", {}).items():
             page = alice.get(path).text
             assert [text for text in texts if text not in page] == []

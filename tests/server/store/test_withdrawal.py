@@ -10,14 +10,14 @@ import sqlalchemy as sa
 from privsdk_server._api import ingest
 from privsdk_server._store import backups
 from privsdk_server._store.database import Database, open_database
-from privsdk_server._store.schema import metadata, models, participants, records
+from privsdk_server._store.schema import metadata, models, participants, records, trail
 from privsdk_server._store.withdrawals import Withdrawals
 
 from ..world import Site, confirm, links_in, on_disk, record, send_table, session, wait_until
 
 
-def everything(site):
-    return str([site.rows(table) for table in metadata.sorted_tables])
+def everything(site, but=None):
+    return str([site.rows(table) for table in metadata.sorted_tables if table is not but])
 
 
 def test_withdrawal_deletes_the_participants_data_and_nobody_elses(site):
@@ -42,6 +42,7 @@ def change_study_with(site, *names):
     links = links_in(confirm(alice, send_table(alice, study.id, table), "age"))
     for name, link in zip(names, links, strict=True):
         site.upload(link, session(20_000, task=f"{name}-task"), state="paused").raise_for_status()
+        site.agree(link).raise_for_status()
         alice.post(
             f"/studies/{study.id}/participants/{link.participant}/notes", data={"note": f"{name}-note"}
         )
@@ -72,7 +73,8 @@ def test_a_deleted_study_leaves_nothing_and_no_restore_revives_it(site, privsdk)
     privsdk("admin", "restore", "old", "--withdrawals", site.withdrawals, "--database", "restored.db")
     with Site("restored.db", site.withdrawals) as restored:
         for one in (site, restored):
-            assert not any(word in everything(one) for word in ("leaver", leaver.study, leaver.participant))
+            assert "leaver" not in everything(one)
+            assert not any(key in everything(one, but=trail) for key in (leaver.study, leaver.participant))
             assert [one.upload(link).status_code for link in (leaver, stayer)] == [401, 200]
             assert len(one.rows(models)) == 1 and one.person(stayer).notes
 
@@ -157,6 +159,7 @@ def test_postgresql_gathers_no_statistics_of_people(site):
     found = statistics(site.database)
     assert "'studies'" in found
     assert not any(word in found for word in ("leaver", "records'", "'participants'", "'rates'", "'notes'"))
+    assert "'agreements'" not in found
 
 
 def test_the_upgrade_drops_the_statistics_that_version_1_gathered(new_location):

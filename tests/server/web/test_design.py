@@ -48,10 +48,8 @@ def test_a_device_is_told_the_design_and_its_changes(sqlite_site, admin):
     )
     assert (vowel["name"], vowel["every_days"]) == ("vowel", 1) and "aah" in vowel["prompt"]
     flags = {"closed": False, "listening": False, "started": False, "last_day": None, "unsealed": False}
-    assert (
-        first
-        == {"format_version": 1, "name": "Diary", "contact": "Study desk", "baseline_sessions": 3} | flags
-    )
+    texts = {"format_version": 1, "name": "Diary", "contact": "Study desk", "baseline_sessions": 3}
+    assert first.items() >= (texts | flags).items()
     assert site.person(link).state == "never connected"
 
     site.upload(link, session(20_000, task="vowel"))

@@ -1,0 +1,71 @@
+"""Writes the newest version's fixture from the one before: `pytest tests/server/store/write_fixture.py`.
+
+Never run it for a version that has been released. It is no test, so an ordinary run does not collect it.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from privsdk_server._store import backups
+from privsdk_server._store.database import open_database
+
+from ..world import Site, bearer, links_in
+from .test_migrations import VERSIONS
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+STUDY = "cb353ae86be599ad4015e6e23b32af38"
+
+
+def before_the_snapshot(site, expected):
+    """Use each table and column that is new, and add to `expected` what must then be seen."""
+    alice, here = site.sign_in(), f"/studies/{STUDY}"
+    for name in ("carol", "dave"):
+        site.add_researcher(name)
+        access = {"name": name, "role": "coordinator", "site": "North", "blinded": "on"}
+        alice.post(f"{here}/team", data=access)
+    alice.post(f"{here}/consent", data={"consent": "2027-01", "form": "I agree. Grüße.", "current": "on"})
+    name = re.search("<title>(.+) · privsdk", alice.get(here).text)[1]
+    alice.post(f"{here}/deletion-date", data={"delete_on": "2998-01-01", "confirmation": name})
+    early, late = links_in(alice.post(f"{here}/participants", data={"pseudonyms": "S01\nS02"}))
+    site.http.post("/v1/consent", json={"version": "2027-01", "with_text": True}, headers=bearer(early))
+    site.http.post("/v1/stop", headers=bearer(early))
+    expected["uploads"] |= {early.token: 403, late.token: 403}
+    expected["pages"] |= {
+        f"{here}/consent": ["I agree. Grüße.", "1 participant agreed"],
+        f"{here}/team": ["carol", "coordinator at North, blinded"],
+        f"{here}/trail": ["added a consent form", "2999-01-01; was 2998-01-01", "dave; repeated"],
+    }
+    expected["pages"][f"{here}/settings"].append("1 Jan 2999")
+
+    def after_the_snapshot():
+        """Only the folder will know of these."""
+        site.http.post("/v1/stop", headers=bearer(late))
+        alice.post(f"{here}/team/remove", data={"name": "dave"})
+        alice.post(f"{here}/deletion-date", data={"delete_on": "2999-01-01", "confirmation": name})
+
+    return after_the_snapshot
+
+
+def test_write_the_fixture(new_location, cluster, tmp_path):
+    old = shutil.copytree(FIXTURES / f"version-{VERSIONS[1]}", tmp_path / "old")
+    new, expected = FIXTURES / f"version-{VERSIONS[0]}", json.loads((old / "expected.json").read_bytes())
+    shutil.rmtree(new, ignore_errors=True)
+    new.mkdir()
+    location = new_location("postgresql")
+    with Site(str(old / "sqlite.db"), old / "withdrawals") as site:
+        after_the_snapshot = before_the_snapshot(site, expected)
+        backups._write_file(site.database, new / "sqlite.db")
+        with open_database(location) as database:
+            backups._copy(site.database, database)
+        after_the_snapshot()
+    shutil.copytree(old / "withdrawals", new / "withdrawals")
+    (new / "expected.json").write_text(json.dumps(expected, indent=1, ensure_ascii=False) + "\n", "utf-8")
+
+    schema = re.search("//(.+)@", location)[1]
+    command = ["pg_dump", "--inserts", "--no-owner", "--no-privileges", "--schema", schema, location]
+    dump = subprocess.run(command, capture_output=True, check=True, encoding="utf-8").stdout
+    dump = re.sub(r"^(--|SET |SELECT pg_catalog|CREATE SCHEMA|\\(un)?restrict|$).*\n", "", dump, flags=re.M)
+    (new / "postgresql.sql").write_text(dump.replace(f"{schema}.", ""), "utf-8")
