@@ -32,6 +32,7 @@ _BUILT_IN: dict[str, Callable[..., None]] = {
 _SUMMARIES = {
     "adapt": "Make a model for your own condition from one manifest.",
     "admin": "Look after a server's accounts and database.",
+    "analyse": "Compare how an endpoint changes over time in each arm.",
     "audit": "Measure what a model's vectors give away.",
     "compare": "Compare ways of protecting speech on one corpus.",
     "dacs": "Recognise speech while hiding a medical condition.",
@@ -44,7 +45,14 @@ _SUMMARIES = {
     "upload": "Send queued records to the study's server.",
 }
 _EXTRA_OF_MODULE = {"opensmile": "baselines", "parselmouth": "baselines"}
-_EXTRA_OF_COMMAND = {"admin": "server", "listen": "mic", "serve": "server", "study": "mic", "upload": "mic"}
+_EXTRA_OF_COMMAND = {
+    "admin": "server",
+    "analyse": "server",
+    "listen": "mic",
+    "serve": "server",
+    "study": "mic",
+    "upload": "mic",
+}
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,0 +1,1 @@
+"""Whether a treatment worked: each arm's slope, and its difference from the control's."""
