@@ -62,7 +62,7 @@ def course_plot(analysis: Analysis) -> Plot:
     along = np.nan_to_num(analysis.predicted_slopes)[series.person] * series.weeks
     change = series.value - means(series.baseline, series.value - along)[series.baseline]
     longest = {arm.name: float(arm.weeks_followed.max()) for arm in analysis.fitted}
-    step_weeks = math.ceil(max(longest.values()) / _MAX_STEPS)
+    step_weeks = math.ceil(analysis.longest_weeks / _MAX_STEPS)
     courses = {arm.name: _course(analysis, arm, change, step_weeks) for arm in analysis.fitted}
     ends = {arm.name: arm.slope.per_week * longest[arm.name] for arm in analysis.arms if arm.slope}
 

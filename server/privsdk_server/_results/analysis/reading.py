@@ -91,7 +91,7 @@ def listed(names: Iterable[str]) -> str:
 
 def _key(name: str) -> str:
     """`Usual care` is `usual_care`, and `1.0` is `1`, but `-1` is not."""
-    return re.sub(r"\s|(?<=\w)[_-](?=\w)|(?<=\d)[.,]0$", "", clean_name(name).casefold())
+    return re.sub(r"\s|(?<=\w)[_-](?=\w)|(?<=\d)[.,]0$|\.$", "", clean_name(name).casefold())
 
 
 def _one_of(table: Table, names: tuple[str, str]) -> str:

@@ -86,6 +86,10 @@ class Analysis:
     def fitted(self) -> list[Arm]:
         return [arm for arm in self.arms if arm.slope]
 
+    @property
+    def longest_weeks(self) -> float:
+        return float(max(arm.weeks_followed.max() for arm in self.fitted))
+
 
 def likely_control(arms: Sequence[str]) -> str:
     """Return the arm that is named like a control, or else the first."""
