@@ -21,6 +21,7 @@ SHARES: dict[str, dict[str, float]] = {
     "svd-more": FOLD_SHARES,
     "coswara": {"train": 20, "validation": 5, "test": 10},
     "pvqd": FOLD_SHARES,
+    "italian": FOLD_SHARES,
 }
 
 if __name__ == "__main__":

@@ -5,18 +5,23 @@ from typing import Literal
 
 from pydantic import Field
 
-from privsdk_export.settings.fields import Corpus, Count, Rate, Section, Share, Width, found_from
+from privsdk_export.settings.fields import Corpus, Count, Lower, Rate, Section, Share, Width, found_from
 from privsdk_export.settings.files import read_settings
 
-Role = Literal["speech", "vowels", "noise", "sittings", "visits"]
+Role = Literal["speech", "vowels", "syllables", "noise", "ratings", "sittings", "visits"]
 
 
 class MeasuresCorpus(Corpus):
     name: str
     credit: str
     roles: list[Role] = Field(min_length=1)
-    """`speech`, `vowels` and `noise` train the network. The others show how much one person varies:
-    `sittings` between the recordings of one day, and `visits` between days."""
+    """`speech`, `vowels`, `syllables` and `noise` train the network, and `ratings` teach `hoarseness`.
+    The others show how much one person varies: `sittings` between the recordings of one day, and `visits`
+    between days."""
+    task: Lower | None = None
+    """Only the rows of this task are used."""
+    has_english_text: bool = False
+    """Whether the `text` column holds the words, from which syllables are counted."""
     parts: list[str] = ["train"]
     """The parts of the split to use."""
     without: Path | None = None
@@ -33,8 +38,8 @@ class Calibration(Section):
     """For each measure that the table has: its column, and the factor to its unit."""
     day_ratio: float = Field(default=1.6, gt=1)
     """How much more days differ than the recordings of one day."""
-    phonation_time_spread: Rate = 0.15
-    """As a share. It is assumed, since no corpus here holds a vowel for as long as the speaker can."""
+    assumed_spreads: dict[str, Rate] = {}
+    """Between days, for the measures that no corpus shows on several. A share, if it is a logarithm."""
     shrinkage: Share = 0.4
     """Of the measures' correlations, towards none."""
     table_limit: Rate = 1
@@ -52,8 +57,12 @@ class MeasuresRecipe(Section):
     calibration: Calibration
     credits: list[str] = []
     """Beside those of the corpora."""
-    synthetic_sounds: Count = 1500
-    width: Width = 48
+    rating: str = "severity"
+    """The column, from 0 to 100, that `hoarseness` estimates."""
+    synthetic_vowels: Count = 1500
+    sounds: Count = 3000
+    """Examples without speech."""
+    width: Width = 64
     steps: Count = 6000
     batch_frames: Count = 4000
     learning_rate: Rate = 0.004

@@ -22,7 +22,7 @@ def to_onnx(network: nn.Module, example: Tensor, input_name: str, outputs: dict[
     axes = {name: {0: "batch"} for name in batched}
     # Folding would store the front end's matrices, and not their formulas.
     trace(network, {input_name: example}, list(outputs), axes, file, fold_constants=False)
-    return stripped(_with_halves(file.getvalue()))
+    return stripped(with_halves(file.getvalue()))
 
 
 def round_to_half(network: nn.Module) -> None:
@@ -32,7 +32,7 @@ def round_to_half(network: nn.Module) -> None:
         weights.data = weights.data.half().float()
 
 
-def _with_halves(content: bytes) -> bytes:
+def with_halves(content: bytes) -> bytes:
     """Store as 16 bits what loses nothing by it. A runtime widens it once, when it loads the graph."""
     model = onnx.load_model_from_string(content)
     for weight in model.graph.initializer:

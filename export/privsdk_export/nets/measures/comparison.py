@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from privsdk._core import DIMENSIONS
-from privsdk_export.nets.measures.summary import CONDITIONS, MEASURES, by_task
+from privsdk_export.nets.measures.summary import CONDITIONS
+from privsdk_export.nets.measures.tasks import MEASURES, NAMES
 
 MAX_CHANGE = 20
 """In own spreads. A record's values are bounded, so that one wild session weighs little."""
@@ -22,6 +23,8 @@ _OUTLIER_SPREADS = 3.5
 _TAIL_FREEDOM = 15
 _INVERSE_STEPS = 12
 _NORMAL_95 = 1.645
+# A greater fall is more likely a microphone that is covered or far away.
+_MAX_SOFTER_DB = 10
 
 
 class Scaled(NamedTuple):
@@ -34,7 +37,7 @@ class Scaled(NamedTuple):
     """The change, less what the centre's own uncertainty and heavy tails explain."""
 
 
-class Scale(nn.Module):
+class InOwnSpreads(nn.Module):
     """`scale.onnx`: any columns, in the person's own spreads."""
 
     def forward(self, rows: Tensor, variances: Tensor) -> Scaled:
@@ -88,14 +91,14 @@ class Distance(nn.Module):
 
 
 class Usual(NamedTuple):
-    """How much one person's measures vary, for talk and for a vowel: each `[2, ...]`."""
+    """How much one person's measures vary, in each kind of task: each `[KINDS, ...]`."""
 
     day_variance: Tensor
     second_variance: Tensor
     """What is added for a session of one second, and a tenth of it for one of ten."""
     correlation: Tensor
     condition_steps: Tensor
-    """How far each condition must move to count as changed."""
+    """How far each condition but the background must move to count as changed."""
     limit: Tensor
 
 
@@ -114,13 +117,14 @@ class Compare(nn.Module):
 
     def __init__(self, usual: Usual) -> None:
         super().__init__()
-        self.usual, self.scale, self.distance = usual, Scale(), Distance()
+        self.usual, self.scale, self.distance = usual, InOwnSpreads(), Distance()
 
-    def forward(self, baseline: Tensor, session: Tensor, vowel: Tensor) -> Comparison:
-        usual = Usual(*(by_task(vowel, *both) for both in self.usual))
+    def forward(self, baseline: Tensor, session: Tensor, task: Tensor) -> Comparison:
+        usual = Usual(*((task @ part.flatten(1)).reshape(part.shape[1:]) for part in self.usual))
         values, conditions, seconds = torch.cat([baseline, session[None]]).split(
             [len(MEASURES), len(CONDITIONS), 1], dim=1
         )
+        values, conditions = _tell_voice_from_room(values, conditions)
         variances = usual.day_variance + usual.second_variance / seconds.clamp(min=0.5)
         change, centre, spread, surprise = self.scale(to_even_scale(values), variances)
 
@@ -171,11 +175,33 @@ def _logged() -> tuple[Tensor, Tensor]:
     )
 
 
+def _tell_voice_from_room(values: Tensor, conditions: Tensor) -> tuple[Tensor, Tensor]:
+    """Give a fall of the voice against the background to the voice, or to the room, and not to both.
+
+    A softer voice leaves the background where it was, a louder room leaves the voice, and the recorder's gain
+    moves both. So each is held to have moved only as far as it did both against the other and in itself.
+    """
+    place = NAMES.index("voice_level")
+    levels = torch.cat([values[:, place : place + 1], conditions[:, :1], conditions[:, -1:]], dim=1)
+    known = torch.where(levels.isnan(), 0, levels)[:-1]
+    voice, snr, background = (levels - _median(known, (~levels[:-1].isnan()).float())).split(1, dim=1)
+    by_room = voice - _shared(voice, voice + background)
+    by_voice = (snr - _shared(snr, -background)).clamp(-_MAX_SOFTER_DB, _MAX_SOFTER_DB)
+    values = torch.cat([values[:, :place], levels[:, :1] - by_room, values[:, place + 1 :]], dim=1)
+    return values, torch.cat([conditions[:, :1] - by_voice, conditions[:, 1:]], dim=1)
+
+
+def _shared(one: Tensor, other: Tensor) -> Tensor:
+    """Return the smaller of two moves if they go the same way, and else 0."""
+    return torch.minimum(one, other).relu() - torch.minimum(-one, -other).relu()
+
+
 def _condition_effects(conditions: Tensor) -> Tensor:
-    """Put the conditions on scales where a step spoils the measures about as much anywhere."""
-    snr, reverberation, low, high, clipping = conditions.split(1, dim=1)
+    """Put all but the background on scales where a step spoils the measures about as much anywhere."""
+    snr, reverberation, low, high, clipping, other_voices, suppression, _ = conditions.split(1, dim=1)
     noise = torch.exp(snr * (-math.log(10) / 30))
-    return torch.cat([noise, reverberation.sqrt(), low.log(), high.log(), clipping.sqrt()], dim=1)
+    effects = [noise, reverberation.sqrt(), low.log(), high.log(), clipping.sqrt(), other_voices, suppression]
+    return torch.cat(effects, dim=1)
 
 
 def _median(values: Tensor, present: Tensor) -> Tensor:

@@ -10,10 +10,12 @@ from torch.nn import functional
 from privsdk._core import SAMPLE_RATE
 from privsdk_export.nets.measures.spectrum import FRAME_SAMPLES, Counted, frame_centres
 
-LOWEST_HZ, OCTAVES = 55.0, 3.55
+LOWEST_HZ, OCTAVES = 55.0, 4.25
 
-_CANDIDATES = 128
+CANDIDATES = 144
 _BINS = 64
+# A formant rings like a high pitch, but dies away. So a short period must repeat for this long.
+_RING_SAMPLES, _MOST_REPEATS = 85, 7
 # Per octave. A periodic signal also repeats after two periods, so the higher pitch must win a tie.
 _OCTAVE_GAIN = 0.015
 _NEIGHBOUR_WEIGHT = 0.4
@@ -21,9 +23,9 @@ _NEIGHBOUR_WEIGHT = 0.4
 _STRAY_COST = 0.3
 # One period of 75 Hz, as in Praat's cross-correlation method.
 _MATCH_SAMPLES = 213
-REACH_SAMPLES = 4
+_REACH_SAMPLES = 4
 """How far each way a match is sought, beyond the whole period."""
-_RUN = 2 * REACH_SAMPLES
+_RUN = 2 * _REACH_SAMPLES
 
 
 class Pitch(NamedTuple):
@@ -37,47 +39,59 @@ class Pitch(NamedTuple):
 
 
 class PitchTracker(Counted):
-    def forward(self, standard: Tensor, power: Tensor, weight: Tensor) -> Pitch:
+    def forward(self, standard: Tensor, candidates: Tensor, weight: Tensor) -> Pitch:
         """`weight` says how much each frame counts towards the block's median."""
-        octaves = self.counting[:_CANDIDATES] * (OCTAVES / _CANDIDATES)
-        periods = SAMPLE_RATE / LOWEST_HZ * torch.exp(-math.log(2) * octaves)
-        periodicity = self._autocorrelation(power, periods)
-        best = self._choose(periodicity, octaves, weight)
-        period = periods[best].round()
+        best = self._choose(candidates, weight)
+        period = self._periods()[best].round()
 
         start = frame_centres(period) - (period / 2).floor() - _MATCH_SAMPLES // 2
         first = cut(standard, start, self.counting[:_MATCH_SAMPLES])
         later = cut(
-            standard, start + period - REACH_SAMPLES, self.counting[: _MATCH_SAMPLES + 2 * REACH_SAMPLES]
+            standard, start + period - _REACH_SAMPLES, self.counting[: _MATCH_SAMPLES + 2 * _REACH_SAMPLES]
         )
-        lags = self.counting[: 2 * REACH_SAMPLES + 1]
-        places = self.counting[: _MATCH_SAMPLES + 2 * REACH_SAMPLES, None] - lags
+        lags = self.counting[: 2 * _REACH_SAMPLES + 1]
+        places = self.counting[: _MATCH_SAMPLES + 2 * _REACH_SAMPLES, None] - lags
         energies = (later * later) @ ((places >= 0) & (places < _MATCH_SAMPLES)).float()
         padded, wider = (functional.pad(each, (0, -_MATCH_SAMPLES % _RUN)) for each in (first, later))
         products = lagged_products(padded, wider, _MATCH_SAMPLES // _RUN + 1)
         correlations = products / (energies * (first * first).sum(dim=1, keepdim=True) + 1e-20).sqrt()
-        shift, correlation = find_peak(correlations)
-        return Pitch(period + shift, periodicity.gather(1, best[:, None])[:, 0], correlation)
+        lag, correlation = find_peak(correlations)
+        periodicity = candidates.gather(1, best[:, None])[:, 0] - self._gain()[best]
+        return Pitch(period + lag - _REACH_SAMPLES, periodicity, correlation)
 
-    def _autocorrelation(self, power: Tensor, periods: Tensor) -> Tensor:
-        """Return `[frames, candidates]`. Magnitudes, not powers, keep a formant from passing for pitch."""
-        hertz = self.hertz(_BINS)
+    def candidates(self, power: Tensor) -> Tensor:
+        """Return how periodic each frame is at each pitch, `[frames, candidates]`, with the higher favoured.
+
+        Magnitudes, not powers, keep a formant from passing for pitch.
+        """
+        hertz, repeats = self.hertz(_BINS), self.counting[1 : _MOST_REPEATS + 1, None]
         taper = (hertz / 80).clamp(max=1) ** 2 * ((hertz[-1] - hertz) / 500).clamp(max=1)
-        turn = periods * (2 * math.pi / FRAME_SAMPLES)
-        of_window = (1 - periods / FRAME_SAMPLES) * (2 + turn.cos()) / 3 + turn.sin() / (2 * math.pi)
-        waves = torch.cos(self.counting[:_BINS, None] * turn) * taper[:, None] / of_window.sqrt()
+        lags = (repeats * self._periods()).clamp(max=FRAME_SAMPLES / 2)
+        turn = lags * (2 * math.pi / FRAME_SAMPLES)
+        of_window = (1 - lags / FRAME_SAMPLES) * (2 + turn.cos()) / 3 + turn.sin() / (2 * math.pi)
+        weights = (1 + (_RING_SAMPLES - lags) / lags[:1]).clamp(0, 1) + (repeats == 1).float() * 1e-3
+        waves = torch.cos(self.counting[:_BINS, None, None] * turn) / of_window.sqrt()
+        waves = (waves * weights / weights.sum(dim=0)).sum(dim=1) + self._gain()
         magnitude = power[:_BINS].sqrt().T
-        return (magnitude / (magnitude @ taper[:, None])) @ waves
+        return (magnitude / (magnitude @ taper[:, None])) @ (waves * taper[:, None])
 
-    def _choose(self, periodicity: Tensor, octaves: Tensor, weight: Tensor) -> Tensor:
+    def _octaves(self) -> Tensor:
+        return self.counting[:CANDIDATES] * (OCTAVES / CANDIDATES)
+
+    def _periods(self) -> Tensor:
+        return SAMPLE_RATE / LOWEST_HZ * torch.exp(-math.log(2) * self._octaves())
+
+    def _gain(self) -> Tensor:
+        return _OCTAVE_GAIN * self._octaves()
+
+    def _choose(self, candidates: Tensor, weight: Tensor) -> Tensor:
         """Return each frame's candidate. Its neighbours and the block's median break ties between octaves."""
-        own = periodicity + _OCTAVE_GAIN * octaves
-        near = functional.max_pool2d(own[None, None], (1, 5), 1, (0, 2))[0, 0]
+        octaves = self._octaves()
+        near = functional.max_pool2d(candidates[None, None], (1, 5), 1, (0, 2))[0, 0]
         near = functional.pad(near, (0, 0, 1, 1))
-        score = own + _NEIGHBOUR_WEIGHT * (near[2:] + near[:-2])
-        votes = weight * (own.amax(dim=1) > 0.35) + 1e-12
-        below = torch.zeros_like(octaves).scatter_add(0, score.argmax(dim=1), votes).cumsum(0)
-        median = (below < below[-1] / 2).float().sum() * (OCTAVES / _CANDIDATES)
+        score = candidates + _NEIGHBOUR_WEIGHT * (near[2:] + near[:-2])
+        below = torch.zeros_like(octaves).scatter_add(0, score.argmax(dim=1), weight + 1e-12).cumsum(0)
+        median = (below < below[-1] / 2).float().sum() * (OCTAVES / CANDIDATES)
         return (score - _STRAY_COST * ((octaves - median).abs() - 0.5).relu()).argmax(dim=1)
 
 
@@ -99,10 +113,15 @@ def lagged_products(first: Tensor, wider: Tensor, runs: int) -> Tensor:
     return terms.reshape(-1, 2 * _RUN * _RUN) @ (lags == torch.arange(_RUN + 1)).float()
 
 
-def find_peak(values: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the place, within the reach, and the height of a parabola through each row's best."""
-    best = values[:, 1:-1].argmax(dim=1, keepdim=True)
-    left, middle, right = values.gather(1, best + torch.arange(3)).T.split(1)
+def find_peak(values: Tensor, cost: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Return the column and the height of a parabola through each row's best, once `cost` is taken off."""
+    best = (values if cost is None else values - cost)[:, 1:-1].argmax(dim=1, keepdim=True)
+    step, height = parabola(*values.gather(1, best + torch.arange(3)).T.split(1))
+    return best[:, 0] + step[0] + 1, height[0]
+
+
+def parabola(left: Tensor, middle: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+    """Return how far from the middle the top lies, and its height."""
     slope, bend = (right - left) / 2, (2 * middle - left - right).clamp(min=1e-6)
     step = (slope / bend).clamp(-0.5, 0.5)
-    return best[:, 0] + step[0] + (1 - REACH_SAMPLES), (middle + step * (slope - step * bend / 2))[0]
+    return step, middle + step * (slope - step * bend / 2)

@@ -47,6 +47,28 @@ def frame_centres(like: Tensor) -> Tensor:
     return torch.ones_like(like).cumsum(0) * HOP_SAMPLES + (MARGIN_SAMPLES - HOP_SAMPLES // 2)
 
 
+def before(values: Tensor) -> Tensor:
+    """Return what the frame before each holds, and 0 for the first."""
+    return functional.pad(values[..., :-1], (1, 0))
+
+
+def after(values: Tensor) -> Tensor:
+    return functional.pad(values[..., 1:], (0, 1))
+
+
+def most_near(values: Tensor, reach: int) -> Tensor:
+    """Return the greatest of `[frames]` within so many frames each way."""
+    return functional.max_pool1d(values[None, None], 2 * reach + 1, 1, reach)[0, 0]
+
+
+def mean_near(values: Tensor, reach: int) -> Tensor:
+    return functional.avg_pool1d(values[None, None], 2 * reach + 1, 1, reach, count_include_pad=False)[0, 0]
+
+
+def mean_where(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum(dim=-1, keepdim=True) / (mask.sum() + 1e-9)
+
+
 class Spectrum(Counted):
     def forward(self, standard: Tensor) -> Tensor:
         """Return `[384, frames]`. As in `FrontEnd`, a frame is a table, transformed down and then along."""

@@ -1,51 +1,51 @@
-"""From a block's frames to statistics of a fixed size, which grow block by block into a session's."""
+"""From a block's frames to what it adds to the session's sums."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from privsdk._core import SAMPLE_RATE
 from privsdk_export.nets.measures.frames import FrameAnalysis, Frames
-from privsdk_export.nets.measures.network import SpeechNetwork
-from privsdk_export.nets.measures.pitch import LOWEST_HZ, OCTAVES
-from privsdk_export.nets.measures.spectrum import DECIBELS, Counted, standardise
-
-STEPS_PER_SEMITONE = 16
-PITCH_STEPS = math.ceil(12 * OCTAVES * STEPS_PER_SEMITONE)
-_FRAME_SUMS = (
-    *("speech", "syllables", "articulation_variance", "moving", "articulation_steps", "near_speech", "cpp"),
-    *("harmonic", "hnr", "voiced", "spectral_tilt", "first_harmonic", "loudness_variance"),
-    *("gliding", "pitch_steps"),
+from privsdk_export.nets.measures.network import UTTERANCES, Heard, SpeechNetwork
+from privsdk_export.nets.measures.pitch import LOWEST_HZ, Pitch
+from privsdk_export.nets.measures.spectrum import (
+    DECIBELS,
+    FRAME_SAMPLES,
+    Counted,
+    after,
+    before,
+    mean_near,
+    mean_where,
+    most_near,
+    standardise,
 )
-# The conditions are weighted by each block's frames of speech.
-SUMS = (
-    *_FRAME_SUMS,
-    "pauses",
-    "pausing",
-    "talking",
-    "clipping",
-    "snr",
-    "reverberation",
-    "band_low",
-    "band_high",
-)
-CYCLE_SUMS = ("cycles", "jitter", "shimmer", "amplitude")
-# What one block tells the next. Zeros mean that nothing came before.
-CARRIED = ("reach", "run", "longest_run", "loudest")
-STATISTICS = len(SUMS) + len(CARRIED) + PITCH_STEPS + len(CYCLE_SUMS)
+from privsdk_export.nets.measures.sums import FRAME_SUMS, PITCH_STEPS, STEPS_PER_SEMITONE, pack, unpack
+from privsdk_export.nets.measures.tasks import is_kind
+from privsdk_export.nets.measures.timing import count_pauses, find_onsets
 
-_MIN_PAUSE_FRAMES = 10
-# A longer silence ends the talk, and is no pause in it.
-_MAX_PAUSE_FRAMES = 500
-# Shares of the loud frames' power.
+CONTOURS = ["pitch", "level", "speech", "syllables"]
+
+# Shares of the speech's usual power.
 _MIN_VOICE_LEVEL, _DIGITAL_SILENCE = 0.01, 1e-9
 _MIN_PERIODICITY, _MIN_CORRELATION, _MIN_HARMONIC_CORRELATION = 0.2, 0.5, 0.3
 _MAX_GLIDE_SEMITONES = 2.5
 _NEAR_FRAMES = 4
+# Within 0.8 s each way, speech has a frame that is this sure. A knock or a cough that deceives has none.
+_AROUND_FRAMES, _MIN_CERTAINTY = 40, 0.9
 # The bands from 250 to 3400 Hz, and how many cosines describe their shape.
 _FIRST_BAND, _SHAPE_BANDS, _SHAPES = 3, 15, 4
+# The summed spectrum of a signal whose mean square is 1.
+_FULL_SCALE = 0.75 * FRAME_SAMPLES**2
+
+
+class Block(NamedTuple):
+    updated: Tensor
+    periods: Tensor
+    """In samples, and 0 where no cycle can be followed."""
+    contours: Tensor
+    onset_logit: Tensor
 
 
 class BlockStatistics(Counted):
@@ -55,54 +55,61 @@ class BlockStatistics(Counted):
         super().__init__()
         self.analysis, self.network = FrameAnalysis(), network
 
-    def forward(self, samples: Tensor, statistics: Tensor, vowel: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the updated statistics, and each frame's period in samples, which is 0 without a voice."""
+    def forward(self, samples: Tensor, statistics: Tensor, task: Tensor, prompted: Tensor) -> Block:
         standard, peak = standardise(samples)
         frames = self.analysis(standard)
-        heard = self.network(frames.features[None])
-        sums, carried, histogram, cycles = statistics.split(
-            [len(SUMS), len(CARRIED), PITCH_STEPS, len(CYCLE_SUMS)]
-        )
-        reach, run, longest_run, loudest = carried.split(1)
-        period, periodicity, correlation = frames.pitch
+        heard = Heard(*(part[0] for part in self.network(frames.features[None])))
+        certainty, utterances = heard.speech_logit.sigmoid(), heard.utterance_logits.softmax(dim=0)
+        person = (
+            (certainty > 0.5) & (most_near(mean_near(certainty, 3), _AROUND_FRAMES) > _MIN_CERTAINTY)
+        ).float()
+        # Words before or after a vowel are no part of it.
+        is_held = (mean_near(utterances[UTTERANCES.index("vowel")], 10) > 0.1).float()
+        speech = person * (1 - is_kind(task, "vowel") * (1 - is_held))
 
-        audible = (frames.level > _MIN_VOICE_LEVEL).float()
-        periodic = audible * ((periodicity > _MIN_PERIODICITY) & (correlation > _MIN_CORRELATION)).float()
-        # A vowel is whatever is periodic, so the room's hum before or after it is told apart by its level.
-        level = peak * periodic.max()[None]
-        kept = 1 - vowel * (level > 10 * loudest).float()
-        speech = (heard.speech_logit[0] > 0).float()
-        speech = speech + vowel * (periodic * (level > loudest / 10).float() - speech)
-        voiced = periodic * speech
-        voiced = voiced * (_before(voiced) + _after(voiced)).clamp(max=1)
+        pitched = speech * (heard.unpitched_logit < 0).float()
+        pitch = self.analysis.tracker(standard, frames.candidates, frames.voice_weight * pitched)
+        log_level = frames.level.log()
+        usual = torch.exp(mean_where(log_level, speech * frames.level.sqrt()))
+        audible = speech * (frames.level > _MIN_VOICE_LEVEL * usual).float()
+        periodic = audible * pitched * (pitch.periodicity > _MIN_PERIODICITY).float()
+        voiced = periodic * (pitch.correlation > _MIN_CORRELATION).float()
+        voiced = voiced * (before(voiced) + after(voiced)).clamp(max=1)
 
-        semitones = torch.log(SAMPLE_RATE / LOWEST_HZ / period) * (12 / math.log(2))
-        terms = self._of_voice(frames, semitones, speech * audible, voiced)
-        terms |= self._of_speech(frames, heard.syllables[0], speech)
-        frame_sums = torch.stack([terms[name] for name in _FRAME_SUMS]).sum(dim=1)
-        pauses, reach, run, longest_run = _timing(speech, kept * reach, kept * run, kept * longest_run)
-        conditions = torch.cat([_clipped_share(samples), heard.conditions[0]])
-        added = [frame_sums, pauses, speech.sum() * conditions]
+        semitones = torch.log(SAMPLE_RATE / LOWEST_HZ / pitch.period_samples) * (12 / math.log(2))
+        level_db = DECIBELS * (log_level + torch.log(frames.loud * peak * peak / _FULL_SCALE + 1e-30))
+        shape = self._spectral_shape(frames, usual)
+        near = most_near(speech, _NEAR_FRAMES)
+        terms = {"person": person, "certainty": person * certainty, "audible": audible}
+        terms |= self._of_voice(frames, pitch, semitones, audible * pitched, voiced)
+        terms |= self._of_speech(frames, heard, shape, speech, near, voiced)
+        terms |= _of_levels(frames, level_db, speech, most_near(certainty, 2))
+        timing, carried = count_pauses(speech, unpack(statistics)["carried"], prompted)
         steps = (semitones * STEPS_PER_SEMITONE).clamp(0, PITCH_STEPS - 1).long()
-        updated = [
-            kept * sums + torch.cat(added),
-            *(reach, run, longest_run, torch.maximum(level, loudest)),
-            (kept * histogram).scatter_add(0, steps, voiced),
-            kept * cycles,
-        ]
-        return torch.cat(updated), period * voiced
+        added = {
+            "frames": torch.stack([terms[name] for name in FRAME_SUMS]).sum(dim=1),
+            "utterances": utterances @ person,
+            "qualities": _qualities(frames, pitch, semitones, voiced) @ audible,
+            "conditions": speech.sum() * torch.cat([_clipped_share(samples), heard.conditions]),
+            "timing": timing,
+            "carried": carried - unpack(statistics)["carried"],
+            "pitches": torch.zeros(PITCH_STEPS).scatter_add(0, steps, voiced),
+        }
+        onsets = find_onsets(heard.onset_logit, speech)
+        syllables = torch.where(is_kind(task, "syllables") > 0, onsets, terms["syllables"])
+        contours = torch.stack([voiced * SAMPLE_RATE / pitch.period_samples, level_db, speech, syllables])
+        return Block(statistics + pack(added), pitch.period_samples * periodic, contours, heard.onset_logit)
 
     def _of_voice(
-        self, frames: Frames, semitones: Tensor, audible: Tensor, voiced: Tensor
+        self, frames: Frames, pitch: Pitch, semitones: Tensor, pitched: Tensor, voiced: Tensor
     ) -> dict[str, Tensor]:
-        correlation = frames.pitch.correlation.clamp(0.01, 0.9999)
-        harmonic = audible * (correlation > _MIN_HARMONIC_CORRELATION).float()
-        glide = (semitones - _before(semitones)).abs()
-        gliding = voiced * _before(voiced) * (glide < _MAX_GLIDE_SEMITONES).float()
-        tilt, first_harmonic = self._balance(frames)
+        harmonic = pitched * (pitch.correlation > _MIN_HARMONIC_CORRELATION).float()
+        glide = (semitones - before(semitones)).abs()
+        gliding = voiced * before(voiced) * (glide < _MAX_GLIDE_SEMITONES).float()
+        tilt, first_harmonic = self._balance(frames, pitch)
         return {
             "harmonic": harmonic,
-            "hnr": harmonic * DECIBELS * torch.log(correlation / (1 - correlation)),
+            "hnr": harmonic * _harmonics_to_noise_db(pitch),
             "voiced": voiced,
             "spectral_tilt": voiced * tilt,
             "first_harmonic": voiced * first_harmonic,
@@ -111,86 +118,71 @@ class BlockStatistics(Counted):
             "pitch_steps": gliding * glide,
         }
 
-    def _of_speech(self, frames: Frames, syllables: Tensor, speech: Tensor) -> dict[str, Tensor]:
-        shape = self._spectral_shape(frames)
-        steps, moving = shape - _before(shape), speech * _before(speech)
-        near = functional.max_pool1d(speech[None, None], 2 * _NEAR_FRAMES + 1, 1, _NEAR_FRAMES)[0, 0]
+    def _of_speech(
+        self, frames: Frames, heard: Heard, shape: Tensor, speech: Tensor, near: Tensor, voiced: Tensor
+    ) -> dict[str, Tensor]:
+        steps, moving = shape - before(shape), speech * before(speech)
         sounding = near * (frames.level > _DIGITAL_SILENCE).float()
         return {
             "speech": speech,
-            "syllables": near * syllables,
+            "syllables": near * heard.syllables,
             "articulation_variance": speech * _deviations(shape, speech).sum(dim=0),
             "moving": moving,
             "articulation_steps": moving * (steps * steps).sum(dim=0).sqrt(),
             "near_speech": sounding,
             "cpp": sounding * frames.cepstral_peak_db,
+            "formant_variance": voiced * _deviations(12 * heard.formants, voiced).mean(dim=0),
         }
 
-    def _spectral_shape(self, frames: Frames) -> Tensor:
+    def _spectral_shape(self, frames: Frames, usual: Tensor) -> Tensor:
         """Return the envelope's broad shape, in dB, which follows the jaw, the tongue and the lips."""
         orders, places = self.counting[1 : _SHAPES + 1, None], self.counting[:_SHAPE_BANDS] + 0.5
         cosines = torch.cos(orders * places * (math.pi / _SHAPE_BANDS)) * (
             DECIBELS * math.sqrt(2) / _SHAPE_BANDS
         )
         # The floor keeps faint noise out of the shape.
-        return cosines @ torch.log(frames.bands[_FIRST_BAND : _FIRST_BAND + _SHAPE_BANDS] + 1e-4)
+        return cosines @ torch.log(frames.bands[_FIRST_BAND : _FIRST_BAND + _SHAPE_BANDS] + 1e-4 * usual)
 
-    def _balance(self, frames: Frames) -> tuple[Tensor, Tensor]:
+    def _balance(self, frames: Frames, pitch: Pitch) -> tuple[Tensor, Tensor]:
         """Return the spectral tilt, and the first harmonic against the rest, both in dB."""
         low, high = torch.cat([self.analysis.band(40, 1000), self.analysis.band(1000, 4000)]) @ frames.power
-        is_first = (self.hertz(48)[2:, None] < 1.5 * SAMPLE_RATE / frames.pitch.period_samples).float()
+        is_first = (self.hertz(48)[2:, None] < 1.5 * SAMPLE_RATE / pitch.period_samples).float()
         first = (frames.power[2:48] * is_first).sum(dim=0)
         rest = (low + high - first).clamp(min=0) + 1e-4 * first
         return DECIBELS * torch.log(high / low), DECIBELS * torch.log(first / rest)
 
 
-def _before(values: Tensor) -> Tensor:
-    return functional.pad(values[..., :-1], (1, 0))
+def _of_levels(frames: Frames, level_db: Tensor, speech: Tensor, near_certainty: Tensor) -> dict[str, Tensor]:
+    """The background is the quieter part of the gaps, which leaves out breaths, knocks and echoes."""
+    is_sound = 1 - most_near((frames.level < _DIGITAL_SILENCE).float(), 2)
+    quiet = is_sound * (near_certainty < 0.5).float()
+    for _ in range(2):
+        quiet = quiet * (level_db < mean_where(level_db, quiet) + 3).float()
+    return {"power": speech * torch.exp(level_db / DECIBELS), "quiet": quiet, "background": quiet * level_db}
 
 
-def _after(values: Tensor) -> Tensor:
-    return functional.pad(values[1:], (0, 1))
+def _qualities(frames: Frames, pitch: Pitch, semitones: Tensor, voiced: Tensor) -> Tensor:
+    """Return `[QUALITIES, frames]`, from whose means `hoarseness` is read. A whisper has them too."""
+    moving = torch.stack([semitones, pitch.periodicity, frames.level.log()])
+    steps = (moving - before(moving)).abs().minimum(torch.tensor([[2], [0.3], [0.7]]))
+    peak = frames.cepstral_peak_db
+    others = [peak, peak * peak / 20, pitch.periodicity, pitch.periodicity**2, pitch.correlation, voiced]
+    return torch.cat(
+        [frames.ripple.clamp(max=4), steps, torch.stack([*others, _harmonics_to_noise_db(pitch)])]
+    )
+
+
+def _harmonics_to_noise_db(pitch: Pitch) -> Tensor:
+    correlation = pitch.correlation.clamp(0.01, 0.9999)
+    return DECIBELS * torch.log(correlation / (1 - correlation))
 
 
 def _deviations(values: Tensor, mask: Tensor) -> Tensor:
     """Return squared distances from the block's own mean, so that a change of gain between blocks is none."""
-    centred = values - (values * mask).sum(dim=-1, keepdim=True) / (mask.sum() + 1e-9)
+    centred = values - mean_where(values, mask)
     return centred * centred
 
 
 def _clipped_share(samples: Tensor) -> Tensor:
     sizes = samples.abs()
     return (sizes > 0.995 * sizes.max()).float().mean()[None]
-
-
-def _timing(
-    speech: Tensor, reach: Tensor, run: Tensor, longest: Tensor
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Return the count of pauses, their frames and the frames of talk between them, and what is carried on.
-
-    `reach` is how many more frames the last speech waits for the next, and `run` is its unbroken length.
-    """
-    places = torch.cat([reach - (_MAX_PAUSE_FRAMES + 2), speech.nonzero()[:, 0].float()])
-    gaps = places[1:] - places[:-1] - 1
-    breaks = (gaps >= _MIN_PAUSE_FRAMES).float()
-    is_pause = breaks * (gaps <= _MAX_PAUSE_FRAMES).float()
-    talk = 1 + gaps * (1 - breaks)
-    totals = torch.cat([run, talk]).cumsum(0)
-    ends = torch.cat([torch.zeros(1), totals[torch.cat([breaks, torch.ones(1)]).nonzero()[:, 0]]])
-    runs = ends[1:] - ends[:-1]
-    frames = torch.ones_like(speech).sum()
-    sums = torch.stack([is_pause, is_pause * gaps, talk]).sum(dim=1)
-    return (
-        sums,
-        (places[-1:] - frames + (_MAX_PAUSE_FRAMES + 2)).relu(),
-        runs[-1:],
-        torch.maximum(longest, runs.max()),
-    )
-
-
-def unpack(statistics: Tensor) -> tuple[dict[str, Tensor], Tensor]:
-    """Return each sum by name, as `[1]`, and the histogram of the pitch."""
-    first, histogram, last = statistics.split([len(SUMS) + len(CARRIED), PITCH_STEPS, len(CYCLE_SUMS)])
-    return dict(
-        zip((*SUMS, *CARRIED, *CYCLE_SUMS), torch.cat([first, last]).split(1), strict=True)
-    ), histogram

@@ -1,4 +1,4 @@
-"""The named measures, from a session's statistics."""
+"""The named measures, from a session's statistics. Each is a number, or absent with a cause."""
 
 import math
 from statistics import NormalDist
@@ -7,62 +7,40 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from privsdk._core import SAMPLE_RATE, Measure, TaskKind
-from privsdk_export.nets.measures.network import HIGH_OCTAVES, LOW_OCTAVES, LOWEST_EDGE_HZ, MAX_SNR_DB
+from privsdk._core import SAMPLE_RATE
+from privsdk_export.nets.measures import network
 from privsdk_export.nets.measures.pitch import LOWEST_HZ
-from privsdk_export.nets.measures.spectrum import HOP_SECONDS
-from privsdk_export.nets.measures.statistics import STEPS_PER_SEMITONE, unpack
+from privsdk_export.nets.measures.spectrum import DECIBELS, HOP_SECONDS
+from privsdk_export.nets.measures.sums import FRAME_SUMS, STEPS_PER_SEMITONE, TREMOR_LAGS, unpack
+from privsdk_export.nets.measures.tasks import KINDS, NAMES, is_kind
+from privsdk_export.nets.measures.timing import summarise_intervals
+from privsdk_export.nets.measures.tremor import summarise_tremor
 
-_TALK: list[TaskKind] = ["reading", "speech"]
-_VOWEL: list[TaskKind] = ["vowel"]
-_ALL = _TALK + _VOWEL
-
-
-def _measure(
-    name: str, title: str, unit: str, tasks: list[TaskKind], sensitive: bool, offset: float | None
-) -> Measure:
-    return Measure(name=name, title=title, unit=unit, tasks=tasks, sensitive=sensitive, log_offset=offset)
-
-
-MEASURES = [
-    _measure("pitch", "Pitch", "Hz", _ALL, False, 0),
-    _measure("pitch_spread", "Pitch spread", "semitones", _ALL, False, 0.1),
-    _measure("pitch_speed", "Speed of pitch movement", "semitones a second", _TALK, True, 1),
-    _measure("hnr", "Harmonics-to-noise ratio", "dB", _ALL, True, None),
-    _measure("cpp", "Cepstral peak prominence", "dB", _ALL, True, None),
-    _measure("jitter", "Jitter", "%", _VOWEL, True, 0.05),
-    _measure("shimmer", "Shimmer", "%", _VOWEL, True, 0.2),
-    _measure("spectral_tilt", "Spectral tilt", "dB", _ALL, True, None),
-    _measure("first_harmonic", "Strength of the first harmonic", "dB", _ALL, True, None),
-    _measure("loudness_spread", "Loudness spread", "dB", _ALL, True, 0.5),
-    _measure("voiced_share", "Share of speech that is voiced", "share", _TALK, True, None),
-    _measure("speech_rate", "Speech rate", "syllables a second", _TALK, False, 0),
-    _measure("articulation_rate", "Articulation rate", "syllables a second", _TALK, False, 0),
-    _measure("pause_share", "Share of time in pauses", "share", _TALK, True, None),
-    _measure("pause_length", "Pause length", "seconds", _TALK, True, 0),
-    _measure("articulation_range", "Range of articulation", "dB", _TALK, True, 0.5),
-    _measure("articulation_speed", "Speed of articulation", "dB a second", _TALK, True, 5),
-    _measure("phonation_time", "Phonation time", "seconds", _VOWEL, False, 0),
+CONDITIONS = [
+    *("snr", "reverberation", "band_low", "band_high", "clipping"),
+    *("other_voices", "suppression", "background"),
 ]
-CONDITIONS = ["snr", "reverberation", "band_low", "band_high", "clipping"]
 CAUSES = [
-    "",
-    "no speech",
-    "too little speech",
-    "not measured in this task",
-    "too little voice",
-    "too few syllables",
-    "no pause",
-    "no sustained vowel",
+    *("", "no speech", "too little speech", "not measured in this task", "too little voice"),
+    *("too few syllables", "no pause", "no sustained vowel", "wrong task", "too noisy"),
+    *("no regular tremor", "no background"),
 ]
 
-_MIN_SPEECH_SECONDS = 0.6
-_MIN_VOICED_SECONDS = 0.2
-_MIN_SYLLABLES = 2.5
-# Syllables a second: fewer are a held sound, and more are talk.
-_MIN_TALK_RATE, _MAX_VOWEL_RATE = 0.8, 2.0
+_MIN_SECONDS = {"reading": 3, "speech": 0.6, "vowel": 0.7, "syllables": 0.3}
+_MIN_VOICED_SECONDS, _MIN_VOICED_SHARE = 0.2, 0.08
+_MIN_CERTAINTY = 0.85
+# Of the frames, the least that sound like the task. It is low, since an ill voice is unlike any task.
+_MIN_FIT = 0.15
+_MIN_SNR_DB = 3
+_MIN_SYLLABLES, _MIN_TALK_RATE, _MIN_INTERVALS = 2.5, 0.8, 3
+_MIN_TREMOR_SECONDS, _MIN_REGULARITY = 1, 0.25
+_MIN_TREMOR_PERCENT = (1.0, 6.0)
+_MIN_QUIET_SECONDS = 0.15
 # The middle one is the median. The spread leaves out the tails, where creak and wrong octaves are.
 _QUANTILES = [step / 20 for step in range(2, 19)]
+
+_Found = dict[str, tuple[Tensor, Tensor]]
+"""Each measure's value, and the number of the cause for which it is absent, or 0."""
 
 
 class Summary(NamedTuple):
@@ -73,84 +51,170 @@ class Summary(NamedTuple):
     cause: Tensor
 
 
+class _Sums:
+    def __init__(self, statistics: Tensor) -> None:
+        self.parts = unpack(statistics)
+        names = (*FRAME_SUMS, "pauses", "pausing", "talking", "cycles", "jitter", "shimmer", "amplitude")
+        joined = torch.cat([self.parts[name] for name in ("frames", "timing", "cycles")])
+        self._named = dict(zip(names, joined.split(1), strict=True))
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self._named[name]
+
+    def ratio(self, name: str, count: str) -> Tensor:
+        return self[name] / (self[count] + 1e-9)
+
+    def seconds(self, name: str) -> Tensor:
+        return self[name] * HOP_SECONDS
+
+
 class Summarise(nn.Module):
-    """`summary.onnx`."""
+    """`summary.onnx`. `hoarseness` is `[KINDS, 1 + QUALITIES]`: each kind's weights for `qualities`."""
 
-    def forward(self, statistics: Tensor, vowel: Tensor) -> Summary:
-        sums, histogram = unpack(statistics)
+    def __init__(self, hoarseness: Tensor) -> None:
+        super().__init__()
+        self.hoarseness = hoarseness
 
-        def ratio(name: str, count: str) -> Tensor:
-            return sums[name] / (sums[count] + 1e-9)
+    def forward(self, statistics: Tensor, task: Tensor, clipped: Tensor) -> Summary:
+        sums = _Sums(statistics)
+        found = _of_voice(sums) | _of_talk(sums) | _of_vowel(sums) | _of_syllables(sums)
+        severity = (task @ self.hoarseness * qualities(statistics)).sum(dim=0, keepdim=True)
+        found["hoarseness"] = (severity.clamp(0, 100), torch.zeros(1))
+        values, causes = (torch.cat(part) for part in zip(*(found[name] for name in NAMES), strict=True))
 
-        pitch, pitch_spread = _median_and_spread(histogram)
-        talk_seconds, whole = sums["talking"] * HOP_SECONDS, sums["talking"] + sums["pausing"] + 1e-9
-        articulation_rate = ratio("syllables", "talking") / HOP_SECONDS
-        no_voice = _cause("too little voice", sums["voiced"] * HOP_SECONDS < _MIN_VOICED_SECONDS)
-        no_glide = _cause("too little voice", sums["gliding"] * HOP_SECONDS < _MIN_VOICED_SECONDS)
-        is_held = (sums["syllables"] < _MIN_SYLLABLES) | (articulation_rate < _MIN_TALK_RATE)
-        no_talk = _cause("too few syllables", is_held)
-        no_pause = torch.maximum(no_talk, _cause("no pause", sums["pauses"] < 1))
-        is_talk = ~is_held & (articulation_rate > _MAX_VOWEL_RATE)
-        no_vowel = _cause(
-            "no sustained vowel", is_talk | (sums["cycles"] * HOP_SECONDS < _MIN_VOICED_SECONDS)
+        conditions = _conditions(sums, task, clipped)
+        cause = _why_unusable(sums, task, conditions[:1], found)
+        in_task = task @ torch.tensor(
+            [[float(name in kind["measures"]) for name in NAMES] for kind in KINDS.values()]
         )
-        found = {
-            "pitch": (pitch, no_voice),
-            "pitch_spread": (pitch_spread, no_voice),
-            "pitch_speed": (ratio("pitch_steps", "gliding") / HOP_SECONDS, no_glide),
-            "hnr": (ratio("hnr", "harmonic"), no_voice),
-            "cpp": (ratio("cpp", "near_speech"), 0 * no_voice),
-            "jitter": (100 * ratio("jitter", "cycles"), no_vowel),
-            "shimmer": (100 * ratio("shimmer", "amplitude"), no_vowel),
-            "spectral_tilt": (ratio("spectral_tilt", "voiced"), no_voice),
-            "first_harmonic": (ratio("first_harmonic", "voiced"), no_voice),
-            "loudness_spread": (ratio("loudness_variance", "voiced").sqrt(), no_voice),
-            "voiced_share": (ratio("voiced", "speech"), 0 * no_voice),
-            "speech_rate": (sums["syllables"] / whole / HOP_SECONDS, no_talk),
-            "articulation_rate": (articulation_rate, no_talk),
-            "pause_share": (sums["pausing"] / whole, no_talk),
-            "pause_length": (ratio("pausing", "pauses") * HOP_SECONDS, no_pause),
-            "articulation_range": (ratio("articulation_variance", "speech").sqrt(), no_talk),
-            "articulation_speed": (ratio("articulation_steps", "moving") / HOP_SECONDS, no_talk),
-            "phonation_time": (sums["longest_run"] * HOP_SECONDS, no_vowel),
-        }
-        values, causes = (
-            torch.cat(part) for part in zip(*(found[measure.name] for measure in MEASURES), strict=True)
-        )
-        in_task = by_task(
-            vowel, *(torch.tensor([float(task in m.tasks) for m in MEASURES]) for task in ("speech", "vowel"))
-        )
-        cause = _cause("too little speech", talk_seconds < _MIN_SPEECH_SECONDS)
-        cause = cause - (sums["speech"] * HOP_SECONDS < _MIN_VOICED_SECONDS).float()
-        causes = torch.where(
-            in_task > 0, torch.where(cause > 0, cause, causes), CAUSES.index("not measured in this task")
-        )
-
-        learned = torch.cat([sums[name] for name in CONDITIONS]) / (sums["speech"] + 1e-9)
-        snr, reverberation, low, high, clipping = learned.clamp(0, 1).split(1)
-        conditions = [
-            snr * MAX_SNR_DB,
-            # A room shows in the gaps and onsets of talk, which a held sound lacks.
-            torch.where(is_held | (vowel > 0), math.nan, reverberation * reverberation),
-            LOWEST_EDGE_HZ * torch.exp(low * (LOW_OCTAVES * math.log(2))),
-            SAMPLE_RATE / 2 * torch.exp(high * (-HIGH_OCTAVES * math.log(2))),
-            clipping,
-        ]
+        causes = torch.where(in_task > 0, _first(cause, causes), CAUSES.index("not measured in this task"))
         return Summary(
             torch.where(causes > 0, math.nan, values),
             causes,
-            torch.where(cause > 0, math.nan, torch.cat(conditions)),
-            talk_seconds,
+            torch.where(cause > 0, math.nan, conditions),
+            sums.seconds("talking"),
             cause,
         )
 
 
-def by_task(vowel: Tensor, for_talk: Tensor, for_vowel: Tensor) -> Tensor:
-    return for_talk + vowel * (for_vowel - for_talk)
+def qualities(statistics: Tensor) -> Tensor:
+    """Return 1, and the mean of each quality of the audible speech."""
+    sums = _Sums(statistics)
+    return torch.cat([torch.ones(1), sums.parts["qualities"] / (sums["audible"] + 1e-9)])
+
+
+def _why_unusable(sums: _Sums, task: Tensor, snr: Tensor, found: _Found) -> Tensor:
+    talk, vowel, syllables = (sums.parts["utterances"] / (sums["person"] + 1e-9)).split(1)
+    fit = task @ torch.stack([talk, talk, vowel, syllables])
+    is_nobody = (sums.seconds("person") < _MIN_VOICED_SECONDS) | (
+        sums.ratio("certainty", "person") < _MIN_CERTAINTY
+    )
+    is_short = sums.seconds("talking") < task @ torch.tensor([[_MIN_SECONDS[kind]] for kind in KINDS])
+    is_short = is_short | (is_kind(task, "syllables") * found["syllable_rate"][1] > 0)
+    level, no_background = found["voice_level"]
+    return _first(
+        _cause("no speech", is_nobody),
+        _cause("too little speech", sums.seconds("person") < min(_MIN_SECONDS.values()) + 0.2),
+        _cause("wrong task", fit < _MIN_FIT),
+        _cause("too little speech", is_short),
+        _cause("too noisy", (snr < _MIN_SNR_DB) & (level < 2 * _MIN_SNR_DB) & (no_background == 0)),
+    )
+
+
+def _no_voice(sums: _Sums, name: str = "voiced") -> Tensor:
+    is_scant = (sums.seconds(name) < _MIN_VOICED_SECONDS) | (sums.ratio(name, "speech") < _MIN_VOICED_SHARE)
+    return _cause("too little voice", is_scant)
+
+
+def _of_voice(sums: _Sums) -> _Found:
+    (pitch, pitch_spread), no_voice = _median_and_spread(sums.parts["pitches"]), _no_voice(sums)
+    speech_db = DECIBELS * torch.log(sums.ratio("power", "speech") + 1e-30)
+    no_background = _cause("no background", sums.seconds("quiet") < _MIN_QUIET_SECONDS)
+    return {
+        "pitch": (pitch, no_voice),
+        "pitch_spread": (pitch_spread, no_voice),
+        "hnr": (sums.ratio("hnr", "harmonic"), no_voice),
+        "cpp": (sums.ratio("cpp", "near_speech"), torch.zeros(1)),
+        "spectral_tilt": (sums.ratio("spectral_tilt", "voiced"), no_voice),
+        "first_harmonic": (sums.ratio("first_harmonic", "voiced"), no_voice),
+        "loudness_spread": (sums.ratio("loudness_variance", "voiced").sqrt(), no_voice),
+        "voice_level": (speech_db - sums.ratio("background", "quiet"), no_background),
+    }
+
+
+def _of_talk(sums: _Sums) -> _Found:
+    whole, rate = sums["talking"] + sums["pausing"] + 1e-9, sums.ratio("syllables", "talking") / HOP_SECONDS
+    no_talk = _cause("too few syllables", (sums["syllables"] < _MIN_SYLLABLES) | (rate < _MIN_TALK_RATE))
+    no_pause = _first(no_talk, _cause("no pause", sums["pauses"] < 1))
+    return {
+        "pitch_speed": (sums.ratio("pitch_steps", "gliding") / HOP_SECONDS, _no_voice(sums, "gliding")),
+        "voiced_share": (sums.ratio("voiced", "speech"), torch.zeros(1)),
+        "speech_rate": (sums["syllables"] / whole / HOP_SECONDS, no_talk),
+        "articulation_rate": (rate, no_talk),
+        "pause_share": (sums["pausing"] / whole, no_talk),
+        "pause_length": (sums.ratio("pausing", "pauses") * HOP_SECONDS, no_pause),
+        "articulation_range": (sums.ratio("articulation_variance", "speech").sqrt(), no_talk),
+        "articulation_speed": (sums.ratio("articulation_steps", "moving") / HOP_SECONDS, no_talk),
+        "formant_range": (sums.ratio("formant_variance", "voiced").sqrt(), _first(no_talk, _no_voice(sums))),
+    }
+
+
+def _of_vowel(sums: _Sums) -> _Found:
+    no_cycles = _first(_no_voice(sums), _no_voice(sums, "cycles"))
+    tremor, held = summarise_tremor(sums.parts["tremor"]), sums.parts["tremor"][2 * TREMOR_LAGS :][:1]
+    too_brief = _first(
+        _no_voice(sums), _cause("no sustained vowel", held * HOP_SECONDS < _MIN_TREMOR_SECONDS)
+    )
+    clearness = tremor.regularity * (tremor.percent > torch.tensor(_MIN_TREMOR_PERCENT)).float()
+    no_tremor = _cause("no regular tremor", clearness.max() < _MIN_REGULARITY)
+    return {
+        "jitter": (100 * sums.ratio("jitter", "cycles"), no_cycles),
+        "shimmer": (100 * sums.ratio("shimmer", "amplitude"), no_cycles),
+        "phonation_time": (sums.parts["carried"][2:] * HOP_SECONDS, torch.zeros(1)),
+        "tremor_rate": (tremor.hertz[clearness.argmax()[None]], _first(too_brief, no_tremor)),
+        "tremor_depth": (tremor.percent[:1], too_brief),
+        "tremor_loudness": (tremor.percent[1:], too_brief),
+    }
+
+
+def _of_syllables(sums: _Sums) -> _Found:
+    count, seconds, irregularity = summarise_intervals(sums.parts["intervals"])
+    too_few = _cause("too few syllables", count < _MIN_INTERVALS)
+    return {
+        "syllable_rate": (1 / (seconds + 1e-9), too_few),
+        "syllable_irregularity": (irregularity, too_few),
+    }
+
+
+def _conditions(sums: _Sums, task: Tensor, clipped: Tensor) -> Tensor:
+    learned = (sums.parts["conditions"] / (sums["speech"] + 1e-9)).clamp(0, 1)
+    clipping, snr, reverberation, low, high, other_voices, suppression = learned.split(1)
+    # Without a gap to measure it in, the background is estimated from the speech.
+    background = torch.where(
+        sums.seconds("quiet") < _MIN_QUIET_SECONDS,
+        DECIBELS * torch.log(sums.ratio("power", "speech") + 1e-30) - snr * network.MAX_SNR_DB,
+        sums.ratio("background", "quiet"),
+    )
+    conditions = [
+        snr * network.MAX_SNR_DB,
+        # A room shows in the gaps and onsets of talk, which a held sound lacks.
+        torch.where(is_kind(task, "vowel") > 0, math.nan, reverberation * reverberation),
+        network.LOWEST_EDGE_HZ * torch.exp(low * (network.LOW_OCTAVES * math.log(2))),
+        SAMPLE_RATE / 2 * torch.exp(high * (-network.HIGH_OCTAVES * math.log(2))),
+        torch.maximum(clipping, clipped),
+        other_voices,
+        suppression * network.MAX_SUPPRESSION_DB,
+        background,
+    ]
+    return torch.cat(conditions)
 
 
 def _cause(text: str, holds: Tensor) -> Tensor:
     return holds.float() * CAUSES.index(text)
+
+
+def _first(cause: Tensor, *others: Tensor) -> Tensor:
+    return torch.where(cause > 0, cause, _first(*others)) if others else cause
 
 
 def _median_and_spread(histogram: Tensor) -> tuple[Tensor, Tensor]:

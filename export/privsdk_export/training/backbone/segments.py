@@ -129,13 +129,15 @@ def _hear(voice: np.ndarray, noises: Sequence[np.ndarray], random: np.random.Gen
 @torch.no_grad()
 def _measure(voice: np.ndarray) -> np.ndarray:
     """Return `[8, WINDOWS]`: the frame measures behind `privsdk measure`, and how they move."""
-    frames = FrameAnalysis()(standardise(torch.tensor(voice, dtype=torch.float32))[0])
-    pitch, loudness = frames.pitch.period_samples.log(), frames.level.sqrt()
-    voiced = loudness * (frames.pitch.periodicity > 0.4) + 1e-4
-    values = torch.stack([pitch, frames.pitch.periodicity, frames.pitch.correlation, frames.cepstral_peak_db])
-    moving = torch.stack([pitch, frames.pitch.periodicity, loudness.log()])
+    analysis, (standard, _) = FrameAnalysis(), standardise(torch.tensor(voice, dtype=torch.float32))
+    frames = analysis(standard)
+    loudness = frames.level.sqrt()
+    period, periodicity, correlation = analysis.tracker(standard, frames.candidates, frames.voice_weight)
+    voiced = loudness * (periodicity > 0.4) + 1e-4
+    values = torch.stack([period.log(), periodicity, correlation, frames.cepstral_peak_db])
+    moving = torch.stack([period.log(), periodicity, loudness.log()])
     steps = moving.diff(prepend=moving[:, :1]).abs().minimum(torch.tensor([[0.1], [0.3], [0.7]]))
-    roughness = (1.001 - frames.pitch.correlation.clamp(max=1)).log()
+    roughness = (1.001 - correlation.clamp(max=1)).log()
     pool = partial(functional.adaptive_avg_pool1d, output_size=WINDOWS)
     return (pool(torch.cat([values, steps, roughness[None]]) * voiced) / pool(voiced[None])).numpy()
 

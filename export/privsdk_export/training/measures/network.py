@@ -1,7 +1,8 @@
 """Train the measures' network."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,35 +12,42 @@ from torch.nn import functional
 from privsdk._tables import Recording
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.data.files import file_hash
+from privsdk_export.evaluation.baselines.formants import formant_tracks
 from privsdk_export.jobs.progress import Report
 from privsdk_export.nets.descent import Saving, descend, one_cycle
-from privsdk_export.nets.measures.network import SpeechNetwork
+from privsdk_export.nets.measures.network import Heard, SpeechNetwork
 from privsdk_export.settings.measures import MeasuresCorpus, MeasuresRecipe
+from privsdk_export.training.measures import sources
 from privsdk_export.training.measures.examples import (
     PHONES,
     Example,
-    Source,
+    Surroundings,
     sound_example,
     speech_example,
-    synthetic_vowel,
 )
 
 Corpora = Sequence[tuple[MeasuresCorpus, list[Recording]]]
 
 _PHONE_WEIGHT = 0.3
-_CONDITION_WEIGHT = 4
+_CONDITION_WEIGHT = 5
+_SPOKEN = {"speech", "vowels", "syllables"}
+_OTHER_VOICES = 300
 
 
 def trained_network(
     recipe: MeasuresRecipe, corpora: Corpora, cache: Checkpoint, report: Report
 ) -> SpeechNetwork:
     """Train the network, or load what an earlier run with the same inputs left in `cache`."""
-    heard = [(corpus, rows) for corpus, rows in corpora if {"speech", "vowels", "noise"} & {*corpus.roles}]
+    heard = [(corpus, rows) for corpus, rows in corpora if {*_SPOKEN, "noise"} & {*corpus.roles}]
     inputs = [
-        (corpus.roles, corpus.copies, [(file_hash(row.path), row.text) for row in rows])
+        (
+            corpus.roles,
+            corpus.copies,
+            [(file_hash(row.path), row.span.start, _text(corpus, row)) for row in rows],
+        )
         for corpus, rows in heard
     ]
-    examples = cache.then("examples", inputs, recipe.seed, recipe.synthetic_sounds)
+    examples = cache.then("examples", inputs, recipe.seed, recipe.synthetic_vowels, recipe.sounds)
     weights = examples.then("network", recipe.width, recipe.steps, recipe.batch_frames, recipe.learning_rate)
     if saved := weights.load():
         network = SpeechNetwork(recipe.width)
@@ -53,23 +61,49 @@ def trained_network(
 def _make_examples(
     recipe: MeasuresRecipe, corpora: Corpora, cache: Checkpoint, report: Report
 ) -> list[Example]:
-    if saved := cache.load():
-        return [Example(**saved[0][str(index)]) for index in range(len(saved[0]))]
     random = np.random.default_rng(recipe.seed)
     noises = [row.read() for corpus, rows in corpora if "noise" in corpus.roles for row in rows]
-    spoken = [
-        (corpus, row) for corpus, rows in corpora if {"speech", "vowels"} & {*corpus.roles} for row in rows
-    ]
+    talk = [row for corpus, rows in corpora if "speech" in corpus.roles for row in rows]
+    voices = [talk[index].read()[:160_000].copy() for index in random.permutation(len(talk))[:_OTHER_VOICES]]
+    around = Surroundings(noises, [voice / voice.std() for voice in voices])
+
+    def of_corpus(corpus: MeasuresCorpus, rows: list[Recording], random: sources.Random) -> Iterator[Example]:
+        for done, row in enumerate(rows, 1):
+            yield from (speech_example(source, around, random) for source in _variants(corpus, row, random))
+            report(f"making examples of {corpus.name}", done, len(rows))
+
+    def synthetic(random: sources.Random) -> Iterator[Example]:
+        for _ in range(recipe.synthetic_vowels):
+            yield speech_example(sources.synthetic_vowel(random), around, random)
+        yield from (sound_example(noises, random) for _ in range(recipe.sounds))
+
+    makers = [partial(of_corpus, corpus, rows) for corpus, rows in corpora if _SPOKEN & {*corpus.roles}]
     examples = []
-    for done, (corpus, row) in enumerate(spoken, 1):
-        source = Source(row.read(), row.text, "vowels" in corpus.roles)
-        examples += [speech_example(source, noises, random) for _ in range(corpus.copies)]
-        report("making examples", done, len(spoken))
-    for _ in range(recipe.synthetic_sounds // 3):
-        examples += [sound_example(noises, random), sound_example(noises, random)]
-        examples.append(speech_example(synthetic_vowel(random), noises, random))
-    cache.save({str(index): example._asdict() for index, example in enumerate(examples)})
+    for number, make in enumerate([synthetic, *makers]):
+        if not (part := cache.then("part", number)).path.exists():
+            made = make(np.random.default_rng([recipe.seed, number]))
+            part.save({str(index): example._asdict() for index, example in enumerate(made)})
+        saved = part.require()[0]
+        examples += [Example(**saved[str(index)]) for index in range(len(saved))]
     return examples
+
+
+def _variants(
+    corpus: MeasuresCorpus, row: Recording, random: np.random.Generator
+) -> Iterator[sources.Source]:
+    samples = row.read()
+    formants = formant_tracks(samples) if "speech" in corpus.roles else None
+    for copy in range(corpus.copies):
+        if formants is not None:
+            yield sources.talk(samples, _text(corpus, row), formants, random)
+        elif "syllables" in corpus.roles:
+            yield sources.repeated_syllables(samples, random)
+        else:
+            yield (sources.chopped_vowel if copy % 4 == 3 else sources.vowel)(samples, random)
+
+
+def _text(corpus: MeasuresCorpus, row: Recording) -> str | None:
+    return row.text if corpus.has_english_text else None
 
 
 def _train(
@@ -81,10 +115,10 @@ def _train(
     phones = nn.Conv1d(recipe.width, PHONES, 1)
     by_length = defaultdict(list)
     for example in examples:
-        by_length[len(example.is_speech)].append(example)
+        by_length[example.labels.shape[1]].append(example)
 
     def loss_of_one_length() -> Tensor:
-        length = len(examples[int(torch.randint(len(examples), ()))].is_speech)
+        length = examples[int(torch.randint(len(examples), ()))].labels.shape[1]
         alike, size = by_length[length], max(recipe.batch_frames // 2 // length, 1)
         return _loss(network, phones, [alike[row] for row in torch.randint(len(alike), (size,)).tolist()])
 
@@ -105,9 +139,9 @@ def _train(
 
 
 def _loss(network: SpeechNetwork, phones: nn.Module, batch: list[Example]) -> Tensor:
-    features, is_speech, conditions, syllables = map(torch.stack, list(zip(*batch, strict=True))[:4])
+    features, labels, conditions, syllables = map(torch.stack, list(zip(*batch, strict=True))[:4])
     heard = network(features.float())
-    loss = functional.binary_cross_entropy_with_logits(heard.speech_logit, is_speech)
+    loss = _frame_loss(heard, labels.float())
     errors = functional.smooth_l1_loss(heard.conditions, conditions.nan_to_num(), reduction="none", beta=0.1)
     loss = loss + _CONDITION_WEIGHT * (errors * conditions.isfinite()).mean()
     counts = syllables.nan_to_num()
@@ -125,3 +159,19 @@ def _loss(network: SpeechNetwork, phones: nn.Module, batch: list[Example]) -> Te
         spelling = functional.ctc_loss(scores, torch.cat(spoken), *lengths, zero_infinity=True)  # type: ignore[arg-type]
         loss = loss + _PHONE_WEIGHT * spelling * len(rows) / len(batch)
     return loss
+
+
+def _frame_loss(heard: Heard, labels: Tensor) -> Tensor:
+    """Each frame weighs the same, so a label that few frames have gets a weight of its own."""
+    logits = torch.stack([heard.speech_logit, heard.unpitched_logit, heard.onset_logit], dim=1)
+    known, labels = labels.isfinite(), labels.nan_to_num()
+    errors = [
+        functional.binary_cross_entropy_with_logits(logits, labels[:, : sources.UTTERANCE], reduction="none"),
+        functional.cross_entropy(
+            heard.utterance_logits, labels[:, sources.UTTERANCE].long(), reduction="none"
+        )[:, None],
+        functional.smooth_l1_loss(
+            heard.formants, labels[:, sources.FIRST_FORMANT :], reduction="none", beta=0.1
+        ),
+    ]
+    return (torch.cat(errors, dim=1) * known).mean(dim=(0, 2)) @ torch.tensor([2, 1, 4, 0.5, 1, 1])

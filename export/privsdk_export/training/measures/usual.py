@@ -9,14 +9,14 @@ import torch
 
 from privsdk._tables import read_table
 from privsdk_export.nets.measures.comparison import Compare, Usual, from_even_scale, to_even_scale
-from privsdk_export.nets.measures.summary import CONDITIONS, MEASURES
+from privsdk_export.nets.measures.summary import CONDITIONS
+from privsdk_export.nets.measures.tasks import KINDS, MEASURES, NAMES, task_input
 from privsdk_export.settings.measures import Calibration
 
 Person = np.ndarray
 """One person's sessions, as the rows of a baseline."""
 
 _COUNT = len(MEASURES)
-_NAMES = [measure.name for measure in MEASURES]
 _BASELINE_SESSIONS = 7
 _TRIALS = 60
 
@@ -34,19 +34,30 @@ def fit_usual(
     second_variance = _variance(_differences(sittings, per_second=True))
     from_halves = _variance(_differences(vowels)) * settings.day_ratio**2
     vowel_variance = np.fmax(np.fmax(from_halves, day_variance), _variance(_differences(days)))
-    vowel_variance[_NAMES.index("phonation_time")] = settings.phonation_time_spread**2
+    for name, spread in settings.assumed_spreads.items():
+        place = NAMES.index(name)
+        day_variance[place] = vowel_variance[place] = spread**2
+        second_variance[place] = 0
 
-    steps = [settings.condition_steps[name] for name in CONDITIONS]
-    parts = (
-        [day_variance, vowel_variance],
-        [second_variance, 0 * second_variance],
-        [_correlation(_differences(people), settings.shrinkage) for people in (sittings, vowels)],
-        [steps, steps],
-        [[1], [1]],
-    )
-    usual = Usual(*(torch.tensor(np.nan_to_num(part, nan=1), dtype=torch.float32) for part in parts))
+    steps = [settings.condition_steps[name] for name in CONDITIONS[:-1]]
+    of_talk, of_vowels = (_correlation(_differences(each), settings.shrinkage) for each in (sittings, vowels))
+    # Nothing here shows how the measures of fast syllables move together.
+    rows = [
+        (day_variance, second_variance, of_talk, steps, [1])
+        if kind["is_talk"]
+        else (
+            vowel_variance,
+            0 * second_variance,
+            of_vowels if name == "vowel" else np.eye(_COUNT),
+            steps,
+            [1],
+        )
+        for name, kind in KINDS.items()
+    ]
+    parts = (np.nan_to_num(part, nan=1) for part in zip(*rows, strict=True))
+    usual = Usual(*(torch.tensor(part, dtype=torch.float32) for part in parts))
     limit = _limit(Compare(usual), sittings, _differences(visits) * np.sqrt(1 - settings.day_ratio**-2))
-    return usual._replace(limit=torch.full((2, 1), limit))
+    return usual._replace(limit=torch.full((len(KINDS), 1), limit))
 
 
 def read_days(path: Path, settings: Calibration) -> list[Person]:
@@ -55,7 +66,7 @@ def read_days(path: Path, settings: Calibration) -> list[Person]:
     for _, cells in read_table(path, [settings.speaker_column, settings.day_column]):
         row = np.full(_COUNT + len(CONDITIONS) + 1, np.nan)
         for name, (column, factor) in settings.columns.items():
-            row[_NAMES.index(name)] = factor * float(cells[column])
+            row[NAMES.index(name)] = factor * float(cells[column])
         people[cells[settings.speaker_column]].setdefault(int(float(cells[settings.day_column])), row)
     return [np.array([days[day] for day in sorted(days)]) for days in people.values()]
 
@@ -95,5 +106,7 @@ def _limit(compare: Compare, sittings: Sequence[Person], days: np.ndarray) -> fl
             chosen = torch.tensor(random.permutation(rows)[: _BASELINE_SESSIONS + 1], dtype=torch.float32)
             moves = np.nan_to_num(random.choice(days, len(chosen))) * random.choice([-1, 1], (len(chosen), 1))
             chosen[:, :_COUNT] = from_even_scale(to_even_scale(chosen[:, :_COUNT]) + torch.tensor(moves))
-            distances.append(float(compare(chosen[:-1], chosen[-1], torch.zeros(1)).distance))
+            distances.append(
+                float(compare(chosen[:-1], chosen[-1], torch.tensor(task_input("speech"))).distance)
+            )
     return float(np.quantile(distances, 0.95))
