@@ -132,6 +132,12 @@ QUESTIONS = {
             "change_eer_months": Figure(
                 "Speaker EER of changes, three months against the next three", "higher"
             ),
+            "change_eer_months_with_endpoints": Figure(
+                "Speaker EER of those months with three endpoints in percent", "higher"
+            ),
+            "change_eer_months_with_levels": Figure(
+                "Speaker EER if those also gave away their usual levels", "higher"
+            ),
             "change_eer_months_without_baseline": Figure(
                 "Speaker EER of those months without a baseline", "higher"
             ),

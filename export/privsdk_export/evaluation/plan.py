@@ -3,9 +3,9 @@
 import difflib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from privsdk._core import PrivsdkError
 from privsdk._tables import read_manifest
@@ -39,6 +39,14 @@ class Days(fields.Section):
     speaker: fields.Lower
     day: fields.Lower
     measures: list[fields.Lower] = Field(min_length=1)
+    endpoints: list[fields.Lower] = []
+    """Those of the measures that are also sent in percent. By default the first three."""
+
+    @model_validator(mode="after")
+    def _endpoints_are_measures(self) -> Self:
+        if unknown := [name for name in self.endpoints if name not in self.measures]:
+            raise ValueError(f"the endpoint {unknown[0]} is not among the measures")
+        return self
 
 
 class Plan(fields.Section):

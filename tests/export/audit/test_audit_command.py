@@ -48,6 +48,7 @@ def test_changes_link_on_the_same_days_and_not_over_months(audit, plan, tmp_path
     found = audit("measures", "--plan", own, *only("change")).values()
     assert max(found["change_eer_same_days"], found["change_eer_months_without_baseline"]) < 0.1
     assert found["change_eer_months"] > 0.3
+    assert found["change_eer_months_with_levels"] < 0.15 < found["change_eer_months_with_endpoints"]
 
 
 def test_a_leaky_model_and_log_mel_are_caught_and_random_vectors_are_not(full):

@@ -10,10 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from privsdk._core import PrivsdkError
+from privsdk._protocol import MAX_ENDPOINTS
 from privsdk._tables import read_table, write_table
 from privsdk_export.evaluation.attackers.linkage import Linker
+from privsdk_export.evaluation.attackers.pooling import Views
 from privsdk_export.evaluation.attackers.rounds import People
-from privsdk_export.evaluation.attackers.whitening import whiten
+from privsdk_export.evaluation.attackers.whitening import standardise, whiten
 from privsdk_export.evaluation.dataset import NotMeasured
 from privsdk_export.evaluation.features import FEWEST_SPEAKERS, Features
 from privsdk_export.evaluation.plan import Days
@@ -37,15 +39,22 @@ def over_real_days(features: Features) -> Findings:
 
     means = [np.array([rows.mean(axis=0) for rows in days]) for days in people]
     halves = [half for days in means for half in np.array_split(days, 2)]
-    speakers = np.arange(len(halves)) // 2
-    for name, records in (
-        ("change_eer_months", _changes(halves)),
-        ("change_eer_months_without_baseline", halves),
+    speakers, moved = np.arange(len(halves)) // 2, _changes(halves)
+    named = [
+        plan.days.measures.index(name) for name in plan.days.endpoints or plan.days.measures[:MAX_ENDPOINTS]
+    ]
+    spreads, levels = _shown_by_endpoints([half[:, named] for half in halves], [z[:, named] for z in moved])
+    for name, records, shown in (
+        ("change_eer_months", moved, {}),
+        ("change_eer_months_with_endpoints", moved, spreads),
+        ("change_eer_months_with_levels", moved, spreads | levels),
+        ("change_eer_months_without_baseline", halves, {}),
     ):
         rounds = []
         for scored in (speakers % 2 == 0, speakers % 2 == 1):
             everyone = People(speakers, np.zeros(len(halves)), scored, np.zeros(len(halves), bool))
-            linker = Linker(describe(records, ~scored), everyone, np.ones(len(halves)))
+            views = {view: standardise(values, ~scored) for view, values in shown.items()}
+            linker = Linker(describe(records, ~scored) | views, everyone, np.ones(len(halves)))
             rounds.append(linker.trials(scored, 1, 1, features.data.budget.draws))
         yield linked(name, rounds)
 
@@ -61,6 +70,27 @@ def over_real_days(features: Features) -> Findings:
         "the same, whitened": whiten(changes, np.ones(len(changes), bool)),
     }
     yield linked("change_eer_same_days", [{name: _match(courses) for name, courses in attacks.items()}])
+
+
+def _shown_by_endpoints(halves: Sequence[np.ndarray], changes: Sequence[np.ndarray]) -> tuple[Views, Views]:
+    """Return how much each series of `[day, endpoint]` varies, and then its usual level.
+
+    An endpoint over its change is the person's spread. Where a measure's `log_offset` is above 0, the slight
+    curve between the two also tells the level. The second result grants that for all, and exactly.
+    """
+    usual = np.array([half[:BASELINE].mean(axis=0) for half in halves])
+    is_ratio = (np.concatenate(halves) > 0).all(axis=0)
+    own, later = [], []
+    for half, centre, change in zip(halves, usual, changes, strict=True):
+        sent = (half[BASELINE:] - centre) / np.where(is_ratio, centre, 1)
+        own.append(sent.std(axis=0) / (change.std(axis=0) + 1e-9))
+        later.append(sent.std(axis=0))
+    spreads = np.log(np.mean([own, later], axis=0) + 1e-9)
+    levels = np.where(is_ratio, np.log(abs(usual) + 1e-9), usual)
+    return {"endpoints' spreads": spreads}, {
+        "endpoints' levels": levels,
+        "endpoints' levels and spreads": np.hstack([levels, spreads]),
+    }
 
 
 def _match(courses: Sequence[np.ndarray]) -> Trials:
