@@ -19,7 +19,7 @@ def read_rows(data: Path, corpus: str, *parts: str) -> list[dict[str, str]]:
     return [
         row | {"path": str(data / corpus / row["path"])}
         for row in rows
-        if not parts or split[row["speaker"]] in parts
+        if not parts or split[row.get("speaker") or row["label"]] in parts
     ]
 
 

@@ -66,6 +66,15 @@ def everyday_sound(length: int, noises: Sequence[np.ndarray], random: Random) ->
     return makers[random.integers(len(makers))](length, random)
 
 
+def animal_call(talk: np.ndarray, random: Random) -> np.ndarray:
+    """Return a stretch of a real voice as a far smaller or far larger throat would make it."""
+    speed = between(2.2, 5, random) if random.random() < 0.5 else between(0.2, 0.45, random)
+    length = int(between(0.5, 3, random) * speed * SAMPLE_RATE)
+    part = talk[random.integers(max(len(talk) - length, 1)) :][:length]
+    call = soxr.resample(part, speed, 1)
+    return _resonate(call, 2, random) * signal.windows.tukey(len(call), 0.2)
+
+
 def second_microphone(samples: np.ndarray, random: Random) -> np.ndarray:
     """Return the mean of two microphones, 2 to 20 cm apart."""
     fine = soxr.resample(samples, 1, 3)

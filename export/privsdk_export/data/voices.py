@@ -9,7 +9,7 @@ from scipy import ndimage, signal
 from privsdk._core import SAMPLE_RATE
 from privsdk_export.data.acoustics import change_tempo
 
-# The first two formants of an average adult's /a/, /ɑ/, /æ/, /ɛ/, /i/, /o/ and /u/, in Hz.
+# The first two formants of an average adult's seven vowels, beginning with two kinds of /a/, in Hz.
 _VOWELS = ((800, 1300), (700, 1100), (700, 1700), (550, 1850), (300, 2300), (500, 880), (330, 850))
 _OVERSAMPLING = 8
 _STEP_SAMPLES = SAMPLE_RATE // 200
@@ -97,7 +97,7 @@ def onset_sample(syllable: np.ndarray) -> int:
 def syllable_train(
     syllables: Sequence[np.ndarray], intervals_seconds: np.ndarray, filled: float, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return syllables that are shortened to fill so much of each interval at most, and their onsets in seconds."""
+    """Return syllables that are cut to fill at most so much of each interval, and their onsets."""
     room, fade = filled * np.median(intervals_seconds) * SAMPLE_RATE, between(60, 700, random)
     if random.random() < 0.35:
         syllables = [change_tempo(one, np.clip(len(one) / room, 1, 2.5)) for one in syllables]

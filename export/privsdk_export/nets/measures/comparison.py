@@ -21,7 +21,7 @@ _PRIOR_SESSIONS, _RELEASED_PRIOR_SESSIONS = 4, 2
 _OUTLIER_SPREADS = 3.5
 # Real days have heavy tails, so a change counts as in a Student's t with so many degrees of freedom.
 _TAIL_FREEDOM = 15
-_INVERSE_STEPS = 12
+_SOLVER_STEPS = 24
 _NORMAL_95 = 1.645
 # A greater fall is more likely a microphone that is covered or far away.
 _MAX_SOFTER_DB = 10
@@ -42,7 +42,10 @@ class InOwnSpreads(nn.Module):
 
     def forward(self, rows: Tensor, variances: Tensor) -> Scaled:
         """Take `[sessions + 1, columns]`, the new session last, and how much each value usually varies."""
-        baseline, expected = rows[:-1], variances[:-1]
+        return self.of_many(rows[:-1], variances[:-1], rows[-1], variances[-1])
+
+    def of_many(self, baseline: Tensor, expected: Tensor, sessions: Tensor, variances: Tensor) -> Scaled:
+        """`sessions` and their `variances` may have a first axis. `centre` never has."""
         present = (~baseline.isnan()).float()
         baseline, count = torch.where(baseline.isnan(), 0, baseline), present.sum(dim=0)
         distances = (baseline - _median(baseline, present)).abs() / expected.sqrt()
@@ -59,10 +62,10 @@ class InOwnSpreads(nn.Module):
             (prior + squares) / (prior + freedom) for prior in (_RELEASED_PRIOR_SESSIONS, _PRIOR_SESSIONS)
         )
         centre = torch.where(count < 3, math.nan, centre)
-        spread = (released * variances[-1]).sqrt()
-        change = (rows[-1] - centre) / spread
+        spread = (released * variances).sqrt()
+        change = (sessions - centre) / spread
         change = torch.where(change.isnan(), change, change.clamp(-MAX_CHANGE, MAX_CHANGE))
-        squared = (change * spread) ** 2 / (judged * (variances[-1] + 1 / precision))
+        squared = (change * spread) ** 2 / (judged * (variances + 1 / precision))
         surprise = change.sign() * (_TAIL_FREEDOM * torch.log(1 + squared / _TAIL_FREEDOM)).sqrt()
         return Scaled(change, centre, spread, surprise)
 
@@ -75,19 +78,23 @@ class Distance(nn.Module):
         self.limit = limit
 
     def forward(self, surprise: Tensor, correlation: Tensor) -> Tensor:
+        """Take one session's `[columns]`, or several sessions' one after another."""
+        surprise = surprise.reshape(-1, correlation.shape[0])
         present = (~surprise.isnan()).float()
-        surprise = torch.where(surprise.isnan(), 0, surprise)
-        places = torch.ones_like(surprise).cumsum(0)
-        identity = (places[:, None] == places).float()
-        matrix = identity + (correlation - identity) * present[:, None] * present
-        # ONNX cannot invert a matrix, but Newton's iteration can.
-        inverse = identity / matrix.abs().sum(dim=1).max()
-        for _ in range(_INVERSE_STEPS):
-            inverse = inverse @ (2 * identity - matrix @ inverse)
-        count = present.sum().clamp(min=1)[None]
+        # ONNX cannot invert a matrix, but conjugate gradients can.
+        residual = direction = torch.where(surprise.isnan(), 0, surprise)
+        size = (residual * residual).sum(dim=1, keepdim=True)
+        squared = 0 * size
+        for _ in range(_SOLVER_STEPS):
+            moved = (direction @ correlation) * present
+            step = size / ((direction * moved).sum(dim=1, keepdim=True) + 1e-12)
+            squared, residual = squared + step * size, residual - step * moved
+            before, size = size, (residual * residual).sum(dim=1, keepdim=True)
+            direction = residual + size / (before + 1e-12) * direction
+        count = present.sum(dim=1).clamp(min=1)
         # Wilson and Hilferty's 95th percentile of chi-square.
         usual = count * (1 - 2 / (9 * count) + _NORMAL_95 * (2 / (9 * count)).sqrt()) ** 3
-        return ((surprise[:, None] * inverse * surprise).sum().relu() / usual).sqrt() / self.limit
+        return (squared[:, 0].relu() / usual).sqrt() / self.limit
 
 
 class Usual(NamedTuple):
@@ -113,7 +120,10 @@ class Comparison(NamedTuple):
 
 
 class Compare(nn.Module):
-    """`compare.onnx`. A row is a session's measures, its conditions and its seconds of speech."""
+    """`compare.onnx`. A row is a session's measures, its conditions and its seconds of speech.
+
+    `session` may hold several rows, one after another, and then so does every output.
+    """
 
     def __init__(self, usual: Usual) -> None:
         super().__init__()
@@ -121,34 +131,38 @@ class Compare(nn.Module):
 
     def forward(self, baseline: Tensor, session: Tensor, task: Tensor) -> Comparison:
         usual = Usual(*((task @ part.flatten(1)).reshape(part.shape[1:]) for part in self.usual))
-        values, conditions, seconds = torch.cat([baseline, session[None]]).split(
+        count, sessions = baseline.shape[0], session.reshape(-1, len(MEASURES) + len(CONDITIONS) + 1)
+        values, conditions, seconds = torch.cat([baseline, sessions]).split(
             [len(MEASURES), len(CONDITIONS), 1], dim=1
         )
-        values, conditions = _tell_voice_from_room(values, conditions)
+        values, conditions = _tell_voice_from_room(values, conditions, count)
         variances = usual.day_variance + usual.second_variance / seconds.clamp(min=0.5)
-        change, centre, spread, surprise = self.scale(to_even_scale(values), variances)
+        even = to_even_scale(values)
+        change, centre, spread, surprise = self.scale.of_many(
+            even[:count], variances[:count], even[count:], variances[count:]
+        )
 
         is_sensitive = torch.tensor([measure.sensitive for measure in MEASURES])
-        of_all, of_steady = (
-            self.distance(counted, usual.correlation) / usual.limit
-            for counted in (surprise, torch.where(is_sensitive, math.nan, surprise))
-        )
+        counted = torch.cat([surprise, torch.where(is_sensitive, math.nan, surprise)])
+        both = (self.distance(counted, usual.correlation) / usual.limit).reshape(2, -1)
+        of_all, of_steady = both[0], both[1]
         # A slight step in the conditions cannot explain a change in the measures that it does not touch.
-        steps = self._condition_steps(conditions, usual.condition_steps)
+        steps = self._condition_steps(conditions, usual.condition_steps, count)
         changed = (steps > 1 + (of_steady > 1).float()).float()
         distance = of_all + changed * (of_steady - of_all)
 
-        vector = (torch.where(change.isnan(), 0, change)[None] @ basis())[0]
-        band = (from_even_scale(centre + side * USUAL_SPREADS * spread) for side in (0, -1, 1))
-        return Comparison(change, vector, distance, changed, *band)
+        vector = (torch.where(change.isnan(), 0, change) @ basis()).flatten()
+        band = (from_even_scale(centre + side * USUAL_SPREADS * spread).flatten() for side in (0, -1, 1))
+        return Comparison(change.flatten(), vector, distance, changed, *band)
 
-    def _condition_steps(self, conditions: Tensor, step: Tensor) -> Tensor:
+    def _condition_steps(self, conditions: Tensor, step: Tensor, count: int) -> Tensor:
         """Return how many steps the furthest condition moved. A step is wider where the baseline's vary."""
         effects, usual = _condition_effects(conditions), step / _OUTLIER_SPREADS
-        moved = self.scale(effects, torch.ones_like(effects) * usual * usual)
+        variances = torch.ones_like(effects) * usual * usual
+        moved = self.scale.of_many(effects[:count], variances[:count], effects[count:], variances[count:])
         # A steady room makes the own spread tiny, and still a small move spoils no measure.
         steps = moved.change.abs() * (moved.spread / usual).clamp(max=1) / _OUTLIER_SPREADS
-        return torch.where(steps.isnan(), 0, steps).max()[None]
+        return torch.where(steps.isnan(), 0, steps).amax(dim=1)
 
 
 def basis() -> Tensor:
@@ -175,7 +189,7 @@ def _logged() -> tuple[Tensor, Tensor]:
     )
 
 
-def _tell_voice_from_room(values: Tensor, conditions: Tensor) -> tuple[Tensor, Tensor]:
+def _tell_voice_from_room(values: Tensor, conditions: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Give a fall of the voice against the background to the voice, or to the room, and not to both.
 
     A softer voice leaves the background where it was, a louder room leaves the voice, and the recorder's gain
@@ -183,8 +197,8 @@ def _tell_voice_from_room(values: Tensor, conditions: Tensor) -> tuple[Tensor, T
     """
     place = NAMES.index("voice_level")
     levels = torch.cat([values[:, place : place + 1], conditions[:, :1], conditions[:, -1:]], dim=1)
-    known = torch.where(levels.isnan(), 0, levels)[:-1]
-    voice, snr, background = (levels - _median(known, (~levels[:-1].isnan()).float())).split(1, dim=1)
+    known = torch.where(levels.isnan(), 0, levels)[:count]
+    voice, snr, background = (levels - _median(known, (~levels[:count].isnan()).float())).split(1, dim=1)
     by_room = voice - _shared(voice, voice + background)
     by_voice = (snr - _shared(snr, -background)).clamp(-_MAX_SOFTER_DB, _MAX_SOFTER_DB)
     values = torch.cat([values[:, :place], levels[:, :1] - by_room, values[:, place + 1 :]], dim=1)

@@ -45,7 +45,7 @@ class Frames(NamedTuple):
     """Of the best candidate."""
     cepstral_peak_db: Tensor
     features: Tensor
-    """`[FEATURES, frames]`, which the network hears."""
+    """`[FEATURES, frames]`, which the network hears. Those after the bands describe the voice's quality."""
 
     @property
     def voice_weight(self) -> Tensor:
@@ -92,7 +92,7 @@ class FrameAnalysis(Counted):
         return (1 - (place - self.counting[1 : BANDS + 1, None]).abs()).relu()
 
     def _band_means(self) -> Tensor:
-        """Return `[RIPPLES, bins]`. The lowest band is 330 Hz wide, and each is a little wider than the last."""
+        """Return `[RIPPLES, bins]`. The lowest band is 330 Hz wide, and the others are wider."""
         band = torch.log(1 + self.counting[: _LAST_BIN - _FIRST_BIN] / 100) * (RIPPLES / math.log(3.38))
         inside = (band.floor() == self.counting[:RIPPLES, None]).float()
         return inside / inside.sum(dim=1, keepdim=True)

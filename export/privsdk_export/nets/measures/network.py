@@ -37,6 +37,8 @@ class Heard(NamedTuple):
     """`[batch, 2, frames]`, in octaves above `USUAL_FORMANTS_HZ`."""
     conditions: Tensor
     """`[batch, CONDITIONS]`, each 0 to 1."""
+    presence_logit: Tensor
+    """`[batch]`: whether anybody speaks at all."""
     hidden: Tensor
 
 
@@ -50,7 +52,7 @@ class SpeechNetwork(nn.Module):
             nn.ModuleList(_convolution(width, width, step) for step in steps)
             for steps in (_FIRST_DILATIONS, _LAST_DILATIONS)
         )
-        self.context, self.conditions = _Pooled(width, width), _Pooled(width, len(CONDITIONS))
+        self.context, self.conditions = _Pooled(width, width), _Pooled(width, len(CONDITIONS) + 1)
         self.of_frames = nn.Conv2d(width, 6 + len(UTTERANCES), 1)
 
     def forward(self, features: Tensor) -> Heard:
@@ -64,8 +66,18 @@ class SpeechNetwork(nn.Module):
             hidden = hidden + layer(hidden).relu()
         single, utterance, formants = self.of_frames(hidden)[:, :, 0].split([4, len(UTTERANCES), 2], dim=1)
         speech, unpitched, onset, syllables = single.unbind(dim=1)
-        counted, conditions = (syllables - 2).sigmoid(), self.conditions(hidden)
-        return Heard(speech, unpitched, onset, counted, utterance, formants, conditions, hidden[:, :, 0])
+        counted, pooled = (syllables - 2).sigmoid(), self.conditions(hidden)
+        return Heard(
+            speech,
+            unpitched,
+            onset,
+            counted,
+            utterance,
+            formants,
+            pooled[:, 1:],
+            pooled[:, 0],
+            hidden[:, :, 0],
+        )
 
 
 class _Pooled(nn.Module):

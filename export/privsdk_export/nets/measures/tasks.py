@@ -30,7 +30,7 @@ KINDS: dict[str, dict[str, Any]] = {
         "measures": _OF_TALK,
         "is_talk": True,
         "words": [
-            rf"{word}\b" for word in "read(ing)? passage sentences? rainbow grandfather caterpillar".split()
+            rf"{word}\b" for word in ["read(ing)?", "passage", "sentences?", "rainbow", "grandfather", "caterpillar"]
         ],
     },
     "speech": {

@@ -15,6 +15,7 @@ from privsdk_export.data.acoustics import convolve, limit_band, room_response
 from privsdk_export.data.augment import background_noise, coloured_noise, microphone_response
 from privsdk_export.data.degrade import add_noise, through_codec
 from privsdk_export.data.disturbances import (
+    animal_call,
     brief_sound,
     everyday_sound,
     hum,
@@ -23,7 +24,7 @@ from privsdk_export.data.disturbances import (
 )
 from privsdk_export.data.voices import between
 from privsdk_export.nets.measures import network
-from privsdk_export.nets.measures.frames import FrameAnalysis
+from privsdk_export.nets.measures.frames import FrameAnalysis, Frames
 from privsdk_export.nets.measures.spectrum import HOP_SAMPLES, standardise
 from privsdk_export.training.measures.sources import (
     SILENT_LABELS,
@@ -48,6 +49,8 @@ _CLEARLY_PERIODIC = 0.4
 class Example(NamedTuple):
     features: Tensor
     """`[FEATURES, frames]`."""
+    plain: Tensor
+    """The features of the same speech as it was, without a room or anything added."""
     labels: Tensor
     """`[LABELS, frames]`."""
     conditions: Tensor
@@ -73,7 +76,9 @@ def speech_example(source: Source, around: Surroundings, random: Random) -> Exam
     if low_hz or cut_hz < _NYQUIST:
         parts = [limit_band(part, low_hz, cut_hz, order) for part in parts]
     power = frame_power(parts[0])[is_speech].mean()
-    snr_db = -10 * math.log10(frame_power(parts[1]).mean() / power + source.noise_share)
+    # Hum is mostly below the band in which speech is found, and still spoils the measures.
+    noise_power = (frame_power(parts[1]).mean() + parts[1].var()) / 2
+    snr_db = -10 * math.log10(noise_power / power + source.noise_share)
     samples = parts[0] + parts[1]
     if random.random() < 0.35:
         samples = samples + math.sqrt(power) * _brief_sounds(is_speech, around.noises, random)
@@ -91,14 +96,18 @@ def speech_example(source: Source, around: Surroundings, random: Random) -> Exam
         other_voices,
         suppressed_db / network.MAX_SUPPRESSION_DB,
     ]
-    return _example(source._replace(samples=samples), np.clip(conditions, 0, 1), random)
+    return _example(source, samples, np.clip(conditions, 0, 1), random)
 
 
-def sound_example(noises: Sequence[np.ndarray], random: Random) -> Example:
+def sound_example(around: Surroundings, random: Random) -> Example:
     """Return some seconds without speech."""
     frames = _LENGTH_STEP * int(random.integers(2, 15))
-    length = frames * HOP_SAMPLES
+    length, noises = frames * HOP_SAMPLES, around.noises
     samples = everyday_sound(length, noises, random) + 1e-9 * random.normal(size=length)
+    if around.voices and random.random() < 0.12:
+        samples = 1e-9 * random.normal(size=length)
+        call = animal_call(around.voices[random.integers(len(around.voices))], random)[:length]
+        samples[random.integers(length - len(call) + 1) :][: len(call)] += call
     if random.random() < 0.2:
         samples = add_noise(samples, everyday_sound(length, noises, random), random.uniform(0, 20))
     samples = _through_a_room(samples, random)[0]
@@ -106,7 +115,7 @@ def sound_example(noises: Sequence[np.ndarray], random: Random) -> Example:
         samples = add_noise(samples, coloured_noise(length, random), random.uniform(10, 70))
     samples = limit_band(samples, *_band(random))
     source = Source(samples, SILENT_LABELS.repeat(frames, axis=1), syllables=0)
-    return _example(source, np.full(len(network.CONDITIONS), math.nan), random)
+    return _example(source, samples, np.full(len(network.CONDITIONS), math.nan), random)
 
 
 def _with_waits(source: Source, random: Random) -> Source:
@@ -164,7 +173,7 @@ def _background(
         total += below(hum(length, random), random.uniform(8, 35))
     if random.random() < 0.05:
         total += below(everyday_sound(length, around.noises, random), random.uniform(12, 30))
-    if around.voices and random.random() < 0.17:
+    if around.voices and random.random() < 0.22:
         voices = np.concatenate(
             [around.voices[index] for index in random.integers(len(around.voices), size=3)]
         )
@@ -199,26 +208,31 @@ def _brief_sounds(is_speech: np.ndarray, noises: Sequence[np.ndarray], random: R
     return total
 
 
-def _example(source: Source, conditions: np.ndarray, random: Random) -> Example:
-    samples = (0.7 * source.samples / (np.abs(source.samples).max() + 1e-20)).astype(np.float32)
+def _example(source: Source, recorded: np.ndarray, conditions: np.ndarray, random: Random) -> Example:
+    samples = (0.7 * recorded / (np.abs(recorded).max() + 1e-20)).astype(np.float32)
     if random.random() < 0.08:
         samples = samples.clip(-(limit := between(0.1, 0.6, random)), limit)
     if random.random() < 0.06:
         samples = through_codec(samples, "opus", int(random.integers(12_000, 32_000)))
     if random.random() < 0.05:
         samples += random.normal(0, 0.1) * np.exp(-np.arange(len(samples)) / between(500, 16_000, random))
-    with torch.no_grad():
-        frames = _analysis()(standardise(torch.from_numpy(samples))[0])
-    labels = torch.tensor(source.labels)
+    frames, labels = _analyse(samples), torch.tensor(source.labels)
+    plain = frames if recorded is source.samples else _analyse(source.samples)
     # Recorded speech has breath and creak of its own, which nobody has marked.
     labels[UNPITCHED, (labels[UNPITCHED] == 0) & (frames.periodicity < _CLEARLY_PERIODIC)] = math.nan
     return Example(
         frames.features.half(),
+        plain.features.half(),
         labels.half(),
         torch.tensor(conditions, dtype=torch.float32),
         torch.tensor(float(source.syllables)),
         torch.tensor(source.phones, dtype=torch.long),
     )
+
+
+@torch.no_grad()
+def _analyse(samples: np.ndarray) -> Frames:
+    return _analysis()(standardise(torch.tensor(samples, dtype=torch.float32))[0])
 
 
 _analysis = cache(FrameAnalysis)

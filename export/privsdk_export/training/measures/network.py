@@ -15,7 +15,8 @@ from privsdk_export.data.files import file_hash
 from privsdk_export.evaluation.baselines.formants import formant_tracks
 from privsdk_export.jobs.progress import Report
 from privsdk_export.nets.descent import Saving, descend, one_cycle
-from privsdk_export.nets.measures.network import Heard, SpeechNetwork
+from privsdk_export.nets.measures.frames import BANDS, FEATURES
+from privsdk_export.nets.measures.network import UTTERANCES, Heard, SpeechNetwork
 from privsdk_export.settings.measures import MeasuresCorpus, MeasuresRecipe
 from privsdk_export.training.measures import sources
 from privsdk_export.training.measures.examples import (
@@ -30,6 +31,8 @@ Corpora = Sequence[tuple[MeasuresCorpus, list[Recording]]]
 
 _PHONE_WEIGHT = 0.3
 _CONDITION_WEIGHT = 5
+_QUALITY_WEIGHT = 3
+_AGREEMENT_WEIGHT = 6
 _SPOKEN = {"speech", "vowels", "syllables"}
 _OTHER_VOICES = 300
 
@@ -75,7 +78,7 @@ def _make_examples(
     def synthetic(random: sources.Random) -> Iterator[Example]:
         for _ in range(recipe.synthetic_vowels):
             yield speech_example(sources.synthetic_vowel(random), around, random)
-        yield from (sound_example(noises, random) for _ in range(recipe.sounds))
+        yield from (sound_example(around, random) for _ in range(recipe.sounds))
 
     makers = [partial(of_corpus, corpus, rows) for corpus, rows in corpora if _SPOKEN & {*corpus.roles}]
     examples = []
@@ -111,8 +114,14 @@ def _train(
 ) -> SpeechNetwork:
     torch.manual_seed(recipe.seed)
     network = SpeechNetwork(recipe.width)
-    # Only for training: a count alone says little about where the vowels are, and the phones say much.
-    phones = nn.Conv1d(recipe.width, PHONES, 1)
+    # Only for training. A count alone says little about where the vowels are, and the phones say much.
+    # Restoring the voice's own quality teaches the network to tell a hoarse voice from a bad room.
+    aids = nn.ModuleDict(
+        {
+            "phones": nn.Conv1d(recipe.width, PHONES, 1),
+            "quality": nn.Conv1d(recipe.width, FEATURES - BANDS, 1),
+        }
+    )
     by_length = defaultdict(list)
     for example in examples:
         by_length[example.labels.shape[1]].append(example)
@@ -120,28 +129,35 @@ def _train(
     def loss_of_one_length() -> Tensor:
         length = examples[int(torch.randint(len(examples), ()))].labels.shape[1]
         alike, size = by_length[length], max(recipe.batch_frames // 2 // length, 1)
-        return _loss(network, phones, [alike[row] for row in torch.randint(len(alike), (size,)).tolist()])
+        return _loss(network, aids, [alike[row] for row in torch.randint(len(alike), (size,)).tolist()])
 
     descend(
         # Two lengths in each step, since a length stands for a corpus.
         lambda: loss_of_one_length() + loss_of_one_length(),
         torch.optim.AdamW(
-            [*network.parameters(), *phones.parameters()], recipe.learning_rate, weight_decay=0.05
+            [*network.parameters(), *aids.parameters()], recipe.learning_rate, weight_decay=0.05
         ),
         recipe.steps,
         title="the network",
         schedule=one_cycle,
         max_gradient=2,
-        saving=Saving(checkpoint, {"network": network, "phones": phones}),
+        saving=Saving(checkpoint, {"network": network, "aids": aids}),
         after_step=lambda done: report("training the network", done, recipe.steps),
     )
     return network.eval()
 
 
-def _loss(network: SpeechNetwork, phones: nn.Module, batch: list[Example]) -> Tensor:
-    features, labels, conditions, syllables = map(torch.stack, list(zip(*batch, strict=True))[:4])
+def _loss(network: SpeechNetwork, aids: nn.ModuleDict, batch: list[Example]) -> Tensor:
+    features, plain, labels, conditions, syllables = map(torch.stack, list(zip(*batch, strict=True))[:5])
     heard = network(features.float())
     loss = _frame_loss(heard, labels.float())
+    is_speech = labels[:, sources.SPEECH].float()
+    loss = loss + functional.binary_cross_entropy_with_logits(heard.presence_logit, is_speech.amax(dim=1)) / 2
+    restored = functional.smooth_l1_loss(
+        aids["quality"](heard.hidden), plain[:, BANDS:].float(), reduction="none", beta=0.2
+    )
+    loss = loss + _QUALITY_WEIGHT * (restored * is_speech[:, None]).mean()
+    loss = loss + _AGREEMENT_WEIGHT * _disagreement(network, heard, plain, labels)
     errors = functional.smooth_l1_loss(heard.conditions, conditions.nan_to_num(), reduction="none", beta=0.1)
     loss = loss + _CONDITION_WEIGHT * (errors * conditions.isfinite()).mean()
     counts = syllables.nan_to_num()
@@ -154,11 +170,22 @@ def _loss(network: SpeechNetwork, phones: nn.Module, batch: list[Example]) -> Te
     )
     if rows := [index for index, example in enumerate(batch) if len(example.phones)]:
         spoken = [batch[row].phones for row in rows]
-        scores = phones(heard.hidden[rows]).log_softmax(dim=1).permute(2, 0, 1)
+        scores = aids["phones"](heard.hidden[rows]).log_softmax(dim=1).permute(2, 0, 1)
         lengths = [len(scores)] * len(rows), [len(phones) for phones in spoken]
         spelling = functional.ctc_loss(scores, torch.cat(spoken), *lengths, zero_infinity=True)  # type: ignore[arg-type]
         loss = loss + _PHONE_WEIGHT * spelling * len(rows) / len(batch)
     return loss
+
+
+def _disagreement(network: SpeechNetwork, heard: Heard, plain: Tensor, labels: Tensor) -> Tensor:
+    """Return how far the syllables of talk, a few frames at a time, are from those of its clean recording."""
+    rows = (labels[:, sources.UTTERANCE] == UTTERANCES.index("talk")).any(dim=1)
+    if not rows.any():
+        return torch.zeros(())
+    with torch.no_grad():
+        clean = network(plain[rows].float()).syllables
+    steps = functional.avg_pool1d(heard.syllables[rows] - clean, 15, 5)
+    return steps.abs().mean() * rows.float().mean()
 
 
 def _frame_loss(heard: Heard, labels: Tensor) -> Tensor:

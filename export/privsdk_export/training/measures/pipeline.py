@@ -144,7 +144,8 @@ def _export(module: nn.Module, outputs: Iterable[str], **inputs: Tensor) -> byte
         "onset_logit": ["frames"],
         "contours": ["contours", "frames"],
         "baseline": ["sessions"],
-        "surprise": ["columns"],
+        "session": ["rows_in_turn"],
+        "surprise": ["values"],
         "correlation": ["columns", "columns"],
     } | {name: ["sessions", "columns"] for name in ("rows", "variances")}
     file = io.BytesIO()
