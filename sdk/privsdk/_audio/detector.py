@@ -7,6 +7,7 @@ is a new field of `Detector` whose default is the present one.
 import math
 from collections import deque
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 import webrtcvad
@@ -63,8 +64,10 @@ class SpeechDetector:
 
     def _compare(self, power: float, frame_powers: list[float]) -> tuple[float, bool, bool]:
         """Return a window's gain, whether it rises above the floor, and whether it is near the peak."""
+        if (quietest := min(frame_powers)) <= _SILENT_POWER:
+            quietest = min([p for p in frame_powers if p > _SILENT_POWER], default=math.inf)
         self._window_powers.append(power)
-        self._quietest_frames.append(min([p for p in frame_powers if p > _SILENT_POWER], default=math.inf))
+        self._quietest_frames.append(quietest)
         peak, floor = max(self._window_powers), min(self._quietest_frames)
         gain = _TARGET_RMS / math.sqrt(max(peak, _SILENT_POWER))
         return (
@@ -76,10 +79,10 @@ class SpeechDetector:
     def _speech_shares(self, windows: NDArray[np.float32], gains: Sequence[float]) -> list[float]:
         scaled = windows - _mean(windows).astype(np.float32)[:, None]
         scaled *= np.array(gains, np.float32)[:, None]
-        pcm = scaled.clip(_LOWEST, _HIGHEST, out=scaled).astype(np.int16).tobytes()
-        size, count = 2 * _FRAME_SAMPLES, windows.shape[1] // _FRAME_SAMPLES
-        is_speech = self._vad.is_speech
-        votes = [is_speech(pcm[at : at + size], _RATE, _FRAME_SAMPLES) for at in range(0, len(pcm), size)]
+        pcm = scaled.clip(_LOWEST, _HIGHEST, out=scaled).astype(np.int16)
+        frames = pcm.view(f"V{2 * _FRAME_SAMPLES}").ravel().tolist()
+        votes = [*map(self._vad.is_speech, frames, repeat(_RATE), repeat(_FRAME_SAMPLES))]
+        count = windows.shape[1] // _FRAME_SAMPLES
         return [sum(votes[at : at + count]) / count for at in range(0, len(votes), count)]
 
 

@@ -44,11 +44,12 @@ class Mixer:
         if not len(samples):
             return np.empty(0, np.float32)
         blocks = np.ascontiguousarray(samples.T).reshape(samples.shape[1], -1, block_frames)
-        return self._mix(blocks, blocks - blocks.mean(axis=2, keepdims=True)).ravel()
+        # einsum, because BLAS would start threads.
+        means = np.einsum("cnf->cn", blocks) / np.float32(block_frames)
+        return self._mix(blocks, blocks - means[..., None]).ravel()
 
     def _average(self, blocks: Samples, centred: Samples) -> Samples:
         """Take `[channels, blocks, frames]`, and return `[blocks, frames]`."""
-        # einsum, because BLAS would start threads.
         covariances = np.einsum("anf,bnf->nab", centred, centred).astype(np.float64)
         covariances[0] += self._covariance
         self._covariance = covariances.cumsum(axis=0, out=covariances)[-1]
@@ -68,7 +69,7 @@ class Mixer:
 
 def _polarities(covariances: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return `[blocks, channels]` of 1 and -1."""
-    signs = np.ones(covariances.shape[:2])
+    signs: NDArray[np.float64] = np.ones(covariances.shape[:2])
     variance_of_mix = covariances[:, 0, 0]
     for channel in range(1, signs.shape[1]):
         variance = covariances[:, channel, channel]

@@ -33,8 +33,12 @@ def open_source(
     channel: int | None = None,
 ) -> Iterator[Source]:
     if isinstance(audio, str | os.PathLike):
-        from privsdk._audio.file import AudioFile
-
+        try:
+            from privsdk._audio.file import AudioFile
+        except ModuleNotFoundError as error:
+            raise PrivsdkError(
+                f"{audio}: reading a file needs PyAV; give samples, or run: pip install av"
+            ) from error
         if sample_rate is not None:
             raise PrivsdkError(f"{audio}: a file states its own sample rate; leave sample_rate out")
         with AudioFile(as_path(audio), track, channel) as file:

@@ -50,7 +50,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[object, ...]]:
         """A pickle holds the graphs themselves, so it means the same model on any machine, in any release."""
-        return _unpickle, (
+        return _shared, (
             self._card_json,
             self.folder,
             self._extractor_bytes,
@@ -168,8 +168,8 @@ class Model:
 
 
 @lru_cache(4)
-def _unpickle(card: str, folder: Path, extractor: bytes, head: bytes, is_converted: bool) -> Model:
-    """A worker gets the model with every file, and should load its graphs only once."""
+def _shared(card: str, folder: Path, extractor: bytes, head: bytes, is_converted: bool) -> Model:
+    """Starting a graph takes as long as a minute of speech, so the same contents give the same object."""
     return Model(Card.model_validate_json(card), folder, extractor, head, is_converted)
 
 
@@ -198,7 +198,7 @@ def load_model(name_or_folder: str | os.PathLike[str] = "default") -> Model:
     extractor, head = (read_graph(folder, name) for name in (EXTRACTOR_FILE, HEAD_FILE))
     if _hash_of_digests(extractor.sha256, head.sha256, card.detector) != card.hash:
         raise PrivsdkError(f"{folder}: its files do not match the hash in {CARD_FILE}; {_WAY_OUT}")
-    return Model(card, folder, extractor.content, head.content, extractor.is_converted)
+    return _shared(card.model_dump_json(), folder, extractor.content, head.content, extractor.is_converted)
 
 
 def former_default(name_or_folder: str | os.PathLike[str], made_by: str | None) -> Model | None:

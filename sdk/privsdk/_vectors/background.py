@@ -1,5 +1,6 @@
 """How far a recording's speech stands above the steady sound in its pauses."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -21,11 +22,11 @@ class Background:
 
     def add(self, levels_db: NDArray[np.float32], is_speech: NDArray[np.bool_]) -> None:
         """Take the graph's `levels`, `[n, 2]`: each window's own, and that of its background."""
-        for (level, background), spoken in zip(np.floor(levels_db).tolist(), is_speech.tolist(), strict=True):
+        for (level, background), spoken in zip(levels_db.tolist(), is_speech.tolist(), strict=True):
             if spoken:
-                self._speech[int(level)] += 1
-            elif background > _NO_LEVEL_DB:
-                self._pauses[int(background)] += 1
+                self._speech[math.floor(level)] += 1
+            elif (floor := math.floor(background)) > _NO_LEVEL_DB:
+                self._pauses[floor] += 1
 
     @property
     def is_too_noisy(self) -> bool:

@@ -92,7 +92,7 @@ class Stream:
             is_speech &= checked
         if self._background:
             self._background.add(levels_db, is_speech)
-        if self._detects:
+        if self._detects and False in is_speech.tolist():
             vectors, numbers = vectors[is_speech], numbers[is_speech]
         self._windows_kept += len(numbers)
         return Features(vectors, numbers * HOP_SAMPLES / SAMPLE_RATE, self._meta())

@@ -14,7 +14,7 @@ from privsdk._core.errors import PrivsdkError, describe_invalid
 from privsdk._core.files import reading
 from privsdk._core.graph import Graph
 from privsdk._core.graph_files import BUNDLED, read_graph
-from privsdk._core.windows import HOP_SAMPLES, WINDOW_SAMPLES, Samples, cut_windows
+from privsdk._core.windows import HOP_SAMPLES, Samples, cut_windows
 
 NEWEST_SPEAKER_MODEL = "voice-1"
 
@@ -24,7 +24,6 @@ Rows = NDArray[np.float32]
 SPEAKER_CARD_FILE, SPEAKER_GRAPH_FILE = "voice.json", "voice.onnx"
 # Rounding depends on the size of a batch. Batches on a fixed grid do not depend on the size of a chunk.
 _BLOCK_WINDOWS = 8
-_BLOCK_SAMPLES = (_BLOCK_WINDOWS - 1) * HOP_SAMPLES + WINDOW_SAMPLES
 
 
 class SpeakerCard(BaseModel):
@@ -55,10 +54,10 @@ def read_speaker_model(folder: Path) -> SpeakerModel:
             card = SpeakerCard.model_validate_json(file.read())
     except ValidationError as error:
         raise PrivsdkError(f"{folder}: {describe_invalid(error)}; install privsdk again") from error
-    file = read_graph(folder, SPEAKER_GRAPH_FILE)
-    if file.sha256 != card.hash:
-        raise PrivsdkError(f"{file.path}: does not match the hash in its card; install privsdk again")
-    return SpeakerModel(card, Graph(file.content, str(file.path)))
+    graph = read_graph(folder, SPEAKER_GRAPH_FILE)
+    if graph.sha256 != card.hash:
+        raise PrivsdkError(f"{graph.path}: does not match the hash in its card; install privsdk again")
+    return SpeakerModel(card, Graph(graph.content, str(graph.path)))
 
 
 class Window(NamedTuple):
@@ -79,15 +78,19 @@ class Embedder:
 
     def push(self, samples: Samples, *, last: bool = False) -> list[list[Window]]:
         """Return the blocks that `samples` completed. Only the `last` may be short."""
-        rest, blocks = np.concatenate([self.rest, samples]), []
-        while len(rest) >= (WINDOW_SAMPLES if last else _BLOCK_SAMPLES):
-            blocks.append(self._embed(cut_windows(rest[:_BLOCK_SAMPLES])))
-            rest = rest[len(blocks[-1]) * HOP_SAMPLES :]
-        self.rest = rest.copy() if blocks else rest
-        return blocks
+        rest = np.concatenate([self.rest, samples])
+        windows = cut_windows(rest)
+        if not last:
+            windows = windows[: len(windows) // _BLOCK_WINDOWS * _BLOCK_WINDOWS]
+        if not len(windows):
+            self.rest = rest
+            return []
+        self.rest, is_speech = rest[len(windows) * HOP_SAMPLES :].copy(), self._detector.detect(windows)
+        blocks = (slice(at, at + _BLOCK_WINDOWS) for at in range(0, len(windows), _BLOCK_WINDOWS))
+        return [self._embed(windows[block], is_speech[block]) for block in blocks]
 
-    def _embed(self, windows: Samples) -> list[Window]:
-        (speech,) = self._detector.detect(windows).nonzero()
+    def _embed(self, windows: Samples, is_speech: NDArray[np.bool_]) -> list[Window]:
+        (speech,) = is_speech.nonzero()
         rows = self._graph.run(["embedding"], samples=windows[speech])[0] if len(speech) else windows[:0]
         by_place, first = dict(zip(speech.tolist(), rows, strict=True)), self.windows
         self.windows += len(windows)
