@@ -5,8 +5,8 @@ import random
 import sys
 from pathlib import Path
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "hello.wav"
-EXTRACT = [sys.executable, "-m", "privsdk", "extract"]
+REPOSITORY = Path(__file__).parents[1]
+EXAMPLE = REPOSITORY / "examples" / "hello.wav"
 
 
 def sample_recordings(folder: Path, count: int) -> list[Path]:
@@ -24,3 +24,10 @@ def describe_machine() -> str:
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     processor = names[0] if names else platform.machine()
     return f"{processor}, {platform.system()}, Python {platform.python_version()}"
+
+
+def put_in_page(page: str, name: str, text: str) -> None:
+    """Replace what stands between the two comments `name` of a page under docs/."""
+    path, mark = REPOSITORY / "docs" / page, f"<!-- {name} -->"
+    before, _, after = path.read_text("utf-8").split(mark)
+    path.write_text(f"{before}{mark}\n{text}\n\n{mark}{after}", "utf-8")

@@ -113,5 +113,14 @@ def test_a_privacy_officer_sees_what_is_kept_and_catches_a_leak(follow, tmp_path
     assert (tmp_path / "runs/audit/report.html").is_file()
 
 
+def test_a_scientist_gets_from_a_folder_to_a_plot_and_a_model(follow, tmp_path):
+    printed = follow("notebook.md")
+    assert float(re.findall(r"AUC (\S+)", printed)[0]) > 0.85
+    assert all(
+        (tmp_path / "runs" / name).stat().st_size > 5000
+        for name in ("clinic.png", "pitch.png", "P02_1.TextGrid")
+    )
+
+
 def test_the_contributors_commands_exist(follow):
     assert "--data" in follow("contributing.md")

@@ -13,6 +13,8 @@ from privsdk._core.files import FileKind, as_path, atomic_write
 from privsdk._core.windows import SAMPLE_RATE
 
 FRAME_SECONDS = 320 / SAMPLE_RATE
+# As the graphs count. A shorter silence, such as a stop consonant's, is part of the speech.
+_MIN_PAUSE_FRAMES = 10
 
 _HEAD = 'File type = "ooTextFile"\nObject class = "TextGrid"\n'
 # Praat drops this comment when it saves, so a grid that someone has worked on is never replaced.
@@ -33,7 +35,7 @@ class Contours:
     is_speech: NDArray[np.bool_]
     """`[frames]`."""
     pauses: NDArray[np.float64]
-    """`[n, 2]`: the start and end of each silence between two stretches of speech."""
+    """`[n, 2]`: the start and end of each silence of 0.2 s or more between two stretches of speech."""
     syllables: NDArray[np.float64]
     """`[n]`."""
     start: float
@@ -44,15 +46,13 @@ class Contours:
         """Take the graph's `contours`, `[4, frames]` for each block, of a recording of `seconds`."""
         pitch, level, speech, syllables = np.concatenate([np.empty((4, 0), np.float32), *blocks], axis=1)
         times = (np.arange(len(pitch)) + 0.5) * FRAME_SECONDS
-        # From the end of the first stretch of speech to the start of the last.
-        edges = np.flatnonzero(np.diff(speech > 0.5, prepend=False, append=False))[1:-1]
         counted = np.maximum.accumulate(np.cumsum(syllables, dtype=np.float64))
         return cls(
             times=times,
             pitch=np.where(pitch > 0, pitch, np.float32("nan")),
             level=level,
             is_speech=speech > 0.5,
-            pauses=edges.reshape(-1, 2) * FRAME_SECONDS,
+            pauses=_stretches(speech > 0.5)[1:-1].reshape(-1, 2),
             syllables=times[np.searchsorted(counted, np.arange(0.5, counted.max(initial=0)))],
             start=0.0,
             end=seconds,
@@ -98,7 +98,15 @@ class Contours:
 
     def _intervals(self) -> list[tuple[float, float, str]]:
         """Cover the whole recording. The silence before and after all speech has no label."""
-        edges = np.flatnonzero(np.diff(self.is_speech, prepend=False, append=False)) * FRAME_SECONDS
+        edges = _stretches(self.is_speech)
         bounds = np.round([self.start, *np.minimum(self.start + edges, self.end), self.end], 6).tolist()
         texts = ["", *(["speech", "pause"] * (len(edges) // 2))[:-1], ""]
         return [each for each in zip(bounds, bounds[1:], texts, strict=False) if each[0] < each[1]]
+
+
+def _stretches(is_speech: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Return the seconds at which each stretch of speech starts and ends, in one row."""
+    edges = np.flatnonzero(np.diff(is_speech, prepend=False, append=False))
+    gaps = edges[1:-1].reshape(-1, 2)
+    pauses = gaps[gaps[:, 1] - gaps[:, 0] >= _MIN_PAUSE_FRAMES]
+    return np.concatenate([edges[:1], pauses.ravel(), edges[-1:]]) * FRAME_SECONDS

@@ -66,7 +66,6 @@ def extract(
         if format_of(output) != Format.csv or file_format not in (None, Format.csv):
             raise typer.BadParameter("--pooled writes one table; give TABLE.csv", param_hint="-o")
         pooling = Pooling(model, Voice.load(voice_file) if voice_file else None, vad.value)
-        pooling.model.check()
         is_whole = write_all(
             pooling, list_inputs(pooling, inputs, track, channel), jobs, output, [*inputs, voice_file]
         )

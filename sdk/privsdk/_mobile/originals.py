@@ -12,7 +12,7 @@ from privsdk._core.card import CARD_FILE, EXTRACTOR_FILE, HEAD_FILE
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.graph import Graph
 from privsdk._core.graph_files import MOBILE_VARIABLE, GraphFile, read_graph
-from privsdk._core.measures import MEASURES_CARD_FILE, Measures, Pool, Tensors
+from privsdk._core.measures import MEASURES_CARD_FILE, Measures, Pool, TaskKind, Tensors
 from privsdk._core.model import load_model
 from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES, Samples, cut_windows
 from privsdk._voice.embedding import SPEAKER_CARD_FILE, SPEAKER_GRAPH_FILE, read_speaker_model
@@ -91,12 +91,15 @@ class _Recording(Measures):
         return super().outputs(graph, pool)
 
     def exercise(self) -> dict[str, Tensors]:
-        quiet = _voice(SAMPLE_RATE // 4) / 256
-        # The task with the most graphs comes last. For a vowel, that leaves values to compare.
-        for task in sorted(self.card.tasks, key=lambda task: (not task.is_talk, len(task.graphs))):
-            pool = Pool(self, task.kind)
-            pool.add_block(np.round(np.concatenate([quiet, _voice(2 * SAMPLE_RATE)]), 4))
-            summary = pool.summarise(0)
+        samples = np.round(np.concatenate([_voice(SAMPLE_RATE // 4) / 256, _voice(2 * SAMPLE_RATE)]), 4)
+
+        def summarise(task: TaskKind) -> Tensors:
+            (pool := Pool(self, task.kind)).add_block(samples)
+            return pool.summarise(0)
+
+        # Every task's graphs run, and then those of the task that leaves the most values to compare.
+        task = max(self.card.tasks, key=lambda task: np.isfinite(summarise(task)["values"]).sum())
+        summary = summarise(task)
         row = np.concatenate([summary[name] for name in ("values", "conditions", "seconds")])
         rows = row * (1 + 0.02 * np.random.default_rng(0).standard_normal((8, len(row))))
         self.run("compare", baseline=rows[:-1], session=rows[-1], **task.inputs)

@@ -16,7 +16,6 @@ from privsdk._tables.reading import Row, Table, is_missing
 # A workbook is among them so that it gets the advice to save it as CSV.
 _MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods"}
 _WHAT_TO_READ = ("path", "start", "end", "track", "channel")
-_NAMES = ("path", "speaker")
 # With a leading zero or many digits it is a code, which a number would change.
 _NUMBER = re.compile(r"[-+\u2212]?(?!0\d|\d{13})[\d.,'\u2019 ]+(?:[eE][-+]?\d+)?")
 _WHOLE_NUMBER = re.compile(r"[-+\u2212]?\d+")
@@ -60,19 +59,19 @@ class Listing:
 
     def add(self, given: Path) -> None:
         """Add a recording, those in a folder, or a manifest's rows."""
-        before = len(self.entries)
         if is_folder(given):
+            before = len(self.entries)
             for path in walk(given):
                 if is_audio(path):
                     self.add_files([path])
                 else:
                     self.ignored.append(path)
+            if len(self.entries) == before:
+                raise PrivsdkError(f"{given}: holds no recordings; check the path")
         elif is_manifest(given):
             self._add_manifest(given)
         else:
             self.add_files([given])
-        if len(self.entries) == before:
-            raise PrivsdkError(f"{given}: holds no recordings; check the path")
 
     def add_files(self, paths: Iterable[Path]) -> None:
         self.titles.setdefault("path", "path")
@@ -94,6 +93,8 @@ class Listing:
                 self.entries.append(Entry(row, parse_recording(known, path, number)))
             except PrivsdkError as error:
                 self.entries.append(Entry(row, error))
+        if len(self.entries) == first:
+            raise PrivsdkError(f"{path}: holds no recordings; add a row for each below the header")
         self._manifests.append((table, range(first, len(self.entries))))
 
     def typed_cells(self) -> list[dict[str, object]]:
@@ -102,11 +103,15 @@ class Listing:
             {title: entry.cells.get(name) for name, title in self.titles.items()} for entry in self.entries
         ]
         for table, places in self._manifests:
-            for name in table.titles.keys() - _NAMES:
+            for name in table.titles.keys() - {"path"}:
                 cells = [(place, clean_name(self.entries[place].cells.get(name, ""))) for place in places]
-                if numbers := _numbers(Column(table, name, cells)):
-                    for place, number in zip(places, numbers, strict=True):
-                        rows[place][self.titles[name]] = number
+                # Without its invisible characters, a name keeps one person in one fold.
+                is_name = name == "speaker"
+                values = (
+                    [cell or None for _, cell in cells] if is_name else _numbers(Column(table, name, cells))
+                )
+                for place, value in zip(places, values or [], strict=False):
+                    rows[place][self.titles[name]] = value
         return rows
 
 

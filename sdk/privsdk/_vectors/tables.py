@@ -44,7 +44,9 @@ _former_default = lru_cache(8)(former_default)
 
 class _Extracting:
     def __init__(self, model: str | os.PathLike[str], voice: Voice | None, vad: Vad = "auto") -> None:
-        self._name, self.model, self._voice = model, load_model(model), voice
+        self.model, self._voice = load_model(model), voice
+        self._name = model if isinstance(model, str) else Path(model)
+        self.model.check()
         self._settings = Settings(vad=vad, voice=checked_by(voice))
 
     def _stream(self, audio: Source) -> Stream:
@@ -92,7 +94,8 @@ class _Summing:
     def flush(self) -> Pooled:
         meta = self._add(self._stream.flush())
         mean = (self._sum / meta.windows).astype(np.float32) if meta.windows else None
-        return Pooled(mean, meta.windows, meta.seconds_speech, meta.reason, meta.warnings)
+        unchosen = ["speech detection was off, so the mean includes pauses"] * (meta.settings.vad == "off")
+        return Pooled(mean, meta.windows, meta.seconds_speech, meta.reason, (*meta.warnings, *unchosen))
 
     def _add(self, features: Features) -> Meta:
         self._sum += features.vectors.sum(axis=0, dtype=np.float64)

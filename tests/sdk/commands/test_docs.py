@@ -14,3 +14,10 @@ def test_the_python_examples_run(privsdk, tmp_path, capfd, page):
     ):
         exec(example, {})
     assert re.search(r", 896\)|\(896,\)", capfd.readouterr().out)
+
+
+def test_the_examples_of_tables_run(monkeypatch, capfd):
+    monkeypatch.chdir(REPOSITORY)
+    page = (REPOSITORY / "docs/reference/tables.md").read_text("utf-8")
+    exec(re.findall(r"```python\n(.*?)```", page, re.S)[0], {})
+    assert re.search(r"hello.wav \d+ -?\d", capfd.readouterr().out)

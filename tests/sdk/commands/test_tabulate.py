@@ -22,7 +22,7 @@ MANIFEST = """Speaker;Path;start;end;Age;code;note
 007;b.wav;1,5;4;61;01;=1+1
 8;a.wav;;;NA;02;
 9;gone.wav;;;70;03;x
-8;quiet.wav;;;58;04;
+8\u200b;quiet.wav;;;58;04;
 007;b.wav;0;3;61;05;
 """
 SPANS = {0: slice(24_000, 64_000), 1: slice(None), 4: slice(0, 48_000)}
@@ -85,6 +85,7 @@ def test_each_row_is_what_its_samples_give_alone(study):
 def test_columns_of_numbers_are_numbers_and_codes_stay_text(study):
     rows = tabulate(study, "scores")
     assert [row["Age"] for row in rows] == [61, None, 70, 58, 61] and isinstance(rows[0]["Age"], int)
+    assert rows[1]["Speaker"] == rows[3]["Speaker"] == "8"
     assert [rows[0][name] for name in ("Speaker", "start", "code", "note")] == ["007", 1.5, "01", "=1+1"]
 
 
