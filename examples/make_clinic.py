@@ -21,7 +21,7 @@ def write_clinic(folder: Path) -> None:
     random = np.random.default_rng(0)
     for number, group in enumerate([*BREATH] * 6, 1):
         (folder / group).mkdir(parents=True, exist_ok=True)
-        speed, breath = random.uniform(0.9, 1.3), random.uniform(*BREATH[group])
+        speed, breath = random.uniform(0.85, 1.15), random.uniform(*BREATH[group])
         for visit in (1, 2):
             voice = soxr.resample(sentence, RATE * speed * random.normal(1, 0.02), RATE)
             amplitude = np.sqrt(np.convolve(voice**2, np.full(320, 1 / 320), "same"))

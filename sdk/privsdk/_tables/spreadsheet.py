@@ -29,6 +29,8 @@ _SURVIVES = re.compile(
     r"|\d+-(?:\d{3}|0\d{3}|\d{5,})|(?:\d{3}|0\d{3}|\d{5,})-\d+"
 )
 _COPY_AT_RISK = re.compile(rf"(?![-+][\d.,]+(?:[eE][-+]?\d+)?$){_FORMULA}|0\d+|\d{{16,}}", re.DOTALL)
+# Most copied cells are such numbers, or empty, and need no further search.
+_PLAIN_NUMBER = re.compile(r"(?:-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:e[-+]\d+)?)?", re.ASCII)
 _ESCAPED = re.compile(f"'+(?:{_AT_RISK.pattern})", _AT_RISK.flags)
 # Where the separator is another, a spreadsheet starts a new cell within ours, quoted or not.
 _WITHIN = r"""(?<=[;\t\r\n]){}(?='*[ "]*[-+=@])"""
@@ -60,11 +62,13 @@ def unescape(cell: str) -> str:
 
 def csv_chunks(rows: Iterable[Iterable[object]], *, digits: int = 15, bom: bool = False) -> Iterator[bytes]:
     """Yield UTF-8, which Excel reads as such only after a `bom`. A float has `digits`, and None is empty."""
-    buffer = io.StringIO()
+    buffer, spec = io.StringIO(), f".{digits}g"
     buffer.write("\ufeff" * bom)
     writer = csv.writer(buffer, lineterminator="\n")
     for row in rows:
-        writer.writerow([_cell(value, digits) for value in row])
+        writer.writerow(
+            [format(value, spec) if type(value) is float else _cell(value, spec) for value in row]
+        )
         if buffer.tell() >= _CHUNK_CHARACTERS:
             yield buffer.getvalue().encode(errors="backslashreplace")
             buffer.seek(0)
@@ -79,14 +83,16 @@ def write_table(
         file.writelines(csv_chunks(chain([header], rows), digits=digits))
 
 
-def _cell(value: object, digits: int) -> str:
+def _cell(value: object, spec: str) -> str:
     match value:
         case None:
             return ""
+        case Copied() if _PLAIN_NUMBER.fullmatch(value):
+            return value
         case bool():
             return str(value).lower()
         case float():
-            return f"{value:.{digits}g}"
+            return format(value, spec)
         case str():
             # `csv` does not quote a carriage return that is no part of its line's end.
             return escape(value).replace("\r\n", "\n").replace("\r", "\n")

@@ -18,7 +18,7 @@ from privsdk._core.windows import HOP_SAMPLES, Samples, cut_windows
 
 NEWEST_SPEAKER_MODEL = "voice-1"
 
-Rows = NDArray[np.float32]
+Embeddings = NDArray[np.float32]
 """`[windows, dimensions]`."""
 
 SPEAKER_CARD_FILE, SPEAKER_GRAPH_FILE = "voice.json", "voice.onnx"

@@ -21,7 +21,7 @@ from privsdk._core.windows import HOP_SAMPLES, SAMPLE_RATE
 from privsdk._voice.embedding import (
     NEWEST_SPEAKER_MODEL,
     Embedder,
-    Rows,
+    Embeddings,
     SpeakerModel,
     Window,
     load_speaker_model,
@@ -113,7 +113,7 @@ class Voice:
             return cls._from_json(file.read(_MAX_BYTES), path)
 
     @classmethod
-    def _from_rows(cls, rows: Rows, source: str, model_id: str = NEWEST_SPEAKER_MODEL) -> Self:
+    def _from_rows(cls, rows: Embeddings, source: str, model_id: str = NEWEST_SPEAKER_MODEL) -> Self:
         if (seconds := seconds_of(rows)) < MIN_SECONDS:
             raise PrivsdkError(
                 f"{source}: too little speech to learn a voice ({math.floor(seconds)} s of {MIN_SECONDS}); "
@@ -124,7 +124,7 @@ class Voice:
         return cls._unchecked(rows, model_id)
 
     @classmethod
-    def _unchecked(cls, rows: Rows, model_id: str = NEWEST_SPEAKER_MODEL) -> Self:
+    def _unchecked(cls, rows: Embeddings, model_id: str = NEWEST_SPEAKER_MODEL) -> Self:
         card, total = load_speaker_model(model_id).card, rows.sum(axis=0, dtype=np.float64)
         return cls(
             _Stored(
@@ -183,7 +183,7 @@ class Enrolling:
         if not self.is_full:
             self._keep(self._embedder.push(self._converter.push(chunk)))
 
-    def flush(self) -> Rows:
+    def flush(self) -> Embeddings:
         self._keep(self._embedder.push(self._converter.flush(), last=True))
         return np.array(self._rows, np.float32).reshape(-1, self._dimensions)
 
@@ -199,7 +199,7 @@ def hear(
     track: int | None = None,
     channel: int | None = None,
     model_id: str = NEWEST_SPEAKER_MODEL,
-) -> Rows:
+) -> Embeddings:
     """Return the embeddings of the speech in a file or an array."""
     with open_source(audio, sample_rate, track, channel) as source:
         enrolling = Enrolling(source.sample_rate, source.name, model_id)
@@ -210,11 +210,11 @@ def hear(
     return enrolling.flush()
 
 
-def seconds_of(rows: Rows | list[NDArray[np.float32]]) -> float:
+def seconds_of(rows: Embeddings | list[NDArray[np.float32]]) -> float:
     return len(rows) * HOP_SAMPLES / SAMPLE_RATE
 
 
-def unity(rows: Rows) -> float:
+def unity(rows: Embeddings) -> float:
     """Part the speech in two along the direction in which it varies most. Return the lowest cosine.
 
     A piece counts by the length of its embedding, which is short for breath and noise. A few pieces differ

@@ -7,7 +7,7 @@ import numpy as np
 from privsdk._core.database import Database
 from privsdk._core.errors import PrivsdkError
 from privsdk._core.measures import is_talk
-from privsdk._voice.embedding import NEWEST_SPEAKER_MODEL, Rows, load_speaker_model
+from privsdk._voice.embedding import NEWEST_SPEAKER_MODEL, Embeddings, load_speaker_model
 from privsdk._voice.enrolment import MIN_SECONDS, TwoPeople, Voice, seconds_of
 
 TWO_PEOPLE = (
@@ -53,7 +53,7 @@ class OwnVoice:
         """Return the speaker model that should hear this kind of task, while the voice is not known."""
         return self._database.value("SELECT model FROM voice WHERE voice IS NULL") if is_talk(kind) else None
 
-    def learn(self, rows: Rows) -> bool:
+    def learn(self, rows: Embeddings) -> bool:
         """Add a usable task's speech. Return False, and start again, if all of it sounds like two people."""
         with self._database.transaction():
             for model, earlier in self._database.run(
@@ -76,5 +76,5 @@ class OwnVoice:
         return Voice._from_json(text, self._database.path)
 
 
-def _as_rows(embeddings: bytes, model: str) -> Rows:
+def _as_rows(embeddings: bytes, model: str) -> Embeddings:
     return np.frombuffer(embeddings, "<f4").reshape(-1, load_speaker_model(model).card.dimensions)
