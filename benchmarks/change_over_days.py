@@ -1,6 +1,7 @@
 """False alarms and planted steps in `privsdk change`, on six months of real home recordings.
 
-Each person's days are shuffled, so nobody changes. The settings were chosen on the odd-numbered people.
+Each person's days are shuffled, so nobody changes. In their real order some people do change, so that column
+is an upper bound. The settings were chosen on the odd-numbered people.
 """
 
 import argparse
@@ -11,10 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk._change.change_table import Visit, judge, read_cohort
+from privsdk._change.cohort import read_cohort
+from privsdk._change.verdicts import Verdicts
 from privsdk._tables import read_table, write_table
 
 BASELINE = 7
+LIKENESS = 0.3
 STEP_DAYS = (12, BASELINE)
 COLUMNS = {
     "jitter, shimmer, HNR": ["jitter(%)", "shimmer", "hnr"],
@@ -36,17 +39,27 @@ def read_days(path: Path, names: list[str], odd: bool, whole_day: bool) -> Peopl
     }
 
 
-def verdicts(people: People, names: list[str]) -> list[list[Visit]]:
+def verdicts(people: People, names: list[str]) -> list[np.ndarray]:
+    """Return each person's `[2, sessions]`: the distance, and whether there was a lasting change."""
     with tempfile.TemporaryDirectory() as folder:
         rows = (
-            [person, day, *values]
+            [person, 7 * day, *values]
             for person, days in people.items()
             for day, values in enumerate(days.tolist())
         )
         write_table(Path(folder, "days.csv"), ["speaker", "date", *names], rows)
         cohort = read_cohort(Path(folder, "days.csv"), names)
-    list(judge(cohort, BASELINE))
-    return list(cohort.by_person().values())
+    found = Verdicts(cohort, BASELINE)
+    sessions = [course.line.sessions for course in found.judge()]
+    return [np.array([found.distances[each], [at in found.lasting for at in each]]) for each in sessions]
+
+
+def with_likeness(days: np.ndarray, likeness: float) -> np.ndarray:
+    """Make each shuffled day resemble the last, and keep their spread."""
+    values = days - days.mean(axis=0)
+    for day in range(1, len(values)):
+        values[day] = likeness * values[day - 1] + np.sqrt(1 - likeness**2) * values[day]
+    return values + days.mean(axis=0)
 
 
 def with_step(days: np.ndarray, start: int, in_all: bool, random: np.random.Generator) -> np.ndarray:
@@ -65,12 +78,15 @@ def run(people: People, names: list[str], shuffles: int) -> list[float]:
     figures: dict[str, list] = defaultdict(list)
     for _ in range(shuffles):
         shuffled = {person: random.permutation(days) for person, days in people.items()}
-        for visits in verdicts(shuffled, names):
-            figures["unusual"] += [visit.change.unusual for visit in visits if visit.change]
-            figures["false"].append(any(visit.lasting for visit in visits))
+        for distances, lasting in verdicts(shuffled, names):
+            figures["unusual"] += list(distances[BASELINE:] > 1)
+            figures["false"].append(lasting.any())
+        alike = {person: with_likeness(days, LIKENESS) for person, days in shuffled.items()}
+        figures["alike"] += [lasting.any() for _, lasting in verdicts(alike, names)]
+        figures["real"] = figures["real"] or [lasting.any() for _, lasting in verdicts(people, names)]
         for start, in_all in product(STEP_DAYS, (False, True)):
             stepped = {person: with_step(days, start, in_all, random) for person, days in shuffled.items()}
-            found = [any(visit.lasting for visit in visits[start:]) for visits in verdicts(stepped, names)]
+            found = [lasting[start:].any() for _, lasting in verdicts(stepped, names)]
             figures[f"{start} {in_all}"] += found
     return [float(np.mean(values)) for values in figures.values()]
 
@@ -84,9 +100,10 @@ def main() -> None:
     header = next(read_table(arguments.table, ["subject#"]))[1]
     print(
         "| measures | a session is | unusual days | false lasting change "
+        "| at a correlation of 0.3 | in real order "
         "| step found: in one measure | in all | straight after the baseline: one | all |"
     )
-    print("|---|---|---|---|---|---|---|---|")
+    print("|---" * 10 + "|")
     for title, names in (COLUMNS | {"all sixteen": list(header)[6:]}).items():
         for whole_day in (True, False):
             figures = run(

@@ -1,6 +1,7 @@
 """A person's usual voice, and a session's change from it."""
 
 import json
+import math
 import os
 import secrets
 from collections.abc import Iterable
@@ -18,7 +19,7 @@ from privsdk._change.session import Session, by_name
 from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
 from privsdk._core.features import Features
 from privsdk._core.files import FileKind, as_path, atomic_write, reading
-from privsdk._core.measures import load_measures
+from privsdk._core.measures import in_real_units, load_measures
 from privsdk._core.model import describe_model
 
 MIN_SESSIONS, DEFAULT_SESSIONS, MAX_SESSIONS = 3, 7, 100
@@ -125,15 +126,17 @@ class Baseline:
     def compare(self, session: Session | Features) -> Change:
         """Return the session's change, and leave the baseline as it was."""
         session = self._like_its_own(session)
-        source = self._checked_source(session)
+        self._checked_source(session)
         if not self.ready:
             raise PrivsdkError(
                 f"the baseline has {self.filled} of its {self.sessions} sessions; add more first"
             )
         if reason := _why_unusable(session):
             raise PrivsdkError(f"the session cannot be compared ({reason}); record it again")
-        if source.task:
-            return compare_rows(self._stored.rows, _row(session), source.task, source.model_id)[0]
+        if isinstance(session, Session):
+            values, vector, distances, changed, *_ = self._run(session)
+            names, size = load_measures(session.measures_id).card.names, float(distances[0])
+            return Change(by_name(names, values), vector, size, size > 1, bool(changed[0]))
         change, distance = pooled.compare_pooled(np.array([*self._stored.rows, _row(session)]))
         return Change({}, np.nan_to_num(change), distance, distance > 1, False)
 
@@ -144,15 +147,12 @@ class Baseline:
         """
         change, own = self.compare(session), self._like_its_own(session)
         card = load_measures(own.measures_id).card
-        centres = compare_rows(self._stored.rows, _row(own), own.task, own.measures_id)[1][0].tolist()
-        found = {}
-        for name in names:
-            measure = card.measure(name)
-            if change.values[name] is not None:
-                found[measure.endpoint] = measure.in_real_units(
-                    own.values[name], centres[card.names.index(name)]
-                )
-        return {name: value for name, value in found.items() if value is not None}
+        usual, found = self._run(own)[4].astype(float), {}
+        for measure in map(card.measure, names):
+            if change.values[measure.name] is not None:
+                value, centre = np.array([own.values[measure.name], usual[card.names.index(measure.name)]])
+                found[measure.endpoint] = float(in_real_units(value, centre, measure.endpoint_unit))
+        return {name: value for name, value in found.items() if math.isfinite(value)}
 
     def reset(self) -> None:
         """Start again, as after a new phone or a recovery."""
@@ -184,6 +184,11 @@ class Baseline:
             raise PrivsdkError(f"{path}: is not a baseline: {cause}; start a new one") from error
         return baseline
 
+    def _run(self, session: Session) -> list[NDArray[np.float32]]:
+        measures = load_measures(session.measures_id)
+        inputs = measures.card.task(session.task).inputs
+        return measures.run("compare", baseline=self._stored.rows, session=_row(session), **inputs)
+
     def _like_its_own(self, session: _Heard) -> _Heard:
         """Return the same recording under the measures that made this baseline."""
         source = self._stored.source
@@ -209,20 +214,6 @@ class Baseline:
                 f"this baseline is of {self._stored.source}, and the session of {source}; keep one for each"
             )
         return source
-
-
-def compare_rows(
-    baseline: list[list[float | None]], row: list[float | None], task: str, measures_id: str
-) -> tuple[Change, NDArray[np.float32]]:
-    """Return the change, and `[3, measures]`: the usual value and the two ends of its band."""
-    measures = load_measures(measures_id)
-    change, vector, distance, changed, *band = measures.run(
-        "compare", baseline=baseline, session=row, **measures.card.task(task).inputs
-    )
-    size = float(distance[0])
-    return Change(by_name(measures.card.names, change), vector, size, size > 1, bool(changed[0])), np.array(
-        band
-    )
 
 
 def _row(session: Session | Features) -> list[float | None]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 @dataclass(frozen=True)
-class Scale:
+class Axis:
     """Puts `high` at y = 0, and `low` at y = `height`."""
 
     low: float
@@ -28,7 +28,7 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Chart:
-    scale: Scale
+    scale: Axis
     band: str
     line: str
     points: dict[str, str]
@@ -36,7 +36,7 @@ class Chart:
 
 
 def draw_chart(
-    points: Iterable[Point], band: Sequence[float], scale: Scale, width: int, marks: Mapping[str, str]
+    points: Iterable[Point], band: Sequence[float], scale: Axis, width: int, marks: Mapping[str, str]
 ) -> Chart:
     """`band` is two values or none. `marks` has the relative path that is drawn at each kind of point."""
     line, paths = "", dict.fromkeys(marks, "")

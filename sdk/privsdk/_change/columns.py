@@ -1,13 +1,14 @@
 """Measures that were made elsewhere. How much they usually vary is learned from the table's own baselines."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
-from privsdk._change.baseline import Change
-from privsdk._change.session import by_name
+from privsdk._change.comparing import Comparisons
 from privsdk._change.trend import Trend
 from privsdk._core.measures import load_measures
 
@@ -18,75 +19,97 @@ _USUAL_SPREADS = 2
 _MIN_PEOPLE_FOR_SLOPE = 8
 _MIN_SHRINKAGE = 0.15
 _CLIP = 3
+# The variation is learned again when there are this many times as many baselines.
+_GROWTH = 1.2
+_MAX_VALUES_AT_ONCE = 2**21
 
-Rows = list[list[float | None]]
 
-
+@dataclass(frozen=True, eq=False)
 class UsualVariation:
-    """The baselines that are full so far, of one task."""
+    """Of one task: each column's log spread as a line in its log level, and the columns' correlation."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
-        self._levels: list[NDArray] = []
-        self._spreads: list[NDArray] = []
-        self._products = np.zeros((len(names), len(names)))
-        self._freedom = 0
+    names: Sequence[str]
+    intercept: NDArray
+    slope: NDArray
+    correlation: NDArray
 
-    def learn(self, baseline: Rows) -> None:
-        values = np.ma.masked_invalid(np.array(baseline, float))
-        level = np.ma.median(values, axis=0)
-        first, second = np.triu_indices(len(values), 1)
-        # The median gap between two sessions, which one bad session hardly moves.
-        spread = 1.048 * np.ma.median(abs(values[first] - values[second]), axis=0)
-        spread = np.ma.masked_equal(np.ma.where(spread > 0, spread, values.std(axis=0)), 0)
-        scaled = ((values - level) / spread).clip(-_CLIP, _CLIP)
-        scaled = (scaled - scaled.mean(axis=0)).filled(0)
-        self._products += np.einsum("sa,sb->ab", scaled, scaled)
-        self._freedom += len(values) - 1
-        self._levels.append(level.filled(np.nan))
-        self._spreads.append(spread.filled(np.nan))
-        self.__dict__.pop("_fit", None)
-
-    def compare(self, baseline: Rows, row: list[float | None]) -> tuple[Change, NDArray]:
-        """Return the change, and `[3, columns]`: the usual value and the two ends of its band."""
-        rows = np.array([*baseline, row], float)
-        level = np.fmax.reduce(np.sort(rows[:-1], axis=0)[: len(baseline) // 2 + 1])
-        intercept, slope, correlation = self._fit
-        usual = np.exp(intercept + slope * np.log(np.where(level > 0, level, 1)))
+    def compare(self, baseline: NDArray, rows: NDArray) -> Comparisons:
+        level = np.fmax.reduce(np.sort(baseline, axis=0)[: len(baseline) // 2 + 1])
+        usual = np.exp(self.intercept + self.slope * np.log(np.where(level > 0, level, 1)))
         # A column that has never varied still has a spread, so that its first step is a large one.
         usual = np.where(np.isfinite(usual), usual, 1e-6 * np.maximum(abs(level), 1e-3))
-        run = load_measures().run
-        scaled = ((rows - level) / usual).clip(-1e9, 1e9)
-        change, centre, spread, surprise = run("scale", rows=scaled, variances=np.ones_like(rows))
-        distance = float(run("distance", surprise=surprise, correlation=correlation)[0][0])
-        band = level + usual * (centre + np.outer([0, -_USUAL_SPREADS, _USUAL_SPREADS], spread))
-        return Change(
-            by_name(self._names, change), np.nan_to_num(change), distance, distance > 1, False
-        ), band
+        baseline, rows = (((part - level) / usual).clip(-1e9, 1e9) for part in (baseline, rows))
+        measures, parts = load_measures(), []
+        # The graph takes any number of columns, so sessions stand side by side.
+        for some in np.array_split(
+            rows, min(len(rows), rows.size * len(baseline) ** 2 // _MAX_VALUES_AT_ONCE + 1)
+        ):
+            wide = np.vstack([np.tile(baseline, len(some)), some.ravel()])
+            parts.append(measures.run("scale", rows=wide, variances=np.ones_like(wide)))
+        changes, centre, spread, surprise = np.hstack(parts).reshape(4, *rows.shape)
+        distances = [
+            measures.run("distance", surprise=part, correlation=self.correlation)[0]
+            for part in ([surprise.ravel()] if measures.takes_many else surprise)
+        ]
+        bands = level + usual * (centre + np.multiply.outer([0, -_USUAL_SPREADS, _USUAL_SPREADS], spread))
+        return Comparisons(changes, np.concatenate(distances), np.zeros(len(rows), bool), bands)
 
-    def correlation(self, names: Sequence[str]) -> NDArray:
-        places = [self._names.index(name) for name in names]
-        return self._fit[2][np.ix_(places, places)]
 
-    @cached_property
-    def _fit(self) -> tuple[NDArray, NDArray, NDArray]:
-        """Return each column's log spread as a line in its log level, and the columns' correlation."""
-        lines = map(_spread_line, np.transpose(self._levels), np.transpose(self._spreads))
-        intercept, slope = np.transpose(list(lines))
-        sizes = np.sqrt(self._products.diagonal() + 1e-9)
-        shrinkage = max(_MIN_SHRINKAGE, len(sizes) / (len(sizes) + self._freedom))
-        correlation = (1 - shrinkage) * self._products / np.outer(sizes, sizes)
-        np.fill_diagonal(correlation, 1)
-        return intercept, slope, correlation
+def learn_variation(
+    names: Sequence[str], baselines: list[tuple[datetime, NDArray]]
+) -> Iterator[tuple[datetime, UsualVariation]]:
+    """Take each baseline and when it was full. Yield what is known from time to time, and from when."""
+    levels, spreads, products = [], [], np.zeros((len(names), len(names)))
+    freedom = learned = 0
+    for time, together in groupby(sorted(baselines, key=lambda pair: pair[0]), lambda pair: pair[0]):
+        for _, values in together:
+            level, spread, scaled = _describe(values)
+            levels.append(level)
+            spreads.append(spread)
+            products += np.einsum("sa,sb->ab", scaled, scaled)
+            freedom += len(values) - 1
+        if len(levels) >= _GROWTH * learned:
+            learned = len(levels)
+            intercept, slope = np.transpose(
+                list(map(_spread_line, np.transpose(levels), np.transpose(spreads)))
+            )
+            sizes = np.sqrt(products.diagonal() + 1e-9)
+            shrinkage = max(_MIN_SHRINKAGE, len(sizes) / (len(sizes) + freedom))
+            correlation = (1 - shrinkage) * products / np.outer(sizes, sizes)
+            np.fill_diagonal(correlation, 1)
+            yield time, UsualVariation(names, intercept, slope, correlation)
 
 
 class ColumnsTrend(Trend):
-    def __init__(self, baseline_sessions: int, usual: UsualVariation) -> None:
-        super().__init__(baseline_sessions)
-        self._usual = usual
+    usual: UsualVariation
 
-    def _correlation(self, names: list[str]) -> NDArray:
-        return self._usual.correlation(names)
+    def _correlation(self) -> NDArray:
+        places = [self.usual.names.index(name) for name in self._names]
+        return self.usual.correlation[np.ix_(places, places)]
+
+
+def _describe(baseline: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Return each column's level and spread, and the sessions in those spreads."""
+    level, (first, second) = _median(baseline), np.triu_indices(len(baseline), 1)
+    # The median gap between two sessions, which one bad session hardly moves.
+    spread = 1.048 * _median(abs(baseline[first] - baseline[second]))
+    spread = np.where(spread > 0, spread, np.sqrt(_mean(np.square(baseline - _mean(baseline)))))
+    spread = np.where(spread > 1e-12 * abs(level), spread, np.nan)
+    scaled = ((baseline - level) / spread).clip(-_CLIP, _CLIP)
+    return level, spread, np.nan_to_num(scaled - _mean(scaled))
+
+
+def _median(values: NDArray) -> NDArray:
+    """Like `nanmedian`, which is slow on small arrays, and warns of an empty column."""
+    count = np.isfinite(values).sum(axis=0)
+    return np.take_along_axis(np.sort(values, axis=0), np.stack([(count - 1) // 2, count // 2]), 0).mean(
+        axis=0
+    )
+
+
+def _mean(values: NDArray) -> NDArray:
+    count = np.isfinite(values).sum(axis=0)
+    return np.nansum(values, axis=0) / np.where(count, count, np.nan)
 
 
 def _spread_line(levels: NDArray, spreads: NDArray) -> tuple[float, float]:

@@ -47,7 +47,8 @@ _NOISE = (
 )
 _ENDPOINTS = (
     "For {}, it also sends the change in percent or in its unit. That shows how much your voice usually "
-    "varies, which makes it a little easier to tell that two sets of records are both yours."
+    "varies, and can show its usual level, which makes it easier to tell that two sets of records are both "
+    "yours."
 )
 _ADVICE = {
     "too short": "that was a little short; record it again",

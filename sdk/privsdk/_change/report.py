@@ -8,12 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk._change.change_table import Cohort, Visit
-from privsdk._change.chart import Chart, Point, Scale, draw_chart
+from privsdk._change.change_table import wording
+from privsdk._change.chart import Axis, Chart, Point, draw_chart
+from privsdk._change.cohort import Cohort
 from privsdk._change.episodes import QUIET_DAYS, Episode, find_episodes
 from privsdk._change.student import student_t
+from privsdk._change.trend import BUDGET_DAYS
+from privsdk._change.verdicts import Course, Verdicts
+from privsdk._change.wording import Wording
 from privsdk._core.files import FileKind, atomic_write
-from privsdk._core.measures import FALSE_LASTING_SHARE
 from privsdk._tables.dates import describe_day
 
 MAX_REPORT_ROWS = 50_000
@@ -41,6 +44,7 @@ class _Episode:
     first: str
     last: str
     ongoing: bool
+    wording: Wording
     up: list[str]
     down: list[str]
     earlier: list[str]
@@ -61,15 +65,15 @@ class _Person:
     plots: list[_Plot]
 
     @property
-    def has_ongoing(self) -> bool:
-        return any(episode.ongoing for episode in self.episodes)
+    def needs_attention(self) -> bool:
+        return any(episode.ongoing and episode.wording.outlook != "better" for episode in self.episodes)
 
 
-def write_report(path: Path, cohort: Cohort, sessions: int) -> None:
+def write_report(path: Path, verdicts: Verdicts) -> None:
     import jinja2
 
-    people = [_person(cohort, *key, visits) for key, visits in cohort.by_person().items()]
-    people.sort(key=lambda person: (not person.has_ongoing, not person.episodes))
+    people = [_person(verdicts, course) for course in verdicts.courses]
+    people.sort(key=lambda person: (not person.needs_attention, not person.episodes))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -80,10 +84,11 @@ def write_report(path: Path, cohort: Cohort, sessions: int) -> None:
     environment.filters["css_string"] = _css_string
     page = environment.get_template("report.html.jinja").render(
         people=people,
-        sessions=sessions,
+        sessions=verdicts.sessions,
         quiet_days=QUIET_DAYS,
-        chance=FALSE_LASTING_SHARE,
-        repeatability=_repeatability_rows(cohort),
+        chance=verdicts.budget,
+        budget_days=BUDGET_DAYS,
+        repeatability=_repeatability_rows(verdicts),
         marks=_MARKS,
         width=_WIDTH,
         height=_HEIGHT,
@@ -108,42 +113,46 @@ def repeatability(people: Iterable[list[float]]) -> tuple[int, float | None, flo
     return len(groups), float((between - within) / whole) if whole else None, smallest
 
 
-def _repeatability_rows(cohort: Cohort) -> dict[str, list[tuple[object, ...]]]:
-    baselines = defaultdict(list)
-    for (_, task), visits in cohort.by_person().items():
-        baselines[task].append([visit.values for visit in visits if visit.in_baseline])
+def _repeatability_rows(verdicts: Verdicts) -> dict[str, list[tuple[object, ...]]]:
+    cohort, baselines = verdicts.cohort, defaultdict(list)
+    for course in verdicts.courses:
+        baselines[_task_title(cohort, course)].append(cohort.values(course.baseline).T)
     rows: dict[str, list[tuple[object, ...]]] = defaultdict(list)
     for task, people in baselines.items():
         for column, name in enumerate(cohort.names):
-            known = (
-                [value for values in person if (value := values[column]) is not None] for person in people
-            )
+            known = (person[column][np.isfinite(person[column])].tolist() for person in people)
             if (figures := repeatability(known))[0]:
                 rows[task].append((*_title_and_unit(cohort, name), *figures))
     return rows
 
 
+def _task_title(cohort: Cohort, course: Course) -> str:
+    return f"{course.line.task} ({course.line.measures_id})" if len(cohort.cards) > 1 else course.line.task
+
+
 def _title_and_unit(cohort: Cohort, name: str) -> tuple[str, str]:
-    if cohort.card is None:
-        return cohort.table.titles[name], ""
-    measure = cohort.card.measures[cohort.card.names.index(name)]
-    return measure.title, measure.unit
+    for card in cohort.cards.values():
+        if name in card.names:
+            return card.measure(name).title, card.measure(name).unit
+    return cohort.table.titles[name], ""
 
 
-def _person(cohort: Cohort, speaker: str, task: str, visits: list[Visit]) -> _Person:
-    judged = [visit for visit in visits if visit.change]
-    episodes = find_episodes((visit.time.toordinal(), visit.lasting) for visit in judged)
+def _person(verdicts: Verdicts, course: Course) -> _Person:
+    cohort, line = verdicts.cohort, course.line
+    episodes = find_episodes(
+        (cohort.times[session].toordinal(), verdicts.lasting.get(session, {})) for session in course.compared
+    )
     latest = episodes[-1].directions if episodes else {}
-    plots = (_plot(cohort, visits, column, latest.get(name, 0)) for column, name in enumerate(cohort.names))
+    plots = (_plot(verdicts, course, name, latest.get(name, 0)) for name in cohort.names)
     return _Person(
-        speaker=speaker,
-        task=task,
-        first=describe_day(visits[0].time.toordinal()),
-        last=describe_day(visits[-1].time.toordinal()),
-        sessions=len(visits),
-        judged=len(judged),
-        unusual=sum(visit.change.unusual for visit in judged if visit.change),
-        conditions_changed=sum(visit.change.conditions_changed for visit in judged if visit.change),
+        speaker=line.speaker,
+        task=_task_title(cohort, course),
+        first=describe_day(cohort.times[line.sessions[0]].toordinal()),
+        last=describe_day(cohort.times[line.sessions[-1]].toordinal()),
+        sessions=len(line.sessions),
+        judged=len(course.compared),
+        unusual=int((verdicts.distances[course.compared] > 1).sum()),
+        conditions_changed=int(verdicts.conditions_changed[course.compared].sum()),
         episodes=[_episode(cohort, episode) for episode in episodes],
         plots=sorted(filter(None, plots), key=lambda plot: not plot.direction),
     )
@@ -158,6 +167,7 @@ def _episode(cohort: Cohort, episode: Episode) -> _Episode:
         first=describe_day(episode.first_day),
         last=describe_day(episode.last_day),
         ongoing=episode.ongoing,
+        wording=wording(cohort, directions),
         up=titles(name for name, way in directions.items() if way > 0),
         down=titles(name for name, way in directions.items() if way < 0),
         earlier=titles(
@@ -168,22 +178,24 @@ def _episode(cohort: Cohort, episode: Episode) -> _Episode:
     )
 
 
-def _plot(cohort: Cohort, visits: list[Visit], column: int, direction: int) -> _Plot | None:
-    shown = [(visit, value) for visit in visits if (value := visit.values[column]) is not None]
-    if not shown:
+def _plot(verdicts: Verdicts, course: Course, name: str, direction: int) -> _Plot | None:
+    cohort, sessions = verdicts.cohort, course.line.sessions
+    shown = sessions[np.isfinite(cohort.columns[name][sessions])]
+    if not (values := cohort.columns[name][shown].tolist()):
         return None
-    bands = [visit.band[1:, column] for visit, _ in shown if visit.band is not None]
-    band = np.median(bands, axis=0).tolist() if bands and np.isfinite(bands).all() else []
-    values = [value for _, value in shown]
-    name = cohort.names[column]
+    ends = verdicts.bands[course][:, cohort.names.index(name)] if course in verdicts.bands else np.empty(0)
     title, unit = _title_and_unit(cohort, name)
-    if unit == "share":
-        band = np.clip(band, 0, 1).tolist()
+    band = (ends.clip(0, 1) if unit == "share" else ends).tolist() if np.isfinite(ends).all() else []
     low, high = min(values + band), max(values + band)
-    start, days = visits[0].time, visits[-1].time - visits[0].time
+    start = cohort.times[sessions[0]]
+    days = cohort.times[sessions[-1]] - start
     points = [
-        Point((visit.time - start) / days * _WIDTH if days else _WIDTH / 2, value, _kind(visit, name))
-        for visit, value in shown
+        Point(
+            (cohort.times[at] - start) / days * _WIDTH if days else _WIDTH / 2,
+            value,
+            _kind(verdicts, at, name),
+        )
+        for at, value in zip(shown.tolist(), values, strict=True)
     ]
     return _Plot(
         title=title,
@@ -191,16 +203,16 @@ def _plot(cohort: Cohort, visits: list[Visit], column: int, direction: int) -> _
         direction=direction,
         top=_figure(high),
         bottom=_figure(low),
-        chart=draw_chart(points, band, Scale(low, high, _HEIGHT), _WIDTH, _MARKS),
+        chart=draw_chart(points, band, Axis(low, high, _HEIGHT), _WIDTH, _MARKS),
     )
 
 
-def _kind(visit: Visit, name: str) -> str:
-    if visit.change is None:
+def _kind(verdicts: Verdicts, session: int, name: str) -> str:
+    if math.isnan(verdicts.distances[session]):
         return "baseline"
-    if name in visit.lasting:
+    if name in verdicts.lasting.get(session, ()):
         return "lasting"
-    return "conditions" if visit.change.conditions_changed else "session"
+    return "conditions" if verdicts.conditions_changed[session] else "session"
 
 
 def _css_string(text: str) -> str:

@@ -1,41 +1,57 @@
 """Whether a person's change has lasted."""
 
+import io
 import math
-from collections.abc import Hashable, Mapping
+from collections import deque
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date
+from numbers import Integral, Real
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from privsdk._core.measures import load_measures
+from privsdk._change.steps import CLIP, Steps
+from privsdk._core.errors import PrivsdkError
+from privsdk._core.measures import MeasuresCard, bundled_measures, load_measures
 
-_MIN_DAYS, _MAX_DAYS = 4, 24
-# In own spreads: the step that is looked for, the size beyond which a value says only that the day was odd,
-# and how far all but one of the latest days must still be from the baseline.
-_STEP, _CLIP, _HOLD = 2, 3.5, 0.7
-# What everyone's usual variation adds to a baseline's days.
-_PRIOR_DAYS = 4
-_MIN_VARIANCE = 0.5
-_RELATED = 0.25
-_MAX_GAIN = 1.5
-_NAMED_FROM = 2
-# How much likelier a step must be than none. `benchmarks/change_over_days.py` shows the false alarms.
-_EVIDENCE, _EVIDENCE_DAYS = 130, 25
+FALSE_FLAG_BUDGET, BUDGET_DAYS = 0.1, 180
+"""By default, chance flags at most this share of people in so many days, in all tasks and measures."""
+MIN_BUDGET, MAX_BUDGET = 0.001, 0.5
+
+# Times the days that chance may take to raise a flag. `benchmarks/false_flags.py` shows that this holds.
+_EVIDENCE_A_DAY = 0.18
+_MAX_GAP_DAYS = 30
 
 
 class Trend:
-    """One person's changes from one baseline, in order of time. A server can run it: it needs no voice."""
+    """One person's changes in one task from one baseline, in order of time. It needs no voice.
 
-    def __init__(self, baseline_sessions: int = 7) -> None:
-        self._baseline_days = max(baseline_sessions, 1)
-        self._card = load_measures().card
+    Chance flags at most a share `budget` of people in 180 days, if each is followed in so many `tasks`.
+    `measures` is the id of those that made the changes; by default their names tell.
+    """
+
+    def __init__(
+        self,
+        baseline_sessions: int = 7,
+        *,
+        budget: float = FALSE_FLAG_BUDGET,
+        tasks: int = 3,
+        measures: str | None = None,
+    ) -> None:
+        if not (isinstance(budget, Real) and MIN_BUDGET <= budget <= MAX_BUDGET):
+            raise PrivsdkError(f"budget={budget!r} is no share of people; give {MIN_BUDGET} to {MAX_BUDGET}")
+        if not (isinstance(tasks, Integral) and tasks >= 1):
+            raise PrivsdkError(f"tasks={tasks!r} is no number of tasks; give 1 or more")
+        self._needed_daily = _EVIDENCE_A_DAY * tasks * BUDGET_DAYS / -math.log1p(-budget)
+        self._card = load_measures(measures).card if measures else None
+        self._steps = Steps(max(baseline_sessions, 1))
         self._names: list[str] = []
         self._day: Hashable | None = None
-        self._today: list[dict[str, float]] = []
-        self._values = np.empty((0, 0))
-        self._is_usual = np.empty((0, 0), bool)
-        # Those two hold the latest days. Of earlier ones, only the moments of the usual values are kept.
-        self._earlier = np.empty((3, 0))
-        self._days = 0
+        self._has_begun = False
+        self._gaps: deque[float] = deque(maxlen=4)
+        self._today = np.empty((2, 0))
+        """How many values each measure has had in the latest day, and their sum."""
 
     def add(
         self,
@@ -46,110 +62,109 @@ class Trend:
     ) -> dict[str, int]:
         """Take a `Change.values`. Return the measures whose change has lasted: 1 for up, -1 for down.
 
-        Sessions with the same `day` count as one.
+        Sessions with the same `day` count as one. Unless it is a date or a day's number, they count as daily.
         """
-        ignored = {
-            measure.name for measure in self._card.measures if measure.sensitive and conditions_changed
+        return self.follow(list(values), [list(values.values())], [conditions_changed], [day])[0]
+
+    def follow(
+        self,
+        names: Sequence[str],
+        changes: ArrayLike | Sequence[Sequence[float | None]],
+        conditions_changed: ArrayLike,
+        days: Iterable[Hashable | None],
+    ) -> list[dict[str, int]]:
+        """Like `add` for each row of `changes`, which is `[sessions, names]`, and many times as fast."""
+        card = self._card = self._card or _card_with(names)
+        ends_day, gaps = self._pass_days(days)
+        given = np.array(changes, float).reshape(len(gaps), len(names)).clip(-CLIP, CLIP)
+        sensitive = {measure.name for measure in card.measures if measure.sensitive}
+        given[np.outer(conditions_changed, [name in sensitive for name in names]).astype(bool)] = np.nan
+        found, is_known = [], np.isfinite(given)
+        # A measure is followed from its first value on, however the sessions are handed in.
+        firsts = {
+            name: int(column.argmax()) for name, column in zip(names, is_known.T, strict=True) if column.any()
         }
-        self._record(
-            {name: value for name, value in values.items() if value is not None and name not in ignored}, day
-        )
-        present = np.isfinite(self._values)
-        columns = np.flatnonzero((present.sum(axis=0) >= _MIN_DAYS) & present[-_MIN_DAYS:].any(axis=0))
-        if not len(columns):
-            return {}
-        names = [self._names[column] for column in columns]
-        steps = _score_steps(
-            self._values[:, columns],
-            self._is_usual[:, columns],
-            self._earlier[:, columns],
-            self._baseline_days,
-        )
-        # A long study gives chance more tries, so each must show more.
-        needed = _EVIDENCE * math.sqrt(max(self._days / _EVIDENCE_DAYS, 1))
-        days, directions = _choose_step(*steps, self._correlation(names), needed)
-        self._is_usual[-days:, columns[directions != 0]] = False
-        return {name: int(way) for name, way in zip(names, directions, strict=True) if way}
+        starts = sorted({0, *(first for name, first in firsts.items() if name not in self._names)})
+        for start, end in zip(starts, [*starts[1:], len(gaps)], strict=True):
+            self._widen(
+                [name for name, first in firsts.items() if first == start and name not in self._names]
+            )
+            values = np.full((end - start, len(self._names)), np.nan)
+            for column, name in enumerate(self._names):
+                if name in firsts:
+                    values[:, column] = given[start:end, names.index(name)]
+            found += self._follow(values, ends_day[start:end], gaps[start:end])
+        return found
 
-    def _record(self, known: dict[str, float], day: Hashable | None) -> None:
-        is_new_day = day is None or day != self._day
-        self._day, self._today = day, [known] if is_new_day else [*self._today, known]
-        if added := [name for name in known if name not in self._names]:
-            self._names += added
-            growth = ((0, 0), (0, len(added)))
-            self._values = np.pad(self._values, growth, constant_values=np.nan)
-            self._is_usual = np.pad(self._is_usual, growth, constant_values=True)
-            self._earlier = np.pad(self._earlier, growth)
-        if is_new_day:
-            self._days += 1
-            if len(self._values) == _MAX_DAYS:
-                self._earlier += _moments(self._values[0]) * self._is_usual[0]
-            self._values = np.vstack([self._values[1 - _MAX_DAYS :], np.full(len(self._names), np.nan)])
-            self._is_usual = np.vstack([self._is_usual[1 - _MAX_DAYS :], np.full(len(self._names), True)])
-        for column, name in enumerate(self._names):
-            if today := [
-                min(max(session[name], -_CLIP), _CLIP) for session in self._today if name in session
-            ]:
-                self._values[-1, column] = sum(today) / len(today)
+    def _save(self) -> bytes:
+        """Return its state, as a cache for this release alone. Its days must be dates or numbers."""
+        own = {"names": self._names, "day": self._day or 0.0, "begun": self._has_begun, "gaps": self._gaps}
+        np.savez(file := io.BytesIO(), today=self._today, **own, **vars(self._steps))
+        return file.getvalue()
 
-    def _correlation(self, names: list[str]) -> NDArray:
+    def _resume(self, saved: bytes) -> None:
+        """Carry on from `_save` of a trend with the same arguments."""
+        with np.load(io.BytesIO(saved)) as arrays:
+            self._names, self._today = arrays["names"].tolist(), arrays["today"]
+            self._day, self._has_begun = float(arrays["day"]), bool(arrays["begun"])
+            self._gaps.extend(arrays["gaps"].tolist())
+            vars(self._steps).update({name: arrays[name][()] for name in vars(self._steps)})
+
+    def _follow(self, values: NDArray, ends_day: NDArray, gaps: NDArray) -> list[dict[str, int]]:
+        if not self._names:
+            return [{} for _ in gaps]
+        present = np.isfinite(values)
+        sums = np.concatenate([self._today[None], np.stack([present, np.where(present, values, 0)], axis=1)])
+        for row in np.flatnonzero(~ends_day):
+            sums[row + 1] += sums[row]
+        self._today = sums[-1].copy()
+        today = np.where(sums[:, 0] > 0, sums[:, 1], np.nan) / np.maximum(sums[:, 0], 1)
+        directions = self._steps.follow(today, ends_day, gaps, self._needed_daily / gaps, self._correlation())
+        return [
+            {name: way for name, way in zip(self._names, row, strict=True) if way}
+            for row in directions.tolist()
+        ]
+
+    def _pass_days(self, days: Iterable[Hashable | None]) -> tuple[NDArray, NDArray]:
+        """Return whether each session ends the day before it, and the calendar days between those of late."""
+        ends_day, gaps = [], []
+        for day in map(_as_number, days):
+            ends_day.append(self._has_begun and (day is None or day != self._day))
+            if ends_day[-1]:
+                passed = day - self._day if isinstance(day, float) and isinstance(self._day, float) else 1
+                self._gaps.append(min(max(passed, 1), _MAX_GAP_DAYS))
+            self._day, self._has_begun = day, True
+            gaps.append(sum(self._gaps) / len(self._gaps) if self._gaps else 1)
+        return np.array(ends_day, bool), np.array(gaps, float)
+
+    def _widen(self, names: list[str]) -> None:
+        if names:
+            self._names += names
+            self._today = np.pad(self._today, ((0, 0), (0, len(names))))
+            self._steps.widen(len(names))
+
+    def _correlation(self) -> NDArray:
         """Return how the measures usually move together, which is known for the card's."""
-        card, known = self._card, self._card.names
-        if not {*names} <= {*known}:
+        card, names = self._card, {*self._names}
+        if not (card and names <= {*card.names}):
             return np.eye(len(names))
-        places = [known.index(name) for name in names]
-        task = max(card.tasks, key=lambda task: (len({*names} & {*task.measures}), -len(task.measures)))
-        return np.array(task.correlation)[np.ix_(places, places)]
+        task = max(card.tasks, key=lambda task: (len(names & {*task.measures}), -len(task.measures)))
+        places = [card.names.index(name) for name in self._names]
+        return np.array([task.correlation[place] for place in places])[:, places]
 
 
-def _moments(values: NDArray) -> NDArray:
-    """Return `[3, ...]`: 1 for each value that is present, the value and its square; 0 for the others."""
-    present = np.isfinite(values)
-    return np.where(present, [present, values, values * values], 0)
+def _card_with(names: Sequence[str]) -> MeasuresCard:
+    """A change has a value or None for each measure of its card, so its names tell which that is."""
+    cards = [load_measures(each).card for each in bundled_measures()]
+    return next((card for card in cards if {*card.names} == {*names}), load_measures().card)
 
 
-def _score_steps(
-    values: NDArray, is_usual: NDArray, earlier: NDArray, baseline_days: int
-) -> tuple[NDArray, NDArray, NDArray]:
-    """Set the latest days against the baseline and the usual days since.
-
-    Return, each as `[latest days, columns]`: the difference as a normal deviate, what that would be for a
-    step of `_STEP`, and whether it still holds.
-    """
-    present, moments = np.isfinite(values), _moments(values)
-    after, sum_after, squares_after = moments[:, ::-1].cumsum(axis=1)
-    usual = (moments * is_usual)[:, ::-1].cumsum(axis=1)
-    before, sum_before, squares_before = earlier[:, None] + usual[:, -1:] - usual
-    # The baseline's own days have a mean of 0 and a spread of 1.
-    before, squares_before = before + baseline_days, squares_before + baseline_days - 1 + _PRIOR_DAYS
-    mean_after, mean_before = sum_after / np.maximum(after, 1), sum_before / before
-    freedom = before + after - 2 + _PRIOR_DAYS
-    squares = squares_after - sum_after * mean_after + squares_before - sum_before * mean_before
-    spread = np.sqrt(np.maximum(squares / freedom, _MIN_VARIANCE))
-    sharpness = np.sqrt(after * before / (after + before))
-    scores = sharpness * (mean_after - mean_before) / spread
-    # Student's t as a normal deviate, by Wallace's approximation.
-    sizes = np.sqrt(freedom * np.log1p(scores * scores / freedom)) * (8 * freedom + 1) / (8 * freedom + 3)
-
-    latest = np.sort([column[known][-_MIN_DAYS:] for column, known in zip(values.T, present.T, strict=True)])
-    holds = np.where(scores > 0, latest[:, 1], -latest[:, -2]) > _HOLD * spread
-    return np.sign(scores) * sizes, _STEP * sharpness, holds & (after >= _MIN_DAYS)
-
-
-def _choose_step(
-    scores: NDArray, expected: NDArray, holds: NDArray, correlation: NDArray, needed: float
-) -> tuple[int, NDArray]:
-    """Return the likeliest step's age in days and each column's direction, all 0 if the evidence is short.
-
-    The evidence is Shiryaev and Roberts's sum of likelihood ratios, for a step on any of the latest days,
-    in any one measure, either alone or with those that usually move with it.
-    """
-    patterns = np.stack([np.eye(len(correlation)), np.sign(correlation) * (abs(correlation) > _RELATED)])
-    weights = patterns @ np.linalg.inv(correlation)
-    gains = np.sqrt((weights * patterns).sum(axis=2))[:, None]
-    seen, wanted = abs(scores @ weights.transpose(0, 2, 1)) / gains, expected * np.minimum(gains, _MAX_GAIN)
-    ratios = (np.exp(np.minimum(wanted * (seen - wanted / 2), 300)) * holds).sum(axis=0) / 2
-    day, column = np.unravel_index(ratios.argmax(), ratios.shape)
-    is_named = holds[day] & (abs(scores[day]) > _NAMED_FROM)
-    is_named[column] = True
-    return int(day) + 1, np.sign(scores[day]) * is_named * (ratios.mean(axis=1).sum() > needed)
+def _as_number(day: Hashable | None) -> Hashable | None:
+    if isinstance(day, str):
+        with suppress(ValueError):
+            day = date.fromisoformat(day)
+    if isinstance(day, date):
+        return float(day.toordinal())
+    if isinstance(day, np.datetime64):
+        return float(day.astype("datetime64[D]").astype(int))
+    return float(day) if isinstance(day, Real) else day

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from privsdk._core.graph import Graph
     from privsdk._core.measures import (
         DEFAULT_KIND,
-        FALSE_LASTING_SHARE,
         MEASURES_CARD_FILE,
         Measure,
         Measures,

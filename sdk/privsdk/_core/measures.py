@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import os
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
@@ -16,14 +15,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from privsdk._core.errors import PrivsdkError, describe_invalid, refuse_newer
 from privsdk._core.files import reading
 from privsdk._core.graph import Graph
-from privsdk._core.graph_files import BUNDLED, read_graph
+from privsdk._core.graph_files import BUNDLED, read_conversion, read_graph
 
 MEASURES_CARD_FILE = "measures.json"
-NEWEST_MEASURES = "measures-1"
+NEWEST_MEASURES = "measures-2"
 DEFAULT_KIND = "speech"
 """The kind of task that unprompted talk is measured as."""
-FALSE_LASTING_SHARE = 0.1
-"""At most this share of people who do not change get a lasting change within 25 sessions."""
 
 _CARD_VERSION = 2
 _WAY_OUT = "install privsdk again"
@@ -48,16 +45,18 @@ class Measure(BaseModel):
     """What a clinician would call a move each way, such as "faster" and "slower"."""
 
     @property
-    def endpoint(self) -> str:
-        """What its change in real units is called. A ratio means nothing for some, such as decibels."""
-        return f"{self.name}_{'difference' if self.log_offset is None else 'percent'}"
+    def endpoint_unit(self) -> str:
+        """Of its change in real units. A ratio means nothing for some, such as decibels."""
+        return "difference" if self.log_offset is None else "percent"
 
-    def in_real_units(self, value: float | None, usual: float) -> float | None:
-        if value is None or math.isnan(usual):
-            return None
-        if self.log_offset is None:
-            return value - usual
-        return 100 * (value / usual - 1) if usual > 0 else None
+    @property
+    def endpoint(self) -> str:
+        return f"{self.name}_{self.endpoint_unit}"
+
+
+def in_real_units(values: NDArray, usual: NDArray, unit: str) -> NDArray:
+    """Return the change from `usual` as a `difference`, or in `percent`. NaN is an absent value."""
+    return values - usual if unit == "difference" else 100 * (values / np.where(usual > 0, usual, np.nan) - 1)
 
 
 class TaskKind(BaseModel):
@@ -152,23 +151,29 @@ class Measures:
         is_bundled = card.id in bundled_measures() and _load_bundled(card.id).card.hash == card.hash
         return card.id if is_bundled else f"{card.id}@{card.hash[:12]}"
 
+    @cached_property
+    def takes_many(self) -> bool:
+        """Whether `compare` and `distance` take several sessions, one after another, as newer ones do."""
+        shapes = {each.name: each.shape for each in self._graph("compare")._session.get_inputs()}
+        return not isinstance(shapes["session"][0], int)
+
     def run(self, graph: str, **pool: ArrayLike | Sequence[object]) -> list[NDArray[np.float32]]:
         """Return all outputs of `graph`, in its order."""
         return list(self.outputs(graph, pool).values())
 
     def outputs(self, graph: str, pool: Mapping[str, ArrayLike | Sequence[object]]) -> Tensors:
         """Give `graph` the inputs that it declares, and return its outputs by name. None becomes NaN."""
-        if graph not in self._graphs:
-            self._graphs[graph] = self._load(f"{graph}.onnx")
-        loaded = self._graphs[graph]
+        loaded = self._graph(graph)
         inputs = {name: np.asarray(pool[name], np.float32) for name in loaded.inputs if name in pool}
         return dict(zip(loaded.outputs, loaded.run(loaded.outputs, **inputs), strict=True))
 
-    def _load(self, name: str) -> Graph:
-        file = read_graph(self.folder, name)
-        if file.sha256 != self.card.graphs.get(name):
-            raise PrivsdkError(f"{file.path}: does not match the hash in its card; {_WAY_OUT}")
-        return Graph(file.content, str(file.path))
+    def _graph(self, graph: str) -> Graph:
+        if graph not in self._graphs:
+            file = read_graph(self.folder, name := f"{graph}.onnx")
+            if file.sha256 != self.card.graphs.get(name):
+                raise PrivsdkError(f"{file.path}: does not match the hash in its card; {_WAY_OUT}")
+            self._graphs[graph] = Graph(file.content, str(file.path))
+        return self._graphs[graph]
 
 
 class Pool:
@@ -209,7 +214,7 @@ _opened: dict[str, Measures] = {}
 def load_measures(measures_id: str | None = None) -> Measures:
     """Return the newest, or those of a `Measures.id`. An id from a file never opens a folder."""
     measures_id = NEWEST_MEASURES if measures_id is None else measures_id
-    if measures_id in bundled_measures():
+    if measures_id in bundled_measures() and measures_id not in _opened:
         return _load_bundled(measures_id)
     if measures_id not in _opened:
         way_out = "first measure with their folder" if "@" in measures_id else "upgrade privsdk"
@@ -231,9 +236,11 @@ def open_measures(given: str | os.PathLike[str] | None) -> Measures:
             f"or a folder with a {MEASURES_CARD_FILE}"
         )
     measures = Measures(Path(given).absolute())
-    if measures.id in bundled_measures():
-        return measures
-    if measures.id not in _opened or _opened[measures.id].card != measures.card:
+    # A converted copy of bundled measures takes their place, since a minimal runtime can load no other.
+    if measures.id in bundled_measures() and not read_conversion(measures.folder):
+        return _load_bundled(measures.id)
+    known = _opened.get(measures.id)
+    if not known or (known.folder, known.card) != (measures.folder, measures.card):
         _opened[measures.id] = measures
     return _opened[measures.id]
 
@@ -262,7 +269,7 @@ def _read_fields(path: Path) -> Any:
 
 def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
     """Version 1 has no table of kinds, and no texts: those come from the newest card."""
-    newest = _read_fields(Path(__file__).with_name("measures_texts.json"))
+    newest = _read_fields(BUNDLED / NEWEST_MEASURES / MEASURES_CARD_FILE)
     texts = {measure["name"]: measure for measure in newest["measures"]}
     kinds = {task["kind"]: task for task in newest["tasks"]}
     tasks = [

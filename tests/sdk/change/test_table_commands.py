@@ -1,5 +1,6 @@
 import csv
 import re
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -7,7 +8,9 @@ import numpy as np
 import pytest
 import soxr
 
+from privsdk import Baseline, measure
 from privsdk._change.report import repeatability
+from privsdk._core import bundled_measures
 
 from ..sounds import HELLO, HELLO_FILE, RATE, encode, noise, vowel
 from .voices import hello
@@ -190,7 +193,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(change):
     page = Path("page.html").read_text("utf-8")
     assert (
         "1 of 2 people had a lasting change" in page
-        and "<b>Down:</b> b" in page
+        and ">Lower b</b>" in page
         and page.count('class="band" d="M0 ') - page.count("h12v12") == 4
     )
     assert "&lt;script&gt;x" in page and not re.search(r"<script|src=|https?:", page)
@@ -217,7 +220,7 @@ def test_the_report_dates_a_long_change_from_its_first_day_and_lists_each_episod
     rows = [["P1", day, *pair] for day, pair in zip(days, values, strict=True)]
     found = change([study()[0], *rows], "--report", "page.html")
     up, down = ([row["Date"] for row in found if way in row["lasting_in"]] for way in ("A up", "b down"))
-    assert found[121]["lasting"] == found[-1]["lasting"] == "false"
+    assert found[121]["lasting"] == found[-1]["lasting"] == "true", "two odd days do not end a change"
     page = " ".join(re.sub("<.*?>", "", Path("page.html").read_text("utf-8")).split())
     assert re.findall(r"Found on (\S+), ([a-z ]+), last seen on (\S+) (\w+: \w)", page) == [
         (up[0], "now over", up[-1], "Up: A"),
@@ -272,3 +275,48 @@ def test_a_task_is_measured_as_its_name_says(privsdk, tmp_path):
     table = read("table.csv")
     assert [row["measured_as"] for row in table] == ["vowel"] * 2 + ["reading"] * 2 + ["speech"] * 3
     assert [row["task"] for row in table if "was measured as speech" in row["warnings"]] == ["pataka"]
+
+
+def own_table(measures_id, days, slower_from=99):
+    usual = measure(HELLO, RATE, measures=measures_id)
+    for day in days:
+        random = np.random.default_rng(day)
+        values = {name: value and value * random.uniform(0.99, 1.01) for name, value in usual.values.items()}
+        values["speech_rate"] *= 0.5 if day >= slower_from else 1
+        about = {"speaker": "P1", "date": date(2026, 1, 1) + timedelta(day), "measured_with": measures_id}
+        yield about | values | usual.conditions | {"seconds_speech": 20}
+
+
+def write_rows(rows):
+    titles = list(dict.fromkeys(title for row in rows for title in row))
+    write("table.csv", [titles, *([row.get(title) for title in titles] for row in rows)])
+
+
+@pytest.mark.parametrize("measures_id", bundled_measures())
+def test_each_versions_table_gives_its_baselines_changes_in_spreads_percent_and_words(privsdk, measures_id):
+    rows, baseline = list(own_table(measures_id, range(16), 9)), Baseline()
+    write_rows(rows)
+    assert privsdk("change", "table.csv", "-o", "out.csv").status == 0
+    usual = measure(HELLO, RATE, measures=measures_id)
+    sessions = [
+        replace(usual, values={name: row[name] for name in usual.values}, seconds_speech=20) for row in rows
+    ]
+    list(map(baseline.add, sessions))
+    for row, session in list(zip(read("out.csv"), sessions, strict=True))[7:]:
+        expected = baseline.compare(session)
+        assert float(row["distance"]) == pytest.approx(expected.distance, rel=1e-3)
+        assert float(row["pitch_change"]) == pytest.approx(expected.values["pitch"], abs=1e-3)
+        endpoints = baseline.endpoints(session, ["speech_rate", "hnr"])
+        assert {name: float(row[name]) for name in endpoints} == pytest.approx(endpoints, abs=1e-3)
+    assert float(row["speech_rate_percent"]) == pytest.approx(-50, abs=1) and "hnr_difference" in endpoints
+    assert (row["lasting_words"], row["lasting_outlook"]) == ("slower", "worse")
+
+
+def test_a_table_of_two_versions_has_a_baseline_in_each(privsdk):
+    old, new = list(own_table("measures-1", range(10))), list(own_table(bundled_measures()[-1], range(10, 20)))
+    write_rows([*old, *(row | {"pitch": 2 * row["pitch"]} for row in new)])
+    assert "cannot be compared" in privsdk("change", "table.csv", "-o", "out.csv", "--report", "page.html").out
+    table = read("out.csv")
+    assert [row["unusual"] for row in table] == ([""] * 7 + ["false"] * 3) * 2
+    assert [row["baseline"] for row in table] == [row["measured_with"] for row in table]
+    assert (table[9]["hoarseness_change"], bool(table[19]["hoarseness_change"])) == ("", True)

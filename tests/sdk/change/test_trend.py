@@ -1,17 +1,21 @@
+from datetime import date, timedelta
+
 import numpy as np
 import pytest
 
-from privsdk import Trend
-from privsdk._change import find_episodes
-from privsdk._core import FALSE_LASTING_SHARE
+from privsdk import PrivsdkError, Trend
+from privsdk._change import FALSE_FLAG_BUDGET, find_episodes, in_words
+from privsdk._core import load_measures
 
 NAMES = ["a", "b", "c", "d"]
 
 
-def days(seed, count=25):
+def days(seed, count=25, likeness=0, width=4):
     """Changes from a baseline of seven days, whose own mean and spread are as uncertain as a real one's."""
-    values = np.random.default_rng(seed).normal(size=(7 + count, len(NAMES)))
-    return (values[7:] - values[:7].mean(axis=0)) / np.sqrt(0.4 + 0.6 * values[:7].var(axis=0, ddof=1))
+    values = np.random.default_rng(seed).normal(size=(7 + count, width))
+    for day in range(1, len(values)):
+        values[day] = likeness * values[day - 1] + (1 - likeness**2) ** 0.5 * values[day]
+    return (values[7:] - values[:7].mean(axis=0)) / np.sqrt(0.25 + 0.75 * values[:7].var(axis=0, ddof=1))
 
 
 def follow(values, names=NAMES, **options):
@@ -19,10 +23,67 @@ def follow(values, names=NAMES, **options):
     return [trend.add(dict(zip(names, row, strict=True)), **options) for row in values.tolist()]
 
 
-def test_few_people_change_by_chance_and_most_steps_are_found():
-    assert np.mean([any(follow(days(seed, 18))) for seed in range(100)]) <= FALSE_LASTING_SHARE
+def at_once(values, names=NAMES, every=1, **options):
+    count = len(values)
+    return Trend(**options).follow(names, values, np.zeros(count), range(0, every * count, every))
+
+
+@pytest.mark.parametrize("likeness", [0, 0.5])
+def test_chance_keeps_to_the_budget_even_if_the_measures_are_less_alike_than_the_cards(likeness):
+    names = load_measures("measures-1").card.task("vowel").measures
+    flagged = [any(at_once(days(seed, 173, likeness, len(names)), names, tasks=1)) for seed in range(100)]
+    assert np.mean(flagged) <= FALSE_FLAG_BUDGET
+
+
+def test_a_larger_budget_flags_more_people_and_more_tasks_fewer():
+    def flagged(**options):
+        return sum(any(at_once(days(seed, 100, 0.4), **options)) for seed in range(40))
+
+    assert flagged(budget=0.5, tasks=1) > flagged(budget=0.5, tasks=20) >= flagged(budget=0.001) == 0
+
+
+@pytest.mark.parametrize("options", [{"budget": 0}, {"budget": 10}, {"budget": "0.1"}, {"tasks": 0}])
+def test_a_budget_that_is_no_share_is_refused(options):
+    with pytest.raises(PrivsdkError):
+        Trend(**options)
+
+
+def test_weekly_sessions_need_less_evidence_than_daily_ones():
     step = np.outer(np.arange(13) >= 8, [0, -3, 0, 0])
-    assert np.mean([follow(days(seed, 13) + step)[-1].get("b") == -1 for seed in range(40)]) > 0.8
+    weekly, daily = (
+        np.mean([at_once(days(seed, 13) + step, every=every)[-1].get("b") == -1 for seed in range(40)])
+        for every in (7, 1)
+    )
+    assert weekly > 0.8 > daily
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sessions_give_the_same_one_by_one_and_at_once(seed):
+    random, values = np.random.default_rng(seed), days(seed, 200)
+    values[40:90, :2] += 4
+    values[130:, 3] -= 3
+    values[random.random(values.shape) < 0.15] = np.nan
+    values[:20, 2] = np.nan
+    dates = [date(2026, 1, 1) + timedelta(int(day)) for day in random.choice([0, 1, 1, 3], 200).cumsum()]
+    trend = Trend()
+    alone = [
+        trend.add(dict(zip(NAMES, row, strict=True)), day=str(day))
+        for row, day in zip(values, dates, strict=True)
+    ]
+    assert any(alone) and alone == Trend().follow(NAMES, values, np.zeros(200), dates)
+    first, second, cut = Trend(), Trend(), random.integers(200)
+    before = first.follow(NAMES, values[:cut], np.zeros(cut), dates[:cut])
+    second._resume(first._save())
+    assert before + second.follow(NAMES, values[cut:], np.zeros(200 - cut), dates[cut:]) == alone
+
+
+def test_a_change_is_said_in_a_clinicians_words():
+    measures = load_measures().card.measures
+    slower = {"speech_rate": -1, "articulation_rate": -1, "pause_share": 1}
+    assert in_words(slower, measures) == ("slower and more pauses", "worse")
+    assert in_words({name: -way for name, way in slower.items()}, measures)[1] == "better"
+    assert in_words({"speech_rate": 1, "pause_share": 1}, measures) == ("more pauses and faster", "worse")
+    assert in_words({"F1": 1}, measures) == ("higher F1", "neither")
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -9,12 +9,14 @@ from functools import partial
 import numpy as np
 import pytest
 
-from privsdk import Baseline, PrivsdkError
+from privsdk import Baseline, PrivsdkError, measure
+from privsdk._core import load_measures
 from privsdk._device.queue import QueueFull
 from privsdk._device.upload import upload
-from privsdk._protocol import StudyTask
+from privsdk._protocol import Move, StudyTask
 from privsdk._protocol.recorder import ModelMissing, PreparedFile
 
+from ..sounds import HELLO, RATE
 from .change_examples import MEASURES, PITCH, STUDY, change_link, close_to, queued, session, silence
 from .examples import DAY, FIXTURES, START, speech
 
@@ -256,7 +258,7 @@ def test_version_3_of_the_store_opens_whole(folder, restart):
     assert [record.order for record in queued(device)] == [0, 1, 2, 3, 0]
     assert queued(device)[3].change[PITCH] > 3
     for day, filled in [(30, 1), (31, 2)]:
-        device.add(session(day, kind="reading"), "passage", day=date(2025, 12, day))
+        device.add(session(day, kind="reading", measures="measures-1"), "passage", day=date(2025, 12, day))
         assert device.status().tasks[1].filled == filled
 
 
@@ -264,7 +266,7 @@ def test_version_5_of_the_store_opens_whole(folder, restart, clock):
     shutil.copytree(FIXTURES.with_name("version-5") / "python", folder)
     device = restart()
     assert device.last_day == date(2026, 1, 31)
-    device.add(session(9), "Story", day=date(2025, 12, 30))
+    device.add(session(9, measures="measures-1"), "Story", day=date(2025, 12, 30))
     clock.now += DAY
     device.check()
     assert [(record.task, record.day, record.progress.filled) for record in queued(device)] == [
@@ -310,3 +312,19 @@ def test_version_6_of_the_store_opens_whole(folder, restart):
     *_, earlier, redone = queued(device)
     assert (earlier.format_version, earlier.redo, redone.redo) == (3, None, True)
     assert earlier.endpoints.keys() == redone.endpoints.keys() == {"pitch_percent"}
+
+
+def test_a_program_that_names_no_measures_goes_on_in_a_study_of_the_first(joined):
+    first = load_measures("measures-1").card
+    device = joined("measures", model=first.id, hash=first.hash)
+    device.add(measure(HELLO, RATE), "Story")
+    (record,) = queued(device)
+    assert record.measures == close_to(measure(HELLO, RATE, measures=first.id).values, rel=1e-4)
+    with pytest.raises(PrivsdkError, match=r"measures=device\.measures_id"):
+        device.add(measure(HELLO, RATE, measures=MEASURES.id), "Story")
+
+
+def test_a_study_with_noise_never_moves(joined):
+    first, move = load_measures("measures-1").card, Move(model=MEASURES.id, hash=MEASURES.hash)
+    moved = STUDY.model_copy(update={"moves": [move]})
+    assert joined(epsilon=1, budget=9, model=first.id, hash=first.hash, study=moved).measures_id == first.id
