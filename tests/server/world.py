@@ -131,9 +131,11 @@ def record(
     return made.model_dump(exclude_none=True)
 
 
-def session(day, *, task="reading", baseline="b" * 32, level="change", order=0, step=None, **outcome):
+def session(
+    day, *, task="reading", baseline="b" * 32, level="change", order=0, step=None, card=None, **outcome
+):
     """A change record. Without an `outcome`, its measures are usual but for those of `step`."""
-    card = load_measures().card
+    card = card or load_measures().card
     if not outcome.keys() & {"progress", "reason"}:
         change = [(step or {}).get(name, 0) + (-1) ** day / 2 for name in card.names]
         outcome = {"change": change, "distance": 1.5 if step else 0.5, "conditions_changed": False} | outcome

@@ -74,7 +74,7 @@ def ingest(results: Results, bearer: Bearer, body: bytes | bytearray, state: str
             listed = [rejection.model_dump() for rejection in sorted(rejected, key=lambda one: one.index)]
             raise Refusal(422, "rejected_records", message, rejected=listed)
         if stored:
-            results.note_upload(connection, bearer.participant)
+            results.note_upload(connection, bearer.participant, list(rows.values()))
     return Receipt(stored=stored, duplicates=len(items) - stored)
 
 

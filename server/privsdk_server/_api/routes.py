@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from privsdk._core import Model
 from privsdk._protocol import (
     MODEL_FILES,
+    RECORD_VERSIONS,
     STATE_HEADER,
     Consent,
     DeviceState,
@@ -29,7 +30,7 @@ from privsdk_server._api.ingest import (
     withdrawn,
 )
 from privsdk_server._store.trail import PARTICIPANT
-from privsdk_server._studies import consent, stopping
+from privsdk_server._studies import consent, moves, stopping
 from privsdk_server._studies.days import date_of
 from privsdk_server._studies.errors import Refusal, not_found
 from privsdk_server._studies.links import Bearer, authenticate
@@ -121,8 +122,11 @@ def describe_study(
         closed=bearer.stopped or study.is_over(bearer.enrolled_at),
         last_day=date_of(last_day) if last_day else None,
         started=bearer.started,
+        tasks=moves.tasks_for(study, study.model_name),
+        moves=moves.described_moves(study),
+        record_versions=list(RECORD_VERSIONS),
         unsealed=is_unsealed(server.model(study.model_id)),
-        **study.model_dump(include={"name", "contact", "baseline_sessions", "listening", "tasks", "days"}),
+        **study.model_dump(include={"name", "contact", "baseline_sessions", "listening", "days"}),
     )
 
 

@@ -28,7 +28,8 @@ RESEARCHER = "demo"
 _FORM = "This is a demo, and no real study. All that you send is deleted when the server stops."
 _PEOPLE, _DAYS = 36, 84
 _SLOWER = {"speech_rate": -2.5, "articulation_rate": -2.0, "pause_share": 2.5, "pause_length": 2.0}
-_HOARSE = {"hnr": -3.0, "cpp": -2.5, "jitter": 2.5, "shimmer": 2.5}
+_SLOWER |= {"syllable_rate": -2.5, "syllable_irregularity": 2.0}
+_HOARSE = {"hoarseness": 3.0, "hnr": -3.0, "cpp": -2.5, "jitter": 2.5, "shimmer": 2.5}
 _FLAT = {"pitch_spread": -3.0, "loudness_spread": -2.0}
 
 
@@ -67,12 +68,14 @@ _STORIES = {
 def fill(database: Database, url: str) -> tuple[str, Link]:
     """Return the researcher's password, and a link with which a newcomer can take part."""
     password, rng = secrets.token_hex(8), np.random.default_rng(0)
+    talk, *_ = all_kinds = load_measures().card.tasks
+    kinds = [talk, *(task for task in all_kinds if not task.is_talk)]
     settings = parse_settings(
         name="Demo with simulated participants",
         consent="demo",
         contact="Nobody: this study is simulated",
         level="change",
-        tasks=parse_tasks([{"kind": "reading"}, {"kind": "vowel", "every_days": 2}]),
+        tasks=parse_tasks({"kind": task.kind, "every_days": 1 if task.is_talk else 2} for task in kinds),
     )
     with database.write() as connection:
         researcher = accounts.add_researcher(connection, RESEARCHER, password)
@@ -127,7 +130,7 @@ def _sessions(
         if sessions == 0:
             # A baseline of a few sessions misses the person's true centre a little.
             centre = usual @ rng.normal(size=len(step)) / np.sqrt(needed)
-        record = {"format_version": 2, "id": new_id(), "model_id": card.id, "model_hash": card.hash}
+        record = {"format_version": 3, "id": new_id(), "model_id": card.id, "model_hash": card.hash}
         record |= {"level": study.level, "baseline": baseline, "task": task.name}
         record |= {"day": date_of(today() - ago).isoformat(), "order": study.tasks.index(task)}
         if ago <= story.stopped:

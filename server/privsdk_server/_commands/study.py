@@ -38,6 +38,7 @@ from privsdk_server._studies.models import (
     newest_measures,
     read_model,
 )
+from privsdk_server._studies.moves import move_study
 from privsdk_server._studies.pseudonyms import parse_pseudonyms
 from privsdk_server._studies.retention import parse_deletion_day, set_deletion_day
 from privsdk_server._studies.settings import Settings, check_design, parse_settings
@@ -47,7 +48,7 @@ commands = typer.Typer(rich_markup_mode=None)
 _Contact = Annotated[str | None, typer.Option(help="Whom participants can ask. They see it.")]
 _Tasks = Annotated[
     Path | None,
-    typer.Option(help="A TOML file. By default a passage, a question and a vowel, daily."),
+    typer.Option(help="A TOML file. By default three tasks, daily."),
 ]
 _Form = Annotated[Path | None, typer.Option(help="A text file with that version's words, for participants.")]
 _DeleteOn = Annotated[
@@ -133,6 +134,9 @@ def edit_study(
     contact: _Contact = None,
     tasks: _Tasks = None,
     baseline: _Baseline = None,
+    measures: Annotated[
+        str | None, typer.Option(help="Move for good to these newer measures. Everyone starts new baselines.")
+    ] = None,
     closed: Annotated[
         bool | None, typer.Option("--close/--reopen", help="A closed study takes no later records.")
     ] = None,
@@ -147,10 +151,14 @@ def edit_study(
         typer.confirm(f"Stop asking participants for {' and '.join(removed)}?", abort=True)
     with transaction(database) as connection:
         _set_terms(connection, found, consent, consent_form, delete_on)
+        if measures:
+            move_study(connection, found, measures)
         _studies.edit_study(connection, found, name=name, consent=consent, **design)
         if closed is not None:
             _studies.set_closed(connection, found, closed)
     say("The study is saved.")
+    if measures and measures != found.measures_id:
+        say(f"Each phone that has {measures} starts new baselines when it next connects.")
     for task in removed:
         say(f"{task} is removed. Add it again with the same name and words, and it keeps its baselines.")
 
@@ -193,7 +201,8 @@ def studies(database: DatabaseOption = FILE) -> None:
     """List the studies: id, model and name."""
     with transaction(database) as connection:
         for study in _studies.list_studies(connection, None):
-            say(f"{study.id}  {describe_model(study.model_name, study.model_hash)}  {study.name}")
+            model_hash = study.moves[-1].measures.hash if study.moves else study.model_hash
+            say(f"{study.id}  {describe_model(study.measures_id, model_hash)}  {study.name}")
 
 
 @commands.command()

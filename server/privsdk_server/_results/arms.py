@@ -10,7 +10,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from privsdk._change import Scale, student_t
+from privsdk._change import Axis, student_t
 from privsdk_server._results.person import Person
 from privsdk_server._store.schema import participants
 from privsdk_server._studies.study import Study
@@ -55,7 +55,7 @@ class ArmLine:
 @dataclass(frozen=True)
 class ArmChart:
     title: str
-    scale: Scale
+    scale: Axis
     lines: dict[str, ArmLine]
 
 
@@ -129,7 +129,7 @@ def _charts(
     extents = np.concatenate([[0], *((abs(mean.value) + mean.reach).ravel() for mean in drawn)])
     means = np.concatenate([[0], *(abs(mean.value).ravel() for mean in drawn)])
     reach = max(1, math.ceil(np.nanmax(means)), math.ceil(np.nanquantile(extents, 0.95)))
-    scale = Scale(*limits or (-reach, reach))
+    scale = Axis(*limits or (-reach, reach))
     charts = []
     for index, title in enumerate(titles):
         lines = {arm: _arm_line(course, index, scale) for arm, course in courses.items()}
@@ -138,7 +138,7 @@ def _charts(
     return charts
 
 
-def _arm_line(course: Course, index: int, scale: Scale) -> ArmLine:
+def _arm_line(course: Course, index: int, scale: Axis) -> ArmLine:
     mean, reach = course.by_step.value[:, index], course.by_step.reach[:, index]
     band = line = ""
     for is_known, run in groupby(range(len(mean)), key=lambda step: math.isfinite(mean[step])):

@@ -9,13 +9,14 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from privsdk._core import Card
 from privsdk_server._results.arms import Arms
 from privsdk_server._results.notes import read_notes
 from privsdk_server._results.person import Person, select_people
 from privsdk_server._results.table import Column, Source
 from privsdk_server._store.database import Database
 from privsdk_server._store.schema import participants, records
-from privsdk_server._studies.models import Pinned
+from privsdk_server._studies.models import Pinned, PinnedMeasures
 from privsdk_server._studies.study import Study
 
 _RECORDS_AT_ONCE = 100
@@ -57,7 +58,7 @@ class Results(ABC):
     def is_late(self, row: dict[str, Any], enrolled_at: int, ends_at: int) -> bool:
         return row["period_start"] >= ends_at
 
-    def note_upload(self, connection: sa.Connection, participant: str) -> None:  # noqa: B027
+    def note_upload(self, connection: sa.Connection, participant: str, rows: list[dict[str, Any]]) -> None:  # noqa: B027
         """Runs in the transaction that has stored new records."""
 
     def catch_up(self, participant: str | None = None) -> None:  # noqa: B027
@@ -85,6 +86,11 @@ class Results(ABC):
                 return
             last = tuple(rows[-1]._mapping[column] for column in self.time_order)
             rest = query.where(sa.tuple_(*self.time_order) > last)
+
+    @property
+    def card(self) -> Card | PinnedMeasures:
+        """Of the model, or of the measures that the study is on now."""
+        return self.model.card
 
     def titles(self) -> dict[str, str]:
         """Those of the measures that a flag can name."""

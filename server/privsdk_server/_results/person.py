@@ -24,7 +24,7 @@ STOPPED = {
     "no permission": "The app may not use the microphone.",
     "microphone busy": "A call or another app had the microphone.",
     "muted microphone": "The microphone gave no signal.",
-    "unusable recordings": "They try, and the recordings hold too little speech.",
+    "unusable recordings": "They try, and the recordings are too short, too noisy or not the task.",
     "tasks dropped": "They do some tasks, and have stopped doing others.",
     "never connected": "The link has not been used.",
     NEW_LINK: "The new link has not been used yet.",

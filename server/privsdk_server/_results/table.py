@@ -80,7 +80,8 @@ WEEK = Column(
 REASONS = (
     "no speech (sound, but nobody spoke), too little speech (not enough to measure), too short (the "
     "recording ended too soon), no signal (the microphone gave only zeros, as a muted one does), microphone "
-    "busy (a call or another app had it), no permission (the app may not use it) or paused (by the person)"
+    "busy (a call or another app had it), no permission (the app may not use it), paused (by the person), "
+    "wrong task (it did not sound like this task) or too noisy (the background was nearly as loud)"
 )
 
 

@@ -94,6 +94,8 @@ studies = sa.Table(
     # A day. Of several decisions on it, the one with the greatest `delete_set_at` holds: microseconds.
     sa.Column("delete_on", sa.Integer),
     sa.Column("delete_set_at", sa.BigInteger, nullable=False, server_default="0"),
+    # The newer measures that it has moved to, each with its card and its day.
+    sa.Column("moves", sa.Text, nullable=False, server_default="[]"),
 )
 
 members = sa.Table(
@@ -211,6 +213,11 @@ session_records = sa.Table(
     # Null until the session has been judged.
     sa.Column("lasting", sa.Text),
     sa.Column("content", sa.Text, nullable=False),
+    # Null in a record from before studies could move, which is of the study's first measures.
+    sa.Column("measures_id", sa.Text),
+    sa.Column("redo", sa.Boolean),
+    # A later redo has taken its place. Its `change` and `lasting` are then null.
+    sa.Column("replaced", sa.Boolean),
     sa.Index("session_records_by_time", "participant_id", "day", "position", "id"),
 )
 

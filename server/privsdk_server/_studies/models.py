@@ -3,19 +3,21 @@
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from privsdk._core import (
     BUNDLED,
     CARD_FILE,
     DIMENSIONS,
     Card,
+    Measure,
     Model,
     PrivsdkError,
+    bundled_measures,
     describe_model,
     load_measures,
     load_model,
@@ -33,20 +35,19 @@ CUSTOM_MODEL = (
 _CACHED_MODELS = 32
 
 
-class PinnedMeasure(BaseModel):
-    name: str
-    title: str
-    unit: str
-    sensitive: bool
-    """Whether another room or microphone can move it."""
-
-
 class PinnedMeasures(BaseModel):
     """What a study of change keeps of its measures' card: enough to read its records."""
 
     id: str
     hash: str
-    measures: list[PinnedMeasure]
+    measures: list[Measure]
+
+    @field_validator("measures", mode="before")
+    @classmethod
+    def _add_texts(cls, measures: list[Any]) -> list[Any]:
+        """Earlier releases kept no more of a measure than its title, unit and `sensitive`."""
+        known = {measure.name: dict(measure) for measure in load_measures().card.measures}
+        return [known.get(each["name"], {}) | each if isinstance(each, dict) else each for each in measures]
 
     @property
     def names(self) -> list[str]:
@@ -62,6 +63,10 @@ Pinned = Model | PinnedMeasures
 
 def newest_measures() -> PinnedMeasures:
     return PinnedMeasures.model_validate(load_measures().card, from_attributes=True)
+
+
+def known_kinds(measures_id: str) -> list[str]:
+    return load_measures(measures_id if measures_id in bundled_measures() else None).card.kinds
 
 
 def require_pinned(model_id: str, model_hash: str, card: Card | PinnedMeasures) -> None:

@@ -4,7 +4,7 @@ import json
 import time
 
 import sqlalchemy as sa
-from pydantic import ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from privsdk_server._store.schema import (
     members,
@@ -19,10 +19,15 @@ from privsdk_server._store.trail import note
 from privsdk_server._studies.consent import check_has_text
 from privsdk_server._studies.days import DAY_SECONDS, MOST_BEHIND_SECONDS, today
 from privsdk_server._studies.errors import InvalidField, not_found
-from privsdk_server._studies.models import Pinned, store_model
+from privsdk_server._studies.models import Pinned, PinnedMeasures, known_kinds, store_model
 from privsdk_server._studies.roles import FULL, Access
 from privsdk_server._studies.settings import EDITABLE, Settings, check_baseline_fits, parse_settings
 from privsdk_server._studies.tasks import KnownTask, check_unchanged
+
+
+class Moved(BaseModel):
+    measures: PinnedMeasures
+    day: int
 
 
 class Study(Settings):
@@ -34,16 +39,23 @@ class Study(Settings):
     """The key of its model in the database."""
     model_name: str
     model_hash: str
+    """With `model_name`, what its links pin for good."""
+    moves: list[Moved]
     task_history: list[KnownTask]
     delete_on: int | None
     delete_set_at: int
     access: Access = FULL
     """That of the researcher for whom it was found. `Results.people` shows only what it allows."""
 
-    @field_validator("tasks", "task_history", mode="before")
+    @field_validator("tasks", "task_history", "moves", mode="before")
     @classmethod
-    def _read_tasks(cls, stored: str) -> object:
+    def _read_lists(cls, stored: str) -> object:
         return json.loads(stored)
+
+    @property
+    def measures_id(self) -> str:
+        """Of the measures that it is on now, or of its model."""
+        return self.moves[-1].measures.id if self.moves else self.model_name
 
     def asked_from(self, task: str) -> int:
         return next((known.asked_from for known in self.task_history if known.task.name == task), 0)
@@ -110,6 +122,10 @@ def edit_study(connection: sa.Connection, study: Study, **fields: object) -> Non
     settings = edited(study, **fields)
     if settings.consent != study.consent:
         check_has_text(connection, study.id, settings.consent)
+    for number, task in enumerate(settings.tasks, 1):
+        if task.kind not in known_kinds(study.measures_id):
+            cause = f"{study.measures_id} has no {task.kind}; first move the study to newer measures"
+            raise InvalidField("kind", cause, task=number)
     is_new_plan = (settings.schedule, settings.baseline_sessions) != (study.schedule, study.baseline_sessions)
     if is_new_plan and study.follows_change:
         check_baseline_fits(settings)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from privsdk._core import PrivsdkError, read_toml
+from privsdk._core import PrivsdkError, load_measures, read_toml
 from privsdk._protocol import StudyTask
 from privsdk._tables import clean_name
 from privsdk_server._studies.errors import InvalidField
@@ -15,17 +15,8 @@ from privsdk_server._studies.text import clean_label, clean_paragraphs
 MAX_TASKS = 20
 LISTENING = "listening"
 """What pages and exports call the sessions that have no task."""
-_PROMPTS = {
-    "reading": (
-        "Read this aloud, at your usual pace:\n\nOn Saturday morning we walked down to the harbour. The "
-        "fishing boats had just come in, and gulls were circling above the blue and yellow crates. We bought "
-        "fresh bread, a jar of honey and three green apples. Then we sat on the old stone wall, watched the "
-        "ferry leave, and talked about what to cook that evening."
-    ),
-    "speech": "Tell us about your day so far, or about what you did yesterday. Speak for half a minute.",
-    "vowel": "Take a deep breath, then say “aah” on one steady note for as long as you comfortably can.",
-}
-_SECONDS = {"reading": 60, "speech": 60, "vowel": 30}
+_DEFAULT_TASKS = 3
+"""A study that names no tasks gets so many of the card's first kinds."""
 
 
 class KnownTask(BaseModel):
@@ -68,7 +59,7 @@ def parse_tasks(entries: Iterable[Mapping[str, object]]) -> list[StudyTask]:
 
 
 def default_tasks() -> list[StudyTask]:
-    return parse_tasks({"kind": kind} for kind in _PROMPTS)
+    return parse_tasks({"kind": kind} for kind in load_measures().card.kinds[:_DEFAULT_TASKS])
 
 
 def read_tasks(path: Path) -> list[StudyTask]:
@@ -88,16 +79,16 @@ def _parse_task(entry: Mapping[str, object]) -> StudyTask:
         raise InvalidField(unknown[0], f"a task has only {', '.join(StudyTask.model_fields)}")
     given = {key: value for key, value in entry.items() if str(value).strip()}
     kind = str(given.get("kind", "")).strip().lower()
-    if kind not in _PROMPTS:
-        raise InvalidField("kind", f"give one of {', '.join(_PROMPTS)}")
+    if kind not in (card := load_measures().card).kinds:
+        raise InvalidField("kind", f"give one of {', '.join(card.kinds)}")
     texts = {
         "kind": kind,
         "name": clean_label(str(given.get("name", kind)), "name"),
-        "prompt": clean_paragraphs(str(given.get("prompt", _PROMPTS[kind])), "prompt", 4000),
+        "prompt": clean_paragraphs(str(given.get("prompt", card.task(kind).prompt)), "prompt", 4000),
         "language": str(given.get("language", "en")).strip().replace("_", "-"),
     }
     try:
-        defaults = {"every_days": 1, "seconds": _SECONDS[kind]}
+        defaults = {"every_days": 1, "seconds": card.task(kind).seconds}
         return StudyTask.model_validate(defaults | given | texts, strict=False)
     except ValidationError as error:
         invalid = InvalidField.first_of(error)

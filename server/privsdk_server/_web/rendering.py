@@ -8,7 +8,7 @@ import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from privsdk._core import NOTICE, count
+from privsdk._core import NOTICE, count, load_measures
 from privsdk_server._results.arms import MIN_PEOPLE, mean_adherence
 from privsdk_server._results.person import STATES
 from privsdk_server._store.secrets import new_token
@@ -36,6 +36,7 @@ _DONE = {
     "removed": "The model is removed. Studies that use it keep their own copy.",
     "assigned": "The table is taken. Everyone in it was enrolled already.",
     "saved": "Saved. Phones get the change when they next connect.",
+    "moved": "The study is moved. Each phone starts new baselines when it next connects.",
     "closed": "The study is closed.",
     "reopened": "The study is open again.",
     "deleted": "The study is deleted, with all its participants' data.",
@@ -99,6 +100,7 @@ _templates.globals.update(
     notice=NOTICE,
     custom_model=CUSTOM_MODEL,
     max_tasks=MAX_TASKS,
+    task_kinds=lambda: load_measures().card.tasks,
     min_people=MIN_PEOPLE,
     mean_adherence=mean_adherence,
 )
@@ -120,7 +122,7 @@ def render_study(request: Request, study: Study, template: str, **values: object
     results = server.results(study)
     here = f"{server.root}/studies/{study.id}"
     common = {"page": template, "study": study, "access": study.access, "here": here}
-    model = {"card": results.model.card, "is_custom": is_custom(results.model)}
+    model = {"card": results.card, "is_custom": is_custom(results.model)}
     return render(request, results.template, 400 if values.get("error") else 200, **common | model | values)
 
 

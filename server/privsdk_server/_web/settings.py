@@ -8,7 +8,8 @@ from privsdk._core import PrivsdkError
 from privsdk._tables import clean_name
 from privsdk_server._api.context import Server, ServerParameter
 from privsdk_server._store.secrets import digest
-from privsdk_server._studies.models import is_unsealed
+from privsdk_server._studies.models import is_unsealed, newest_measures
+from privsdk_server._studies.moves import move_study, why_unmovable
 from privsdk_server._studies.retention import parse_deletion_day, set_deletion_day
 from privsdk_server._studies.settings import EDITABLE, Settings
 from privsdk_server._studies.study import Study, edit_study, edited, lock_study, removed_tasks, set_closed
@@ -42,6 +43,17 @@ def save(request: Request, server: ServerParameter, study: OwnStudy, form: forms
     except PrivsdkError as error:
         return _page(request, server, study, form, forms.explain(error))
     return redirect(request, f"/studies/{study.id}/settings?done=saved")
+
+
+@router.post("/move")
+@needs("manage", trail=None)
+def move(request: Request, server: ServerParameter, study: OwnStudy, form: forms.Fields) -> Response:
+    try:
+        with server.database.write(study.access.actor) as connection:
+            move_study(connection, study, form.get("measures", ""))
+    except PrivsdkError as error:
+        return _page(request, server, study, {}, str(error))
+    return redirect(request, f"/studies/{study.id}/settings?done=moved")
 
 
 @router.post("/close")
@@ -131,7 +143,9 @@ def _page(
 ) -> Response:
     if request.query_params.get("done") == ("reopened" if study.closed_at else "closed"):
         values["message"] = None
+    newest = newest_measures()
     usual = {
+        "newer": None if study.measures_id == newest.id or why_unmovable(study, newest.id) else newest,
         "form": dict(study) | form,
         "seen": {key: form.get(key, value) for key, value in _seen(study).items()},
         "tasks": forms.typed_tasks(form) or list(map(dict, study.tasks)),

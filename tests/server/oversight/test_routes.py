@@ -5,7 +5,8 @@ import re
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from privsdk_server._store.schema import metadata, rates, sign_ins, trail
+from privsdk._core import load_measures
+from privsdk_server._store.schema import metadata, models, rates, sign_ins, trail
 from privsdk_server._web.access import RULES
 
 from ..world import confirm, links_in, noisy_change, record, send_table, session
@@ -40,6 +41,7 @@ OF_A_STUDY = {
     "POST /team/remove": (OWNER, "took access away", {"name": "alice"}),
     "GET /trail": (OWNER, None, {}),
     "GET /trail.csv": (OWNER, None, {}),
+    "POST /move": (OWNER, "moved to newer measures", {"measures": load_measures().card.id}),
     "POST /close": (OWNER, "closed the study", {}),
     "POST /reopen": (OWNER, "reopened the study", {}),
     "POST /deletion-date": (
@@ -111,6 +113,8 @@ def test_a_route_that_declares_nothing_is_open_to_nobody(sqlite_site):
 @pytest.mark.parametrize("role", sorted(ALL))
 def test_a_role_does_what_it_may_and_leaves_an_entry_and_can_do_nothing_else(site, role):
     link, _ = study_of_two_sites(site)
+    with site.database.write() as connection:
+        connection.execute(models.update().values(name="measures-1"))
     http = site.join(link.study, "bob", role)
     for route, (allowed, action, form) in OF_A_STUDY.items():
         before, entries = stored(site), set(site.rows(trail))

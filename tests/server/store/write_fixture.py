@@ -8,11 +8,14 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from unittest.mock import patch
 
 from privsdk_server._store import backups
 from privsdk_server._store.database import open_database
+from privsdk_server._studies.days import today
+from privsdk_server._studies.models import newest_measures
 
-from ..world import Site, bearer, links_in
+from ..world import Site, bearer, links_in, session
 from .test_migrations import VERSIONS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -40,6 +43,8 @@ def before_the_snapshot(site, expected):
     }
     expected["pages"][f"{here}/settings"].append("1 Jan 2999")
 
+    move_and_redo(site, alice, late, expected)
+
     def after_the_snapshot():
         """Only the folder will know of these."""
         site.http.post("/v1/stop", headers=bearer(late))
@@ -47,6 +52,22 @@ def before_the_snapshot(site, expected):
         alice.post(f"{here}/deletion-date", data={"delete_on": "2999-01-01", "confirmation": name})
 
     return after_the_snapshot
+
+
+def move_and_redo(site, alice, link, expected):
+    """The newer measures get a made-up hash, since a fixture must outlive their weights."""
+    card = newest_measures().model_copy(update={"hash": "0" * 64})
+    with patch("privsdk_server._studies.moves.newest_measures", lambda: card):
+        alice.post(f"/studies/{STUDY}/move", data={"measures": card.id})
+    fields = {"level": "measures", "measures": [1.0] * len(card.names), "format_version": 3}
+    tries = [session(today(), order=order, card=card, **fields) for order in range(2)]
+    site.upload(link, tries[0], tries[1] | {"redo": True}).raise_for_status()
+    rows, kept = site.export(STUDY), expected["exports"][STUDY]
+    added = [row for row in rows if row["pseudonym"] == "S02"]
+    assert [row["status"] for row in added] == ["replaced", "compared"]
+    kept += [{key: row[key] for key in kept[0]} for row in added]
+    kept.sort(key=lambda row: row["pseudonym"])
+    expected["pages"][f"/studies/{STUDY}/settings"].append("It began on measures-1")
 
 
 def test_write_the_fixture(new_location, cluster, tmp_path):

@@ -3,12 +3,15 @@
 import json
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median
 
 import sqlalchemy as sa
 
-from privsdk._change import Chart, Point, Scale, draw_chart
+from privsdk._change import Axis, Chart, Point, draw_chart
+from privsdk._core import Measure
 from privsdk._protocol import SessionRecord
+from privsdk_server._results.change.stored import padded
 from privsdk_server._results.change.summary import IN_TIME_ORDER
 from privsdk_server._store.schema import session_records
 from privsdk_server._studies.models import PinnedMeasures
@@ -29,8 +32,7 @@ class StoredSession:
 
 @dataclass(frozen=True)
 class MeasureChart:
-    title: str
-    unit: str
+    measure: Measure
     paths: Chart
     latest: float
     direction: int
@@ -39,7 +41,7 @@ class MeasureChart:
 
 
 def read_sessions(connection: sa.Connection, participant: str, task: str, days: range) -> list[StoredSession]:
-    query = sa.select(session_records).filter_by(participant_id=participant, task=task)
+    query = sa.select(session_records).filter_by(participant_id=participant, task=task, replaced=None)
     rows = connection.execute(
         query.where(session_records.c.day.between(days.start, days.stop - 1)).order_by(*IN_TIME_ORDER)
     )
@@ -58,7 +60,7 @@ def measure_charts(
     order = sorted(enumerate(card.measures), key=lambda one: [*flagged, one[1].name].index(one[1].name))
     charts = []
     for index, measure in order:
-        changes = ((one, one.record.change[index]) for one in sessions if one.record.change)
+        changes = ((one, padded(one.record.change, card)[index]) for one in sessions)
         if not (known := [(one, value) for one, value in changes if value is not None]):
             continue
         reach = max(_LEAST_SPREADS, *(math.ceil(abs(value)) for _, value in known))
@@ -66,11 +68,11 @@ def measure_charts(
             Point(one.day - days.start + 0.5, value, _kind(one, measure.name), _continues(before, one))
             for (before, _), (one, value) in zip(known[:1] + known, known, strict=False)
         ]
-        paths = draw_chart(points, (USUAL_SPREADS, -USUAL_SPREADS), Scale(-reach, reach), len(days), _MARKS)
+        paths = draw_chart(points, (USUAL_SPREADS, -USUAL_SPREADS), Axis(-reach, reach), len(days), _MARKS)
         signs = [one.lasting[measure.name] for one in sessions if measure.name in one.lasting]
         direction = signs[-1] if signs and measure.name in flagged else 0
-        absolute = _usual_and_latest(sessions, index)
-        charts.append(MeasureChart(measure.title, measure.unit, paths, known[-1][1], direction, absolute))
+        absolute = _usual_and_latest(sessions, card, index)
+        charts.append(MeasureChart(measure, paths, known[-1][1], direction, absolute))
     return charts
 
 
@@ -89,12 +91,15 @@ def calendar(sessions: list[StoredSession]) -> dict[int, tuple[str, str]]:
     return days
 
 
-def new_baselines(sessions: list[StoredSession]) -> list[int]:
-    """Return the first day of each baseline but the first."""
-    firsts: dict[str, int] = {}
+def new_baselines(sessions: list[StoredSession]) -> list[tuple[int, str | None]]:
+    """Return the first day of each baseline but the first, and the measures that it moved to, if it did."""
+    firsts: dict[str, StoredSession] = {}
     for one in sessions:
-        firsts.setdefault(one.record.baseline, one.day)
-    return list(firsts.values())[1:]
+        firsts.setdefault(one.record.baseline, one)
+    return [
+        (one.day, None if one.record.model_id == before.record.model_id else one.record.model_id)
+        for before, one in pairwise(firsts.values())
+    ]
 
 
 def _kind(session: StoredSession, measure: str) -> str:
@@ -107,9 +112,11 @@ def _continues(before: StoredSession, after: StoredSession) -> bool:
     return before.record.baseline == after.record.baseline and after.day - before.day <= _LONGEST_JOINED_DAYS
 
 
-def _usual_and_latest(sessions: list[StoredSession], index: int) -> tuple[float, float] | None:
+def _usual_and_latest(
+    sessions: list[StoredSession], card: PinnedMeasures, index: int
+) -> tuple[float, float] | None:
     """At the level measures, return the median of the newest baseline and the latest value."""
     line = [one.record for one in sessions if one.record.baseline == sessions[-1].record.baseline]
-    values = [(one, value) for one in line if one.measures and (value := one.measures[index]) is not None]
+    values = [(one, value) for one in line if (value := padded(one.measures, card)[index]) is not None]
     usual, since = ([value for one, value in values if bool(one.change) == later] for later in (False, True))
     return (median(usual), since[-1]) if usual and since else None

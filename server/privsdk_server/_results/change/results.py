@@ -8,7 +8,8 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from privsdk._core import DIMENSIONS, FALSE_LASTING_SHARE
+from privsdk._change import FALSE_FLAG_BUDGET
+from privsdk._core import DIMENSIONS
 from privsdk._protocol import (
     HOUR_SECONDS,
     NoisyChangeRecord,
@@ -20,6 +21,7 @@ from privsdk._protocol import (
 from privsdk_server._results.arms import MAX_STEPS, Arms, Series, compare_arms, rows_by_person, weeks_of
 from privsdk_server._results.change import charts, pending
 from privsdk_server._results.change.person import SessionPerson
+from privsdk_server._results.change.stored import mark_replaced, padded, unpack_changes
 from privsdk_server._results.change.summary import IN_TIME_ORDER, expected_by_chance
 from privsdk_server._results.change.table import period_columns, period_rows, session_columns, session_rows
 from privsdk_server._results.interface import Results, Vectors, View
@@ -30,6 +32,7 @@ from privsdk_server._store.secrets import new_id
 from privsdk_server._studies.days import DAY_SECONDS, MOST_AHEAD_SECONDS, day_number
 from privsdk_server._studies.errors import Refusal
 from privsdk_server._studies.models import PinnedMeasures, require_pinned
+from privsdk_server._studies.moves import versions
 
 MAX_SESSIONS = 20_000
 """For one participant, whose summary is made from all of them."""
@@ -38,22 +41,30 @@ MAX_SESSIONS = 20_000
 class _ChangeResults(Results):
     model: PinnedMeasures
 
+    @property
+    def card(self) -> PinnedMeasures:
+        return versions(self.study, self.model)[-1]
+
     def titles(self) -> dict[str, str]:
-        return {measure.name: measure.title for measure in self.model.measures}
+        return {measure.name: measure.title for measure in self.card.measures}
 
     def basis(self) -> list[list[float]]:
         """The same cosines as in the measures' graph."""
-        angles = np.outer(np.arange(1, len(self.model.names) + 1), np.arange(DIMENSIONS) + 0.5) / DIMENSIONS
+        angles = np.outer(np.arange(1, len(self.card.names) + 1), np.arange(DIMENSIONS) + 0.5) / DIMENSIONS
         return (np.cos(np.pi * angles) * np.sqrt(2 / DIMENSIONS)).tolist()
 
     def vectors(self, row: sa.Row) -> Vectors | None:
-        if not (record := parse_change_record(row.content)).change:
+        if getattr(row, "replaced", None) or not (record := parse_change_record(row.content)).change:
             return None
         epsilon = record.noise.epsilon if isinstance(record, NoisyChangeRecord) else None
-        return Vectors(epsilon, [None], np.nan_to_num(np.array([record.change], np.float32)))
+        return Vectors(
+            epsilon, [None], np.nan_to_num(np.array([padded(record.change, self.card)], np.float32))
+        )
 
     def _parse(self, item: dict[str, object]) -> SessionRecord | NoisyChangeRecord:
-        record, card, level = parse_change_record(item), self.model, self.study.level
+        record, level = parse_change_record(item), self.study.level
+        # A phone that is offline, or on an older release, goes on with the measures that it has.
+        card = next((one for one in versions(self.study, self.model) if one.id == record.model_id), self.card)
         require_pinned(record.model_id, record.model_hash, card)
         check_change_record(record, card.id, card.hash, len(card.measures))
         if record.level != level:
@@ -63,8 +74,11 @@ class _ChangeResults(Results):
     def _arrays(self, rows: list[tuple]) -> tuple[NDArray, NDArray, NDArray]:
         """Split rows of a time, the packed changes, and whether the conditions had changed."""
         times, packed, marks = zip(*rows, strict=True) if rows else ((), (), ())
-        values = np.frombuffer(b"".join(packed), VALUE_TYPE).reshape(-1, len(self.model.measures))
-        return np.array(times, np.int64), values, np.array(marks, bool)
+        return (
+            np.array(times, np.int64),
+            unpack_changes(packed, len(self.card.measures)),
+            np.array(marks, bool),
+        )
 
 
 class SessionResults(_ChangeResults):
@@ -90,6 +104,8 @@ class SessionResults(_ChangeResults):
             "conditions_changed": record.conditions_changed,
             "change": record.change and np.array(record.change, VALUE_TYPE).tobytes(),
             "content": record.to_json(),
+            "measures_id": record.model_id,
+            "redo": record.redo,
         }
 
     def is_late(self, row: dict[str, Any], enrolled_at: int, ends_at: int) -> bool:
@@ -97,11 +113,12 @@ class SessionResults(_ChangeResults):
         last_day = self.study.last_day(enrolled_at) or row["day"]
         return row["day"] > min(last_day, (ends_at + MOST_AHEAD_SECONDS) // DAY_SECONDS)
 
-    def note_upload(self, connection: sa.Connection, participant: str) -> None:
+    def note_upload(self, connection: sa.Connection, participant: str, rows: list[dict[str, Any]]) -> None:
         """Judging sessions takes the person's whole history, so `catch_up` does it, without a lock."""
         theirs = sa.select(sa.func.count()).where(session_records.c.participant_id == participant)
         if connection.scalars(theirs).one() > MAX_SESSIONS:
             raise Refusal(413, "too_large", f"a participant has at most {MAX_SESSIONS} sessions")
+        mark_replaced(connection, participant, {row["day"] for row in rows})
         connection.execute(participants.update().filter_by(id=participant).values(pending=new_id()))
 
     def catch_up(self, participant: str | None = None) -> None:
@@ -112,7 +129,7 @@ class SessionResults(_ChangeResults):
     ) -> View:
         summaries = [cast(SessionPerson, person).summary for person in people]
         flags, by_chance = sum(len(one.flags) for one in summaries), sum(map(expected_by_chance, summaries))
-        return {"flags": flags, "chance_flags": by_chance, "chance_share": FALSE_LASTING_SHARE}
+        return {"flags": flags, "chance_flags": by_chance, "chance_share": FALSE_FLAG_BUDGET}
 
     def person_view(self, connection: sa.Connection, person: Person, task: str | None) -> View:
         """Tasks are never mixed. Unless one is asked for, show the one with the most pressing flag."""
@@ -129,7 +146,7 @@ class SessionResults(_ChangeResults):
             "adherence": person.adherence_to(task) if task in self.study.schedule else None,
             "calendar": charts.calendar(sessions),
             "new_baselines": charts.new_baselines(sessions),
-            "charts": charts.measure_charts(sessions, self.model, days, flagged),
+            "charts": charts.measure_charts(sessions, self.card, days, flagged),
             "usual_spreads": charts.USUAL_SPREADS,
         }
 
@@ -140,7 +157,7 @@ class SessionResults(_ChangeResults):
         query = sa.select(*session_records.c["participant_id", "day", "change", "conditions_changed"])
         compared = query.where(session_records.c.task == task, session_records.c.change.is_not(None))
         rows = rows_by_person(connection, self.study, compared)
-        sensitive = [measure.sensitive for measure in self.model.measures]
+        sensitive = [measure.sensitive for measure in self.card.measures]
 
         def series(person: Person) -> Series:
             days, values, changed = self._arrays(rows[person.id])
@@ -149,7 +166,7 @@ class SessionResults(_ChangeResults):
         return {"tasks": tasks, "task": task} | compare_arms(arms, series, list(self.titles().values()))
 
     def export_table(self, source: Source) -> tuple[list[Column], Iterator[list[object]]]:
-        card, level = self.model, self.study.level
+        card, level = self.card, self.study.level
         return session_columns(source, card, level), session_rows(source, card, level)
 
 

@@ -4,21 +4,21 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from privsdk import Trend
-from privsdk._change import find_episodes
-from privsdk._core import FALSE_LASTING_SHARE
+from privsdk._change import BUDGET_DAYS, FALSE_FLAG_BUDGET, find_episodes
+from privsdk._core import bundled_measures
 from privsdk_server._results.change.others import OthersShare
+from privsdk_server._results.change.stored import unpack_changes
 from privsdk_server._results.flags import Flag
-from privsdk_server._store.schema import VALUE_TYPE, session_records
+from privsdk_server._store.schema import session_records
 from privsdk_server._studies.days import WEEK_DAYS
 from privsdk_server._studies.models import PinnedMeasures
+from privsdk_server._studies.moves import versions
 from privsdk_server._studies.study import Study
 
-_CALIBRATED_SESSIONS = 25
 IN_TIME_ORDER = session_records.c.day, session_records.c.position, session_records.c.id
 
 Lasting = dict[str, dict[str, int]]
@@ -51,7 +51,10 @@ class Summary(BaseModel):
 def summarise(
     rows: Sequence[sa.Row], study: Study, card: PinnedMeasures, enrolled_day: int
 ) -> tuple[Summary, Lasting]:
-    """`rows` are all of one participant's, in time order. A late record is judged in its place."""
+    """`rows` are all of one participant's, in time order. A late record is judged in its place.
+
+    `card` is that of the study's first measures.
+    """
     start = first_day((row.day for row in rows if not row.reason), enrolled_day, study)
     summary, lasting = Summary(), Lasting()
     for task, sessions in _grouped(rows, "task").items():
@@ -63,7 +66,10 @@ def summarise(
         needed = {key: _needed(line, study) for key, line in _grouped(sessions, "baseline").items()}
         for part in (early, timely, ahead):
             for key, line in _grouped(part, "baseline").items():
-                lasting |= _judge(line, card, needed[key])
+                # A baseline has one version of the measures, unless a client is at fault.
+                for own in versions(study, card):
+                    compared = [row for row in line if row.change and (row.measures_id or card.id) == own.id]
+                    lasting |= _judge(compared, own, study, needed[key])
         summary.flags += _flags(main, lasting)
         summary.tasks[task] = _summarise_task(sessions, main[-1].baseline, needed)
     summary.flags.sort(key=lambda flag: flag.first_day)
@@ -87,8 +93,10 @@ def first_day(done: Iterable[int], enrolled_day: int, study: Study) -> int:
 
 def expected_by_chance(summary: Summary) -> float:
     """Return at most how many flags these sessions would raise if the person had not changed."""
-    sessions = sum(task.compared for task in summary.tasks.values())
-    return -math.log1p(-FALSE_LASTING_SHARE) * sessions / _CALIBRATED_SESSIONS
+    spans = [
+        task.days[-1] - task.days[-task.compared :][0] + 1 for task in summary.tasks.values() if task.compared
+    ]
+    return -math.log1p(-FALSE_FLAG_BUDGET) * max(spans, default=0) / BUDGET_DAYS
 
 
 def _grouped(rows: Iterable[sa.Row], column: str) -> dict[str, list[sa.Row]]:
@@ -98,13 +106,16 @@ def _grouped(rows: Iterable[sa.Row], column: str) -> dict[str, list[sa.Row]]:
     return groups
 
 
-def _judge(line: list[sa.Row], card: PinnedMeasures, baseline_sessions: int) -> Lasting:
-    trend, names, lasting = Trend(baseline_sessions=baseline_sessions), card.names, {}
-    for row in (row for row in line if row.change):
-        change = np.frombuffer(row.change, VALUE_TYPE).tolist()
-        values = {name: None if math.isnan(x) else x for name, x in zip(names, change, strict=True)}
-        lasting[row.id] = trend.add(values, conditions_changed=row.conditions_changed, day=row.day)
-    return lasting
+def _judge(rows: list[sa.Row], card: PinnedMeasures, study: Study, baseline_sessions: int) -> Lasting:
+    if not rows:
+        return {}
+    known = card.id if card.id in bundled_measures() else None
+    trend = Trend(baseline_sessions, tasks=len(study.tasks) + study.listening, measures=known)
+    changes = unpack_changes((row.change for row in rows), len(card.measures))
+    found = trend.follow(
+        card.names, changes, [row.conditions_changed for row in rows], [row.day for row in rows]
+    )
+    return {row.id: lasting for row, lasting in zip(rows, found, strict=True)}
 
 
 def _flags(sessions: list[sa.Row], lasting: Lasting) -> Iterator[Flag]:

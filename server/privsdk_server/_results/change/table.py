@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
+from privsdk._core import Measure
 from privsdk._protocol import NoisyChangeRecord, SessionRecord
+from privsdk_server._results.change.stored import padded
 from privsdk_server._results.table import (
     IDS,
     REASONS,
@@ -16,38 +18,23 @@ from privsdk_server._results.table import (
     timestamp,
 )
 from privsdk_server._studies.days import date_of
-from privsdk_server._studies.models import PinnedMeasure, PinnedMeasures
+from privsdk_server._studies.models import PinnedMeasures
 from privsdk_server._studies.tasks import LISTENING
 
 _OWN_SPREADS = (
     "own spreads: the difference from the person's baseline, divided by how much their sessions usually "
     "vary. 0 is their usual, and most usual sessions lie between -2 and 2"
 )
-_MEANINGS = {
-    "pitch": "The median fundamental frequency of the voice",
-    "pitch_spread": "How widely the pitch ranges, which is low in monotonous speech",
-    "pitch_speed": "How fast the pitch glides",
-    "hnr": "The voice's harmonics against its noise, which falls with hoarseness",
-    "cpp": "The smoothed cepstral peak prominence, which falls in a breathy or rough voice",
-    "jitter": "How much the period differs from cycle to cycle, in a held vowel",
-    "shimmer": "How much the amplitude differs from cycle to cycle, in a held vowel",
-    "spectral_tilt": "The power from 1 to 4 kHz against that below",
-    "first_harmonic": "The first harmonic's power against the rest, which rises in a breathy voice",
-    "loudness_spread": "The standard deviation of the voice's level",
-    "voiced_share": "The share of the speech in which the vocal folds vibrate",
-    "speech_rate": "Syllables a second, with the pauses",
-    "articulation_rate": "Syllables a second, without the pauses",
-    "pause_share": "The share of the talk that is silence",
-    "pause_length": "How long the silences within the talk are",
-    "articulation_range": "How far the spectrum's broad shape moves, which is less in slurred speech",
-    "articulation_speed": "How fast the spectrum's broad shape moves",
-    "phonation_time": "The longest unbroken voice, in a held vowel",
-}
+_NOTHING = dict.fromkeys(("change", "distance", "conditions_changed", "measures", "endpoints"))
 _SESSION = [
     Column("date", "The participant's own date", "date"),
     Column("day_order", "How many sessions the phone had made that day before this one", "integer"),
     Column("task", f"The task's name, or {LISTENING} for unprompted speech"),
-    Column("status", "compared, baseline (the session went into the baseline) or unusable"),
+    Column(
+        "status",
+        "compared, baseline (the session went into the baseline), unusable, or replaced (the person did it "
+        "again, and only that counts)",
+    ),
     Column("reason", f"Why the session was unusable: {REASONS}"),
     Column("baseline_filled", "The sessions in the baseline, this one included", "integer"),
     Column("distance", "How far the session is from the person's usual, where 1 is the limit", "number"),
@@ -56,8 +43,8 @@ _SESSION = [
     Column("lasting_measures", "The measures of the lasting change, each with up or down"),
     Column(
         "conditions_changed",
-        "Whether the background noise, the echo, the microphone's bandwidth or its clipping differs from the "
-        "baseline's. Some measures may then have moved without any change in the person",
+        "Whether the background noise, the echo, other voices or the microphone differ from the baseline's. "
+        "Some measures may then have moved without any change in the person",
         "yesno",
     ),
     Column("others_percent", "The share of speech that was rejected as another person's", "integer", "%"),
@@ -69,7 +56,10 @@ _PERIOD = [
     Column("noise_deviation", "The standard deviation added to each change", "number", _OWN_SPREADS),
 ]
 _ORIGIN = [
-    Column("baseline", "The baseline's random id. A new one is a new phone, not a change in the person"),
+    Column(
+        "baseline",
+        "The baseline's random id. A new one is a new phone or newer measures, not a change in the person",
+    ),
     Column("consent", "The consent version of the link that uploaded it"),
     Column("model_id", "The version of the measures"),
     Column("received", "The day of the upload, in UTC", "date"),
@@ -98,17 +88,19 @@ def _changes(card: PinnedMeasures, how: str) -> list[Column]:
     ]
 
 
-def _meaning(measure: PinnedMeasure) -> str:
+def _meaning(measure: Measure) -> str:
     steadiness = "Leave it out where conditions_changed is 1" if measure.sensitive else "It holds in any room"
-    return ". ".join(filter(None, (_MEANINGS.get(measure.name), steadiness)))
+    worse = f"{measure.worse.capitalize()} is worse" if measure.worse else "Neither way is worse"
+    return f"{measure.meaning.rstrip('.')}. {worse}. {steadiness}"
 
 
 def session_rows(source: Source, card: PinnedMeasures, level: str) -> Iterator[list[object]]:
-    absent = [None] * len(card.measures)
     for person, row in source.records():
         record = SessionRecord.model_validate_json(row.content)
-        values = record.measures or absent if level == "measures" else []
-        numbers = map(number, [*(record.change or absent), *values])
+        if row.replaced:
+            record = record.model_copy(update=_NOTHING)
+        values = padded(record.measures, card) if level == "measures" else []
+        numbers = map(number, [*padded(record.change, card), *values])
         cells = [*_session(record, row), *source.group_cells(person), *numbers, *_origin(record, row)]
         yield [record.id, person.row.pseudonym, *cells, person.week_of(row.day)]
 
@@ -135,7 +127,13 @@ def _session(record: SessionRecord, row: sa.Row) -> list[object]:
         record.day,
         record.order,
         record.task or LISTENING,
-        "compared" if record.change else "baseline" if record.progress else "unusable",
+        "replaced"
+        if row.replaced
+        else "compared"
+        if record.change
+        else "baseline"
+        if record.progress
+        else "unusable",
         record.reason,
         row.filled,
         number(record.distance),

@@ -17,11 +17,20 @@ def upgrade() -> None:
     _add_roles()
     _add_consent()
     _add_trail()
+    _add_moves()
     if op.get_bind().dialect.name == "postgresql":
         agreed = ["participant_id", "version", "with_text", "agreed_at"]
         personal = {"participants": ["stopped_at"], "notes": ["blinded"], "agreements": agreed}
+        personal["session_records"] = ["measures_id", "redo", "replaced"]
         for table, columns in personal.items():
             op.execute(f"ALTER TABLE {table} " + ", ".join(f"ALTER {c} SET STATISTICS 0" for c in columns))
+
+
+def _add_moves() -> None:
+    op.add_column("studies", sa.Column("moves", sa.Text(), nullable=False, server_default="[]"))
+    op.add_column("session_records", sa.Column("measures_id", sa.Text(), nullable=True))
+    op.add_column("session_records", sa.Column("redo", sa.Boolean(), nullable=True))
+    op.add_column("session_records", sa.Column("replaced", sa.Boolean(), nullable=True))
 
 
 def _add_roles() -> None:
