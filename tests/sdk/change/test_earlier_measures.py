@@ -31,8 +31,9 @@ def is_same(baseline, session, *audio):
     return (found.values, found.distance) == (own.values, own.distance)
 
 
-@pytest.mark.parametrize("channels", [1, 2])
-def test_a_stream_gives_the_first_measures_own_numbers(old, channels):
+@pytest.mark.parametrize(("channels", "room_seconds"), [(1, 10), (2, 10), (2, 100)])
+def test_a_stream_gives_the_first_measures_own_numbers(old, channels, room_seconds, monkeypatch):
+    monkeypatch.setattr(remeasuring, "MAX_SECONDS", room_seconds)
     samples = hello_at(48_000)
     samples = np.stack([samples, np.roll(samples, 7)], axis=1)[:, :channels]
     stream, buffer = MeasureStream(48_000), np.empty((960, channels), np.float32)
