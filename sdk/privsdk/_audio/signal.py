@@ -59,6 +59,8 @@ def check_rate(sample_rate: Any, source: str) -> int:
 
 def as_frames(chunk: object, source: str) -> NDArray:
     """Return a caller's samples as `[frames, channels]`, without a copy if they are an array."""
+    if type(chunk) is np.ndarray and chunk.ndim == 1:
+        return chunk[:, None]
     if (
         isinstance(chunk, tuple | list)
         and len(chunk) == 2

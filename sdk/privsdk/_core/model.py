@@ -86,6 +86,10 @@ class Model:
         optional = {"speech": detector.learned_threshold, "levels": detector.min_snr_db}
         return ["vectors", *(name for name, setting in optional.items() if setting is not None)]
 
+    @cached_property
+    def _threshold(self) -> NDArray[np.float64]:
+        return np.array([self.card.detector.learned_threshold or 0], np.float64)
+
     def check(self) -> None:
         """Raise now, and not at the first speech, if the extractor graph breaks its contract."""
         silence = np.zeros((1, WINDOW_SAMPLES), np.float32)
@@ -100,7 +104,6 @@ class Model:
         Each result is that of the window by itself. ONNX Runtime picks kernels by batch size, and they
         round differently, so a batch's result stands only where quantisation hides the difference.
         """
-        threshold = self.card.detector.learned_threshold
         # A live stream brings one window at a time, and then each call of numpy counts.
         if len(windows) == 1:
             vectors, *rest = self._extractor.run(self._outputs, samples=np.asarray(windows))
@@ -108,9 +111,12 @@ class Model:
             levels = rest[1] if rest[1:] else np.zeros((1, 2), np.float32)
         else:
             vectors, speech, levels = self._embed_many(windows)
-        if not (np.isfinite(vectors).all() and np.isfinite(levels).all()):
+        if (
+            np.count_nonzero(np.isfinite(vectors)) + np.count_nonzero(np.isfinite(levels))
+            < vectors.size + levels.size
+        ):
             raise PrivsdkError(f"{self.folder / EXTRACTOR_FILE}: returned NaN or infinity; {_WAY_OUT}")
-        return Embedded(vectors, speech >= np.float64(threshold or 0), levels)
+        return Embedded(vectors, speech >= self._threshold, levels)
 
     def _embed_many(self, windows: Samples | list[Samples]) -> tuple[Samples, Samples, Samples]:
         count, threshold = len(windows), self.card.detector.learned_threshold
