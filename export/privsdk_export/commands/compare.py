@@ -55,12 +55,14 @@ def _for_rehearsal(recipe: Recipe) -> Recipe:
         "pruning": {
             "nodes_per_round": 2**20,
             "adaptation_steps": 1,
+            "last_adaptation_steps": None,
             "integration_steps": 2,
             "shap_samples": 1,
         },
         "comparison": {
             "shares": comparison.shares[-1:],
             "attacked_shares": None,
+            "pruning": [arm.model_copy(update={"up_to": None}) for arm in comparison.pruning],
             "seeds": 1,
             "minimax_weights": comparison.minimax_weights[-1:],
             "epsilons": comparison.epsilons[-1:],

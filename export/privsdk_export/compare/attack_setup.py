@@ -27,7 +27,7 @@ _QUICK = replace(
 )
 _BUDGETS = {"full": FULL, "quick": _QUICK, "rehearsal": replace(_QUICK, recogniser_steps=0)}
 _SENTENCES_TO_ENROL = 10
-_UNUSED_ROLES = {"second_clinical", "rated", "phones"}
+_HEALTH_ROLES = {"clinical", "second_clinical", "rated"}
 
 
 @dataclass(frozen=True)
@@ -52,15 +52,14 @@ def prepare_attacks(
     module: str,
 ) -> AttackSetup:
     """Read the recipe's audit plan, or make one from its corpora. Either way, the split is the recipe's."""
-    if recipe.health.rating:
-        raise PrivsdkError("compare takes two labels, and no ratings; remove [health.rating] from the recipe")
+    role: Role = "rated" if recipe.health.rating else "clinical"
     if (file := recipe.comparison.plan) is None:
-        plan = Plan(corpora=_roles_from_tasks(recipe, entries))
+        plan = Plan(corpora=_roles_from_tasks(recipe, entries, role))
     else:
         plan = read_plan(file, data)
-        if not any("clinical" in corpus.roles for corpus in plan.corpora.values()):
-            raise PrivsdkError(f"{file}: no corpus has the role clinical; give it to the first health corpus")
-    corpora = {name: corpus for name, corpus in plan.corpora.items() if set(corpus.roles) - _UNUSED_ROLES}
+        if not any(role in corpus.roles for corpus in plan.corpora.values()):
+            raise PrivsdkError(f"{file}: no corpus has the role {role}; give it to the first health corpus")
+    corpora = _for_one_condition(plan, recipe, role)
     rows = [row for corpus in corpora.values() for row in read_manifest(plan.data / corpus.manifest, ())]
     # Speakers whom the recipe does not know have trained nothing.
     split = {row.group: "test" for row in rows} | split
@@ -72,21 +71,38 @@ def prepare_attacks(
     return AttackSetup(key, plan, budget)
 
 
-def _roles_from_tasks(recipe: Recipe, entries: list[Entry]) -> dict[str, Corpus]:
-    clinical = next(corpus for corpus in recipe.corpora if "health" in corpus.tasks)
+def health_role(data: Data) -> Role:
+    """Return the role of the one corpus whose condition a comparison scores."""
+    return "rated" if data.having("rated") else "clinical"
+
+
+def _for_one_condition(plan: Plan, recipe: Recipe, role: Role) -> dict[str, Corpus]:
+    """Drop the other health corpora. The recipe says which rating is the condition."""
+    rating, corpora = recipe.health.rating, {}
+    changes = {"rating": rating.column, "positive_from": rating.positive_from} if rating else {}
+    unused = _HEALTH_ROLES - {role} | (set() if rating else {"phones"})
+    for name, corpus in plan.corpora.items():
+        if roles := [one for one in corpus.roles if one not in unused]:
+            corpora[name] = corpus.model_copy(update={"roles": roles, **changes})
+    return corpora
+
+
+def _roles_from_tasks(recipe: Recipe, entries: list[Entry], role: Role) -> dict[str, Corpus]:
+    first = next(corpus for corpus in recipe.corpora if "health" in corpus.tasks)
     corpora = {
-        clinical.name: Corpus(
-            manifest=clinical.manifest, roles=["clinical"], healthy_label=recipe.health.negative
+        first.name: Corpus(
+            manifest=first.manifest,
+            roles=[role],
+            healthy_label=recipe.health.negative,
+            scored_task=first.scored_task,
         )
     }
     for corpus in recipe.corpora:
-        if "health" not in corpus.tasks:
+        if "health" not in corpus.tasks and (tasks := [task for task in corpus.tasks if task != "ordinary"]):
             sentences = Counter(entry.recording.group for entry in entries if entry.corpus == corpus.name)
             voices: Role = "speakers" if median(sentences.values()) > _SENTENCES_TO_ENROL else "voices"
             roles: dict[str, Role] = {"speaker": voices, "words": "transcripts", "noise": "noise"}
-            corpora[corpus.name] = Corpus(
-                manifest=corpus.manifest, roles=[roles[task] for task in corpus.tasks]
-            )
+            corpora[corpus.name] = Corpus(manifest=corpus.manifest, roles=[roles[task] for task in tasks])
     return corpora
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from typing import Literal
 
 import numpy as np
@@ -16,6 +16,7 @@ from privsdk_export.settings.fields import CRITERION_TITLES
 Verdict = Literal["supported", "contradicted", "inconclusive"]
 
 _HARMLESS_SHARE = 0.05
+_PUBLISHED_SHARE = 0.3
 _NEAR_CHANCE = 0.55
 
 
@@ -47,20 +48,25 @@ def _side_by_side(name: str, first: Row, second: Row) -> str:
     return f" {MEASURES[name].description}: {' against '.join(described)}."
 
 
-def _most_pruned(rows: Sequence[Row], arm: Arm, *needed: str) -> Row | None:
-    own = [row for row in rows if row.point.arm == arm and row.figures.keys() >= set(needed)]
-    return own[-1] if own else None
+def _of_arm(rows: Sequence[Row], arm: Arm, *needed: str) -> list[Row]:
+    return [row for row in rows if row.point.method == arm.title and row.figures.keys() >= set(needed)]
+
+
+def _judged(rows: Sequence[Row], arm: Arm, *needed: str) -> list[Row]:
+    """Return the arm's row at the end of the paper's range, and those that go beyond it."""
+    own = _of_arm(rows, arm, *needed)
+    within = sum((row.point.setting or 0) <= _PUBLISHED_SHARE for row in own)
+    return own[max(within - 1, 0) :]
 
 
 def _against_baselines(rows: Sequence[Row]) -> Iterator[Finding]:
     """Set pruning beside each baseline's least private setting that is at least as private."""
     accuracy, eer = "fresh_balanced_accuracy", "fresh_eer_1"
-    if not (pruned := _most_pruned(rows, Arm(criterion="integrated_gradients"), accuracy, eer)):
-        return
+    judged = _judged(rows, Arm(criterion="integrated_gradients"), accuracy, eer)
     rivals = [
         row for row in rows if row.point.kind in ("minimax", "baseline") and {accuracy, eer} <= {*row.figures}
     ]
-    for method in dict.fromkeys(row.point.method for row in rivals):
+    for pruned, method in product(judged, dict.fromkeys(row.point.method for row in rivals)):
         own = sorted(
             (row for row in rivals if row.point.method == method), key=lambda row: row.figures[eer].value
         )
@@ -76,7 +82,7 @@ def _against_baselines(rows: Sequence[Row]) -> Iterator[Finding]:
             caveat = " The baseline is the more private."
             verdict = "inconclusive" if verdict == "supported" else verdict
         yield Finding(
-            f"At equal privacy, pruning is more accurate than {method}",
+            f"At equal privacy, pruning {pruned.point.level} is more accurate than {method}",
             f"{pruned.point.name}, against {rival.point.name}. {text}."
             f"{_side_by_side(eer, pruned, rival)}{caveat}",
             verdict,
@@ -85,12 +91,12 @@ def _against_baselines(rows: Sequence[Row]) -> Iterator[Finding]:
 
 def _criteria_in_order(rows: Sequence[Row]) -> Iterator[Finding]:
     for better, worse in combinations(CRITERION_TITLES, 2):
-        first, second = (_most_pruned(rows, Arm(criterion=name), "d_vector_eer") for name in (better, worse))
-        if first and second:
+        pairs = product(*(_judged(rows, Arm(criterion=name), "d_vector_eer") for name in (better, worse)))
+        for first, second in (pair for pair in pairs if pair[0].point.setting == pair[1].point.setting):
             change, text = _change("d_vector_eer", first, second)
             yield Finding(
-                f"{CRITERION_TITLES[better]} protects better than {CRITERION_TITLES[worse]}",
-                f"At {first.point.level}. {text}.{_side_by_side('fresh_eer_1', first, second)}",
+                f"{first.point.name} protects better than {second.point.name}",
+                f"{text}.{_side_by_side('fresh_eer_1', first, second)}",
                 _above_zero(change),
             )
 
@@ -98,9 +104,8 @@ def _criteria_in_order(rows: Sequence[Row]) -> Iterator[Finding]:
 def _without_adaptation(rows: Sequence[Row]) -> Iterator[Finding]:
     measure = MEASURES["balanced_accuracy"]
     for criterion, title in CRITERION_TITLES.items():
-        arm = Arm(criterion=criterion, adapt=False)
-        own = [row for row in rows if row.point.arm == arm and "balanced_accuracy" in row.figures]
-        if beyond := [row for row in own if (row.point.setting or 0) > _HARMLESS_SHARE]:
+        own = _of_arm(rows, Arm(criterion=criterion, adapt=False), "balanced_accuracy")
+        if beyond := [row for row in own if _HARMLESS_SHARE < (row.point.setting or 0) <= _PUBLISHED_SHARE]:
             mean = over_folds(np.mean([row.folds["balanced_accuracy"] for row in beyond], axis=0))
             unpruned = rows[0].figures["balanced_accuracy"]
             # A model that starts at chance cannot be brought to it.
@@ -109,7 +114,8 @@ def _without_adaptation(rows: Sequence[Row]) -> Iterator[Finding]:
             yield Finding(
                 f"Without adaptation, pruning over 5% by {title} brings health to chance",
                 f"{measure.description}, as the mean over {', '.join(row.point.level for row in beyond)}: "
-                f"{measure.state(mean)}. Unpruned: {measure.state(unpruned)}.",
+                f"{measure.state(mean)}. Unpruned: {measure.state(unpruned)}."
+                f"{_side_by_side('auc', beyond[-1], rows[0])}",
                 "contradicted" if mean.low > 0.5 else near,
             )
 

@@ -146,9 +146,10 @@ class Experiment:
         )
 
     def _add_pruning(self, arm: Arm, pretrained: list[Checkpoint]) -> None:
-        changes = arm.model_dump(exclude={"adapt"}) | ({} if arm.adapt else {"adaptation_steps": 0})
+        changes = arm.model_dump(exclude={"adapt", "up_to"}) | ({} if arm.adapt else {"adaptation_steps": 0})
         trajectories = [[start] for start in pretrained]
-        shares, attacked = self._settings.shares, self._settings.attacked_shares
+        shares = [share for share in self._settings.shares if share <= (arm.up_to or 1)]
+        attacked = self._settings.attacked_shares
         for share in shares:
             settings = self.recipe.pruning.model_copy(update=changes | {"share": share})
             point = Point("pruning", arm.title, share, arm)
@@ -158,11 +159,11 @@ class Experiment:
                 for run, earlier, key in zip(self._runs, trajectories, keys, strict=True)
             ]
             self._add_networks(f"pruning to {point.level}", point, keys, works)
-            if attacked is None or share in attacked:
+            if attacked is None or (arm.adapt and share in attacked):
                 is_foremost = arm == self._settings.pruning[0] and share == shares[-1]
                 self._attack_networks(point, self.recipe, is_foremost)
             trajectories = [[*earlier, key] for earlier, key in zip(trajectories, keys, strict=True)]
-        if arm.adapt and arm.criterion != "random":
+        if shares and arm.adapt and arm.criterion != "random":
             trials = [
                 Trial(
                     f"attribution by {arm.title}, {run.name}",

@@ -51,9 +51,11 @@ def minimax_fold(
     trainer = _resume(dataset, run, start)
     nodes = sum(Nodes(trainer.net.extractor).widths)
     goals = [0, *(round(nodes * share) for share in dataset.recipe.comparison.shares)]
-    rounds = sum(math.ceil((goal - done) / settings.nodes_per_round) for done, goal in pairwise(goals))
+    rounds = [math.ceil((goal - done) / settings.nodes_per_round) for done, goal in pairwise(goals)]
+    last = settings.adaptation_steps and (settings.last_adaptation_steps or settings.adaptation_steps)
+    steps = sum((count - 1) * settings.adaptation_steps + last for count in rounds if count)
     checkpoint.seed_randomness()
-    train_minimax(trainer.net, trainer.batches, weight, rounds * settings.adaptation_steps, settings)
+    train_minimax(trainer.net, trainer.batches, weight, steps, settings)
     checkpoint.save({"net": trainer.net.state_dict()})
     return _describe(trainer)
 

@@ -9,6 +9,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from privsdk_export.compare.statistics import empirical_epsilon
 from privsdk_export.evaluation.verification import plain_equal_error_rate
 from privsdk_export.training.batches import by_speaker
+from privsdk_export.training.tokens import Pieces
 from privsdk_export.training.trainer import Trainer
 from privsdk_export.training.utterances import Utterance, for_task
 from privsdk_export.training.validation import (
@@ -67,11 +68,11 @@ def _health(trainer: Trainer, vectors: Vectors, patients: Sequence[Utterance]) -
 def _words(trainer: Trainer, vectors: Vectors, sentences: Sequence[Utterance]) -> Figures:
     if not (sentences and trainer.net.words and trainer.tokeniser):
         return {}
-    paths = [trainer.net.words(vectors[one]).argmax(dim=1).unique_consecutive() for one in sentences]
-    guesses = [trainer.tokeniser.decode(path[path > 0]) for path in paths]
-    truth = [str(utterance.entry.recording.text).lower() for utterance in sentences]
-    losses = word_figures(trainer.net, vectors, sentences, trainer.tokeniser)
-    return {
-        "word_error_rate": jiwer.wer(truth, guesses),
-        "word_loss_against_shuffled": losses["word_loss"] / max(losses["word_loss_shuffled"], 1e-12),
-    }
+    figures = word_figures(trainer.net, vectors, sentences, trainer.tokeniser)
+    figures["word_loss_against_shuffled"] = figures["word_loss"] / max(figures["word_loss_shuffled"], 1e-12)
+    if isinstance(trainer.tokeniser, Pieces):
+        paths = [trainer.net.words(vectors[one]).argmax(dim=1).unique_consecutive() for one in sentences]
+        guesses = [trainer.tokeniser.decode(path[path > 0]) for path in paths]
+        truth = [str(utterance.entry.recording.text).lower() for utterance in sentences]
+        figures["word_error_rate"] = jiwer.wer(truth, guesses)
+    return figures

@@ -66,7 +66,7 @@ def _colours(rows: Sequence[Row]) -> dict[str, str]:
     """A way of pruning has one colour, with adaptation and without."""
     families, palette, colours = {}, cycle(COLOURS), {}
     for point in (row.point for row in rows):
-        family = point.arm.model_copy(update={"adapt": True}) if point.arm else point.method
+        family = point.arm.model_copy(update={"adapt": True, "up_to": None}) if point.arm else point.method
         if family not in families:
             families[family] = (
                 "black" if point.kind in ("unpruned", "suppression", "model") else next(palette)

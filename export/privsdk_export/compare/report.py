@@ -6,18 +6,20 @@ from scipy.stats import sem
 
 from privsdk._tables import csv_chunks
 from privsdk_export.compare import plots
+from privsdk_export.compare.attack_setup import health_role
 from privsdk_export.compare.claims import Finding
 from privsdk_export.compare.experiment import Experiment
 from privsdk_export.compare.results import MEASURES, Results, Row
 from privsdk_export.data.corpora import count_speakers
 from privsdk_export.data.split import FOLDS
-from privsdk_export.evaluation.figures import Stated
+from privsdk_export.evaluation.figures import FIGURES, Stated
 from privsdk_export.evaluation.report import Table, write_report
 
 _TABLES = {
     "Health": [name for name in MEASURES if "accuracy" in name or "auc" in name],
+    "Ratings": [name for name in MEASURES if "severity" in name or "flagged" in name],
     "Speakers": [name for name in MEASURES if "eer" in name or "epsilon" in name],
-    "Words": [name for name in MEASURES if "word" in name or "digits" in name],
+    "Words": [name for name in MEASURES if "word" in name or "token" in name or "digits" in name],
 }
 _NUMBERS = ("value", "low", "high", "standard_error", "wilcoxon_p", *FOLDS)
 
@@ -36,17 +38,22 @@ def write_outputs(experiment: Experiment, results: Results, findings: list[Findi
         results=results,
         findings=findings,
         scored=_scored_speakers(experiment),
-        tables={title: _table(results, names) for title, names in _TABLES.items()},
+        tables={title: table for title, names in _TABLES.items() if (table := _table(results, names))},
+        confounds={
+            FIGURES[name].description: FIGURES[name].state(one) for name, one in results.confounds.items()
+        },
         plots=drawn,
     )
 
 
 def _table(results: Results, names: list[str]) -> Table:
+    """Leave out the measures that no method has, and return no table if that is all of them."""
+    names = [name for name in names if any(name in row.figures or name in row.notes for row in results.rows)]
     table: Table = [["Method", *(MEASURES[name].description for name in names)]]
     for row in results.rows:
         title = row.point.name + (" (control)" if row.point.kind == "control" else "")
         table.append([title, *(_cell(row, name) for name in names)])
-    return table
+    return table if names else []
 
 
 def _cell(row: Row, name: str) -> str | Stated:
@@ -62,7 +69,7 @@ def _cell(row: Row, name: str) -> str | Stated:
 
 def _scored_speakers(experiment: Experiment) -> dict[str, int]:
     data = experiment.setup.data
-    clips = [*data.scored("clinical"), *(clip for clip in data.clips if clip.part == "test")]
+    clips = [*data.scored(health_role(data)), *(clip for clip in data.clips if clip.part == "test")]
     return {name: count_speakers(clip for clip in clips if clip.corpus == name) for name in data.plan.corpora}
 
 

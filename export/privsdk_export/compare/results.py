@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from privsdk_export.compare.attacks import Answers
+from privsdk_export.compare.attacks import CONFOUNDS, Answers
 from privsdk_export.compare.experiment import Experiment, Point
 from privsdk_export.compare.statistics import over_folds, wilcoxon
 from privsdk_export.data.split import FOLDS
@@ -20,13 +20,21 @@ MEASURES = {
     "fresh_balanced_accuracy": Figure("Balanced accuracy, fresh", "higher"),
     "auc": Figure("Health AUC, own head", "higher", percent=False),
     "fresh_auc": Figure("Health AUC, fresh", "higher", percent=False),
+    "fresh_auc_untuned": Figure(
+        "Health AUC in the folds that chose no setting, fresh", "higher", percent=False
+    ),
     "fresh_auc_in_noise": Figure("Health AUC in noise, fresh", "higher", percent=False),
+    "severity": Figure("Rank correlation with the ratings", "higher", percent=False),
+    "severity_within_sites": Figure("Rank correlation within each site", "higher", percent=False),
+    "flagged_phones": Figure("Ordinary speakers flagged on their own phones", "lower"),
     "d_vector_eer": Figure("Speaker EER, own d-vectors", "higher"),
     "fresh_eer_1": Figure("Speaker EER, fresh", "higher"),
     "fresh_eer_10": Figure("Speaker EER from ten sentences, fresh", "higher"),
     "empirical_epsilon": Figure("Empirical ε, own d-vectors", "lower", percent=False),
     "fresh_empirical_epsilon": Figure("Empirical ε, fresh", "lower", percent=False),
     "word_error_rate": Figure("Word error rate, own head", "higher"),
+    "token_error_rate": Figure("Token error rate, own head", "higher"),
+    "token_error_rate_shuffled": Figure("Token error rate on shuffled windows, own head", "higher"),
     "fresh_word_error_rate": Figure("Word error rate, fresh", "higher"),
     "word_loss_against_shuffled": Figure(
         "Word loss against shuffled windows, own head", "higher", percent=False
@@ -59,6 +67,8 @@ class Results:
     """The first is the unpruned model."""
     attributions: dict[str, dict[str, float]]
     """For each way of pruning and each layer, the mean size of a node's attribution."""
+    confounds: dict[str, Estimate]
+    """By the audit's names."""
     cpu_seconds: float
 
 
@@ -78,6 +88,7 @@ def collect(experiment: Experiment) -> Results:
     return Results(
         [unpruned, *others],
         {title: _means(_results(trials)) for title, trials in experiment.attributions.items()},
+        {name: unpruned.figures[name] for name in CONFOUNDS if name in unpruned.figures},
         sum(trial()["cpu_seconds"] for trials in experiment.stages.values() for trial in trials),
     )
 

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from privsdk._core import HOP_SAMPLES, SAMPLE_RATE, cut_windows
+from privsdk_export.compare.attack_setup import health_role
 from privsdk_export.compare.networks import saved_state
 from privsdk_export.data.cache import Checkpoint, open_cache
 from privsdk_export.data.corpora import Clip, speakers_of
@@ -125,7 +126,7 @@ class _Handcrafted(Source):
         self._cache = cache
         others = data.background("speakers", "voices", seconds=_FITTED_SECONDS_PER_SPEAKER)
         trained_on = _training_speakers(data, held_out)
-        clips = [clip for clip in [*data.scored("clinical"), *others] if clip.speaker in trained_on]
+        clips = [clip for clip in [*data.scored(health_role(data)), *others] if clip.speaker in trained_on]
         rows = np.concatenate([self._unprotected(data, clip, CLEAN).vectors for clip in clips])
         rows = rows[:: len(rows) // _FITTED_ROWS + 1]
         self._protect: Callable[[np.ndarray, np.random.Generator], np.ndarray]

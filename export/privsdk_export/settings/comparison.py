@@ -15,12 +15,14 @@ _ONCE_EACH = AfterValidator(lambda values: list(dict.fromkeys(values)))
 
 
 class Arm(Section):
-    """One way of pruning, followed through every share."""
+    """One way of pruning, followed from share to share."""
 
     criterion: CriterionName
     speaker_weight: Weight = 1
     words_weight: Weight = 1
     adapt: bool = True
+    up_to: _Pruned | None = None
+    """The highest share, if it stops before the others."""
 
     @model_validator(mode="after")
     def _has_a_target(self) -> Self:
@@ -50,7 +52,7 @@ class Comparison(Section):
     shares: Annotated[list[_Pruned], Field(min_length=1), _RISING] = [0.05, 0.1, 0.15, 0.2, 0.25, 0.3]
     """The shares of the nodes to prune."""
     attacked_shares: list[_Pruned] | None = None
-    """Those that also meet the fresh attackers. By default, all."""
+    """Those at which the arms that adapt also meet the fresh attackers. By default, all arms do at all."""
     minimax_weights: Annotated[list[Weight], _RISING] = [0, 0.1, 1]
     """Each scales the adversaries' reversed gradient in one run of minimax."""
     baselines: Annotated[list[Baseline], _ONCE_EACH] = ["compare", "formants", "audio_words"]

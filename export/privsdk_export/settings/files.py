@@ -34,7 +34,7 @@ def _merged(base: Any, changes: Any) -> Any:
 
 
 def read_settings(path: Path, kind: type[_Settings], page: str) -> _Settings:
-    """`page` of the docs lists the settings."""
+    """`page` of the docs explains the settings."""
     try:
         return kind.model_validate(read_toml(path))
     except ValidationError as error:
@@ -45,4 +45,4 @@ def read_settings(path: Path, kind: type[_Settings], page: str) -> _Settings:
     if problem["type"] == "extra_forbidden":
         cause = f"{key} is not a setting"
     page = "comparison" if key.startswith("comparison.") else page
-    raise PrivsdkError(f"{path}: {cause}; docs/reference/{page}.md lists the settings")
+    raise PrivsdkError(f"{path}: {cause}; docs/reference/{page}.md explains the settings")

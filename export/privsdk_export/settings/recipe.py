@@ -104,8 +104,8 @@ class Heads(Section):
     """The three heads default to the paper's, whose learning rates need very long training."""
     speaker: Head = Head(widths=[64, 60], dropout=[0.46, 0.28], learning_rate=3.01e-5)
     words: Head = Head(widths=[64, 32], dropout=[0.35, 0.24], learning_rate=4.2e-5)
-    vocabulary: int = Field(default=40, ge=4)
-    """The word head's number of SentencePiece tokens."""
+    vocabulary: Annotated[int, Field(ge=4)] | Literal["phones"] = 40
+    """The word head's number of SentencePiece tokens. English `phones` need the `baselines` extra."""
     tokens_per_window: Count = 5
     """The word head's CTC steps for each window."""
 

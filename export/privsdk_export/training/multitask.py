@@ -57,12 +57,16 @@ class Multitask(nn.Module):
 
     def losses(self, vectors: Tensor, batch: Batch, *, detach_adversaries: bool = False) -> Tensor:
         """Return the health, speaker and word losses for the extractor's `vectors` of a batch."""
-        health, speaker, words = vectors.split(batch.sizes)
-        if detach_adversaries:
-            speaker, words = speaker.detach(), words.detach()
+        health, others = vectors.tensor_split(batch.sizes[:1])
+        health_loss = self.health_loss(health, batch)
+        adversaries = self.adversary_losses(others.detach() if detach_adversaries else others, batch)
+        return torch.cat([health_loss[None], adversaries])
+
+    def adversary_losses(self, vectors: Tensor, batch: Batch) -> Tensor:
+        """Return the speaker and word losses, for the `vectors` of a batch without its health windows."""
+        speaker, words = vectors.split(batch.sizes[1:])
         return torch.stack(
             [
-                self.health_loss(health, batch),
                 self.speaker.loss(speaker, batch.speakers),
                 self.words.loss(words, batch.window_counts, batch.tokens) if self.words else words.sum(),
             ]

@@ -13,7 +13,7 @@ from privsdk_export.training.batches import Batches
 from privsdk_export.training.catalogue import ROLES, Run
 from privsdk_export.training.multitask import Multitask
 from privsdk_export.training.pretrain import pretrain
-from privsdk_export.training.tokens import Tokeniser
+from privsdk_export.training.tokens import fit_tokeniser
 from privsdk_export.training.utterances import Utterance, for_task
 from privsdk_export.training.validation import error_against_chance, evaluate
 
@@ -30,7 +30,7 @@ class Trainer:
             [one for one in utterances if run.role(one.entry) == role] for role in ROLES
         )
         transcripts = [utterance.entry.recording.text or "" for utterance in for_task(self.train, "words")]
-        self.tokeniser = Tokeniser(transcripts, recipe.heads.vocabulary) if transcripts else None
+        self.tokeniser = fit_tokeniser(transcripts, recipe.heads.vocabulary) if transcripts else None
         self.batches = Batches(self.train, recipe, self.tokeniser)
         self.checkpoint = pretraining_checkpoint(start, run, recipe)
         self.checkpoint.seed_randomness(-1)

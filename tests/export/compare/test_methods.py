@@ -98,7 +98,7 @@ def test_health_is_brought_to_chance_only_from_above_it(before, after, verdict):
         found.add_folds("balanced_accuracy", (accuracy + np.linspace(-0.02, 0.02, 5)).tolist())
         return found
 
-    pruned = Point("pruning", "SHAP", 0.3, Arm(criterion="shap", adapt=False))
+    pruned = Point("pruning", "SHAP, no adaptation", 0.3, Arm(criterion="shap", adapt=False))
     (finding,) = judge([row(Point("unpruned", "unpruned"), before), row(pruned, after)])
     assert finding.verdict == verdict
 

@@ -1,4 +1,6 @@
+import math
 from contextlib import ExitStack
+from itertools import permutations
 
 import pytest
 import torch
@@ -66,9 +68,49 @@ def test_integrated_gradients_finds_the_node_that_matters_and_accounts_for_all_t
     assert float(scores.sum()) == pytest.approx(float(success(torch.ones(3))), abs=1e-4)
 
 
-def test_shap_gives_each_node_of_a_sum_its_own_term():
-    terms = torch.tensor([0.1, 2.0, -0.3])
-    torch.testing.assert_close(shap(lambda gates: gates @ terms, torch.ones(3), samples=3), terms)
+def exact_shapley(game, players):
+    values = torch.zeros(players)
+    for order in permutations(range(players)):
+        gates = torch.zeros(players)
+        for player in order:
+            before = float(game(gates))
+            gates[player] = 1
+            values[player] += float(game(gates)) - before
+    return values / math.factorial(players)
+
+
+PRODUCTS = {
+    "a sum": lambda g: 0.1 * g[0] + 2 * g[1] - 0.3 * g[2],
+    "a * b + c": lambda g: g[0] * g[1] + g[2],
+    "overlapping products": lambda g: g[0] * g[1] * g[2] - 0.5 * g[1] * g[3] + 0.3 * g[0],
+    "a or b": lambda g: 1 - (1 - g[0]) * (1 - g[1]),
+}
+CURVED = {
+    "a square": lambda g: g[0] ** 2 * g[1] + g[2] ** 3,
+    "a majority": lambda g: (g[0] + g[1] + g[2] - 1.5).relu().clamp(max=0.5) * 2,
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "width"), [*((name, 4) for name in PRODUCTS | CURVED), *((name, 40) for name in PRODUCTS)]
+)
+def test_shap_gives_the_exact_shapley_values_of_small_games(name, width):
+    game = (PRODUCTS | CURVED)[name]
+    scores = shap(game, torch.ones(width), samples=500)
+    torch.testing.assert_close(scores[:4], exact_shapley(game, 4), atol=0.04, rtol=0)
+    assert not scores[4:].any()
+
+
+def test_shap_in_a_wide_layer_of_a_network_agrees_with_sampled_permutations():
+    hidden, reader = torch.rand(16, 64), torch.nn.Linear(64, 32).requires_grad_(False)
+
+    def success(gates):
+        return -reader(hidden * gates[..., None, :]).relu().logsumexp(dim=-1).mean(dim=-1)
+
+    orders = [torch.randperm(64) for _ in range(60)]
+    gains = [success((order < torch.arange(65)[:, None]).float()).diff()[order] for order in orders]
+    wanted = torch.stack(gains).mean(dim=0)
+    assert (shap(success, torch.ones(64), samples=60) - wanted).norm() < 0.2 * wanted.norm()
 
 
 def test_nodes_are_compared_within_their_layers_and_no_layer_falls_below_its_floor():

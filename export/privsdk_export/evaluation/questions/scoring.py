@@ -23,7 +23,15 @@ _SENSITIVITY = 0.7
 
 
 def is_ill(data: Data, clips: Sequence[Clip]) -> np.ndarray:
-    return np.array([clip.recording.label != data.plan.corpora[clip.corpus].healthy_label for clip in clips])
+    """A corpus with both labels and ratings goes by its labels."""
+
+    def has_condition(clip: Clip) -> bool:
+        corpus, row = data.plan.corpora[clip.corpus], clip.recording
+        if {"clinical", "second_clinical"}.isdisjoint(corpus.roles) and row.ratings:
+            return bool(np.float64(row.ratings[0]) >= corpus.positive_from)
+        return row.label != corpus.healthy_label
+
+    return np.array([has_condition(clip) for clip in clips])
 
 
 @lru_cache(maxsize=1)

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 import torch
-from captum.attr import GradientShap, IntegratedGradients
+from captum.attr import IntegratedGradients
 from torch import Tensor
 
 from privsdk_export.settings.fields import CriterionName
 from privsdk_export.settings.recipe import Pruning
+
+_NARROW_LAYER = 16
 
 Success = Callable[[Tensor], Tensor]
 """The adversaries' success, as a scalar, when a layer's nodes are multiplied by these gates."""
@@ -26,19 +27,32 @@ def integrated_gradients(success: Success, open_gates: Tensor, steps: int) -> Te
 
 
 def shap(success: Success, open_gates: Tensor, samples: int) -> Tensor:
-    """Estimate what each node adds to random coalitions of the others, with Captum's GradientShap.
+    """Estimate Shapley values: the mean of what a node adds to a random coalition of the others.
 
-    Each coalition is followed by its complement, so that every node is scored equally often.
+    Coalitions of every size count alike when each node joins with one chance, drawn evenly from 0 to 1
+    (Owen 1972). The chances are stratified, and each coalition is followed by its complement.
     """
-    method = GradientShap(partial(_of_each, success))
+    gains = _gains_one_by_one if len(open_gates) <= _NARROW_LAYER else _gains_by_gradient
     scores = torch.zeros_like(open_gates)
-    # Captum draws from numpy's global generator, and a run is seeded through torch's.
-    np.random.seed(int(torch.randint(2**31, ())))
-    for _ in range(samples):
-        coalition = (torch.rand_like(open_gates) < torch.rand(())).float()
-        for present in (coalition, 1 - coalition):
-            scores += method.attribute(open_gates[None], present[None], n_samples=1)[0].detach()
-    return scores / samples
+    for stratum in range(samples):
+        chance = (stratum + torch.rand(())) / (2 * samples)
+        coalition = (torch.rand_like(open_gates) < chance).float()
+        scores += gains(success, coalition) + gains(success, 1 - coalition)
+    return scores / (2 * samples)
+
+
+@torch.no_grad()
+def _gains_one_by_one(success: Success, coalition: Tensor) -> Tensor:
+    """Return the success with each node, less that without it."""
+    flipped = (coalition - torch.eye(len(coalition), device=coalition.device)).abs()
+    return (_of_each(success, flipped) - success(coalition)) * (1 - 2 * coalition)
+
+
+def _gains_by_gradient(success: Success, coalition: Tensor) -> Tensor:
+    """The same in one pass. Exact for sums of products, and close where a node is one of many."""
+    with torch.enable_grad():
+        gates = coalition.clone().requires_grad_()
+        return torch.autograd.grad(success(gates), gates)[0]
 
 
 def at_random(_: Success, open_gates: Tensor) -> Tensor:

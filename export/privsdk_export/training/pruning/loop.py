@@ -52,11 +52,12 @@ def score_nodes(
     net: Multitask, nodes: Nodes, batch: Batch, criterion: Criterion, settings: Pruning
 ) -> list[Tensor]:
     net.eval()
-    weights = torch.tensor([0.0, settings.speaker_weight, settings.words_weight], device=net.device)
+    weights = torch.tensor([settings.speaker_weight, settings.words_weight], device=net.device)
+    features = batch.features[batch.sizes[0] :]
 
     def success(layer: int, gates: Tensor) -> Tensor:
         with nodes.gated(layer, gates):
-            return -weights @ net.losses(net.extractor(batch.features), batch)
+            return -weights @ net.adversary_losses(net.extractor(features), batch)
 
     return [
         criterion(partial(success, layer), torch.ones(width, device=net.device))
