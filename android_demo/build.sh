@@ -88,9 +88,10 @@ pack_app() {
     done
     # Kotlin's coroutines find the main thread through these.
     unzip -q "$(jars app kotlinx-coroutines-android)" 'META-INF/services/*' -d $stage/apk
-    cp $stage/resources.apk $stage/unaligned.apk
+    unzip -q $stage/resources.apk -d $stage/apk
     # Native libraries are stored whole and on 16 KB pages, so that Android maps them straight from the APK.
-    (cd $stage/apk && zip -qrD -n .so ../unaligned.apk .)
+    # zipalign pads every file that is stored whole, so the small pictures are compressed.
+    (cd $stage/apk && zip -qrD -n .so:.arsc ../unaligned.apk .)
     zipalign 16384 $stage/unaligned.apk $stage/aligned.apk
 
     if [ -z "${KEYSTORE:-}" ]; then

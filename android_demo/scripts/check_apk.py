@@ -23,7 +23,12 @@ LIBRARIES = ("libonnxruntime.so", "libonnxruntime4j_jni.so", "libprivsdk_vad.so"
 PAGE_BYTES = 16_384
 # Without ONNX Runtime's native libraries, so that it holds for the APK that lacks them too.
 MAX_OWN_BYTES = 4_000_000
-ASSETS = ("privsdk/names.json", "privsdk/measures-1/frames.onnx", "licences/privsdk/NOTICE.txt")
+ASSETS = (
+    "privsdk/names.json",
+    "privsdk/measures-1/frames.onnx",
+    "privsdk/measures-2/frames.onnx",
+    "licences/privsdk/NOTICE.txt",
+)
 
 
 def load_alignments(library: bytes) -> list[int]:

@@ -4,7 +4,7 @@ shopt -s globstar
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 PYTHON=${PYTHON:-python3}
-VERSION=$(sed -n 's/^version = "\(.*\)"$/\1/p' ../pyproject.toml)
+VERSION=$(sed -n 's/^__version__ = "\(.*\)"$/\1/p' ../sdk/privsdk/__init__.py)
 MIN_SDK=26
 TARGET_SDK=36
 # The Android build sends telemetry from 1.29 on.

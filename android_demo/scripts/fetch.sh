@@ -40,10 +40,11 @@ fetch_webrtcvad() {
 # What every app carries: the measures, the speaker model, the models' names and the licences. It needs app and webrtcvad.
 fetch_assets() {
     local models=../sdk/privsdk/models licences=$scratch/licences/privsdk
-    mkdir -p "$scratch/privsdk/measures-1" "$licences"
+    mkdir -p "$scratch/privsdk" "$licences"
     cp $models/names.json "$scratch/privsdk"
-    cp $models/measures-1/{measures.json,{frames,cycles,summary,compare}.onnx} "$scratch/privsdk/measures-1"
-    cp -r $models/voice-1 "$scratch/privsdk"
+    cp -r $models/measures-* $models/voice-1 "$scratch/privsdk"
+    # Only the server and the command run these.
+    rm "$scratch"/privsdk/measures-*/{scale,distance}.onnx
     cp library/licences/NOTICE.txt "$licences"
     cp ../LICENSE "$licences/apache-2.0.txt"
     cp build/webrtcvad/LICENSE "$licences/webrtcvad.txt"

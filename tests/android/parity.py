@@ -3,11 +3,12 @@
     python tests/android/parity.py FOLDER [AUDIO ...]
 
 Each case under `features` is a folder with `audio.wav` and one `<model>.jsonl` for each bundled model.
-`measures` holds recordings, their sessions, a baseline and a change. Any AUDIO files are joined and used
-instead of the synthetic scenes.
+Each version under `measures` holds recordings, their sessions, a baseline and a change. Any AUDIO files are
+joined and used instead of the synthetic scenes.
 """
 
 import json
+import subprocess
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -18,6 +19,7 @@ import soxr
 
 from privsdk import Baseline, Extractor, Voice, measure
 from privsdk._audio.file import read_audio
+from privsdk._core import bundled_measures, load_measures
 from privsdk._voice.check import RULE
 from privsdk._voice.enrolment import ONE_PERSON, hear, unity
 
@@ -52,6 +54,17 @@ def scene(seconds, seed):
     return np.concatenate(parts)
 
 
+def syllables(seconds):
+    """Bursts of voice, five a second."""
+    bursts = np.sin(np.pi * 5 * np.arange(int(seconds * RATE)) / RATE) ** 4
+    return 0.3 * tone(seconds, 120, 4000) * bursts + np.random.default_rng(0).normal(0, 1e-3, len(bursts))
+
+
+def with_long_pause():
+    talk = np.concatenate([HELLO, np.zeros(12 * RATE), HELLO])
+    return talk + np.random.default_rng(0).normal(0, 3e-4, len(talk))
+
+
 def in_noise():
     """Speech that is too noisy to judge."""
     padded = np.pad(HELLO, RATE)
@@ -69,7 +82,7 @@ def write_audio(path, samples, rate=RATE):
     return pcm
 
 
-def write_measures(folder, speech):
+def write_measures(folder, speech, measures):
     def paced(speed):
         return soxr.resample(HELLO, RATE, RATE / speed)
 
@@ -82,12 +95,23 @@ def write_measures(folder, speech):
             "vowel",
             RATE,
         ),
+        "syllables": (syllables(5), "syllables", RATE),
+        "turned-down": (0.5 * np.clip(HELLO / np.abs(HELLO).max(), -0.4, 0.4), "speech", RATE),
+        "pause": (with_long_pause(), "speech", RATE),
+        "pause-unprompted": (with_long_pause(), "speech", RATE),
         "silent": (np.zeros(2 * RATE), "reading", RATE),
         "short": (HELLO[:400], "speech", RATE),
     }
     sessions = {
-        name: measure(write_audio(folder / f"{name}.wav", samples, rate), rate, task=task)
+        name: measure(
+            write_audio(folder / f"{name}.wav", samples, rate),
+            rate,
+            task=task,
+            measures=measures,
+            prompted="unprompted" not in name,
+        )
         for name, (samples, task, rate) in cases.items()
+        if task in load_measures(measures).card.kinds
     }
     baseline = Baseline(sessions=3)
     for day in range(3):
@@ -128,7 +152,8 @@ def write_voice(folder):
         "constants": [*RULE, ONE_PERSON],
         "unity": {name: unity(hear(pcm[name], RATE)) for name in ("one", "two")},
         "sessions": {
-            name: asdict(measure(pcm[name], RATE, voice=voice)) for name in ("dinner", "others", "blend")
+            name: asdict(measure(pcm[name], RATE, voice=voice, measures="measures-1"))
+            for name in ("dinner", "others", "blend")
         },
     }
     (folder / "expected.json").write_text(json.dumps(expected))
@@ -162,7 +187,10 @@ def main(output, *files):
         }
     for name, (samples, rate) in cases.items():
         write_case(Path(output) / "features" / name, samples, rate, extractors)
-    write_measures(Path(output) / "measures", speech)
+    for measures in bundled_measures():
+        write_measures(Path(output) / "measures" / measures, speech, measures)
+    convert = ["mobile", "default", bundled_measures()[-1], "voice", "-o", Path(output) / "mobile"]
+    subprocess.run([sys.executable, "-m", "privsdk", *convert], check=True, stdout=subprocess.DEVNULL)
     write_voice(Path(output) / "voice")
 
 

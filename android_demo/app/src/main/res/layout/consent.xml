@@ -12,6 +12,11 @@
             android:inputType="textUri" />
         <TextView android:id="@+id/terms" style="@style/Row.Text" />
 
+        <LinearLayout android:id="@+id/form_part" style="@style/Row">
+            <TextView android:id="@+id/form_heading" style="@style/Row.Text.Heading" />
+            <TextView android:id="@+id/form" style="@style/Row.Text" />
+        </LinearLayout>
+
         <LinearLayout android:id="@+id/passive_part" style="@style/Row">
             <TextView style="@style/Row.Text.Heading" android:text="@string/passive_heading" />
             <TextView android:id="@+id/passive_terms" style="@style/Row.Text" />

@@ -3,6 +3,7 @@
     <LinearLayout style="@style/Row" android:padding="16dp">
         <LinearLayout android:id="@+id/recording" style="@style/Row">
             <TextView style="@style/Row.Text.Heading" android:text="@string/tasks_heading" />
+            <TextView android:id="@+id/feedback" style="@style/Row.Text" android:accessibilityLiveRegion="polite" />
             <LinearLayout android:id="@+id/tasks" style="@style/Row" />
             <TextView android:id="@+id/prompt" style="@style/Row.Text" android:textSize="22sp" />
             <Button android:id="@+id/finish" style="@style/Row.Button" android:text="@string/finish" />

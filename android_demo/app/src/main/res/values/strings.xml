@@ -6,13 +6,13 @@
     <string name="consent_heading">Before you start</string>
     <string name="consent_text">This app reminds you of short speech tasks, such as reading a sentence. The phone turns
         your voice into numbers that may carry signs of your health. The sound itself is never stored or sent.
-        \n\nThe app gives no diagnosis. You can pause or withdraw at any time.</string>
+        \n\nThe app gives no diagnosis. You can pause or leave at any time.</string>
     <string name="link_hint">Paste a study\'s link here, if you have one</string>
     <string name="terms_loading">Reading the link…</string>
     <string name="terms_alone">Without a link, nothing is kept and nothing leaves this phone.</string>
-    <string name="terms_study">You are joining “%1$s”, under version %2$s of its consent form, which the study gives you.
+    <string name="terms_study">You are joining “%1$s”, under version %2$s of its consent form.
         \n\nThis phone will send to %3$s: %4$s It also gets in touch daily to show that it still works, and the server
-        sees its network address. Withdrawing deletes your data there.</string>
+        sees its network address. If you leave, you choose whether the study keeps or deletes what you sent.</string>
     <string name="terms_ordered">the numbers for each fifth of a second of speech, in order and with the pauses.</string>
     <string name="terms_unordered">the numbers for each fifth of a second of speech, without order or timing.</string>
     <string name="terms_pooled">the average of the numbers for each recording session.</string>
@@ -20,9 +20,27 @@
         usual ones.</string>
     <string name="terms_measures">for each session, your pitch, pace, pauses and voice quality themselves, and how they
         differ from your usual ones. These measures can identify your voice.</string>
+    <string name="terms_endpoint">For “%1$s” in %2$s, it also sends the change in percent or in its unit. That shows how
+        much your voice usually varies, and can show its usual level, which makes it easier to tell that two sets of
+        records are both yours.</string>
+    <string name="terms_listening">passive listening</string>
+    <plurals name="terms_task">
+        <item quantity="one">You record “%1$s” every day, for up to %2$d seconds.</item>
+        <item quantity="other">You record “%1$s” every %3$d days, for up to %2$d seconds.</item>
+    </plurals>
+    <plurals name="terms_days">
+        <item quantity="one">You take part for %1$d day.</item>
+        <item quantity="other">You take part for %1$d days.</item>
+    </plurals>
+    <string name="terms_until">Your last day is %1$s.</string>
+    <string name="terms_no_end">The study has set no last day.</string>
+    <string name="terms_deleted_on">The study\'s server deletes all its data on %1$s.</string>
+    <string name="form_heading">The study\'s consent form, version %1$s</string>
+    <string name="form_agreed">The consent form that you agreed to on %2$s, version %1$s</string>
+    <string name="form_elsewhere">The study gives you this form itself. Ask for it if you do not have it.</string>
     <string name="terms_about_change">Each record also gives the day and the task, or why there is no speech.</string>
     <string name="terms_baseline">Your first sessions of each task, %1$d in all, teach this phone your usual voice. That
-        baseline stays on this phone, and is deleted when you withdraw.</string>
+        baseline stays on this phone, and is deleted when you leave.</string>
     <string name="terms_about">Each record also gives the day, the task, about how long you spoke, or why there is no
         speech.</string>
     <string name="terms_noisy">one average with random noise added, every %1$d hours, whether or not you spoke.</string>
@@ -50,13 +68,22 @@
     <string name="passive_choice">Also allow passive listening</string>
     <string name="agree">I agree</string>
     <string name="decline">Not now</string>
-    <string name="leave">Leave the study and delete my data</string>
+    <string name="leave">Leave the study</string>
 
     <string name="tasks_heading">Today\'s tasks</string>
     <string name="task_read_prompt">Read aloud: “Early on Sunday we rowed over the calm water, and watched the yellow
         leaves drift down to the shore.”</string>
     <string name="task_vowel_prompt">Take a breath, and hold “aah” at a comfortable pitch.</string>
-    <string name="task_done">%1$s ✓</string>
+    <string name="task_done">%1$s ✓ Record again</string>
+    <string name="tried_done">Thank you. That is saved.</string>
+    <string name="tried_short">That was a little short.</string>
+    <string name="tried_other_task">That sounded like a different task. The phone can be wrong about this.</string>
+    <string name="tried_noisy">It was too noisy here. Somewhere quieter may help.</string>
+    <string name="tried_unheard">The phone could not hear a voice. Holding it a little closer may help.</string>
+    <string name="tried_microphone">The microphone was muted or busy.</string>
+    <string name="tried_unfinished">The recording did not finish.</string>
+    <string name="tried_again">Tap the task if you would like to try again.</string>
+    <string name="tried_rest">It is fine to leave this task for today. Thank you for trying.</string>
     <string name="reminder_at">Daily reminder at %1$s</string>
     <string name="reminder_blocked">Notifications are off: no reminders. Turn them on</string>
     <string name="reminder_text">A short speech task is waiting.</string>
@@ -87,9 +114,13 @@
     <string name="study_none">You are in no study. Nothing leaves this phone.</string>
     <string name="study_status">%1$s\nWaiting to be sent: %2$d. Refused by the server: %3$d.\nLast contact: %4$s.</string>
     <string name="study_contact">Questions: %1$s</string>
-    <string name="study_closed">The study is closed. You can still withdraw.</string>
+    <string name="study_closed">The study is closed. You can still have your data deleted.</string>
     <string name="study_finished">You have finished. Thank you! Nothing more is due or recorded, and you can still
-        withdraw.</string>
+        have your data deleted.</string>
+    <string name="study_stopped">You have stopped. The study keeps what you sent, unless you delete it here.</string>
+    <string name="study_stopping">You have stopped. The study will be told as soon as its server can be reached.</string>
+    <string name="study_stopped_untold">You have stopped, but the study could not be told. Please tell it
+        yourself.</string>
     <string name="study_never">never</string>
     <string name="study_full">The queue is full. Nothing is recorded until it has been sent.</string>
     <string name="study_budget">Privacy budget spent: ε = %1$s of %2$s.</string>
@@ -97,8 +128,14 @@
         server can be reached, so keep the app until then.</string>
     <string name="review_consent">Consent, and joining a study</string>
     <string name="withdraw">Withdraw</string>
-    <string name="withdraw_question">This stops all recording and reminders. If you are in a study, it deletes your data
+    <string name="read_consent">Read what I agreed to</string>
+    <string name="delete">Delete what I sent</string>
+    <string name="leave_question">Either way, all recording and reminders stop for good, and what is not yet sent is
+        deleted. The study can keep what you have sent, or delete it. Deleting cannot be undone.</string>
+    <string name="delete_question">This stops all recording and reminders. If you are in a study, it deletes your data
         on this phone and on the study\'s server. That cannot be undone.</string>
+    <string name="stop_and_keep">Stop, and keep what I sent</string>
+    <string name="stop_and_delete">Stop, and delete it</string>
 
     <string name="licences">Licences</string>
     <string name="benchmark">Benchmark</string>

@@ -13,7 +13,9 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.security.SecureRandom;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -31,7 +33,10 @@ public final class Baseline {
     private static final int FORMAT_VERSION = 1;
     private static final int MAX_BYTES = 1 << 20;
 
-    private final Measures measures;
+    private final Measures offered;
+    /** The version among those that its sessions are of. */
+    private Measures measures;
+
     private final int sessions;
     private final List<float[]> rows = new ArrayList<>();
     private String id = randomId();
@@ -46,7 +51,7 @@ public final class Baseline {
             throw new PrivsdkException(
                     sessions + " sessions cannot make a baseline; give " + MIN_SESSIONS + " to " + MAX_SESSIONS);
         }
-        this.measures = measures;
+        this.measures = offered = measures;
         this.sessions = sessions;
     }
 
@@ -67,9 +72,14 @@ public final class Baseline {
         return id;
     }
 
+    /** Returns the version of the measures that its sessions must be of. A saved baseline keeps the one it began with. */
+    public String measuresId() {
+        return measures.id();
+    }
+
     /** Returns whether the session was taken. An unusable one is not, and a full baseline never moves. */
-    public boolean add(Session session) {
-        requireAlike(session);
+    public boolean add(Session given) {
+        Session session = alike(given);
         if (isReady() || session.reason() != null) {
             return false;
         }
@@ -78,27 +88,28 @@ public final class Baseline {
     }
 
     /** Returns the session's change, and leaves the baseline as it was. */
-    public Change compare(Session session) {
-        requireAlike(session);
+    public Change compare(Session given) {
+        Session session = alike(given);
         if (!isReady()) {
             throw new PrivsdkException("the baseline has " + filled() + " of its " + sessions + " sessions; add more");
         }
         if (session.reason() != null) {
             throw new PrivsdkException("the session cannot be compared (" + session.reason() + "); record it again");
         }
-        Map<String, Tensor> inputs = new HashMap<>();
+        Map<String, Tensor> inputs = new HashMap<>(measures.card.task(session.task()).inputs);
         inputs.put("baseline", Tensor.ofRows(rows.toArray(new float[0][])));
         inputs.put("session", Tensor.of(session.row));
-        inputs.put("vowel", session.task().vowelFlag());
-        Tensor[] change = measures.graph("compare").run(inputs, "change", "vector", "distance", "conditions_changed");
-        return new Change(Measures.byName(measures.card.names, change[0].values, 0), change[1].values,
-                change[2].values[0], change[3].values[0] != 0);
+        Map<String, Tensor> outputs = measures.versions.get(0).graph("compare").runAll(inputs);
+        Map<String, @Nullable Double> values = Measures.byName(measures.card.names, outputs.get("change").values, 0);
+        return new Change(values, inUnits(values, session.row, outputs.get("centre").values), outputs.get("vector").values,
+                outputs.get("distance").values[0], outputs.get("conditions_changed").values[0] != 0);
     }
 
     /** Starts again, as after a new phone or a recovery. */
     public void reset() {
         rows.clear();
         task = null;
+        measures = offered;
         id = randomId();
     }
 
@@ -170,35 +181,52 @@ public final class Baseline {
     }
 
     private void read(JsonObject fields, String name) {
-        id = Card.required(fields, "id").getAsString();
+        id = Card.text(fields, "id");
         Card.require(id.matches("[0-9a-f]{32}"), "id");
         if (Card.has(fields, "source")) {
             JsonObject source = Card.section(fields, "source");
-            if (!Card.required(source, "model_hash").getAsString().equals(measures.hash())) {
-                throw new PrivsdkException(name + ": was not made with " + measures.id() + "; start a new baseline");
+            measures = offered.version(Card.text(source, "model_hash"));
+            if (measures == null) {
+                throw new PrivsdkException(name + ": was not made with " + offered.id() + "; load the measures "
+                        + Card.text(source, "model_id") + ", or start a new baseline");
             }
-            task = TaskKind.valueOf(Card.required(source, "task").getAsString().toUpperCase(Locale.ROOT));
+            task = TaskKind.of(Card.text(source, "task"));
+            Card.require(measures.card.tasks.containsKey(task), "task");
         }
         for (JsonElement line : Card.required(fields, "rows").getAsJsonArray()) {
-            JsonArray cells = line.getAsJsonArray();
-            float[] row = new float[measures.card.rowLength()];
-            Card.require(task != null && !isReady() && cells.size() == row.length, "rows");
-            for (int index = 0; index < row.length; index++) {
-                row[index] = cells.get(index).isJsonNull() ? Float.NaN : (float) cells.get(index).getAsDouble();
-                Card.require(!Float.isInfinite(row[index]), "rows");
+            float[] row = Card.floats(line);
+            Card.require(task != null && !isReady() && row.length == measures.card.rowLength(), "rows");
+            for (float value : row) {
+                Card.require(!Float.isInfinite(value), "rows");
             }
             rows.add(row);
         }
     }
 
-    private void requireAlike(Session session) {
-        if (!session.card.hash.equals(measures.hash())) {
+    private Map<String, Double> inUnits(Map<String, @Nullable Double> changes, float[] values, float[] centres) {
+        Map<String, Double> named = new LinkedHashMap<>();
+        for (int index = 0; index < centres.length; index++) {
+            String name = measures.card.names.get(index);
+            double value = values[index];
+            if (changes.get(name) != null && !measures.card.proportional.contains(name)) {
+                named.put(name + "_difference", value - centres[index]);
+            } else if (changes.get(name) != null && centres[index] > 0) {
+                named.put(name + "_percent", 100 * (value / centres[index] - 1));
+            }
+        }
+        return Collections.unmodifiableMap(named);
+    }
+
+    private Session alike(Session given) {
+        Session session = given.by(measures);
+        if (session == null) {
             throw new PrivsdkException("this session comes from other measures; measure with " + measures.id());
         }
         if (task != null && task != session.task()) {
             throw new PrivsdkException("this baseline is of the task " + task.text() + ", and the session is of "
                     + session.task().text() + "; keep one for each");
         }
+        return session;
     }
 
     private static String randomId() {

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 
 /** What a phone needs of {@code model.json}: what the model is, how to read its score, and what it leaks. */
 public final class Card {
-    private static final int FORMAT_VERSION = 2;
+    static final int FORMAT_VERSION = 2;
 
     final DetectorSettings detector;
     private final String id;
@@ -24,7 +24,7 @@ public final class Card {
     private final @Nullable Scale scale;
     private final @Nullable Sealing sealing;
 
-    private Card(JsonObject fields) {
+    Card(JsonObject fields) {
         expect(fields, "sample_rate", Extractor.SAMPLE_RATE);
         expect(fields, "window_samples", Extractor.WINDOW_SAMPLES);
         expect(fields, "hop_samples", Extractor.HOP_SAMPLES);
@@ -47,12 +47,7 @@ public final class Card {
         return parse(json, source, FORMAT_VERSION, Card::new);
     }
 
-    /** Reads the card of the measures or of the speaker model, which are at their first version. */
-    static <T> T parse(String json, String source, Function<JsonObject, T> reader) {
-        return parse(json, source, 1, reader);
-    }
-
-    private static <T> T parse(String json, String source, int newestVersion, Function<JsonObject, T> reader) {
+    static <T> T parse(String json, String source, int newestVersion, Function<JsonObject, T> reader) {
         try {
             JsonElement parsed = JsonParser.parseString(json);
             require(parsed.isJsonObject(), "is not a model card");
@@ -62,11 +57,11 @@ public final class Card {
             }
             return reader.apply(fields);
         } catch (JsonParseException error) {
-            throw new PrivsdkException(source + ": is not JSON; " + Extractor.WAY_OUT, error);
+            throw new PrivsdkException(source + ": is not JSON; " + ModelFiles.WAY_OUT, error);
         } catch (NumberFormatException | IllegalStateException | UnsupportedOperationException error) {
-            throw new PrivsdkException(source + ": a field has the wrong type; " + Extractor.WAY_OUT, error);
+            throw new PrivsdkException(source + ": a field has the wrong type; " + ModelFiles.WAY_OUT, error);
         } catch (IllegalArgumentException error) {
-            throw new PrivsdkException(source + ": " + error.getMessage() + "; " + Extractor.WAY_OUT, error);
+            throw new PrivsdkException(source + ": " + error.getMessage() + "; " + ModelFiles.WAY_OUT, error);
         }
     }
 
@@ -198,6 +193,20 @@ public final class Card {
     static JsonElement required(JsonObject fields, String name) {
         require(has(fields, name), name + " is missing");
         return fields.get(name);
+    }
+
+    static String text(JsonObject fields, String name) {
+        return required(fields, name).getAsString();
+    }
+
+    /** Null is NaN. */
+    static float[] floats(JsonElement list) {
+        JsonArray cells = list.getAsJsonArray();
+        float[] values = new float[cells.size()];
+        for (int index = 0; index < values.length; index++) {
+            values[index] = cells.get(index).isJsonNull() ? Float.NaN : (float) cells.get(index).getAsDouble();
+        }
+        return values;
     }
 
     static JsonObject section(JsonObject fields, String name) {

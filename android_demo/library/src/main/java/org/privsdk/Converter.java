@@ -18,6 +18,8 @@ final class Converter {
     private final @Nullable Resampler resampler;
     private long frames;
     private long clipped;
+    private long atLowest;
+    private long atHighest;
     private float lowest = Float.POSITIVE_INFINITY;
     private float highest = Float.NEGATIVE_INFINITY;
     private boolean flushed;
@@ -56,8 +58,14 @@ final class Converter {
             }
         }
         for (float sample : samples) {
-            lowest = Math.min(lowest, sample);
-            highest = Math.max(highest, sample);
+            if (sample <= lowest) {
+                atLowest = sample < lowest ? 1 : atLowest + 1;
+                lowest = sample;
+            }
+            if (sample >= highest) {
+                atHighest = sample > highest ? 1 : atHighest + 1;
+                highest = sample;
+            }
             clipped += Math.abs(sample) >= CLIPPING_LEVEL ? 1 : 0;
         }
         frames += samples.length;
@@ -76,6 +84,11 @@ final class Converter {
 
     boolean hasSignal() {
         return highest > lowest;
+    }
+
+    /** A recording that was clipped and then made quieter has many samples at its own extremes. */
+    double clippedShare() {
+        return (double) Math.max(clipped, hasSignal() ? atLowest + atHighest : frames) / Math.max(frames, 1);
     }
 
     List<String> warnings() {

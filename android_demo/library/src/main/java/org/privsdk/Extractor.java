@@ -1,10 +1,10 @@
 package org.privsdk;
 
 import static java.util.Collections.singletonMap;
+import static org.privsdk.ModelFiles.WAY_OUT;
 
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
@@ -16,11 +16,11 @@ public final class Extractor implements AutoCloseable {
     public static final int HOP_SAMPLES = 3040;
     public static final int DIMENSIONS = 896;
 
-    static final String WAY_OUT = "copy or export the model again";
     private static final String[] OUTPUTS = {"vectors", "speech", "levels"};
 
     /** A model folder that is not on the file system, such as one among an app's assets. */
     public interface Folder {
+        /** It throws for a file that is not there. */
         byte[] read(String fileName) throws IOException;
     }
 
@@ -28,20 +28,19 @@ public final class Extractor implements AutoCloseable {
     private final Graph extractor;
     private final Graph head;
 
-    private Extractor(Folder folder, String name) {
-        card = Card.parse(new String(read(folder, name, "model.json"), StandardCharsets.UTF_8), name + "/model.json");
-        byte[] extractorBytes = read(folder, name, "extractor.onnx");
-        byte[] headBytes = read(folder, name, "head.onnx");
+    private Extractor(ModelFiles files) {
+        card = files.card("model.json", Card.FORMAT_VERSION, Card::new);
+        String extractorSum = files.digest("extractor");
+        String headSum = files.digest("head");
         byte[] settings = card.detector.hashedJson().getBytes(StandardCharsets.UTF_8);
-        String hash = Sha256.hex(Sha256.digest(extractorBytes), Sha256.digest(headBytes), Sha256.digest(settings));
-        if (!hash.equals(card.hash())) {
-            throw new PrivsdkException(name + ": its files do not match the hash in model.json; " + WAY_OUT);
+        if (!Sha256.hex(Sha256.fromHex(extractorSum + headSum), Sha256.digest(settings)).equals(card.hash())) {
+            throw new PrivsdkException(files.name + ": its files do not match the hash in model.json; " + WAY_OUT);
         }
-        extractor = new Graph(extractorBytes, name + "/extractor.onnx");
+        extractor = files.open("extractor", extractorSum);
         try {
             // A graph that breaks its contract fails now, and not at the first speech.
             embed(new float[WINDOW_SAMPLES]);
-            head = new Graph(headBytes, name + "/head.onnx");
+            head = files.open("head", headSum);
         } catch (PrivsdkException error) {
             extractor.close();
             throw error;
@@ -50,12 +49,12 @@ public final class Extractor implements AutoCloseable {
 
     /** Loads the same model folder as Python does. */
     public static Extractor load(Path folder) {
-        return load(fileName -> Files.readAllBytes(folder.resolve(fileName)), folder.toString());
+        return load(ModelFiles.in(folder), folder.toString());
     }
 
     /** Loads a model from {@code folder}, which {@code name} names in errors. */
     public static Extractor load(Folder folder, String name) {
-        return new Extractor(folder, name);
+        return new Extractor(new ModelFiles(folder, name));
     }
 
     public Card card() {
@@ -89,7 +88,7 @@ public final class Extractor implements AutoCloseable {
             throw new PrivsdkException("these features were made by the model " + features.modelId()
                     + ", not this one; assess with the model that extracted them");
         }
-        if (features.warnings().contains(Background.WARNING)) {
+        if (features.isTooNoisy()) {
             return new Assessment(null, null, null, Background.TOO_NOISY);
         }
         if (features.vectors().length < card.minWindows()) {
@@ -159,13 +158,5 @@ public final class Extractor implements AutoCloseable {
         }
         boolean isSpeech = threshold == null || outputs[1].values[0] >= threshold;
         return new Embedding(outputs[0].values, isSpeech, count > 2 ? outputs[2].values : new float[0]);
-    }
-
-    static byte[] read(Folder folder, String name, String fileName) {
-        try {
-            return folder.read(fileName);
-        } catch (IOException error) {
-            throw new PrivsdkException(name + "/" + fileName + ": cannot be read; " + WAY_OUT, error);
-        }
     }
 }

@@ -62,6 +62,11 @@ public final class Features {
         return with(vectors, starts, reason == null ? null : cause);
     }
 
+    /** Returns no vectors, but only this reason. */
+    public Features without(Reason cause) {
+        return with(new float[0][], new double[0], cause);
+    }
+
     /** Returns these features with one more warning. */
     public Features withWarning(String warning) {
         List<String> all = new ArrayList<>(warnings);
@@ -102,6 +107,11 @@ public final class Features {
     /** Returns why the recording has given no vectors so far, or null once it has given one. */
     public @Nullable Reason reason() {
         return reason;
+    }
+
+    /** Returns whether the background is nearly as loud as the speech. A study then takes none of the windows. */
+    public boolean isTooNoisy() {
+        return warnings.contains(Background.WARNING);
     }
 
     public List<String> warnings() {

@@ -40,11 +40,23 @@ final class Graph implements AutoCloseable {
         return !closed && session.getOutputNames().contains(name);
     }
 
+    /** Gives the graph those of the pool's tensors that it declares, and returns all its outputs by name. */
+    synchronized Map<String, Tensor> runAll(Map<String, Tensor> pool) {
+        requireOpen();
+        Map<String, Tensor> inputs = new HashMap<>(pool);
+        inputs.keySet().retainAll(session.getInputNames());
+        String[] names = session.getOutputNames().toArray(new String[0]);
+        Tensor[] outputs = run(inputs, names);
+        Map<String, Tensor> named = new HashMap<>();
+        for (int index = 0; index < names.length; index++) {
+            named.put(names[index], outputs[index]);
+        }
+        return named;
+    }
+
     /** Returns the named outputs, in that order. */
     synchronized Tensor[] run(Map<String, Tensor> inputs, String... outputs) {
-        if (closed) {
-            throw new PrivsdkException("this extractor was closed; load the model again");
-        }
+        requireOpen();
         Map<String, OnnxTensor> tensors = new HashMap<>();
         try {
             for (Map.Entry<String, Tensor> input : inputs.entrySet()) {
@@ -62,6 +74,12 @@ final class Graph implements AutoCloseable {
             throw refusal(error);
         } finally {
             tensors.values().forEach(OnnxTensor::close);
+        }
+    }
+
+    private void requireOpen() {
+        if (closed) {
+            throw new PrivsdkException("this extractor was closed; load the model again");
         }
     }
 

@@ -1,10 +1,8 @@
 package org.privsdk;
 
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -15,28 +13,42 @@ import org.jspecify.annotations.Nullable;
  * Each is checked against its hash when first needed. Threads may share them. Closing frees their native memory.
  */
 public final class Measures implements AutoCloseable {
-    private static final String CARD_FILE = "measures.json";
-
     final MeasuresCard card;
-    private final Extractor.Folder folder;
-    private final String name;
-    private final Map<String, Graph> graphs = new HashMap<>();
-    private boolean closed;
+    /** This version, and then any earlier ones. */
+    final List<MeasuresVersion> versions;
 
-    private Measures(Extractor.Folder folder, String name) {
-        this.folder = folder;
-        this.name = name;
-        String json = new String(Extractor.read(folder, name, CARD_FILE), StandardCharsets.UTF_8);
-        card = Card.parse(json, name + "/" + CARD_FILE, MeasuresCard::new);
+    Measures(List<MeasuresVersion> versions) {
+        this.versions = versions;
+        card = versions.get(0).card;
     }
 
     public static Measures load(Path folder) {
-        return load(fileName -> Files.readAllBytes(folder.resolve(fileName)), folder.toString());
+        return load(ModelFiles.in(folder), folder.toString());
     }
 
     /** Loads the measures from {@code folder}, which {@code name} names in errors. */
     public static Measures load(Extractor.Folder folder, String name) {
-        return new Measures(folder, name);
+        return new Measures(Collections.singletonList(new MeasuresVersion(new ModelFiles(folder, name))));
+    }
+
+    /**
+     * Returns these measures, able to serve a baseline or a study of {@code earlier} ones too. A recording is then
+     * measured by each version, as no audio is kept to measure again.
+     */
+    public Measures withEarlier(Measures earlier) {
+        List<MeasuresVersion> all = new ArrayList<>(versions);
+        all.addAll(earlier.versions);
+        return new Measures(all);
+    }
+
+    /** Returns just the version with this hash, or null. It is closed when these are. */
+    public @Nullable Measures version(String hash) {
+        for (MeasuresVersion version : versions) {
+            if (version.card.hash.equals(hash)) {
+                return new Measures(Collections.singletonList(version));
+            }
+        }
+        return null;
     }
 
     public String id() {
@@ -57,9 +69,24 @@ public final class Measures implements AutoCloseable {
         return Collections.unmodifiableList(card.names);
     }
 
+    /** Returns a measure's name for a reader, such as "Speech rate". */
+    public String title(String measure) {
+        return card.titles.getOrDefault(measure, measure);
+    }
+
     /** Returns whether another room or microphone can move a measure. */
     public boolean isSensitive(String measure) {
         return card.sensitive.contains(measure);
+    }
+
+    /** Returns the kinds of task that these measures know. */
+    public List<TaskKind> kinds() {
+        return new ArrayList<>(card.tasks.keySet());
+    }
+
+    /** Returns whether the voice check knows this kind of task, and may learn from it. */
+    public boolean isTalk(TaskKind kind) {
+        return card.tasks.containsKey(kind) && card.task(kind).isTalk;
     }
 
     /** Returns the measures of a whole recording: mono floats in -1..1. */
@@ -69,33 +96,27 @@ public final class Measures implements AutoCloseable {
         return stream.flush();
     }
 
-    /** Starts a recording of mono audio. */
+    /** Starts a recording of a task, in mono audio. */
     public MeasureStream stream(int sampleRate, TaskKind task) {
-        return stream(sampleRate, task, null);
+        return stream(sampleRate, task, null, true);
     }
 
-    /** With a voice, other people's turns are left out, and are no pauses. A vowel is never checked. */
+    /** The same, with the voice check. Here {@link TaskKind#SPEECH} is taken for unprompted listening. */
     public MeasureStream stream(int sampleRate, TaskKind task, @Nullable Voice voice) {
-        return new MeasureStream(this, sampleRate, task, voice);
+        return stream(sampleRate, task, voice, task != TaskKind.SPEECH);
+    }
+
+    /**
+     * With a voice, other people's turns are left out, and are no pauses. Only talk is checked. Unless the person was
+     * {@code prompted}, a silence of over 10 s is no pause.
+     */
+    public MeasureStream stream(int sampleRate, TaskKind task, @Nullable Voice voice, boolean prompted) {
+        return new MeasureStream(this, sampleRate, task, voice, prompted);
     }
 
     @Override
-    public synchronized void close() {
-        closed = true;
-        graphs.values().forEach(Graph::close);
-    }
-
-    synchronized Graph graph(String stem) {
-        if (closed) {
-            throw new PrivsdkException("these measures were closed; load them again");
-        }
-        return graphs.computeIfAbsent(stem + ".onnx", file -> {
-            byte[] content = Extractor.read(folder, name, file);
-            if (!Sha256.hex(content).equals(card.graphs.get(file))) {
-                throw new PrivsdkException(name + "/" + file + ": does not match its card; " + Extractor.WAY_OUT);
-            }
-            return new Graph(content, name + "/" + file);
-        });
+    public void close() {
+        versions.forEach(MeasuresVersion::close);
     }
 
     /** NaN, which the graphs give for what is absent, becomes null. */

@@ -1,6 +1,8 @@
 package org.privsdk;
 
 import java.util.Arrays;
+import java.util.function.DoubleUnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Any rate to 16 kHz with a Kaiser-windowed sinc, without delay, however the input is chunked.
@@ -16,7 +18,10 @@ final class Resampler {
     private static final double BETA = 13.04;
     /** Rates whose ratio needs more phases than this interpolate between neighbouring ones. */
     private static final int MAX_PHASES = 640;
+    /** From twice the output's rate, the long filter runs apart. What it lets through needs only this reach to interpolate. */
+    private static final int SHORT_REACH = 9;
 
+    private final @Nullable LowPass lowPass;
     private final int rate;
     private final int reach;
     private final int phases;
@@ -33,13 +38,16 @@ final class Resampler {
     Resampler(int rate) {
         this.rate = rate;
         double scale = Math.min(1, (double) Extractor.SAMPLE_RATE / rate);
-        reach = (int) Math.ceil(REACH / scale);
+        int longReach = (int) Math.ceil(REACH / scale);
+        DoubleUnaryOperator longFilter = distance -> scale * windowedSinc(distance * scale, CUTOFF, REACH);
+        lowPass = rate >= 2 * Extractor.SAMPLE_RATE ? new LowPass(longReach, longFilter::applyAsDouble) : null;
+        reach = lowPass == null ? longReach : SHORT_REACH;
+        DoubleUnaryOperator weight = lowPass == null ? longFilter : distance -> windowedSinc(distance, 1, SHORT_REACH);
         phases = Math.min(MAX_PHASES, Extractor.SAMPLE_RATE / greatestCommonDivisor(rate, Extractor.SAMPLE_RATE));
         kernel = new float[phases + 1][2 * reach];
-        double gain = scale / bessel(BETA);
         for (int phase = 0; phase <= phases; phase++) {
             for (int tap = 0; tap < 2 * reach; tap++) {
-                kernel[phase][tap] = (float) (gain * windowedSinc((tap - reach + 1 - (double) phase / phases) * scale));
+                kernel[phase][tap] = (float) weight.applyAsDouble(tap - reach + 1 - (double) phase / phases);
             }
         }
         history = new float[4 * reach];
@@ -47,7 +55,8 @@ final class Resampler {
         first = -reach;
     }
 
-    float[] push(float[] samples) {
+    float[] push(float[] given) {
+        float[] samples = lowPass == null ? given : lowPass.push(given);
         append(samples);
         received += samples.length;
         // An output needs the inputs up to `reach` after it.
@@ -56,7 +65,9 @@ final class Resampler {
     }
 
     float[] flush() {
-        append(new float[reach]);
+        float[] last = lowPass == null ? new float[0] : lowPass.flush();
+        received += last.length;
+        append(Arrays.copyOf(last, last.length + reach));
         float[] rest = produce((received * Extractor.SAMPLE_RATE + rate / 2) / rate);
         Arrays.fill(history, 0);
         return rest;
@@ -99,12 +110,12 @@ final class Resampler {
         return even + odd;
     }
 
-    private static double windowedSinc(double periods) {
-        if (Math.abs(periods) >= REACH) {
+    private static double windowedSinc(double periods, double cutoff, double reach) {
+        if (Math.abs(periods) >= reach) {
             return 0;
         }
-        double sinc = periods == 0 ? CUTOFF : Math.sin(Math.PI * CUTOFF * periods) / (Math.PI * periods);
-        return sinc * bessel(BETA * Math.sqrt(1 - periods * periods / (REACH * REACH)));
+        double sinc = periods == 0 ? cutoff : Math.sin(Math.PI * cutoff * periods) / (Math.PI * periods);
+        return sinc * bessel(BETA * Math.sqrt(1 - periods * periods / (reach * reach))) / bessel(BETA);
     }
 
     /** The modified Bessel function of order 0, by its power series. */

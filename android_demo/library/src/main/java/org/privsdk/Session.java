@@ -10,7 +10,6 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -24,6 +23,8 @@ public final class Session {
     private final double secondsHeard;
     private final List<String> warnings;
     private final @Nullable Double othersShare;
+    /** The same recording under an earlier version of the measures. */
+    private final @Nullable Session earlier;
 
     Session(
             MeasuresCard card,
@@ -33,7 +34,9 @@ public final class Session {
             @Nullable String reason,
             double secondsHeard,
             List<String> warnings,
-            @Nullable Double othersShare) {
+            @Nullable Double othersShare,
+            @Nullable Session earlier) {
+        this.earlier = earlier;
         this.card = card;
         this.task = task;
         this.row = row;
@@ -50,7 +53,13 @@ public final class Session {
         Arrays.fill(none, 0, card.names.size(), Float.NaN);
         Map<String, String> why = new LinkedHashMap<>();
         card.names.forEach(name -> why.put(name, cause.text()));
-        return new Session(card, task, none, why, cause.text(), secondsHeard, warnings, othersShare);
+        return new Session(card, task, none, why, cause.text(), secondsHeard, warnings, othersShare,
+                earlier == null ? null : earlier.because(cause));
+    }
+
+    /** Returns this recording as {@code measures} saw it, or null if they did not. See {@link Measures#withEarlier}. */
+    public @Nullable Session by(Measures measures) {
+        return card.hash.equals(measures.hash()) ? this : earlier == null ? null : earlier.by(measures);
     }
 
     public TaskKind task() {
@@ -119,20 +128,23 @@ public final class Session {
     public static Session parse(Measures measures, String json) {
         try {
             JsonObject fields = JsonParser.parseString(json).getAsJsonObject();
-            MeasuresCard card = measures.card;
-            Card.require(Card.required(fields, "measures_id").getAsString().equals(card.id), "measures_id");
+            String id = Card.text(fields, "measures_id");
+            MeasuresCard card = measures.versions.stream().map(version -> version.card)
+                    .filter(each -> each.id.equals(id)).findFirst().orElseThrow(IllegalArgumentException::new);
             float[] row = new float[card.rowLength()];
             fill(row, 0, card.names, Card.section(fields, "values"));
             fill(row, card.names.size(), card.conditions, Card.section(fields, "conditions"));
             row[row.length - 1] = Card.required(fields, "seconds_speech").getAsFloat();
             Map<String, String> absent = new LinkedHashMap<>();
             Card.section(fields, "absent").asMap().forEach((name, cause) -> absent.put(name, cause.getAsString()));
-            String task = Card.required(fields, "task").getAsString();
-            return new Session(card, TaskKind.valueOf(task.toUpperCase(Locale.ROOT)), row, absent,
+            TaskKind task = TaskKind.of(Card.text(fields, "task"));
+            Card.require(card.tasks.containsKey(task), "task");
+            return new Session(card, task, row, absent,
                     Card.has(fields, "reason") ? fields.get("reason").getAsString() : null,
                     Card.required(fields, "seconds_heard").getAsDouble(),
                     Arrays.asList(new Gson().fromJson(Card.required(fields, "warnings"), String[].class)),
-                    Card.has(fields, "others_share") ? Double.valueOf(fields.get("others_share").getAsDouble()) : null);
+                    Card.has(fields, "others_share") ? Double.valueOf(fields.get("others_share").getAsDouble()) : null,
+                    null);
         } catch (JsonParseException | IllegalArgumentException | IllegalStateException | UnsupportedOperationException error) {
             throw new PrivsdkException("this is not a session of " + measures.id() + ", or it is damaged", error);
         }

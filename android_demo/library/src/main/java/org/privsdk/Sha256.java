@@ -21,6 +21,14 @@ final class Sha256 {
         }
     }
 
+    static byte[] fromHex(String hex) {
+        byte[] bytes = new byte[hex.length() / 2];
+        for (int index = 0; index < bytes.length; index++) {
+            bytes[index] = (byte) Integer.parseInt(hex.substring(2 * index, 2 * index + 2), 16);
+        }
+        return bytes;
+    }
+
     static String hex(byte[]... parts) {
         return String.format(Locale.ROOT, "%064x", new BigInteger(1, digest(parts)));
     }

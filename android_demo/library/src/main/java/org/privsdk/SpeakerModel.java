@@ -3,8 +3,6 @@ package org.privsdk;
 import static java.util.Collections.singletonMap;
 
 import com.google.gson.JsonObject;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** The graph that tells voices apart, checked against its hash. Threads may share it. Closing frees its memory. */
@@ -14,29 +12,21 @@ public final class SpeakerModel implements AutoCloseable {
     final int dimensions;
     private final Graph graph;
 
-    private SpeakerModel(Extractor.Folder folder, String name) {
-        String json = new String(Extractor.read(folder, name, "voice.json"), StandardCharsets.UTF_8);
-        JsonObject card = Card.parse(json, name + "/voice.json", fields -> {
-            Card.require(fields.has("id") && fields.has("hash") && fields.has("dimensions"), "is not a speaker model");
-            return fields;
-        });
-        id = card.get("id").getAsString();
-        hash = card.get("hash").getAsString();
-        dimensions = card.get("dimensions").getAsInt();
-        byte[] content = Extractor.read(folder, name, "voice.onnx");
-        if (!Sha256.hex(content).equals(hash)) {
-            throw new PrivsdkException(name + "/voice.onnx: does not match its card; " + Extractor.WAY_OUT);
-        }
-        graph = new Graph(content, name + "/voice.onnx");
+    private SpeakerModel(ModelFiles files, JsonObject card) {
+        id = Card.text(card, "id");
+        hash = Card.text(card, "hash");
+        dimensions = Card.required(card, "dimensions").getAsInt();
+        graph = files.open("voice", hash);
     }
 
     public static SpeakerModel load(Path folder) {
-        return load(fileName -> Files.readAllBytes(folder.resolve(fileName)), folder.toString());
+        return load(ModelFiles.in(folder), folder.toString());
     }
 
     /** Loads it from {@code folder}, which {@code name} names in errors. */
     public static SpeakerModel load(Extractor.Folder folder, String name) {
-        return new SpeakerModel(folder, name);
+        ModelFiles files = new ModelFiles(folder, name);
+        return files.card("voice.json", 1, card -> new SpeakerModel(files, card));
     }
 
     /** Starts a recording of mono audio from which a voice is to be learned. */

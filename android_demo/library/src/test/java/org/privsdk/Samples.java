@@ -9,7 +9,9 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
+import java.util.Collections;
 import java.util.List;
+import java.util.stream.IntStream;
 
 /** The repository's models, and mono 16-bit WAV files, for tests. */
 public final class Samples {
@@ -47,6 +49,19 @@ public final class Samples {
 
     public static Measures measures() {
         return Measures.load(MEASURES);
+    }
+
+    /** Returns the newest measures with the first, as an app has them. */
+    public static Measures allMeasures() {
+        return Measures.load(MEASURES.resolveSibling("measures-2")).withEarlier(measures());
+    }
+
+    /** Returns so many windows of zeros, one after the other. */
+    public static Features windows(Card card, int count, boolean isNoisy) {
+        double hop = (double) Extractor.HOP_SAMPLES / Extractor.SAMPLE_RATE;
+        double[] starts = IntStream.range(0, count).mapToDouble(at -> at * hop).toArray();
+        return new Features(card, new float[count][Extractor.DIMENSIONS], starts, count * hop, count * hop, null,
+                isNoisy ? Collections.singletonList(Background.WARNING) : Collections.emptyList());
     }
 
     public static SpeakerModel speakerModel() {

@@ -12,6 +12,7 @@ import android.widget.EditText;
 import android.widget.TextView;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import org.privsdk.android.Invitation;
 import org.privsdk.android.Study;
 
 /** Shows the terms, with a study's privacy budget, and enrols only when the participant agrees to those shown. */
@@ -55,6 +56,7 @@ public final class ConsentActivity extends Activity {
         int edit = ++edits;
         agree.setEnabled(false);
         leave.setVisibility(View.GONE);
+        findViewById(R.id.form_part).setVisibility(View.GONE);
         // Passive listening is agreed to under one study's terms, and never carried over to another's.
         passive.setChecked(typed.isEmpty() && app.study.allowsListening());
         Consumer<String> refuse = message -> {
@@ -83,13 +85,22 @@ public final class ConsentActivity extends Activity {
 
     private void offer(Terms terms, String link) {
         show(terms.text);
-        findViewById(R.id.passive_part).setVisibility(terms.passive == null ? View.GONE : View.VISIBLE);
+        findViewById(R.id.passive_part).setVisibility(terms.passive == null || terms.hasStopped ? View.GONE : View.VISIBLE);
         this.<TextView>findViewById(R.id.passive_terms).setText(terms.passive);
-        agree.setOnClickListener(view -> accept(link, terms.passive != null && passive.isChecked()));
+        if (terms.form != null) {
+            findViewById(R.id.form_part).setVisibility(View.VISIBLE);
+            this.<TextView>findViewById(R.id.form_heading).setText(Commitment.heading(app, terms.form));
+            String form = terms.form.text();
+            this.<TextView>findViewById(R.id.form).setText(form == null ? getString(R.string.form_elsewhere) : form);
+        }
+        agree.setOnClickListener(
+                view -> accept(link.isEmpty() ? null : terms.invitation, terms.passive != null && passive.isChecked()));
         agree.setEnabled(true);
-        // The token that this phone holds may be revoked, so only the new link can withdraw.
-        leave.setVisibility(terms.isTakingPart && !link.isEmpty() ? View.VISIBLE : View.GONE);
-        leave.setOnClickListener(view -> Steady.askToWithdraw(this, view, () -> goHomeAfter(app.study.withdraw(link))));
+        agree.setVisibility(terms.hasStopped ? View.GONE : View.VISIBLE);
+        // The token that this phone holds may be revoked, so only the new link can leave.
+        leave.setVisibility(terms.isTakingPart() && !link.isEmpty() ? View.VISIBLE : View.GONE);
+        leave.setOnClickListener(view -> Steady.askToLeave(
+                this, view, () -> goHomeAfter(app.study.stopAndKeep(link)), () -> goHomeAfter(app.study.withdraw(link))));
         Steady.ignoreRepeats(agree);
     }
 
@@ -97,13 +108,13 @@ public final class ConsentActivity extends Activity {
         this.<TextView>findViewById(R.id.terms).setText(text);
     }
 
-    private void accept(String link, boolean allowsPassive) {
-        if (link.isEmpty()) {
+    private void accept(Invitation shown, boolean allowsPassive) {
+        if (shown == null) {
             app.study.consent(allowsPassive);
             goHome();
             return;
         }
-        goHomeAfter(app.study.join(link, allowsPassive));
+        goHomeAfter(app.study.join(shown, allowsPassive));
     }
 
     private void goHomeAfter(CompletableFuture<?> work) {

@@ -17,6 +17,7 @@ import java.util.function.Supplier;
 import org.privsdk.PrivsdkException;
 import org.privsdk.TaskKind;
 import org.privsdk.android.Study;
+import org.privsdk.study.Link;
 import org.privsdk.study.Task;
 
 /** What the screens share. */
@@ -64,7 +65,12 @@ public final class DemoApp extends Application {
 
     /** Returns the study's tasks, or this app's own where a study cannot set them. It reads the disk. */
     List<Task> tasks() {
-        return study.device().description() != null ? study.tasks() : Arrays.asList(
+        Link link = study.device().link();
+        return link != null && link.level().followsChange() ? study.tasks() : ownTasks();
+    }
+
+    List<Task> ownTasks() {
+        return Arrays.asList(
                 new Task("read aloud", TaskKind.READING, getString(R.string.task_read_prompt), 12),
                 new Task("sustained vowel", TaskKind.VOWEL, getString(R.string.task_vowel_prompt), 6));
     }

@@ -23,6 +23,8 @@ import java.time.format.FormatStyle;
 import java.util.LinkedHashMap;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.privsdk.android.Attempt;
 import org.privsdk.android.Listening;
 import org.privsdk.android.Live;
 import org.privsdk.android.Study;
@@ -52,11 +54,15 @@ public final class MainActivity extends Activity {
         onClick(R.id.stop, study::stop);
         onClick(R.id.reminder, this::chooseReminder);
         onClick(R.id.consent, () -> startActivity(new Intent(this, ConsentActivity.class)));
-        findViewById(R.id.withdraw).setOnClickListener(view -> Steady.askToWithdraw(this, view, this::withdraw));
         onClick(R.id.benchmark, () -> startActivity(new Intent(this, BenchmarkActivity.class)));
         onClick(R.id.licences, () -> startActivity(new Intent(this, LicencesActivity.class)));
         if (saved == null && !study.hasConsent()) {
-            startActivity(new Intent(this, ConsentActivity.class));
+            // Someone who has stopped is not asked to agree again.
+            app.fromDisk(() -> study.device().status().stop() == null, isNew -> {
+                if (isNew) {
+                    startActivity(new Intent(this, ConsentActivity.class));
+                }
+            }, this::showStudy);
         }
     }
 
@@ -130,8 +136,25 @@ public final class MainActivity extends Activity {
         }, time.getHour(), time.getMinute(), DateFormat.is24HourFormat(this)).show();
     }
 
-    private void withdraw() {
-        study.withdraw().whenComplete((status, error) -> {
+    /** Returns null outside a study. It reads the disk. */
+    private Status statusInStudy() {
+        Status status = study.device().status();
+        return study.device().link() == null || status.isWithdrawing() ? null : status;
+    }
+
+    private void showWaysToLeave() {
+        app.fromDisk(this::statusInStudy, status -> {
+            showIf(R.id.withdraw, study.hasConsent() || status != null);
+            Runnable keep = status == null || status.stop() != null ? null : () -> leave(study.stopAndKeep());
+            show(R.id.withdraw, getString(status == null ? R.string.withdraw : keep == null ? R.string.delete : R.string.leave));
+            show(R.id.consent, getString(status == null ? R.string.review_consent : R.string.read_consent));
+            findViewById(R.id.withdraw).setOnClickListener(
+                    view -> Steady.askToLeave(this, view, keep, () -> leave(study.withdraw())));
+        }, this::showStudy);
+    }
+
+    private void leave(CompletableFuture<Status> leaving) {
+        leaving.whenComplete((status, error) -> {
             if (error != null) {
                 showStudy(error.getMessage());
             }
@@ -146,7 +169,6 @@ public final class MainActivity extends Activity {
     private void refresh() {
         Live live = study.live();
         showIf(R.id.recording, study.hasConsent());
-        showIf(R.id.withdraw, study.hasConsent());
         showIf(R.id.listen, study.allowsListening());
         showIf(R.id.stop, live.isServing() || study.listening() != Listening.OFF);
         int start = study.listening() == Listening.OFF ? R.string.listen : R.string.resume;
@@ -156,11 +178,15 @@ public final class MainActivity extends Activity {
                 ? getString(R.string.reminder_at, time)
                 : getString(R.string.reminder_blocked));
         showPrompt(live.isMicrophoneOn() ? live.task() : null);
+        Attempt attempt = live.attempt();
+        showIf(R.id.feedback, attempt != null);
+        show(R.id.feedback, attempt == null ? "" : Feedback.of(this, attempt));
         showLive(live);
         // While the microphone is on this runs five times a second, and the study hardly changes.
         if (!live.isMicrophoneOn() || this.<TextView>findViewById(R.id.study).length() == 0) {
             app.fromDisk(() -> StudyText.status(app), this::showStudy, this::showStudy);
             app.fromDisk(this::dueByTask, this::showTasks, this::showStudy);
+            showWaysToLeave();
         }
     }
 
@@ -181,7 +207,11 @@ public final class MainActivity extends Activity {
             button.setText(isDue ? task.name() : getString(R.string.task_done, task.name()));
             button.setOnClickListener(view -> start(() -> {
                 Reminder.dismiss(this);
-                study.record(task);
+                if (isDue) {
+                    study.record(task);
+                } else {
+                    study.redo(task);
+                }
             }));
             list.addView(button);
         });
@@ -233,7 +263,11 @@ public final class MainActivity extends Activity {
     }
 
     private void show(int id, String text) {
-        this.<TextView>findViewById(id).setText(text);
+        TextView view = findViewById(id);
+        // A screen reader would announce the same words again.
+        if (!text.contentEquals(view.getText())) {
+            view.setText(text);
+        }
     }
 
     private void showIf(int id, boolean visible) {

@@ -24,13 +24,16 @@ final class Steady {
         }
     }
 
-    /** Asks whether to withdraw, with the answers away from the button that was tapped. */
-    static void askToWithdraw(Activity screen, View tapped, Runnable withdraw) {
-        AlertDialog question = new AlertDialog.Builder(screen)
-                .setMessage(R.string.withdraw_question)
-                .setPositiveButton(R.string.withdraw, (dialog, button) -> withdraw.run())
-                .setNegativeButton(android.R.string.cancel, null)
-                .create();
+    /** Asks how to leave, with the answers away from the button that was tapped. Without {@code keep}, only to delete. */
+    static void askToLeave(Activity screen, View tapped, Runnable keep, Runnable delete) {
+        AlertDialog.Builder builder = new AlertDialog.Builder(screen)
+                .setMessage(keep == null ? R.string.delete_question : R.string.leave_question)
+                .setPositiveButton(R.string.stop_and_delete, (dialog, button) -> delete.run())
+                .setNegativeButton(android.R.string.cancel, null);
+        if (keep != null) {
+            builder.setNeutralButton(R.string.stop_and_keep, (dialog, button) -> keep.run());
+        }
+        AlertDialog question = builder.create();
         question.setCanceledOnTouchOutside(false);
         int[] corner = new int[2];
         tapped.getLocationInWindow(corner);
@@ -41,6 +44,7 @@ final class Steady {
         place.y = corner[1] < height / 2 ? 0 : height - corner[1];
         question.getWindow().setAttributes(place);
         question.show();
-        ignoreRepeats(question.getButton(AlertDialog.BUTTON_POSITIVE), question.getButton(AlertDialog.BUTTON_NEGATIVE));
+        ignoreRepeats(question.getButton(AlertDialog.BUTTON_POSITIVE), question.getButton(AlertDialog.BUTTON_NEGATIVE),
+                question.getButton(AlertDialog.BUTTON_NEUTRAL));
     }
 }

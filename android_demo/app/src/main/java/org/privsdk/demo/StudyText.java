@@ -7,6 +7,7 @@ import org.privsdk.study.Description;
 import org.privsdk.study.Device;
 import org.privsdk.study.Link;
 import org.privsdk.study.Status;
+import org.privsdk.study.Stop;
 
 /** A study's state, in the participant's words. */
 final class StudyText {
@@ -30,6 +31,11 @@ final class StudyText {
                     status.rejections().size(), contact));
             if (study != null && !study.contact().isEmpty()) {
                 lines.add(contact(app, study));
+            }
+            if (status.stop() != null) {
+                lines.add(app.getString(status.stop() == Stop.TOLD ? R.string.study_stopped
+                        : status.stop() == Stop.PENDING ? R.string.study_stopping : R.string.study_stopped_untold));
+                return lines.toString();
             }
             if (status.isFinished() || status.isClosed()) {
                 lines.add(app.getString(status.isFinished() ? R.string.study_finished : R.string.study_closed));

@@ -7,7 +7,9 @@ import java.util.Locale;
 import java.util.StringJoiner;
 import org.privsdk.android.BundledModels;
 import org.privsdk.android.Invitation;
+import org.privsdk.study.Consent;
 import org.privsdk.study.Description;
+import org.privsdk.study.Endpoint;
 import org.privsdk.study.Link;
 import org.privsdk.study.Preview;
 
@@ -23,29 +25,46 @@ final class Terms {
     final String text;
     /** Null if the study asks for no passive listening. */
     final String passive;
-    /** Whether the study already has this participant, who may withdraw rather than agree. */
-    final boolean isTakingPart;
+    /** The study's own form, or null. */
+    final Consent form;
+    /** Null outside a study. */
+    final Invitation invitation;
+    /** Someone who has stopped can read the terms, and not agree again. */
+    boolean hasStopped;
 
-    private Terms(String text, String passive, boolean isTakingPart) {
+    private Terms(String text, String passive, Consent form, Invitation invitation) {
         this.text = text;
         this.passive = passive;
-        this.isTakingPart = isTakingPart;
+        this.form = form;
+        this.invitation = invitation;
+    }
+
+    /** Returns whether the study already has this participant, who may leave rather than agree. */
+    boolean isTakingPart() {
+        return invitation != null && (invitation.isRenewal() || invitation.isSecondPhone());
     }
 
     /** Returns the terms of the study that this phone is in, or of trying the app alone. It reads the disk. */
     static Terms current(DemoApp app) {
         Invitation joined = app.study.joined();
         if (joined != null) {
-            return of(app, joined);
+            Terms terms = of(app, joined, app.study.device().consent());
+            terms.hasStopped = app.study.device().status().stop() != null;
+            return terms;
         }
         String privacy = BundledModels.card(app, DemoApp.DEFAULT_MODEL).privacy();
         return new Terms(
                 app.getString(R.string.terms_alone) + "\n\n" + app.getString(R.string.terms_model, privacy),
                 passive(app, LISTEN_SECONDS, EVERY_SECONDS),
-                false);
+                null,
+                null);
     }
 
     static Terms of(DemoApp app, Invitation invitation) {
+        return of(app, invitation, invitation.description() == null ? null : invitation.description().consent());
+    }
+
+    private static Terms of(DemoApp app, Invitation invitation, Consent form) {
         Link link = invitation.link();
         Preview noise = invitation.noise();
         Description study = invitation.description();
@@ -59,6 +78,13 @@ final class Terms {
         }
         text.add(app.getString(R.string.terms_study, StudyText.oneLine(link.studyName()),
                 StudyText.oneLine(link.consentVersion()), link.server(), sent));
+        for (Endpoint endpoint : link.endpoints()) {
+            String task = endpoint.task() == null ? app.getString(R.string.terms_listening) : StudyText.oneLine(endpoint.task());
+            text.add(app.getString(R.string.terms_endpoint, study.measures().title(endpoint.measure()), task));
+        }
+        if (study != null) {
+            text.add(Commitment.schedule(app, link.level().followsChange() ? study.tasks() : app.ownTasks(), study));
+        }
         if (invitation.isUnsealed()) {
             text.add(app.getString(R.string.terms_unsealed));
         }
@@ -75,8 +101,7 @@ final class Terms {
         String passive = invitation.checksVoice()
                 ? app.getString(R.string.passive_checked_text, duration(link.listenSeconds()), duration(link.everySeconds()))
                 : passive(app, link.listenSeconds(), link.everySeconds());
-        return new Terms(text.toString(), invitation.asksForListening() ? passive : null,
-                invitation.isRenewal() || invitation.isSecondPhone());
+        return new Terms(text.toString(), invitation.asksForListening() ? passive : null, form, invitation);
     }
 
     private static String passive(DemoApp app, int listenSeconds, int everySeconds) {

@@ -37,8 +37,10 @@ import org.privsdk.Samples;
 import org.privsdk.StudyServer;
 import org.privsdk.android.Phone;
 import org.privsdk.android.Study;
+import org.privsdk.study.Description;
 import org.privsdk.study.Device;
 import org.privsdk.study.Link;
+import org.privsdk.study.Stop;
 import org.robolectric.Robolectric;
 import org.robolectric.RobolectricTestRunner;
 import org.robolectric.shadows.ShadowAlertDialog;
@@ -102,7 +104,10 @@ public class JourneyTest {
         phone.awaitStop();
         ScreensTest.task(home, "Fähre ✓");
         assertEquals(PROMPT, study.tasks().get(0).prompt());
-        phone.runTask(study.tasks().get(0));
+        ScreensTest.task(home, "Record again").performClick();
+        phone.deliver();
+        phone.awaitStop();
+        assertTrue(text(home, R.id.record), text(home, R.id.record).contains("\"redo\":true"));
         phone.upload();
         assertEquals("Fähre baseline, Fähre baseline", enrolment.export().stream()
                 .map(row -> row.get("task") + " " + row.get("status"))
@@ -113,6 +118,43 @@ public class JourneyTest {
         assertFalse(stored().contains("rows"));
         phone.upload();
         assertTrue(enrolment.export().isEmpty());
+    }
+
+    @Test
+    public void theFormIsReadAndAgreedToAndAParticipantCanStopAndLaterDelete() throws Exception {
+        Path form = Files.write(FOLDER.newFile("form.txt").toPath(), Arrays.asList("We ask <b>you</b>.", "", "Thank you."));
+        StudyServer.Enrolment enrolment = server.enrol("--level", "change", "--days", "90", "--consent-form", form.toString());
+        Activity terms = open(enrolment.link + "&endpoints=speech_rate%3Areading");
+        assertEquals("We ask <b>you</b>.\n\nThank you.", text(terms, R.id.form).trim());
+        for (String words : Arrays.asList("“reading” every day", "Your last day is", "“Speech rate” in reading, it also")) {
+            assertTrue(text(terms, R.id.terms), text(terms, R.id.terms).contains(words));
+        }
+        ScreensTest.agree(terms);
+        assertNotNull(Description.fetch(Link.parse(enrolment.link)).consent().agreedAt());
+        phone.runTask(study.tasks().get(0));
+        phone.upload();
+
+        Activity home = ScreensTest.home();
+        await(() -> text(home, R.id.withdraw).equals("Leave the study"));
+        answer(home, AlertDialog.BUTTON_NEUTRAL);
+        await(() -> text(home, R.id.withdraw).equals("Delete what I sent"));
+        phone.upload();
+        assertEquals(Stop.TOLD, study.device().status().stop());
+        assertFalse(study.hasConsent() || stored().contains("rows"));
+        assertEquals(1, enrolment.export().size());
+        Activity again = Robolectric.buildActivity(ConsentActivity.class).setup().get();
+        await(() -> text(again, R.id.form_heading).startsWith("The consent form that you agreed to on"));
+        assertEquals(View.GONE, again.findViewById(R.id.agree).getVisibility());
+
+        answer(home, AlertDialog.BUTTON_POSITIVE);
+        await(() -> text(home, R.id.study).contains("You have withdrawn"));
+        phone.upload();
+        assertTrue(enrolment.export().isEmpty());
+    }
+
+    private static void answer(Activity home, int button) {
+        home.findViewById(R.id.withdraw).performClick();
+        ShadowAlertDialog.getLatestAlertDialog().getButton(button).performClick();
     }
 
     @Test
@@ -150,7 +192,7 @@ public class JourneyTest {
         ScreensTest.agree(again);
         phone.runTask(study.tasks().get(0));
 
-        Device.forChange(FOLDER.newFolder().toPath(), Samples.measures()).withdraw(Link.parse(enrolment.renew("v1")));
+        Device.forChange(FOLDER.newFolder().toPath(), Samples.allMeasures()).withdraw(Link.parse(enrolment.renew("v1")));
         Activity home = ScreensTest.home();
         await(() -> text(home, R.id.study).contains("You have withdrawn"));
         assertFalse(study.hasConsent() || stored().contains("rows"));

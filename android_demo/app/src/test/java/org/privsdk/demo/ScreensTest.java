@@ -30,6 +30,7 @@ import java.util.stream.Stream;
 import org.junit.Assert;
 import org.junit.Test;
 import org.junit.runner.RunWith;
+import org.privsdk.Samples;
 import org.privsdk.android.Phone;
 import org.privsdk.android.Study;
 import org.robolectric.Robolectric;
@@ -84,7 +85,7 @@ public class ScreensTest {
         screen.<ViewGroup>findViewById(android.R.id.content).addView(button);
         for (int top : new int[] {0, height * 2 / 5, height * 3 / 5, height * 9 / 10}) {
             button.setY(top);
-            Steady.askToWithdraw(screen, button, Assert::fail);
+            Steady.askToLeave(screen, button, Assert::fail, Assert::fail);
             WindowManager.LayoutParams place = ShadowAlertDialog.getLatestAlertDialog().getWindow().getAttributes();
             int foot = height - place.y;
             assertEquals(Gravity.BOTTOM, place.gravity);
@@ -99,6 +100,7 @@ public class ScreensTest {
         Activity first = home();
         assertEquals(View.GONE, first.findViewById(R.id.recording).getVisibility());
         assertNull(shadowOf(first).getLastRequestedPermission());
+        await(() -> shadowOf(first).peekNextStartedActivity() != null);
         Activity terms = consent(shadowOf(first).getNextStartedActivity());
         assertTrue(text(terms, R.id.passive_terms).contains("also hears bystanders"));
         assertFalse(terms.<CheckBox>findViewById(R.id.passive).isChecked());
@@ -133,6 +135,20 @@ public class ScreensTest {
         try (Stream<Path> files = Files.walk(app.getDataDir().toPath().getParent())) {
             assertTrue(files.filter(Files::isRegularFile).mapToLong(file -> file.toFile().length()).sum() < 2000);
         }
+    }
+
+    @Test
+    public void aTryThatCannotBeUsedIsExplainedAndTheSecondSuggestsARest() {
+        phone.allowed(false).sound = new short[] {40, -40};
+        Activity screen = home();
+        for (String next : new String[] {"try again.", "Thank you for trying."}) {
+            phone.runTask(Phone.READ);
+            await(() -> text(screen, R.id.feedback).startsWith("The phone could not hear")
+                    && text(screen, R.id.feedback).endsWith(next));
+        }
+        phone.sound = Samples.HELLO.pcm;
+        phone.runTask(Phone.READ);
+        await(() -> text(screen, R.id.feedback).equals("Thank you. That is saved."));
     }
 
     @Test

@@ -3,12 +3,10 @@ package org.privsdk.study;
 import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonPrimitive;
-import java.math.BigDecimal;
-import java.math.MathContext;
 import java.time.LocalDate;
+import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
-import java.util.function.Function;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.privsdk.Baseline;
 import org.privsdk.Change;
@@ -17,16 +15,12 @@ import org.privsdk.PrivsdkException;
 import org.privsdk.Session;
 import org.privsdk.TaskKind;
 
-/** From sessions to baselines and to the records of format version 2. */
+/** From sessions to baselines and changes, under the newest of the study's measures that the app has. */
 final class ChangeRecorder implements Recorder {
-    private static final int FORMAT_VERSION = 2;
+    private final Measures available;
 
-    private final Measures measures;
-    private final List<String> names;
-
-    ChangeRecorder(Measures measures) {
-        this.measures = measures;
-        names = measures.names();
+    ChangeRecorder(Measures available) {
+        this.available = available;
     }
 
     @Override
@@ -35,8 +29,14 @@ final class ChangeRecorder implements Recorder {
     }
 
     @Override
-    public boolean serves(Link link) {
-        return link.pins(measures);
+    public boolean serves(Link link, @Nullable Description description) {
+        return !stages(link, description).isEmpty();
+    }
+
+    @Override
+    public Description resolve(Link link, Description description) {
+        List<Description.Stage> stages = stages(link, description);
+        return stages.isEmpty() ? description : description.at(stages.get(0), available.version(stages.get(0).hash));
     }
 
     @Override
@@ -44,13 +44,13 @@ final class ChangeRecorder implements Recorder {
         if (description == null) {
             throw new PrivsdkException("this study follows change; fetch its description, and enrol with that");
         }
-        state.diary = new Diary(description);
+        state.diary = new Diary();
     }
 
     @Override
     public boolean checksVoice(@Nullable Description study) {
         return study != null && study.asksForListening()
-                && study.tasks().stream().anyMatch(task -> task.kind() != TaskKind.VOWEL);
+                && study.tasks().stream().anyMatch(task -> available.isTalk(task.kind()));
     }
 
     @Override
@@ -70,6 +70,11 @@ final class ChangeRecorder implements Recorder {
         queueDraft(state, moment);
     }
 
+    @Override
+    public JsonObject noisy(State state, long periodStart) {
+        return new ChangeRecords(state, available.version(state.link.modelHash())).noisy(periodStart);
+    }
+
     /** Queues what a {@link Draft} has saved, if its day or period ends by {@code moment}. Returns its record. */
     @Nullable String queueDraft(State state, long moment) {
         JsonObject fields = state.diary == null ? null : state.diary.draft;
@@ -77,14 +82,26 @@ final class ChangeRecorder implements Recorder {
             return null;
         }
         state.diary.draft = null;
-        return add(state, Session.parse(measures, fields.get("session").toString()), null, Json.day(fields, "day"),
-                Json.whole(fields, "began"), Json.whole(fields, "ended"));
+        JsonObject saved = Json.object(fields.get("session"));
+        for (Description.Stage stage : stages(state.link, state.description)) {
+            if (stage.model.equals(Json.text(saved, "measures_id")) && takes(state, stage, null)) {
+                return add(state, Session.parse(available.version(stage.hash), saved.toString()), null,
+                        Json.day(fields, "day"), Json.whole(fields, "began"), Json.whole(fields, "ended"), false);
+            }
+        }
+        return null;
     }
 
     /** Queues the session's record and returns it. With noise there is none, and the change is kept for its period. */
-    @Nullable String add(State state, Session session, @Nullable String task, LocalDate day, long began, long ended) {
-        requireFit(state, session, task);
-        Baseline baseline = baseline(state.diary, task);
+    @Nullable String add(
+            State state, Session given, @Nullable String task, LocalDate day, long began, long ended, boolean isRedo) {
+        Description.Stage stage = stageOf(state, given, task);
+        if (!takes(state, stage, task)) {
+            throw new PrivsdkException("the study has moved to other measures since this recording began; record it again");
+        }
+        Measures measures = available.version(stage.hash);
+        Session session = given.by(measures);
+        Baseline baseline = state.diary.baseline(key(task), measures, state.description.baselineSessions(), isRedo ? day : null);
         Change change = baseline.isReady() && session.reason() == null ? baseline.compare(session) : null;
         // Take one session a day. Those of one day vary so little that every later day would look unusual.
         JsonArray days = state.diary.daysOf(key(task));
@@ -92,129 +109,74 @@ final class ChangeRecorder implements Recorder {
             days.add(day.toString());
         }
         state.diary.baselines.add(key(task), Json.parse(baseline.toJson()));
+        ChangeRecords records = new ChangeRecords(state, measures);
         if (state.epsilon == 0) {
-            JsonObject record = record(state, session, task, day, baseline, change);
+            JsonObject record = records.of(session, task, day, isRedo, baseline, change);
             state.outbox.add(record);
             return record.toString();
         }
         long length = state.link.periodSeconds();
         // A session that spans two periods counts in neither, as a record's epsilon covers only its own period's audio.
         if (change != null && began / length == ended / length) {
-            sum(change, state.open(began / length * length, null, 2 * names.size()).total);
+            records.sum(change, began / length * length, task, day, isRedo);
         }
         return null;
     }
 
-    /** A period without a change counts as 0, and looks like any other. */
-    @Override
-    public JsonObject noisy(State state, long periodStart) {
-        double[] total = state.find(periodStart, null, 2 * names.size()).total;
-        double[] mean = new double[names.size()];
-        for (int index = 0; index < mean.length; index++) {
-            mean[index] = total[index] / Math.max(1, total[mean.length + index]);
-        }
-        JsonArray units = new JsonArray();
-        for (double unit : Noise.add(Noise.clipToGrid(mean, state.link.clip), state.epsilon, RecordFormat.SECURE)) {
-            units.add((int) unit);
-        }
-        JsonObject fields = header(state.link, state.diary.baselineId);
-        fields.addProperty("period_start", periodStart);
-        fields.addProperty("period_hours", state.link.periodHours());
-        fields.add("noise", Noise.toJson(state.epsilon, state.link.clip));
-        fields.add("units", units);
-        return fields;
+    /** Returns the session as the study takes it, or throws. */
+    Session fit(State state, Session given, @Nullable String task) {
+        return given.by(available.version(stageOf(state, given, task).hash));
     }
 
-    private Baseline baseline(Diary diary, @Nullable String task) {
-        int sessions = diary.description.baselineSessions();
-        if (!diary.baselines.has(key(task))) {
-            return new Baseline(measures, sessions);
-        }
-        JsonObject stored = Json.object(diary.baselines.get(key(task))).deepCopy();
-        // The study may change the length of a baseline that has not begun.
-        if (!Json.array(stored, "rows").iterator().hasNext()) {
-            stored.addProperty("sessions", sessions);
-        }
-        return Baseline.parse(measures, stored.toString(), "the stored baseline");
-    }
-
-    /** {@code total} holds each measure's sum, and then each one's count. */
-    private void sum(Change change, double[] total) {
-        for (int index = 0; index < names.size(); index++) {
-            Double value = change.values().get(names.get(index));
-            if (value != null && !(change.conditionsChanged() && measures.isSensitive(names.get(index)))) {
-                total[index] += value;
-                total[names.size() + index]++;
-            }
-        }
-    }
-
-    private JsonObject record(
-            State state, Session session, @Nullable String task, LocalDate day, Baseline baseline, @Nullable Change change) {
-        JsonObject orders = state.diary.orders;
-        long order = orders.has(day.toString()) ? Json.whole(orders, day.toString()) : 0;
-        orders.addProperty(day.toString(), Math.min(order + 1, RecordFormat.MAX_ORDER));
-        JsonObject fields = header(state.link, baseline.id());
-        fields.addProperty("day", day.toString());
-        fields.addProperty("order", order);
-        if (task != null) {
-            fields.addProperty("task", task);
-        }
-        Double others = session.othersShare();
-        // A session without speech has no share. Sending 0 would lower the mean in which the study looks for a rise.
-        if (others != null && (others > 0 || session.reason() == null)) {
-            fields.addProperty("others_percent", 10 * (int) Math.rint(10 * others));
-        }
-        if (session.reason() != null) {
-            fields.addProperty("reason", session.reason());
-            return fields;
-        }
-        if (change == null) {
-            JsonObject progress = new JsonObject();
-            progress.addProperty("filled", baseline.filled());
-            progress.addProperty("needed", baseline.sessions());
-            fields.add("progress", progress);
-        } else {
-            fields.add("change", list(change.values(), value -> Math.round(value * 1000) / 1000.0));
-            // Rounded up, so that a session just past the limit stays unusual.
-            fields.addProperty("distance", Math.ceil(change.distance() * 1000) / 1000);
-            fields.addProperty("conditions_changed", change.conditionsChanged());
-        }
-        if (state.link.level() == Level.MEASURES) {
-            MathContext digits = new MathContext(5);
-            fields.add("measures", list(session.values(), value -> new BigDecimal(value, digits).doubleValue()));
-        }
-        return fields;
-    }
-
-    private JsonObject header(Link link, String baselineId) {
-        JsonObject fields = RecordFormat.header(FORMAT_VERSION, measures.id(), measures.hash(), link.level());
-        fields.addProperty("baseline", baselineId);
-        return fields;
+    /** Returns how many sessions a task's baseline has. One of earlier measures is about to be replaced. */
+    int filled(State state, String task) {
+        List<Description.Stage> stages = stages(state.link, state.description);
+        return !stages.isEmpty() && stages.get(0).hash.equals(state.diary.hashOf(task)) ? state.diary.rowsOf(task).size() : 0;
     }
 
     /** A task that the study has just removed is still taken. */
-    static void requireFit(State state, Session session, @Nullable String task) {
+    private Description.Stage stageOf(State state, Session session, @Nullable String task) {
+        List<Description.Stage> stages = stages(state.link, state.description);
+        Description.Stage stage = stages.stream().filter(each -> session.by(available.version(each.hash)) != null).findFirst()
+                .orElseThrow(() -> new PrivsdkException("this session comes from other measures; measure with "
+                        + (stages.isEmpty() ? state.link.modelId() : stages.get(0).model)));
         TaskKind kind = task == null ? TaskKind.SPEECH : session.task();
-        for (Task known : state.diary.description.tasks()) {
+        for (Task known : stage.tasks) {
             kind = known.name().equals(task) ? known.kind() : kind;
         }
         if (kind != session.task()) {
-            throw new PrivsdkException("this session was measured as " + session.task().text() + "; measure "
-                    + (task == null ? "listening" : task) + " as " + kind.text());
+            throw new PrivsdkException("this session was measured as " + session.task() + "; measure "
+                    + (task == null ? "listening" : task) + " as " + kind);
         }
         if (task == null && state.voice != null && session.othersShare() == null) {
             throw new PrivsdkException("this study takes only the participant's speech; measure with their voice");
         }
+        return stage;
     }
 
-    private static JsonArray list(Map<String, @Nullable Double> values, Function<Double, Double> round) {
-        JsonArray list = new JsonArray();
-        values.values().forEach(value -> list.add(value == null ? null : round.apply(value)));
-        return list;
+    /** Only a session of the current measures may replace a baseline of others. */
+    private boolean takes(State state, Description.Stage stage, @Nullable String task) {
+        String stored = state.diary.hashOf(key(task));
+        return stored == null || stored.equals(stage.hash)
+                || stages(state.link, state.description).get(0).hash.equals(stage.hash);
+    }
+
+    /** Returns those of the study's stages whose measures the app has, the latest first. A study with noise never moves. */
+    private List<Description.Stage> stages(Link link, @Nullable Description description) {
+        List<Description.Stage> stages = new ArrayList<>();
+        if (link.level().followsChange()) {
+            stages.add(new Description.Stage(link.modelId(), link.modelHash(),
+                    description == null ? new ArrayList<>() : description.firstTasks));
+        }
+        if (link.level().followsChange() && link.epsilon == 0 && description != null) {
+            description.moves.forEach(move -> stages.add(0, move));
+        }
+        stages.removeIf(stage -> available.version(stage.hash) == null
+                || !available.version(stage.hash).id().equals(stage.model));
+        return stages;
     }
 
     private static String key(@Nullable String task) {
-        return task == null ? "" : task;
+        return Objects.toString(task, "");
     }
 }

@@ -1,6 +1,7 @@
 package org.privsdk.study;
 
 import java.io.IOException;
+import org.jspecify.annotations.Nullable;
 import org.privsdk.PrivsdkException;
 
 /** The requests of {@code docs/reference/protocol.md}, for one link. */
@@ -15,10 +16,12 @@ final class Client {
         this.transport = transport;
     }
 
-    Response post(String route, String body, String deviceState) throws IOException {
+    Response post(String route, String body, @Nullable String deviceState) throws IOException {
         Request request = new Request("POST", link, route, body, MAX_ANSWER_BYTES);
         request.headers().put("Content-Type", "application/json");
-        request.headers().put("Privsdk-State", deviceState);
+        if (deviceState != null) {
+            request.headers().put("Privsdk-State", deviceState);
+        }
         return transport.send(request);
     }
 
@@ -40,10 +43,10 @@ final class Client {
         return response;
     }
 
-    /** For a participant whom this device does not hold. It throws one line unless they are now withdrawn. */
-    void withdraw() {
+    /** For a participant whom this device does not hold. It throws one line unless they have now left. */
+    void leave(String route) {
         try {
-            Response response = post("withdrawal", "", DeviceState.ACTIVE.text());
+            Response response = post(route, "", null);
             if (response.status() != 204 && !response.says(410, "withdrawn")) {
                 throw refusal(response);
             }
@@ -57,9 +60,11 @@ final class Client {
     }
 
     private PrivsdkException refusal(Response response) {
-        String problem = response.says(401, "invalid_token")
-                ? response.tokenProblem()
-                : response.describe() + "; try again later, or tell the study";
-        return response.says(410, "withdrawn") ? new Withdrawn(link) : new PrivsdkException(link.server() + ": " + problem);
+        if (response.says(401, "invalid_token")) {
+            return new Refused(link.server() + ": " + response.tokenProblem());
+        }
+        return response.says(410, "withdrawn")
+                ? new Withdrawn(link)
+                : new PrivsdkException(link.server() + ": " + response.describe() + "; try again later, or tell the study");
     }
 }

@@ -82,14 +82,35 @@ public final class Device {
         return store.transact(state -> state.holds(link) ? state.voice != null : intake.recorder.checksVoice(description));
     }
 
+    /**
+     * Asks the link's server, and returns its description with the tasks and the measures that this app would use. A
+     * study of vectors can be joined without one, so that gives null if its server cannot be reached.
+     */
+    public @Nullable Description fetchDescription(Link link) {
+        return Enrolment.fetchDescription(intake, transport, link);
+    }
+
     /** Joins a study, which sends nothing. Or it renews the token, if the server accepts the new one. */
     public void enrol(Link link) {
         enrol(link, null);
     }
 
-    /** The same, with what {@link Description#fetch} gave. Joining a study that follows change needs it. */
+    /**
+     * The same, with what {@link Description#fetch} gave. Joining a study that follows change needs it. The
+     * study is told that the participant has agreed, now or with the next upload.
+     */
     public void enrol(Link link, @Nullable Description fetched) {
-        Enrolment.enrol(intake, transport, link, fetched);
+        Enrolment.enrol(intake, transport, link, fetched, false);
+    }
+
+    /** The same, and the study also learns that the participant was shown the text of {@link Description#consent}. */
+    public void enrolHavingShown(Link link, Description shown) {
+        Enrolment.enrol(intake, transport, link, shown, true);
+    }
+
+    /** Returns the form that the participant agreed to, so that they can read it again, or null. */
+    public @Nullable Consent consent() {
+        return store.transact(Agreement::toRead);
     }
 
     /** Adds noise, or more noise than the study asks for, and sets the most epsilon to spend in all. */
@@ -116,6 +137,7 @@ public final class Device {
 
     /**
      * Keeps the features of a recording that has just ended, for a task that may be null. Give it empty ones too.
+     * Of features that are {@linkplain Features#isTooNoisy too noisy}, only that reason is kept.
      *
      * @throws QueueFullException if there is no room
      * @throws BudgetSpentException if no more records with noise may be made
@@ -129,8 +151,8 @@ public final class Device {
      * a recording of up to ten minutes counts only until its first period ends, because the detector remembers
      * earlier audio. A longer stream is only split, so start a new one for each period.
      */
-    public void add(Features features, @Nullable String task, Instant began) {
-        intake.recorder.ofVectors().requireModel(features);
+    public void add(Features heard, @Nullable String task, Instant began) {
+        Features features = intake.recorder.ofVectors().taken(heard);
         double seconds = Math.max(0, Math.min(began.toEpochMilli() / 1000.0, RecordFormat.LAST_SECOND));
         add(features.vectors(), features.starts(), features.reason(), task, seconds, features.secondsHeard());
     }
@@ -149,18 +171,12 @@ public final class Device {
 
     /** The same, for the local day on which it {@code began}. With noise, one that spans two periods counts in neither. */
     public @Nullable String addSession(Session session, @Nullable String task, Instant began, Instant ended) {
-        RecordFormat.requireTask(task);
-        ChangeRecorder change = intake.recorder.ofChange();
-        LocalDate day = intake.day(began);
-        return intake.take(began, day, state -> {
-            if (state.repeatsObstacle(task, session.reason(), day)) {
-                return null;
-            }
-            if (task != null && session.reason() == null) {
-                state.diary.noteDone(task, day, intake.today());
-            }
-            return change.add(state, session, task, day, RecordFormat.seconds(began), RecordFormat.seconds(ended));
-        });
+        return add(session, task, began, ended, false);
+    }
+
+    /** The same, for a task that the participant chose to record again. If it is usable, it replaces that day's. */
+    public @Nullable String redoSession(Session session, String task, Instant began, Instant ended) {
+        return add(session, task, began, ended, true);
     }
 
     /**
@@ -174,16 +190,26 @@ public final class Device {
         return intake.take(began, day, state -> draft.begin(state, day, began, until));
     }
 
-    /** Returns what the study last said of itself, or null unless this device is in one that follows change. */
+    /** Returns what the study last said of itself, with the tasks and the measures that this app uses, or null. */
     public @Nullable Description description() {
-        return store.transact(state -> state.diary == null ? null : state.diary.description);
+        return store.transact(state -> state.description == null ? null : intake.recorder.resolve(state.link, state.description));
+    }
+
+    /** Returns how many sessions a task's baseline has. */
+    public int baselineFilled(Task task) {
+        return store.transact(state -> state.diary == null ? 0 : intake.recorder.ofChange().filled(state, task.name()));
+    }
+
+    /** Returns whether a task had a usable session today, which {@link #redoSession} would replace. */
+    public boolean isDoneToday(Task task) {
+        return store.transact(state -> state.diary != null && intake.today().equals(Json.day(state.diary.lastDays, task.name())));
     }
 
     /** Returns the study's tasks that have had no usable session for as many local days as it asks. */
     public List<Task> dueTasks() {
         return store.transact(state -> state.diary == null || state.closed || state.isFinished(intake.today())
                 ? Collections.emptyList()
-                : state.diary.description.tasks().stream()
+                : intake.recorder.resolve(state.link, state.description).tasks().stream()
                         .filter(task -> state.diary.isDue(task, intake.today()))
                         .collect(Collectors.toList()));
     }
@@ -234,14 +260,26 @@ public final class Device {
      * {@link #withdraw()} with its token. Otherwise it blocks, and tells the server at once.
      */
     public void withdraw(Link newer) {
-        if (!store.transact(state -> Enrolment.withdraw(state, newer))) {
-            new Client(newer, transport).withdraw();
+        if (!store.transact(state -> Enrolment.leave(state, newer, State::beginWithdrawal))) {
+            new Client(newer, transport).leave("withdrawal");
         }
     }
 
     /** Stops recording and deletes what is unsent, at once. The next {@link #sync} has the server delete the rest. */
     public void withdraw() {
-        store.change(state -> Enrolment.withdraw(state, state.link));
+        store.change(state -> Enrolment.leave(state, state.link, State::beginWithdrawal));
+    }
+
+    /** Stops for good and deletes what is unsent, at once. The study keeps what it has, and the next {@link #sync} tells it. */
+    public void stop() {
+        store.change(state -> Enrolment.leave(state, state.link, held -> held.stop(Stop.PENDING)));
+    }
+
+    /** The same with another link, as in {@link #withdraw(Link)}. */
+    public void stop(Link newer) {
+        if (!store.transact(state -> Enrolment.leave(state, newer, held -> held.stop(Stop.PENDING)))) {
+            new Client(newer, transport).leave("stop");
+        }
     }
 
     /** Forgets the study without telling it. It keeps what it has; what is unsent is deleted. */
@@ -255,6 +293,24 @@ public final class Device {
 
     public void discardRejected() {
         store.change(state -> store.queue.discardRejected());
+    }
+
+    private @Nullable String add(Session given, @Nullable String task, Instant began, Instant ended, boolean asRedo) {
+        RecordFormat.requireTask(task);
+        ChangeRecorder change = intake.recorder.ofChange();
+        LocalDate day = intake.day(began);
+        return intake.take(began, day, state -> {
+            Session session = change.fit(state, given, task);
+            if (state.repeatsObstacle(task, session.reason(), day)) {
+                return null;
+            }
+            boolean isDone = task != null && session.reason() == null;
+            boolean isRedo = asRedo && isDone && day.equals(Json.day(state.diary.lastDays, task));
+            if (isDone) {
+                state.diary.noteDone(task, day, intake.today());
+            }
+            return change.add(state, session, task, day, RecordFormat.seconds(began), RecordFormat.seconds(ended), isRedo);
+        });
     }
 
     void add(float[][] vectors, double[] starts, @Nullable Reason reason, @Nullable String task, double began,

@@ -50,8 +50,7 @@ public final class Draft {
         if (fields == null || !Json.text(fields, "id").equals(id)) {
             return false;
         }
-        ChangeRecorder.requireFit(state, session, null);
-        fields.add("session", Json.parse(session.toJson()));
+        fields.add("session", Json.parse(recorder.fit(state, session, null).toJson()));
         fields.addProperty("ended", RecordFormat.seconds(heardUntil));
         return true;
     }

@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.time.Clock;
 import java.time.Instant;
 import java.time.LocalDate;
+import org.jspecify.annotations.Nullable;
 import org.privsdk.PrivsdkException;
 
 /** When a device may take a recording, and when what it has taken becomes records. */
@@ -23,7 +24,7 @@ final class Intake {
         // Committed by itself, so that a refusal below does not undo it.
         store.change(state -> closePeriods(state, RecordFormat.seconds(heard)));
         return store.transact(state -> {
-            requireModel(state.requireEnrolled());
+            requireModel(state.requireEnrolled(), state.description);
             state.requireRunning(day);
             if (state.epsilon > 0) {
                 state.ledger.require(state.epsilon);
@@ -35,7 +36,7 @@ final class Intake {
 
     void closePeriods(State state, long notAfter) throws IOException {
         // Do not throw if the app lacks the study's model: it must still send the queue, and withdraw.
-        if (state.link == null || state.withdrawing || !recorder.serves(state.link)) {
+        if (state.link == null || state.withdrawing || state.stop != null || !recorder.serves(state.link, state.description)) {
             return;
         }
         recorder.queueEnded(state, Math.min(notAfter, now()));
@@ -52,7 +53,7 @@ final class Intake {
     void flush(State state) throws IOException {
         closePeriods(state, now());
         if (state.epsilon == 0 && !state.buffers.isEmpty()) {
-            requireModel(state.link);
+            requireModel(state.link, state.description);
             recorder.queueEnded(state, Long.MAX_VALUE);
         }
     }
@@ -63,8 +64,8 @@ final class Intake {
         }
     }
 
-    void requireModel(Link link) {
-        if (!recorder.serves(link)) {
+    void requireModel(Link link, @Nullable Description description) {
+        if (!recorder.serves(link, description)) {
             throw new PrivsdkException("the study uses the model " + link.modelId() + " ("
                     + link.modelHash().substring(0, 12) + "), which this app lacks; ask the study for its app");
         }

@@ -1,5 +1,6 @@
 package org.privsdk.study;
 
+import com.google.gson.JsonArray;
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParseException;
@@ -45,9 +46,13 @@ final class Json {
         return element.getAsJsonObject();
     }
 
-    static Iterable<JsonElement> array(JsonObject fields, String name) {
+    static JsonArray array(JsonObject fields, String name) {
         require(has(fields, name) && fields.get(name).isJsonArray(), name + " is not a list");
         return fields.getAsJsonArray(name);
+    }
+
+    static JsonArray optionalArray(JsonObject fields, String name) {
+        return has(fields, name) ? array(fields, name) : new JsonArray();
     }
 
     static String text(JsonObject fields, String name) {

@@ -6,12 +6,14 @@ import java.io.UnsupportedEncodingException;
 import java.net.URI;
 import java.net.URISyntaxException;
 import java.net.URLDecoder;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import org.privsdk.Card;
-import org.privsdk.Measures;
 import org.privsdk.PrivsdkException;
 
 /** An enrolment link: a study's settings and one participant's token. {@code docs/reference/protocol.md} specifies it. */
@@ -20,6 +22,7 @@ public final class Link {
     private static final String WRAPPING = "[\ufeff<>\"'\u201c\u201d\u2018\u2019().]+";
     private static final String LOOPBACK = "(?i)localhost|\\[::1\\]|127(\\.(1?[0-9]?[0-9]|2[0-4][0-9]|25[0-5])){3}";
     private static final int MAX_LENGTH = 8192;
+    private static final int MAX_ENDPOINTS = 3;
 
     final String text;
     final String token;
@@ -37,6 +40,7 @@ public final class Link {
     private final int listenSeconds;
     private final int everySeconds;
     private final int periodHours;
+    private final List<Endpoint> endpoints = new ArrayList<>();
 
     private Link(String text) throws URISyntaxException, UnsupportedEncodingException {
         this.text = text;
@@ -76,6 +80,12 @@ public final class Link {
         require(!level.followsChange() || noisy == fields.containsKey("clip"), "epsilon and clip go together");
         clip = fields.containsKey("clip") ? number("clip") : Double.NaN;
         require(Double.isNaN(clip) || clip >= Noise.LEAST_CLIP && clip <= Noise.MOST_CLIP, "clip is out of range");
+        if (fields.containsKey("endpoints")) {
+            List<String> lines = Arrays.asList(fields.get("endpoints").split("\n", -1));
+            require(level.followsChange() && !noisy, "endpoints need a study of change without noise");
+            require(lines.size() <= MAX_ENDPOINTS && new HashSet<>(lines).size() == lines.size(), "endpoints is malformed");
+            lines.forEach(line -> endpoints.add(new Endpoint(line)));
+        }
     }
 
     /** Reads a link as mail delivers it: wrapped, quoted or in brackets. No error repeats the token. */
@@ -140,6 +150,10 @@ public final class Link {
         return budget / 1000.0;
     }
 
+    public List<Endpoint> endpoints() {
+        return Collections.unmodifiableList(endpoints);
+    }
+
     long periodSeconds() {
         return (long) periodHours * RecordFormat.HOUR_SECONDS;
     }
@@ -151,10 +165,6 @@ public final class Link {
 
     boolean pins(Card card) {
         return !level.followsChange() && card.id().equals(modelId()) && card.hash().equals(modelHash());
-    }
-
-    boolean pins(Measures measures) {
-        return level.followsChange() && measures.id().equals(modelId()) && measures.hash().equals(modelHash());
     }
 
     /** Returns what a new link to the same enrolment must repeat. */

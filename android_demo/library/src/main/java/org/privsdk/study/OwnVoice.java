@@ -8,7 +8,6 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.privsdk.PrivsdkException;
 import org.privsdk.SpeakerModel;
-import org.privsdk.TaskKind;
 import org.privsdk.Voice;
 
 /** The participant's voice, which a study that listens learns from their first spoken tasks. It is never sent. */
@@ -22,10 +21,10 @@ public final class OwnVoice {
         this.store = store;
     }
 
-    /** Returns whether {@link #learn} still needs recordings of this task. */
-    public boolean learnsFrom(Task task) {
+    /** Returns whether {@link #learn} still needs recordings, of tasks that {@code Measures.isTalk}. */
+    public boolean isLearning() {
         JsonObject stored = store.transact(state -> state.voice);
-        return stored != null && !stored.has(VOICE) && task.kind() != TaskKind.VOWEL;
+        return stored != null && !stored.has(VOICE);
     }
 
     /** Adds a usable task's speech. Returns false, and starts again, if all of it sounds like two people. */

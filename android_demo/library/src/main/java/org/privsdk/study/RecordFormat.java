@@ -19,7 +19,8 @@ final class RecordFormat {
     static final SecureRandom SECURE = new SecureRandom();
     /** Where a period has several reasons, the last of them here is given. */
     static final List<String> REASONS = Arrays.asList(
-            "too short", "paused", "no permission", "microphone busy", "no signal", "no speech", "too little speech");
+            "too short", "paused", "no permission", "microphone busy", "no signal", "no speech", "too little speech",
+            "wrong task", "too noisy");
 
     private static final LocalDate FIRST_DAY = LocalDate.of(2000, 1, 1);
     private static final LocalDate LAST_DAY = LocalDate.of(2099, 12, 31);
@@ -34,6 +35,20 @@ final class RecordFormat {
         fields.addProperty("model_hash", modelHash);
         fields.addProperty("level", level.text());
         return fields;
+    }
+
+    /** Makes a record without noise version 3 if the study takes that, and otherwise leaves out what that version adds. */
+    static JsonObject fit(JsonObject record, @Nullable Description study) {
+        if (study != null && study.takesRecordsOfVersion3) {
+            record.addProperty("format_version", 3);
+            return record;
+        }
+        record.remove("redo");
+        record.remove("endpoints");
+        if (record.has("reason") && REASONS.indexOf(Json.text(record, "reason")) > REASONS.indexOf("too little speech")) {
+            record.addProperty("reason", "too little speech");
+        }
+        return record;
     }
 
     static String randomId() {

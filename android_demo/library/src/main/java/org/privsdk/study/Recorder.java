@@ -6,8 +6,13 @@ import org.privsdk.PrivsdkException;
 
 /** All that differs between the kinds of study. Its methods run inside the store's transaction. */
 interface Recorder {
-    /** Returns whether the link is for this kind of study, and for this very model. */
-    boolean serves(Link link);
+    /** Returns whether the link is for this kind of study, and the app has a model that the study takes. */
+    boolean serves(Link link, @Nullable Description description);
+
+    /** Returns the study as this app takes part in it. */
+    default Description resolve(Link link, Description description) {
+        return description;
+    }
 
     /** Sets up what a device that is new to the study keeps. */
     void join(State state, @Nullable Description description);

@@ -38,7 +38,7 @@ public final class Response {
 
     /** For a replaced link, it does not advise asking for a new one: that would cancel the link that was issued. */
     String tokenProblem() {
-        return new JsonPrimitive(true).equals(fields().get("replaced"))
+        return affirms("replaced")
                 ? "this link has been replaced; look for a newer link from the study"
                 : "this link is revoked or unknown; ask the study for a new link";
     }
@@ -60,8 +60,17 @@ public final class Response {
         }
     }
 
+    boolean affirms(String name) {
+        return new JsonPrimitive(true).equals(fields().get(name));
+    }
+
     boolean says(int expected, String error) {
         return status == expected && oneLine(fields().get("error")).equals(error);
+    }
+
+    /** An older server answers so to a newer request. */
+    boolean lacksRoute() {
+        return status == 404 || status == 405;
     }
 
     /** The study's server names an error code in every refusal. A proxy or a gateway does not. */

@@ -7,13 +7,14 @@ import java.time.LocalDate;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.privsdk.PrivsdkException;
 
 /** All that must change together, and so shares one file. Times are in seconds since 1970. */
 final class State {
-    private static final int FORMAT_VERSION = 4;
+    private static final int FORMAT_VERSION = 5;
     private static final List<String> OBSTACLES = Arrays.asList("paused", "no permission", "microphone busy");
 
     final Ledger ledger = new Ledger();
@@ -31,6 +32,12 @@ final class State {
     /** In thousandths, or 0 without noise. */
     long epsilon;
 
+    /** What the study last said of itself. A study of vectors can be joined without it. */
+    @Nullable Description description;
+    /** What the participant agreed to on this device. Its text is there only if they were shown it. */
+    @Nullable Consent agreed;
+    /** Whether the study has yet to be told of that. */
+    boolean owesConsent;
     /** Null unless enrolled in a study that follows change. */
     Diary diary;
     /** What {@link OwnVoice} has learned, or null if this device does not check who speaks. */
@@ -42,8 +49,11 @@ final class State {
     /** For each task and obstacle, the last local day on which the study was told of it. */
     JsonObject missed = new JsonObject();
 
+    /** Null unless the participant has stopped. */
+    @Nullable Stop stop;
+
     boolean withdrawing;
-    /** The link in use before another was given to withdraw with. It is tried if the server refuses that one. */
+    /** The link in use before another was given to leave with. It is tried if the server refuses that one. */
     @Nullable Link formerLink;
 
     long lastContact;
@@ -84,7 +94,14 @@ final class State {
         return link;
     }
 
+    void requireUnstopped() {
+        if (stop != null) {
+            throw new PrivsdkException("you have stopped taking part, so nothing more is recorded");
+        }
+    }
+
     void requireRunning(LocalDate day) {
+        requireUnstopped();
         if (isFinished(day) || closed) {
             throw new PrivsdkException(
                     isFinished(day) ? "you have finished the study: your last day was " + lastDay : Upload.CLOSED);
@@ -105,25 +122,30 @@ final class State {
         return isRepeat;
     }
 
-    void describe(Description description) {
-        closed = description.isClosed();
-        lastDay = description.lastDay();
-        if (diary != null) {
-            diary.description = description;
+    void describe(Description told) {
+        description = told;
+        closed = told.isClosed();
+        lastDay = told.lastDay();
+        if (told.stopped) {
+            stop(Stop.TOLD);
         }
     }
 
-    /** Stops at once and deletes the baselines and what is unsent. The token stays until the server has been told. */
+    /** Stops at once and for good, and deletes the baselines and what is unsent. The link stays, to withdraw with. */
+    void stop(Stop news) {
+        if (stop == null) {
+            erase();
+        }
+        stop = stop == Stop.TOLD ? stop : news;
+    }
+
+    /** The same, but the token stays only until the server has been told. */
     void beginWithdrawal() {
-        ledger.commit();
-        buffers.clear();
-        outbox.clear();
-        diary = null;
-        voice = null;
-        missed = new JsonObject();
-        purging = true;
+        erase();
+        description = null;
+        agreed = null;
+        owesConsent = false;
         withdrawing = true;
-        notBefore = 0;
     }
 
     /** Deletes the token too. The ledger stays. */
@@ -131,8 +153,20 @@ final class State {
         beginWithdrawal();
         link = formerLink = null;
         lastDay = null;
+        stop = null;
         withdrawing = closed = false;
         epsilon = lastContact = clockError = failures = 0;
+    }
+
+    private void erase() {
+        ledger.commit();
+        buffers.clear();
+        outbox.clear();
+        diary = null;
+        voice = null;
+        missed = new JsonObject();
+        purging = true;
+        notBefore = 0;
     }
 
     static State fromJson(JsonObject fields) {
@@ -161,6 +195,13 @@ final class State {
         state.diary = Json.has(fields, "diary") ? new Diary(Json.object(fields.get("diary")), version) : null;
         JsonObject holdsVoice = version < 4 && state.diary != null ? Json.object(fields.get("diary")) : fields;
         state.voice = Json.has(holdsVoice, "voice") ? Json.object(holdsVoice.get("voice")) : null;
+        JsonObject holdsDescription = version < 5 && state.diary != null ? Json.object(fields.get("diary")) : fields;
+        if (Json.has(holdsDescription, "description")) {
+            state.description = new Description(Json.object(holdsDescription.get("description")));
+        }
+        state.agreed = Json.has(fields, "agreed") ? Consent.fromJson(Json.object(fields.get("agreed"))) : null;
+        state.owesConsent = version >= 5 && Json.flag(fields, "owes_consent");
+        state.stop = Json.has(fields, "stop") ? Stop.valueOf(Json.text(fields, "stop").toUpperCase(Locale.ROOT)) : null;
         state.closed = version >= 3 && Json.flag(fields, "closed");
         state.lastDay = Json.day(fields, "last_day");
         state.missed = version < 4 ? state.missed : Json.object(fields.get("missed"));
@@ -211,6 +252,10 @@ final class State {
         fields.addProperty("link", link == null ? null : link.text);
         fields.addProperty("former_link", formerLink == null ? null : formerLink.text);
         fields.addProperty("epsilon", epsilon);
+        fields.add("description", description == null ? null : description.fields);
+        fields.add("agreed", agreed == null ? null : agreed.toJson());
+        fields.addProperty("owes_consent", owesConsent);
+        fields.addProperty("stop", stop == null ? null : stop.name().toLowerCase(Locale.ROOT));
         fields.add("diary", diary == null ? null : diary.toJson());
         fields.add("voice", voice);
         fields.addProperty("closed", closed);

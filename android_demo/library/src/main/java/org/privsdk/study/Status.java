@@ -73,9 +73,14 @@ public final class Status {
         return finished;
     }
 
-    /** Returns whether the study has said that it takes no new session. */
+    /** Returns whether the study has said that it takes no new session, or the participant has stopped. */
     public boolean isClosed() {
-        return state.closed;
+        return state.closed || state.stop != null;
+    }
+
+    /** Returns null unless the participant has stopped. Ask this before {@link #isFinished}. */
+    public @Nullable Stop stop() {
+        return state.stop;
     }
 
     /** Returns whether the server has yet to be told of a withdrawal. */

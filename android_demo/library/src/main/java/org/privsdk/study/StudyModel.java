@@ -3,7 +3,9 @@ package org.privsdk.study;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -47,8 +49,14 @@ public final class StudyModel {
         }
         Map<String, byte[]> files = new HashMap<>();
         String name = link.server() + "/v1/model";
-        Extractor.Folder server = file -> files.computeIfAbsent(
-                file, absent -> new Client(link, transport).download("model/" + file, MAX_FILE_BYTES).content);
+        Extractor.Folder server = file -> {
+            // The link's hash cannot prove a converted graph, so only the originals are taken from a server.
+            if (!Arrays.asList(FILES).contains(file)) {
+                throw new NoSuchFileException(file);
+            }
+            return files.computeIfAbsent(
+                    file, absent -> new Client(link, transport).download("model/" + file, MAX_FILE_BYTES).content);
+        };
         try {
             // Check the card against the link's hash first. Loading then checks each graph against the card.
             if (!link.pins(Card.parse(new String(server.read("model.json"), StandardCharsets.UTF_8), name))) {

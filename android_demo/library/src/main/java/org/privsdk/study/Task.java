@@ -1,7 +1,6 @@
 package org.privsdk.study;
 
 import com.google.gson.JsonObject;
-import java.util.Locale;
 import org.privsdk.PrivsdkException;
 import org.privsdk.TaskKind;
 
@@ -33,11 +32,11 @@ public final class Task {
 
     static Task fromJson(JsonObject fields) {
         String kind = Json.text(fields, "kind");
-        Json.require(kind.matches("reading|speech|vowel"), "a task's kind is not known");
+        Json.require(kind.matches("[a-z_]{1,32}"), "a task's kind is malformed");
         Json.require(RecordFormat.isTask(Json.text(fields, "name")), "a task's name is malformed");
         String language = Json.text(fields, "language");
         Json.require(language.matches("[A-Za-z]{2,8}(-[A-Za-z0-9]{1,8})*"), "language is malformed");
-        return new Task(Json.text(fields, "name"), TaskKind.valueOf(kind.toUpperCase(Locale.ROOT)),
+        return new Task(Json.text(fields, "name"), TaskKind.of(kind),
                 Json.text(fields, "prompt", 1, 4000), language,
                 (int) Json.whole(fields, "every_days", 1, 365), (int) Json.whole(fields, "seconds", 3, 600));
     }

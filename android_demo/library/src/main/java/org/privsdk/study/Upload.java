@@ -17,6 +17,8 @@ import org.privsdk.study.Sync.Outcome;
 final class Upload {
     static final String CLOSED = "the study is closed, and takes no more records";
     private static final String WITHDRAWN = "You have withdrawn, and your data is deleted.";
+    private static final String STOPPED = "You have stopped. The study keeps what you sent.";
+    private static final String UNTOLD = "You have stopped, but the study could not be told. Please tell it yourself.";
 
     /** Short of a day, so that a job which runs a little late still reports daily. */
     private static final long HEARTBEAT_SECONDS = 22 * RecordFormat.HOUR_SECONDS;
@@ -32,6 +34,8 @@ final class Upload {
     private int sent;
     private Link link;
     private boolean withdrawing;
+    private boolean stopping;
+    private boolean hasTriedConsent;
     private boolean budgetIsSpent;
     private boolean isRefusedAsClosed;
     private Map<Path, String> batch;
@@ -92,7 +96,7 @@ final class Upload {
             return true;
         }
         store.change(state -> {
-            if (isStillIn(state, link)) {
+            if (isStillIn(state, link) && !state.withdrawing) {
                 state.describe(description);
             }
         });
@@ -110,7 +114,7 @@ final class Upload {
 
     private void closePeriods(State state) throws IOException {
         long now = intake.now();
-        if (state.epsilon == 0 || state.withdrawing) {
+        if (state.epsilon == 0 || state.withdrawing || state.stop != null) {
             intake.closePeriods(state, now);
         } else if (answered && state.link.text.equals(link.text)) {
             Periods periods = new Periods(state, store.queue);
@@ -132,6 +136,10 @@ final class Upload {
         if (link == null) {
             return new Sync(Outcome.NOT_ENROLLED, sent, HEARTBEAT_SECONDS, "Not enrolled.");
         }
+        stopping = state.stop == Stop.PENDING && !withdrawing;
+        if (state.stop != null && !stopping && !withdrawing) {
+            return new Sync(Outcome.DONE, sent, HEARTBEAT_SECONDS, STOPPED);
+        }
         long now = intake.now();
         long pause = state.notBefore - now;
         // A pause longer than any Retry-After means that the clock was set back, so ignore it.
@@ -141,13 +149,13 @@ final class Upload {
         batch = store.queue.batch(batchRecords, BATCH_BYTES);
         long wait = state.lastContact + HEARTBEAT_SECONDS - now;
         long periodLeft = state.ledger.closedUntil + link.periodSeconds() - ClockCheck.closingTime(state, now);
-        boolean isDue = withdrawing || !batch.isEmpty() || wait <= 0 || wait > HEARTBEAT_SECONDS;
+        boolean isDue = withdrawing || stopping || !batch.isEmpty() || wait <= 0 || wait > HEARTBEAT_SECONDS;
         if (state.epsilon > 0 && (!answered || !state.ledger.unsent.isEmpty())) {
             // Send a heartbeat before any record with noise: its answer gives the server's time.
             batch = Collections.emptyMap();
             isDue |= periodLeft <= 0 || periodLeft > link.periodSeconds();
         }
-        if (isDue) {
+        if (isDue || !hasTriedConsent && Agreement.isOwed(state)) {
             return null;
         }
         wait = state.epsilon > 0 && periodLeft > 0 ? Math.min(wait, periodLeft) : wait;
@@ -157,11 +165,15 @@ final class Upload {
 
     private Sync send() {
         String why = budgetIsSpent ? "budget spent" : deviceState.text();
+        if (!hasTriedConsent) {
+            hasTriedConsent = true;
+            Agreement.tell(store, transport);
+        }
         Response response;
         try {
             Client client = new Client(link, transport);
-            response = withdrawing
-                    ? client.post("withdrawal", "", why)
+            response = withdrawing || stopping
+                    ? client.post(withdrawing ? "withdrawal" : "stop", "", why)
                     : client.post("records", "{\"records\":[" + String.join(",", batch.values()) + "]}", why);
         } catch (IOException error) {
             if (isStopped()) {
@@ -196,6 +208,14 @@ final class Upload {
         } else if (state.formerLink != null && response.says(401, "invalid_token")) {
             state.link = state.formerLink;
             state.formerLink = null;
+        } else if (stopping) {
+            if (response.status() != 204 && !response.lacksRoute() && !response.says(401, "invalid_token")) {
+                return failure(response, state);
+            }
+            state.stop(response.status() == 204 ? Stop.TOLD : Stop.UNTOLD);
+            return state.stop == Stop.TOLD ? null : new Sync(Outcome.REFUSED, sent, HEARTBEAT_SECONDS, UNTOLD);
+        } else if (response.says(403, "closed") && response.affirms("stopped") && !withdrawing) {
+            state.stop(Stop.TOLD);
         } else if (!withdrawing && response.acknowledges(files.size())) {
             for (Path file : files) {
                 store.queue.remove(file);

@@ -11,7 +11,7 @@ import org.privsdk.Features;
 import org.privsdk.PrivsdkException;
 import org.privsdk.Reason;
 
-/** From an extractor's windows to the records of format version 1. */
+/** From an extractor's windows to records. */
 final class VectorRecorder implements Recorder {
     /** A buffer that holds this many values becomes a record early. At rank 1 that is over a day of speech. */
     private static final int MAX_BUFFER_VALUES = 600_000;
@@ -34,7 +34,7 @@ final class VectorRecorder implements Recorder {
     }
 
     @Override
-    public boolean serves(Link link) {
+    public boolean serves(Link link, @Nullable Description description) {
         return link.pins(card);
     }
 
@@ -72,10 +72,12 @@ final class VectorRecorder implements Recorder {
         return noisy(state, state.find(periodStart, null, Coding.width(card)));
     }
 
-    void requireModel(Features features) {
+    /** Returns what a study may have of these features. */
+    Features taken(Features features) {
         if (!features.modelId().equals(card.id()) || !features.modelHash().equals(card.hash())) {
             throw new PrivsdkException("these features come from another model; extract with " + card.id());
         }
+        return features.isTooNoisy() ? features.without(Reason.TOO_NOISY) : features;
     }
 
     double[][] toRows(float[][] vectors) {
@@ -123,8 +125,8 @@ final class VectorRecorder implements Recorder {
     }
 
     /** Returns, a line for each, the records that these features would become by themselves. */
-    String describe(State state, Features features, @Nullable String task, long now) {
-        requireModel(features);
+    String describe(State state, Features given, @Nullable String task, long now) {
+        Features features = taken(given);
         boolean isOurs = state.link != null && !state.link.level().followsChange();
         int hours = isOurs ? state.link.periodHours() : 24;
         long length = (long) hours * RecordFormat.HOUR_SECONDS;
@@ -134,12 +136,13 @@ final class VectorRecorder implements Recorder {
             return noisy(state, buffer).toString();
         }
         return new RecordMaker(card, hours).release(buffer, isOurs ? state.link.level() : Level.UNORDERED).stream()
-                .map(JsonObject::toString)
+                .map(record -> RecordFormat.fit(record, state.description).toString())
                 .collect(Collectors.joining("\n"));
     }
 
     private void release(State state, PeriodBuffer buffer) {
-        state.outbox.addAll(new RecordMaker(card, state.link.periodHours()).release(buffer, state.link.level()));
+        new RecordMaker(card, state.link.periodHours()).release(buffer, state.link.level())
+                .forEach(record -> state.outbox.add(RecordFormat.fit(record, state.description)));
         state.buffers.remove(buffer);
     }
 

@@ -1,9 +1,7 @@
 package org.privsdk.study;
 
-import org.privsdk.PrivsdkException;
-
 /** The study no longer has this participant. */
-final class Withdrawn extends PrivsdkException {
+final class Withdrawn extends Refused {
     private static final long serialVersionUID = 1;
 
     Withdrawn(Link link) {

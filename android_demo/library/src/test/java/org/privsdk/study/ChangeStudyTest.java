@@ -13,11 +13,11 @@ import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Clock;
 import java.time.Instant;
 import java.time.ZoneId;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -132,8 +132,11 @@ public class ChangeStudyTest {
 
     @Test
     public void theSharedFixturesAreJudgedAsPythonJudgesThem() {
-        fixture("links").forEach(line -> assertJudged(line, () -> Link.parse(line.get("link").getAsString())));
-        fixture("descriptions").forEach(line -> assertJudged(line, () -> new Description(line.getAsJsonObject("description"))));
+        for (String set : new String[] {"../change/", "../records-3/"}) {
+            Examples.lines(set + "links.jsonl").forEach(line -> assertJudged(line, () -> Link.parse(Json.text(line, "link"))));
+            Examples.lines(set + "descriptions.jsonl")
+                    .forEach(line -> assertJudged(line, () -> new Description(line.getAsJsonObject("description"))));
+        }
     }
 
     @Test
@@ -200,6 +203,51 @@ public class ChangeStudyTest {
     }
 
     @Test
+    public void withNoiseARedoTakesThePlaceOfThatTasksSessionsOfTheDay() throws IOException {
+        joinAndFill("change", NOISE);
+        time.now += DAY;
+        restart().addSession(SLOW, "reading");
+        restart().addSession(SLOW, "reading");
+        restart().redoSession(USUAL, "reading", time.instant(), time.instant());
+        List<PeriodBuffer> sums = new Store(folder.getRoot().toPath()).transact(state -> state.buffers);
+        int pitch = MEASURES.names().indexOf("pitch");
+        assertEquals(1, sums.size());
+        assertEquals(0, sums.get(0).total[pitch], 1e-3);
+        assertEquals(1, sums.get(0).total[MEASURES.names().size() + pitch], 0);
+    }
+
+    @Test
+    public void theStudyLearnsWhetherItsFormWasShownAndTheFormOutlastsADeclinedNewOne() {
+        List<String> posts = new ArrayList<>();
+        server.answers = (route, token, body) -> {
+            posts.add(route + " " + body);
+            return route.equals("study") ? "200 " + description : "204";
+        };
+        description.add("consent", Json.parse("{\"version\":\"" + link("change", "").consentVersion() + "\",\"text\":\"We ask.\"}"));
+        restart().enrol(link("change", ""), new Description(description));
+        restart().enrolHavingShown(link("change", ""), new Description(description));
+        assertEquals("false, true", posts.stream()
+                .map(post -> Json.parse(post.substring("consent ".length())).get("with_text").toString())
+                .collect(Collectors.joining(", ")));
+
+        description.add("consent", Json.parse("{\"version\":\"new\",\"text\":\"We ask more.\"}"));
+        restart().stop(Link.parse(link("change", "").text.replace("token=Zk3", "token=New") + "&consent=new"));
+        restart().sync();
+        assertTrue(restart().refresh());
+        assertEquals(Stop.TOLD, restart().status().stop());
+        assertEquals("We ask. " + time.instant(), restart().consent().text() + " " + restart().consent().agreedAt());
+    }
+
+    @Test
+    public void aFolderOfVersionFiveOpensWithItsAgreementStillToBeTold() throws IOException {
+        Examples.copy(Samples.REPOSITORY.resolve("tests/android/fixtures/version-5"), folder.getRoot().toPath());
+        assertEquals("We ask.", restart().consent().text());
+        assertTrue(new Store(folder.getRoot().toPath()).transact(state -> state.owesConsent));
+        assertEquals(1, restart().baselineFilled(restart().description().tasks().get(0)));
+        assertTrue(queued().get(1).get("redo").getAsBoolean());
+    }
+
+    @Test
     public void aRenewalKeepsTheBaselineAndAWithdrawalDeletesIt() throws IOException {
         joinAndFill("change", "");
         server.files.put("study", description.toString().getBytes(StandardCharsets.UTF_8));
@@ -239,6 +287,7 @@ public class ChangeStudyTest {
         restart().setMaxQueueBytes(1000);
         JsonObject diary = Json.parse(Disk.read(folder.getRoot().toPath().resolve("state.json"))).getAsJsonObject("diary");
         assertEquals("{\"reading\":[\"2026-01-01\"]}", diary.remove("baseline_days").toString());
+        diary.add("description", restart().description().fields);
         assertEquals(Json.parse(Disk.read(fixture.resolve("state.json"))).get("diary"), diary);
     }
 

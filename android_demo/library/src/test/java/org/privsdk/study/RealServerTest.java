@@ -42,7 +42,7 @@ public class RealServerTest {
                 server.enrol("--level", "change", "--epsilon", "1", "--budget", "30", "--period-hours", "24");
         Link link = Link.parse(enrolment.link);
         time.now = System.currentTimeMillis() / 1000 - Examples.DAY;
-        try (Measures measures = Samples.measures()) {
+        try (Measures measures = Samples.allMeasures()) {
             Device device = Device.forChange(FOLDER.newFolder().toPath(), measures, time);
             assertEquals(30, device.preview(link).records());
             device.enrol(link, Description.fetch(link));

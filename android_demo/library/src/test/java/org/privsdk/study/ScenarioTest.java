@@ -25,7 +25,6 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentSkipListSet;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.Rule;
 import org.junit.Test;
@@ -33,7 +32,6 @@ import org.junit.rules.TemporaryFolder;
 import org.junit.runner.RunWith;
 import org.junit.runners.Parameterized;
 import org.privsdk.Card;
-import org.privsdk.Extractor;
 import org.privsdk.Measures;
 import org.privsdk.PrivsdkException;
 import org.privsdk.Samples;
@@ -44,7 +42,7 @@ import org.privsdk.Session;
 public class ScenarioTest {
     private static final Path FOLDER = Samples.REPOSITORY.resolve("tests/conformance");
     private static final JsonObject GIVEN = Json.parse(Samples.text(FOLDER.resolve("given/defaults.json")));
-    private static final Measures MEASURES = Samples.measures();
+    private static final Measures MEASURES = Samples.allMeasures();
     private static final ZoneOffset ZONE = ZoneOffset.ofHours(13);
 
     @Rule
@@ -53,6 +51,7 @@ public class ScenarioTest {
     private final JsonArray steps;
     private final JsonObject description = GIVEN.getAsJsonObject("description").deepCopy();
     private final List<JsonElement> sent = new CopyOnWriteArrayList<>();
+    private final List<String> told = new CopyOnWriteArrayList<>();
     private final Set<String> tokens = new ConcurrentSkipListSet<>();
     private final List<JsonElement> baselines = new ArrayList<>();
     private volatile JsonObject answers = new JsonObject();
@@ -96,6 +95,7 @@ public class ScenarioTest {
         description.asMap().putAll(part(step, "edit").asMap());
         answers = step.has("answers") ? part(step, "answers") : answers;
         sent.clear();
+        told.clear();
         tokens.clear();
         if (step.has("refused")) {
             String message = assertThrows(step.toString(), PrivsdkException.class, () -> act(step)).getMessage();
@@ -116,26 +116,28 @@ public class ScenarioTest {
         Instant moment = now.toInstant(ZONE);
         if (step.has("join")) {
             Link link = link(part(step, "join"));
-            device().enrol(link, card == null ? Description.fetch(link) : null);
+            device().enrol(link, device().fetchDescription(link));
         } else if (step.has("withdraw")) {
             Link link = part(step, "withdraw").isEmpty() ? device().link() : link(part(step, "withdraw"));
             device().withdraw(link);
             if (device().holds(link)) {
                 sync(Sync.Outcome.NOT_ENROLLED);
             }
+        } else if (step.has("stop")) {
+            device().stop();
+            sync(Sync.Outcome.DONE);
+        } else if (step.has("redo")) {
+            device().redoSession(session(step, Json.text(step, "session")), Json.text(step, "session"), moment, moment);
         } else if (step.has("session") || step.has("miss")) {
             String task = Json.text(step, step.has("miss") ? "miss" : "session");
-            device().addSession(session(step, "reading"), task, moment, moment);
+            device().addSession(session(step, task), task, moment, moment);
         } else if (step.has("listen")) {
             device().voice().forListening(Samples.speakerModel());
         } else if (step.has("killed")) {
             Instant midnight = now.toLocalDate().plusDays(1).atStartOfDay().toInstant(ZONE);
-            device().beginListening(moment, midnight).save(session(step, "speech"), moment);
+            device().beginListening(moment, midnight).save(session(step, null), moment);
         } else if (step.has("windows")) {
-            int windows = step.get("windows").getAsInt();
-            double[] starts = IntStream.range(0, windows).mapToDouble(at -> at * PeriodBuffer.HOP_SECONDS).toArray();
-            device().add(new float[windows][Extractor.DIMENSIONS], starts, null, null, moment.getEpochSecond(),
-                    windows * PeriodBuffer.HOP_SECONDS);
+            device().add(Samples.windows(card, step.get("windows").getAsInt(), step.has("noisy")), null, moment);
             device().flush();
         } else if (step.has("limit")) {
             device().setMaxQueueBytes(step.get("limit").getAsLong());
@@ -158,14 +160,17 @@ public class ScenarioTest {
         card = Json.text(fields, "level").equals("change") ? null : StudyModel.card(model);
         fields.addProperty("token", new String(new char[43]).replace("\0", Json.text(fields, "token")));
         StringBuilder text = new StringBuilder("http://127.0.0.1:" + port + "/join#")
-                .append(card == null ? "v=2&hash=" + MEASURES.hash() : "v=1&hash=" + card.hash());
-        fields.asMap().forEach((name, value) -> text.append("&" + name + "=" + value.getAsString()));
+                .append(card == null ? "v=2&hash=" + Measures.load(model).hash() : "v=1&hash=" + card.hash());
+        fields.asMap().forEach((name, value) -> text.append("&" + name + "=" + value.getAsString().replace("\n", "%0A")));
         return Link.parse(text.toString());
     }
 
-    private static Session session(JsonObject step, String kind) {
+    private Session session(JsonObject step, String task) {
         JsonObject fields = GIVEN.getAsJsonObject("session").deepCopy();
-        fields.addProperty("task", kind);
+        fields.addProperty("task", task == null ? "speech" : Json.text(part(part(GIVEN, "tasks"), task), "kind"));
+        Description study = device().description();
+        String current = study == null ? MEASURES.id() : study.measures().id();
+        fields.addProperty("measures_id", step.has("made_with") ? Json.text(step, "made_with") : current);
         fields.add("reason", step.get("reason"));
         if (step.has("pitch")) {
             fields.getAsJsonObject("values").add("pitch", step.get("pitch"));
@@ -175,8 +180,8 @@ public class ScenarioTest {
 
     private String answer(String route, String token, String body) {
         String letter = token.substring(0, 1);
-        JsonArray records = body.isEmpty() ? new JsonArray() : Json.parse(body).getAsJsonArray("records");
-        if (!route.equals("study")) {
+        JsonArray records = route.equals("records") ? Json.parse(body).getAsJsonArray("records") : new JsonArray();
+        if (!route.matches("study|consent")) {
             tokens.add(letter);
         }
         String kind = !route.equals("records") ? route : records.isEmpty() ? "heartbeat" : "records " + records.size();
@@ -188,11 +193,25 @@ public class ScenarioTest {
         }
         if (route.equals("study")) {
             JsonObject fields = description.deepCopy();
-            fields.getAsJsonArray("tasks").asList().replaceAll(key -> part(GIVEN, "tasks").get(key.getAsString()));
+            spellOutTasks(fields);
+            for (JsonElement element : Json.optionalArray(fields, "moves")) {
+                JsonObject move = spellOutTasks(Json.object(element));
+                if (!move.has("hash")) {
+                    move.addProperty("hash", Measures.load(Samples.MEASURES.resolveSibling(Json.text(move, "model"))).hash());
+                }
+            }
             return "200 " + fields;
         }
         sent.addAll(records.asList());
-        return route.equals("withdrawal") ? "204" : "200 {\"duplicates\":0,\"stored\":" + records.size() + "}";
+        if (route.matches("consent|stop")) {
+            told.add(route);
+        }
+        return !route.equals("records") ? "204" : "200 {\"duplicates\":0,\"stored\":" + records.size() + "}";
+    }
+
+    private static JsonObject spellOutTasks(JsonObject fields) {
+        fields.getAsJsonArray("tasks").asList().replaceAll(key -> part(GIVEN, "tasks").get(key.getAsString()));
+        return fields;
     }
 
     private JsonObject observe() {
@@ -208,6 +227,13 @@ public class ScenarioTest {
         found.addProperty("queued", device().status().queued());
         found.addProperty("spent", device().status().spent());
         found.addProperty("enrolled", device().link() != null);
+        found.addProperty("stopped", device().status().stop() != null);
+        JsonObject filled = new JsonObject();
+        if (device().description() != null) {
+            device().description().tasks().forEach(task -> filled.addProperty(task.name(), device().baselineFilled(task)));
+        }
+        found.add("filled", filled);
+        found.add("told", new Gson().toJsonTree(told));
         found.add("sent", new Gson().toJsonTree(sent));
         found.add("tokens", new Gson().toJsonTree(tokens));
         return found;

@@ -33,6 +33,8 @@ public class StudyModelTest {
             assertNull(StudyModel.find(link, models));
 
             server.files.put("model/head.onnx", head);
+            // A server's word on a converted graph proves nothing, and so is never read.
+            server.files.put("model/mobile.json", new byte[1]);
             Path fetched = StudyModel.fetch(link, models);
             server.files.clear();
             assertEquals(fetched, StudyModel.fetch(link, models));

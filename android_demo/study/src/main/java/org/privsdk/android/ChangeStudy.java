@@ -34,13 +34,15 @@ final class ChangeStudy extends StudyKind {
     boolean record(Turn turn, Task task) {
         turn.learnVoice(task);
         Instant began = Instant.now();
-        MeasureStream stream = study.measures().stream(Extractor.SAMPLE_RATE, task.kind());
+        MeasureStream stream = turn.description.measures().stream(Extractor.SAMPLE_RATE, task.kind());
         Reason obstacle = turn.capture(task.seconds(), stream::push);
         Session session = obstacle == null ? stream.flush() : stream.flush().because(obstacle);
         if (study.hasConsent()) {
             study.live.missing = session.reason();
             study.live.secondsSpeech = session.secondsSpeech();
-            study.announce(device().addSession(session, task.name(), began, Instant.now()));
+            study.announce(turn.isRedo
+                    ? device().redoSession(session, task.name(), began, Instant.now())
+                    : device().addSession(session, task.name(), began, Instant.now()));
         }
         return session.reason() == null;
     }

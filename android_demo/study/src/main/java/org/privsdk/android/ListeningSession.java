@@ -6,6 +6,7 @@ import java.time.ZonedDateTime;
 import org.jspecify.annotations.Nullable;
 import org.privsdk.Extractor;
 import org.privsdk.MeasureStream;
+import org.privsdk.Measures;
 import org.privsdk.Reason;
 import org.privsdk.Session;
 import org.privsdk.TaskKind;
@@ -47,7 +48,7 @@ final class ListeningSession {
 
     /** Adds one turn of the duty cycle, and tells it when the next is due. */
     void listen(Turn turn, Link link) {
-        MeasureStream open = open(link);
+        MeasureStream open = open(link, turn.description.measures());
         long left = Math.max(0, Duration.between(Instant.now(), end).getSeconds() - MARGIN_SECONDS);
         long nextSession = left + 2 * MARGIN_SECONDS;
         obstacle = turn.capture(Math.min(link.listenSeconds(), left), (samples, count) -> {
@@ -71,7 +72,7 @@ final class ListeningSession {
     }
 
     /** Returns the stream that goes on, or a new one if the day or the period has ended. */
-    private MeasureStream open(Link link) {
+    private MeasureStream open(Link link, Measures measures) {
         ZonedDateTime now = ZonedDateTime.now();
         if (!endOf(now, link).equals(end)) {
             close();
@@ -81,7 +82,7 @@ final class ListeningSession {
             lastHeard = now.toInstant();
             end = endOf(now, link);
             draft = study.device().beginListening(lastHeard, end);
-            stream = study.measures().stream(Extractor.SAMPLE_RATE, TaskKind.SPEECH, voice);
+            stream = measures.stream(Extractor.SAMPLE_RATE, TaskKind.SPEECH, voice, false);
         }
         return stream;
     }

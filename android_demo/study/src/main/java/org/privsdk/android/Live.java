@@ -1,9 +1,11 @@
 package org.privsdk.android;
 
 import android.os.Handler;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.privsdk.Extractor;
 import org.privsdk.Features;
+import org.privsdk.Reason;
 import org.privsdk.study.Task;
 
 /** The latest recording, for a screen to show. It is never stored, and any thread may read it. */
@@ -18,7 +20,9 @@ public final class Live {
     private final Handler main;
     private volatile @Nullable Runnable observer;
     private volatile @Nullable Task task;
+    private volatile @Nullable Attempt attempt;
     private volatile double level;
+    private volatile boolean hasEnded;
     private volatile boolean speaking;
     private volatile long samplesHeard;
     private volatile double windowMilliseconds;
@@ -81,11 +85,22 @@ public final class Live {
         return missing;
     }
 
+    /** Returns how the latest try at a task went, or null before the first and while one is recorded. */
+    public @Nullable Attempt attempt() {
+        return task != null && !hasEnded ? null : attempt;
+    }
+
+    void ended(boolean isDone) {
+        attempt = new Attempt(task, isDone ? null : Objects.toString(missing, Reason.PAUSED.text()), attempt);
+        hasEnded = true;
+    }
+
     boolean isObserved() {
         return observer != null;
     }
 
     void begin(@Nullable Task task) {
+        hasEnded = false;
         this.task = task;
         speaking = false;
         samplesHeard = 0;

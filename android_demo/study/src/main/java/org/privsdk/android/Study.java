@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.privsdk.Card;
@@ -43,6 +44,8 @@ public final class Study {
     final Choices choices;
     /** What the next command to record a task means. */
     @Nullable Task requested;
+
+    boolean isRedoRequested;
 
     final Path folder;
     final Path models;
@@ -94,11 +97,25 @@ public final class Study {
 
     /** Joins, once the participant has agreed, or renews the token. Uploads begin. */
     public CompletableFuture<Invitation> join(String link, boolean allowsListening) {
+        return join(() -> kindOf(Link.parse(link)).invite(), false, allowsListening);
+    }
+
+    /** The same, after showing the text of the invitation's {@link Description#consent}. The study records that too. */
+    public CompletableFuture<Invitation> join(Invitation shown, boolean allowsListening) {
+        return join(() -> shown, shown.description() != null, allowsListening);
+    }
+
+    private CompletableFuture<Invitation> join(Supplier<Invitation> invite, boolean showedForm, boolean allowsListening) {
         stop();
         return inBackground(() -> {
-            Invitation invitation = kindOf(Link.parse(link)).invite();
+            Invitation invitation = invite.get();
+            Device device = kindOf(invitation.link()).device();
             try {
-                kindOf(invitation.link()).device().enrol(invitation.link(), invitation.description());
+                if (showedForm) {
+                    device.enrolHavingShown(invitation.link(), invitation.description());
+                } else {
+                    device.enrol(invitation.link(), invitation.description());
+                }
                 choices.consent(allowsListening && invitation.asksForListening());
                 choices.setMessage("");
             } finally {
@@ -134,7 +151,14 @@ public final class Study {
     /** Records a task, while the app is on the screen. Listening waits meanwhile. */
     public void record(Task task) {
         requested = task;
+        isRedoRequested = false;
         command(RecordingService.TASK);
+    }
+
+    /** Records a task again. In a study that follows change, a usable recording takes the place of today's. */
+    public void redo(Task task) {
+        record(task);
+        isRedoRequested = true;
     }
 
     /** Ends a task before its time, and keeps it. */
@@ -168,26 +192,45 @@ public final class Study {
     /** Stops, deletes the baselines and what is unsent, and has the server delete the rest when it can be reached. */
     public CompletableFuture<Status> withdraw() {
         endConsent();
-        return inBackground(() -> {
-            Device device = anyDevice();
-            device.withdraw();
-            upload();
-            return device.status();
-        });
+        return leave(Device::withdraw);
     }
 
     /** Withdraws with a link whose consent form the participant has declined, or that never joined on this phone. */
     public CompletableFuture<Status> withdraw(String link) {
-        return inBackground(() -> {
-            Link parsed = Link.parse(link);
-            Device device = anyDevice();
-            device.withdraw(parsed);
+        return leave(device -> {
+            device.withdraw(Link.parse(link));
             if (device.status().isWithdrawing()) {
                 main.post(this::endConsent);
-                upload();
             }
-            return device.status();
         });
+    }
+
+    /** Stops for good, and deletes the baselines and what is unsent. The study keeps what it has, until {@link #withdraw}. */
+    public CompletableFuture<Status> stopAndKeep() {
+        endConsent();
+        return leave(Device::stop);
+    }
+
+    /** The same with a link, as in {@link #withdraw(String)}. */
+    public CompletableFuture<Status> stopAndKeep(String link) {
+        return leave(device -> device.stop(Link.parse(link)));
+    }
+
+    private CompletableFuture<Status> leave(Consumer<Device> way) {
+        return inBackground(() -> {
+            way.accept(anyDevice());
+            upload();
+            return heedEnding();
+        });
+    }
+
+    /** Ends the consent to record if the participant has stopped, here or elsewhere. */
+    Status heedEnding() {
+        Status status = anyDevice().status();
+        if (hasConsent() && status.stop() != null) {
+            main.post(this::endConsent);
+        }
+        return status;
     }
 
     /** Asks the study for news, such as new tasks or a withdrawal on another phone. Call it when the app is opened. */
@@ -197,7 +240,7 @@ public final class Study {
             if (device.link() != null && !device.refresh()) {
                 forgetStudy(context.getString(R.string.privsdk_withdrawn));
             }
-            return device.status();
+            return heedEnding();
         });
     }
 
@@ -219,7 +262,7 @@ public final class Study {
     public @Nullable Invitation joined() {
         Device device = anyDevice();
         Link link = device.link();
-        return link == null || device.status().isWithdrawing() ? null : new Invitation(kindOf(link), device.description());
+        return link == null || device.status().isWithdrawing() ? null : new Invitation(kindOf(link), device().description());
     }
 
     /** Returns the study's own tasks, if it has any. It reads the disk. */

@@ -1,7 +1,5 @@
 package org.privsdk.android;
 
-import org.jspecify.annotations.Nullable;
-import org.privsdk.study.Description;
 import org.privsdk.study.Device;
 import org.privsdk.study.Link;
 import org.privsdk.study.Task;
@@ -18,13 +16,8 @@ abstract class StudyKind {
     }
 
     final Invitation invite() {
-        Description description = describe();
         fetchModel();
-        return new Invitation(this, description);
-    }
-
-    @Nullable Description describe() {
-        return Description.fetch(link, study.transport);
+        return new Invitation(this, device().fetchDescription(link));
     }
 
     /** Gets the study's model from its server, if the app lacks it. */

@@ -30,6 +30,11 @@ final class Turn {
     /** Ends it early, as a whole one. */
     volatile boolean finished;
 
+    /** The study as it was when the turn began. A study of vectors may have none. */
+    Description description;
+    /** Whether its task replaces today's. */
+    final boolean isRedo;
+
     final ListeningSession listening;
     private final Study study;
     /** Null in listening. */
@@ -42,6 +47,7 @@ final class Turn {
         this.study = study;
         this.listening = listening;
         this.task = task;
+        isRedo = task != null && study.isRedoRequested;
     }
 
     void pause() {
@@ -86,7 +92,8 @@ final class Turn {
 
     /** Has this turn teach the phone the participant's voice, if that is still needed. */
     void learnVoice(Task task) {
-        sample = study.device().voice().learnsFrom(task) ? study.speakerModel().stream(Extractor.SAMPLE_RATE) : null;
+        boolean learns = study.device().voice().isLearning() && study.measures().isTalk(task.kind());
+        sample = learns ? study.speakerModel().stream(Extractor.SAMPLE_RATE) : null;
     }
 
     private void record() {
@@ -95,16 +102,19 @@ final class Turn {
         Link link = status.isWithdrawing() ? null : device.link();
         if (link != null) {
             everySeconds = link.everySeconds();
-            Description description = device.description();
+            description = device.description();
             endsListening = status.isFinished() || status.isClosed() || description != null && !description.asksForListening();
             device.check();
             Notices.cancel(study.context, Notices.PROBLEM);
         }
         if (task == null && !endsListening) {
             study.kindOf(link).listen(this);
-        } else if (task != null && study.kindOf(link).record(this, task) && sample != null
-                && !device.voice().learn(study.speakerModel(), sample.flush())) {
-            throw new PrivsdkException("your tasks sound like two people; do the next one alone");
+        } else if (task != null) {
+            boolean isDone = study.kindOf(link).record(this, task);
+            study.live.ended(isDone);
+            if (isDone && sample != null && !device.voice().learn(study.speakerModel(), sample.flush())) {
+                throw new PrivsdkException("your tasks sound like two people; do the next one alone");
+            }
         }
     }
 }

@@ -89,7 +89,7 @@ public final class UploadWorker extends Worker {
         if (sync.outcome() == Sync.Outcome.NOT_ENROLLED) {
             study.forgetStudy(sync.message());
         } else if (!isStopped()) {
-            tell(study, sync, device.status().clockWarning());
+            tell(study, sync, study.heedEnding().clockWarning());
             if (sync.outcome() == Sync.Outcome.DONE) {
                 // An update of the app may have dropped the study's model.
                 study.kindOf(device.link()).fetchModel();

@@ -11,7 +11,6 @@ import org.privsdk.Features;
 import org.privsdk.PrivsdkException;
 import org.privsdk.Reason;
 import org.privsdk.Voice;
-import org.privsdk.study.Description;
 import org.privsdk.study.Device;
 import org.privsdk.study.Link;
 import org.privsdk.study.Status;
@@ -37,19 +36,6 @@ final class VectorStudy extends StudyKind {
         return card() == null ? study.anyDevice() : new Device(study.folder, card()).through(study.transport);
     }
 
-    /** The link holds all that joining needs. But only the server can say that it was not replaced. */
-    @Override
-    @Nullable Description describe() {
-        try {
-            return super.describe();
-        } catch (PrivsdkException unknown) {
-            if (device().holds(link)) {
-                throw unknown;
-            }
-            return null;
-        }
-    }
-
     @Override
     void fetchModel() {
         if (link != null && card() == null) {
@@ -59,12 +45,12 @@ final class VectorStudy extends StudyKind {
 
     @Override
     String privacy() {
-        return card().privacy();
+        return requireCard().privacy();
     }
 
     @Override
     boolean isUnsealed() {
-        return card().sealing() == null;
+        return requireCard().sealing() == null;
     }
 
     @Override
@@ -121,7 +107,9 @@ final class VectorStudy extends StudyKind {
                 }
                 // Part of a task cannot be compared with a whole one, so send only the reason.
                 if (task != null && features.warnings().contains(Microphone.INTERRUPTED)) {
-                    features = extractor.stream(Extractor.SAMPLE_RATE).flush().because(Reason.MICROPHONE_BUSY);
+                    features = features.without(Reason.MICROPHONE_BUSY);
+                } else if (features.isTooNoisy()) {
+                    features = features.without(Reason.TOO_NOISY);
                 }
                 left -= part;
                 windows += features.vectors().length;
@@ -131,8 +119,19 @@ final class VectorStudy extends StudyKind {
                     device.add(features, task, began);
                 }
             }
-            return !turn.isCut && windows >= extractor.card().minWindows();
+            boolean isEnough = windows >= extractor.card().minWindows();
+            if (task != null && !isEnough && study.live.missing == null) {
+                study.live.missing = "too little speech";
+            }
+            return isEnough && !turn.isCut;
         }
+    }
+
+    private Card requireCard() {
+        if (card() == null) {
+            throw new PrivsdkException("this app lacks the study's model " + modelId + "; connect to the internet");
+        }
+        return card();
     }
 
     private @Nullable Path fetched() {

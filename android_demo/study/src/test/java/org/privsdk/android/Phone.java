@@ -46,7 +46,7 @@ public final class Phone {
     public final Study study = Study.of(app);
     final AtomicInteger opened = new AtomicInteger();
     final ThreadPoolExecutor uploads = (ThreadPoolExecutor) Executors.newCachedThreadPool();
-    volatile short[] sound = Samples.HELLO.pcm;
+    public volatile short[] sound = Samples.HELLO.pcm;
     /** Runs before each read, on the thread that records. */
     volatile Runnable onRead = () -> {};
 
