@@ -1,5 +1,5 @@
 import { Measures, Microphone } from "privsdk";
-import model from "privsdk/models/measures-1";
+import model from "privsdk/models/measures-2";
 
 const measures = await Measures.load(model);
 document.querySelector("button")!.onclick = async () => {

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { Extractor, Measures } from "privsdk";
 import model from "privsdk/models/default";
-import measuresModel from "privsdk/models/measures-1";
+import measuresModel from "privsdk/models/measures-2";
 
 // From: ffmpeg -i speech.wav -ac 1 -ar 16000 -f f32le speech.f32
 const samples = new Float32Array(new Uint8Array(readFileSync("speech.f32")).buffer);

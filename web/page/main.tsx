@@ -1,6 +1,6 @@
 import { render } from "preact";
 import { useEffect, useErrorBoundary, useState } from "preact/hooks";
-import { Device } from "privsdk";
+import { Device, type Link } from "privsdk";
 
 import { applyUpdate, isSupported, offerInstallation, untilAnotherTab } from "./browser.js";
 import { enter, open, type Opening } from "./opening.js";
@@ -32,12 +32,16 @@ function Page() {
     if (!opening) return <Waiting title="app.opening" />;
     if (opening.screen === "choice") return <Choice links={opening.links} />;
     if (opening.screen === "study") return <Participation {...opening} />;
-    const leave = () => {
+    const leaving = (way: (link: Link) => Promise<void>, ending: string) => () => {
       setLeaving(true);
-      Device.withdraw(opening.link).then(() => fail("withdrawn"), fail);
+      way(opening.link).then(() => fail(ending), fail);
+    };
+    const ways = {
+      stop: leaving((link) => Device.stop(link), "stopped"),
+      withdraw: leaving((link) => Device.withdraw(link), "withdrawn"),
     };
     const joined = async (device: Device) => setOpening(await enter(device, "joined"));
-    return <Invitation {...opening} {...{ joined, leave, fail }} />;
+    return <Invitation {...opening} {...{ joined, ways, fail }} />;
   };
   return <StudyContext.Provider value={study}>{screen()}</StudyContext.Provider>;
 }

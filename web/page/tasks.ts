@@ -1,11 +1,14 @@
 import type { Link, Status, Study, Task } from "privsdk";
 
 import { followsChange } from "./address.js";
-import { language, t } from "./text.js";
+import { isKey, language, t } from "./text.js";
 
 // The names that the Android app gives the same two tasks.
 const READING = "read aloud";
 const VOWEL = "sustained vowel";
+
+/** After so many tries that could not be used, the page suggests a rest. */
+export const TRIES_BEFORE_REST = 2;
 
 /** A study of vectors sets no tasks, and gets two daily ones. */
 export function tasksOf(link: Link, study: Study): Task[] {
@@ -22,16 +25,17 @@ export function isStillAsked({ last_day }: Study, day: string): boolean {
 
 /** For each interval in days, the next day on which a task is due. */
 export function nextDays(status: Status): Map<number, string> {
-  const tasks = status.study.closed ? [] : tasksOf(status.link, status.study);
+  const tasks = status.study.closed || status.stop ? [] : tasksOf(status.link, status.study);
   const days = tasks.map((task) => [task.every_days, status.of(task).dueDay] as const);
   // Of two entries for one interval, the map keeps the later, which is the earlier day.
   return new Map(days.filter(([, day]) => isStillAsked(status.study, day)).sort(([, a], [, b]) => b.localeCompare(a)));
 }
 
-/** A name that the researcher chose is shown as it is. */
-export function titleOf(name: string): string {
-  const kind = name === READING ? "reading" : name === VOWEL ? "vowel" : name;
-  return kind === "reading" || kind === "speech" || kind === "vowel" ? t(`task.${kind}`) : name;
+/** A task that is named after its kind has a title in the page's language. Any other name is shown as it is. */
+export function titleOf(name: string, study: Study): string {
+  const isKind = study.tasks.some((task) => task.name === name && task.kind === name);
+  const key = name === READING ? "task.reading" : name === VOWEL ? "task.vowel" : isKind ? `task.${name}` : "";
+  return isKey(key) ? t(key) : name;
 }
 
 const UNFINISHED = "privsdk unfinished";

@@ -20,11 +20,25 @@ export function t(key: Key, values: Values = {}): string {
   return strings[key]!.replace(/\{(\w+)\}/g, (_, name: string) => values[name]?.toLocaleString(locale) ?? "");
 }
 
-export function counted(stem: Counted, count: number): string {
+export function isKey(name: string): name is Key {
+  return name in english;
+}
+
+export function counted(stem: Counted, count: number, values: Values = {}): string {
   const key = `${stem}.${new Intl.PluralRules(language).select(count)}`;
-  return t(strings[key] ? (key as Key) : `${stem}.other`, { count });
+  return t(strings[key] ? (key as Key) : `${stem}.other`, { ...values, count });
+}
+
+export function listed(items: string[]): string {
+  return new Intl.ListFormat(locale).format(items);
 }
 
 export function dayName(day: string): string {
   return new Date(day).toLocaleDateString(locale, { weekday: "long", day: "numeric", month: "long", timeZone: "UTC" });
+}
+
+/** Of a day, or of a moment by the reader's own clock. */
+export function fullDate(dayOrMoment: string): string {
+  const zone = dayOrMoment.includes("T") ? {} : { timeZone: "UTC" };
+  return new Date(dayOrMoment).toLocaleDateString(locale, { dateStyle: "long", ...zone });
 }

@@ -11,17 +11,18 @@ export function watchTaps(): void {
   addEventListener("click", note, { capture: true });
 }
 
-/** Put `shield` over the last tap, and move a button that confirms something out from under it. */
+/** Put `shield` over the last tap, and move the buttons that confirm something out from under it. */
 export function guardLastTap(screen: HTMLElement, shield: HTMLElement): void {
   shield.hidden = !lastTap;
   if (!lastTap) return;
   const { x, y } = lastTap;
   const size = `${2 * DRIFT}px`;
   Object.assign(shield.style, { left: `${x - DRIFT}px`, top: `${y - DRIFT}px`, width: size, height: size });
-  const confirming = screen.querySelector(".confirms");
-  if (!confirming) return;
-  const { top, bottom } = confirming.getBoundingClientRect();
+  const confirming = [...screen.querySelectorAll(".confirms")];
+  if (!confirming.length) return;
+  const { top } = confirming[0]!.getBoundingClientRect();
+  const { bottom } = confirming.at(-1)!.getBoundingClientRect();
   if (y < top - DRIFT || y > bottom + DRIFT) return;
-  const actions = confirming.parentElement!;
+  const actions = confirming[0]!.parentElement!;
   actions.style.marginTop = `${parseFloat(getComputedStyle(actions).marginTop) + y + DRIFT - top}px`;
 }

@@ -3,7 +3,8 @@ import * as z from "zod/mini";
 import { randomId } from "./core/bytes.js";
 import { PrivsdkError } from "./core/errors.js";
 import { parseVersioned } from "./core/folder.js";
-import { type Change, type Session, TASK_KINDS, type TaskKind } from "./core/results.js";
+import { taskOf } from "./core/measures-model.js";
+import type { Change, Session, TaskKind } from "./core/results.js";
 import type { Measures } from "./measures.js";
 import { answer, engine } from "./remote.js";
 
@@ -13,7 +14,7 @@ const saved = z.object({
   format_version: z.literal(1),
   id: z.string().check(z.regex(/^[0-9a-f]{32}$/)),
   sessions: baselineLength,
-  source: z.nullable(z.object({ model_id: z.string(), model_hash: z.string(), task: z.enum(TASK_KINDS) })),
+  source: z.nullable(z.object({ model_id: z.string(), model_hash: z.string(), task: z.string() })),
   rows: z.array(z.array(z.nullable(z.number()))),
 });
 
@@ -38,7 +39,7 @@ export class Baseline {
   /** Read what `JSON.stringify(baseline)` or Python's `Baseline.save` wrote. */
   static load(measures: Measures, json: string): Baseline {
     const fields = parseVersioned(json, saved, "the baseline");
-    const { card } = measures.model;
+    const { card } = measures;
     if (fields.source && fields.source.model_hash !== card.hash) {
       throw new PrivsdkError(`the baseline: was made by other measures (${fields.source.model_id}); load those`);
     }
@@ -46,6 +47,7 @@ export class Baseline {
     if (fields.rows.length > fields.sessions || fields.rows.some((row) => row.length !== width)) {
       throw new PrivsdkError("the baseline: its rows do not fit its measures; start a new one");
     }
+    if (fields.source) taskOf(card, fields.source.task);
     const baseline = new Baseline(measures, fields.sessions);
     [baseline.currentId, baseline.task, baseline.rows] = [fields.id, fields.source?.task ?? null, fields.rows];
     return baseline;
@@ -54,6 +56,11 @@ export class Baseline {
   /** Random, and new after `reset`. */
   get id(): string {
     return this.currentId;
+  }
+
+  /** The version of the measures that its sessions must be of. */
+  get measuresId(): string {
+    return this.measures.card.id;
   }
 
   get filled(): number {
@@ -90,13 +97,13 @@ export class Baseline {
 
   toJSON(): SavedBaseline {
     const { id, sessions, task, rows } = this;
-    const { card } = this.measures.model;
-    const source = task && { model_id: card.id, model_hash: card.hash, task };
+    const { card } = this.measures;
+    const source = task ? { model_id: card.id, model_hash: card.hash, task } : null;
     return { format_version: 1, id, sessions, source, rows };
   }
 
   private rowOf(session: Session): Row {
-    const { card } = this.measures.model;
+    const { card } = this.measures;
     if (session.measuresId !== card.id) {
       throw new PrivsdkError(`the session was measured by ${session.measuresId}, and the baseline by ${card.id}`);
     }

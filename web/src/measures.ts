@@ -1,9 +1,14 @@
-import { PrivsdkError } from "./core/errors.js";
 import type { Folder } from "./core/folder.js";
-import { type MeasuresModel, readMeasures } from "./core/measures-model.js";
+import { type MeasuresCard, type MeasuresModel, readMeasures, taskOf } from "./core/measures-model.js";
 import { SAMPLE_RATE } from "./core/model.js";
-import { type Session, TASK_KINDS, type TaskKind } from "./core/results.js";
+import type { Session, TaskKind } from "./core/results.js";
 import { engine, remoteStream, type Stream } from "./remote.js";
+
+interface Options {
+  task?: TaskKind;
+  /** Unless the person was asked to speak, a silence of over 10 s is no pause. */
+  prompted?: boolean;
+}
 
 /** Turns a recording into named measures, such as pitch and speech rate. */
 export class Measures {
@@ -19,16 +24,23 @@ export class Measures {
     return measures;
   }
 
-  async measure(samples: Float32Array, sampleRate: number, options: { task?: TaskKind } = {}): Promise<Session> {
+  /** @internal */
+  get card(): MeasuresCard {
+    return this.model.card;
+  }
+
+  /** The kinds of task that these measures know. */
+  get kinds(): TaskKind[] {
+    return this.card.tasks.map(({ kind }) => kind);
+  }
+
+  async measure(samples: Float32Array, sampleRate: number, options: Options = {}): Promise<Session> {
     const stream = await this.stream(sampleRate, options);
     await stream.push(samples);
     return stream.flush();
   }
 
-  async stream(sampleRate: number, { task = "speech" }: { task?: TaskKind } = {}): Promise<Stream<void, Session>> {
-    if (!TASK_KINDS.includes(task)) {
-      throw new PrivsdkError(`the task "${task}" is not known; give one of: ${TASK_KINDS.join(", ")}`);
-    }
-    return remoteStream(engine().measuring(this.model, sampleRate, task));
+  async stream(sampleRate: number, { task = "speech", prompted = true }: Options = {}): Promise<Stream<void, Session>> {
+    return remoteStream(engine().measuring(this.model, sampleRate, taskOf(this.card, task).kind, prompted));
   }
 }

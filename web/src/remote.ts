@@ -20,10 +20,11 @@ export function engine(): Remote<Engine> {
 export function answer<T>(call: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     waiting.add(reject);
-    call
-      .then(resolve, (error: Error) => reject(error.name === "PrivsdkError" ? new PrivsdkError(error.message) : error))
-      .finally(() => waiting.delete(reject))
-      .catch(reject);
+    call.then(
+      (result) => waiting.delete(reject) && resolve(result),
+      (error: Error) =>
+        waiting.delete(reject) && reject(error.name === "PrivsdkError" ? new PrivsdkError(error.message) : error),
+    );
   });
 }
 

@@ -19,6 +19,7 @@ const STUDY: Study = {
   listening: false,
   tasks: [TASK],
 };
+const WITH_FORM: Study = { ...STUDY, record_versions: [3], consent: { version: "1", text: "We ask." } };
 const card = JSON.parse(readText("sdk/privsdk/models/measures-1/measures.json")) as { hash: string; measures: [] };
 const LINK: Link = {
   server: "https://study.example.org",
@@ -37,6 +38,8 @@ const LINK: Link = {
 type Sent = Record<string, unknown>;
 type Reply = (records: Sent[]) => Response;
 let stored: Sent[];
+let agreements: Sent[];
+let fetched: string[];
 let replies: Reply[];
 let study: Study;
 let isOnline: boolean;
@@ -51,16 +54,20 @@ const refusal =
 
 beforeEach(() => {
   [stored, replies, study, isOnline, refusals] = [[], [], STUDY, true, {}];
+  [agreements, fetched] = [[], []];
   vi.useFakeTimers({ toFake: ["Date"], now: new Date(2026, 2, 2, 0, 30) });
   vi.stubGlobal("indexedDB", new IDBFactory());
   vi.stubGlobal("fetch", async (address: string, { body, headers }: RequestInit) => {
     if (!isOnline) throw new TypeError("offline");
     const path = address.replace(LINK.server, "");
+    fetched.push(path);
     const refuse = refusals[new Headers(headers).get("Authorization")!.replace("Bearer ", "")];
     if (refuse) return refuse();
     if (path === "/v1/study") return Response.json(study);
-    if (path.startsWith("/join/models/")) return new Response(await bundled("measures-1")(path.split("/")[4]!));
-    if (path === "/v1/withdrawal") return new Response(null, { status: 204 });
+    if (path.startsWith("/join/models/")) return new Response(await bundled(path.split("/")[3]!)(path.split("/")[4]!));
+    if (path.startsWith("/v1/model/")) return new Response(await bundled("sealed-5")(path.split("/")[3]!));
+    if (path === "/v1/consent") agreements.push(JSON.parse(body as string) as Sent);
+    if (path !== "/v1/records") return new Response(null, { status: 204 });
     const { records } = JSON.parse(body as string) as { records: Sent[] };
     lastState = new Headers(headers).get("Privsdk-State");
     const reply = replies.shift();
@@ -115,7 +122,7 @@ test("only progress leaves until the baseline is full, and then only the change"
     { ...common, day: "2026-03-04", order: 1, change, distance: 0, conditions_changed: false },
   ]);
   expect(JSON.stringify(stored[4]).length).toBeLessThan(1000);
-  expect((await device.status()).of(TASK)).toEqual({ isDue: false, dueDay: "2026-03-06", filled: 3, needed: 3 });
+  expect((await device.status()).of(TASK)).toMatchObject({ isDue: false, dueDay: "2026-03-06", filled: 3, needed: 3 });
 });
 
 test("a study of measures also gets the absolute values", async () => {
@@ -329,7 +336,7 @@ async function restore(version: number): Promise<Device> {
 
 test("what version 1 stored opens whole", async () => {
   const device = await restore(1);
-  expect((await device.status()).of(TASK)).toEqual({ isDue: false, dueDay: "2026-03-04", filled: 2, needed: 3 });
+  expect((await device.status()).of(TASK)).toMatchObject({ isDue: false, dueDay: "2026-03-04", filled: 2, needed: 3 });
   await device.upload();
   expect(stored).toMatchObject([{ order: 1, progress: { filled: 2, needed: 3 } }]);
   expect(await states(device)).toEqual(["sent", "sent"]);
@@ -345,6 +352,59 @@ test("what version 2 stored opens whole", async () => {
   await record(device);
   await device.upload();
   expect(stored).toMatchObject([{ progress: { filled: 1 } }, { reason: "paused" }, { progress: { filled: 1 } }]);
+});
+
+test("what version 3 stored opens whole", async () => {
+  study = WITH_FORM;
+  const device = await restore(3);
+  expect((await device.status()).consent).toMatchObject({ version: "1", text: "We ask." });
+  await device.upload();
+  expect(agreements).toEqual([{ version: "1", with_text: true, agreed_at: "2026-03-01T11:30:00Z" }]);
+  expect(stored).toMatchObject([{ format_version: 3 }, { redo: true, progress: { filled: 1 } }]);
+});
+
+test("the study learns whether its form was shown, and the form outlasts a new one that is declined", async () => {
+  study = WITH_FORM;
+  await Device.join(LINK);
+  const device = await Device.join(LINK, { shownForm: "We ask." });
+  expect(agreements.map(({ with_text }) => with_text)).toEqual([false, true]);
+  study = { ...STUDY, consent: { version: "2", text: "We ask more." } };
+  refusals = { [LINK.token]: replaced };
+  await Device.stop({ ...NEWER, consent: "2" });
+  expect(await device.status()).toMatchObject({ stop: "told", consent: { version: "1", text: "We ask." } });
+  expect(agreements).toHaveLength(2);
+});
+
+test("a new link with other endpoints is asked about, even under the same form", async () => {
+  const device = await Device.join(LINK);
+  expect(await device.renew({ ...NEWER, endpoints: `pitch:${TASK.name}` })).toBe("needs consent");
+});
+
+test("only the measures in use are fetched, and a move is made once it would work offline", async () => {
+  const { hash } = JSON.parse(readText("sdk/privsdk/models/measures-2/measures.json")) as { hash: string };
+  const device = await Device.join(LINK);
+  await device.prepare();
+  expect(fetched.filter((path) => path.includes("measures-2"))).toEqual([]);
+  study = { ...STUDY, moves: [{ model: "measures-2", hash, tasks: [TASK] }] };
+  await device.upload();
+  isOnline = false;
+  expect(await record((await Device.list())[0]!)).toBeNull();
+  [isOnline, fetched] = [true, []];
+  await device.upload();
+  expect(stored).toMatchObject([{ model_id: "measures-2" }]);
+  vi.stubGlobal("indexedDB", new IDBFactory());
+  await (await Device.join(LINK)).prepare();
+  expect(fetched.filter((path) => path.includes("measures-1"))).toEqual([]);
+});
+
+test("a study of vectors gets only the reason for a recording that is too noisy", async () => {
+  const { id, hash } = JSON.parse(readText("sdk/privsdk/models/sealed-5/model.json")) as { id: string; hash: string };
+  study = WITH_FORM;
+  const device = await Device.join({ ...LINK, model: id, hash, level: "ordered" });
+  expect(await record(device, floats("noisy"))).toBe("too noisy");
+  await device.upload();
+  expect(stored).toMatchObject([{ format_version: 3, reason: "too noisy", speech_seconds: 0 }]);
+  expect(stored[0]).not.toHaveProperty("vectors");
 });
 
 test("every request goes through the app's transport, and the manual's gateway renews its token", async () => {

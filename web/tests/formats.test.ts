@@ -9,6 +9,10 @@ import { readLines, readText } from "./files.js";
 const FIXTURES = "tests/sdk/device/fixtures";
 const LINK = readText(`${FIXTURES}/version-1/link.txt`).trim();
 
+function ofChange<Line>(name: string): Line[] {
+  return ["change", "records-3"].flatMap((folder) => readLines<Line>(`${FIXTURES}/${folder}/${name}.jsonl`));
+}
+
 function isLink(text: string): boolean {
   try {
     return Boolean(parseLink(text));
@@ -23,14 +27,12 @@ test.each(readLines<{ valid: boolean; from: string; to: string }>(`${FIXTURES}/v
   ({ valid, from, to }) => expect(isLink(LINK.replace(from, to))).toBe(valid),
 );
 
-test.each(readLines<{ valid: boolean; link: string }>(`${FIXTURES}/change/links.jsonl`))(
-  "a link: $why",
-  ({ valid, link }) => expect(isLink(link)).toBe(valid),
+test.each(ofChange<{ valid: boolean; link: string }>("links"))("a link: $why", ({ valid, link }) =>
+  expect(isLink(link)).toBe(valid),
 );
 
-test.each(readLines<{ valid: boolean; description: unknown }>(`${FIXTURES}/change/descriptions.jsonl`))(
-  "a description: $why",
-  (line) => expect(description.safeParse(line.description).success).toBe(line.valid),
+test.each(ofChange<{ valid: boolean; description: unknown }>("descriptions"))("a description: $why", (line) =>
+  expect(description.safeParse(line.description).success).toBe(line.valid),
 );
 
 test("a link is read as mail delivers it", () => {

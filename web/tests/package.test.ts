@@ -32,7 +32,7 @@ test("the packed library carries its models, and the manual's example runs in No
   const names = JSON.parse(readText("sdk/privsdk/models/names.json")) as { default: string };
   const extractor = await Extractor.load(join(WEB, "../sdk/privsdk/models", names.default));
   const { vectors } = await extractor.extract(samples, 16_000);
-  const { values } = await (await Measures.load(bundled("measures-1"))).measure(samples, 16_000);
+  const { values } = await (await Measures.load(bundled("measures-2"))).measure(samples, 16_000);
   expect(vectors.length).toBeGreaterThan(5);
   expect(run(process.execPath, "main.mjs")).toBe(`${vectors.length} ${values.pitch}`);
 });

@@ -13,11 +13,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import soxr
-from tests.android.parity import HELLO, RATE, in_noise, scene, tone
+from tests.android.parity import HELLO, RATE, in_noise, scene, syllables, tone, with_long_pause
 
 from privsdk import Baseline, Extractor, measure
 from privsdk._audio.file import read_audio
-from privsdk._core import load_model
+from privsdk._core import bundled_measures, load_measures, load_model
 from privsdk._protocol.levels import RecordMaker
 
 # The named models find speech by themselves, and the third needs WebRTC's detector.
@@ -61,19 +61,22 @@ def extractions(folder, recordings):
 
 def sessions(folder, recordings):
     for name, (samples, rate, task) in recordings.items():
-        session = measure(samples, sample_rate=rate, task=task)
-        yield {"audio": save(folder, name, samples), "rate": rate, "session": asdict(session)}
+        for measures in bundled_measures():
+            if task in load_measures(measures).card.kinds:
+                prompted = name != "unprompted"
+                session = measure(samples, sample_rate=rate, task=task, measures=measures, prompted=prompted)
+                yield {"audio": save(folder, name, samples), "rate": rate, "session": asdict(session)}
 
 
-def comparison(folder):
+def comparison(folder, measures):
     days = [at_rate(soxr.resample(HELLO, RATE, RATE * speed), RATE) for speed in (0.98, 1, 1.03, 1.2)]
     baseline = Baseline(sessions=3)
     for samples in days[:3]:
-        baseline.add(measure(samples, sample_rate=RATE))
-    baseline.save(folder / "baseline.json")
-    change = baseline.compare(measure(days[3], sample_rate=RATE))
+        baseline.add(measure(samples, sample_rate=RATE, measures=measures))
+    baseline.save(folder / f"baseline.{measures}.json")
+    change = baseline.compare(measure(days[3], sample_rate=RATE, measures=measures))
     audio = [save(folder, f"day-{day}", samples) for day, samples in enumerate(days)]
-    return asdict(change) | {"vector": change.vector.tolist(), "audio": audio}
+    return asdict(change) | {"vector": change.vector.tolist(), "audio": audio, "id": measures}
 
 
 def records(folder):
@@ -114,11 +117,18 @@ def main(output, *files):
         for task, samples in {"reading": speech, "vowel": vowel()}.items()
         for rate in RATES
     }
+    measured |= {
+        "syllables": (at_rate(syllables(5), RATE), RATE, "syllables"),
+        "turned-down": (0.5 * np.clip(HELLO / np.abs(HELLO).max(), -0.4, 0.4), RATE, "speech"),
+        "prompted": (at_rate(with_long_pause(), RATE), RATE, "speech"),
+        "unprompted": (at_rate(with_long_pause(), RATE), RATE, "speech"),
+        "wrong-task": (HELLO, RATE, "vowel"),
+    }
     results = {
         "hello": save(folder, "hello", HELLO),
         "extractions": list(extractions(folder, extracted | unusable)),
         "sessions": list(sessions(folder, measured | {k: (*v, "speech") for k, v in unusable.items()})),
-        "comparison": comparison(folder),
+        "comparisons": [comparison(folder, measures) for measures in bundled_measures()],
         "records": list(records(folder)),
     }
     (folder / "results.json").write_text(json.dumps(results))

@@ -25,12 +25,11 @@ const python = JSON.parse(readText("web/build/parity/results.json")) as {
   sessions: {
     audio: string;
     rate: number;
-    session: Outcome & { task: TaskKind; values: Values; conditions: Values; absent: object };
+    session: Outcome & { task: TaskKind; values: Values; conditions: Values; absent: object; measures_id: string };
   }[];
-  comparison: { audio: string[]; values: Values; vector: number[]; distance: number; unusual: boolean };
+  comparisons: { id: string; audio: string[]; values: Values; vector: number[]; distance: number; unusual: boolean }[];
   records: (Vectors & { level: VectorLevel; records: object[] })[];
 };
-const measures = await Measures.load(bundled("measures-1"));
 
 const largest: Record<string, number> = {};
 afterAll(() => console.log("Largest differences from Python:", largest));
@@ -69,8 +68,9 @@ test.each(python.extractions)("$model extracts $audio", async ({ audio, rate, mo
   expectWithin(rate === 16_000 ? 1e-4 : 1e-2, `${model} at ${rate}`, errors);
 });
 
-test.each(python.sessions)("measures $audio", async ({ audio, rate, session: theirs }) => {
-  const own = await measures.measure(floats(audio), rate, { task: theirs.task });
+test.each(python.sessions)("$session.measures_id measures $audio", async ({ audio, rate, session: theirs }) => {
+  const measures = await Measures.load(bundled(theirs.measures_id));
+  const own = await measures.measure(floats(audio), rate, { task: theirs.task, prompted: audio !== "unprompted" });
   const { reason, absent, warnings, seconds_heard: secondsHeard } = theirs;
   expect(own).toMatchObject({ reason, warnings, secondsHeard });
   expect(own.absent).toEqual(absent);
@@ -81,16 +81,18 @@ test.each(python.sessions)("measures $audio", async ({ audio, rate, session: the
 test("Python's results hold speech, and every reason for none", () => {
   const reasons = new Set([null, "no signal", "no speech", "too short"]);
   expect(new Set(python.extractions.map(({ meta }) => meta.reason))).toEqual(reasons);
-  expect(python.sessions.filter(({ session }) => !session.reason)).toHaveLength(6);
+  const usable = python.sessions.filter(({ session }) => !session.reason).map(({ session }) => session.task);
+  expect(new Set(usable)).toEqual(new Set(["reading", "speech", "vowel", "syllables"]));
+  expect(python.sessions.map(({ session }) => session.reason)).toContain("wrong task");
   expect(python.records.some(({ records }) => records.length > 1)).toBe(true);
 });
 
-describe("a change", async () => {
-  const { audio, values, vector, distance, unusual } = python.comparison;
+describe.each(python.comparisons)("a change in $id", async ({ id, audio, values, vector, distance, unusual }) => {
+  const measures = await Measures.load(bundled(id));
   const sessions = await Promise.all(audio.map((name) => measures.measure(floats(name), 16_000)));
   const own = new Baseline(measures, 3);
   sessions.forEach((session) => own.add(session));
-  const saved = readText("web/build/parity/baseline.json");
+  const saved = readText(`web/build/parity/baseline.${id}.json`);
 
   test.each([
     ["made here", own],

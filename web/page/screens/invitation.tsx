@@ -12,16 +12,16 @@ import { useSteps } from "../steps.js";
 import { tasksOf } from "../tasks.js";
 import { t } from "../text.js";
 import { AndroidApp, HomeScreen } from "./elsewhere.js";
+import { Delete, Leave, type WaysToLeave } from "./leave.js";
 import { WhatLeaves, WhatStays } from "./privacy.js";
-import { Leave } from "./settings.js";
+import { Commitment, Form } from "./terms.js";
 
 interface Props {
   link: Link;
   study: Study;
   visitor: Visitor;
   joined: (device: Device) => Promise<void>;
-  /** Withdraw, which needs no consent. */
-  leave: () => void;
+  ways: WaysToLeave;
   fail: (error: unknown) => void;
 }
 
@@ -35,11 +35,11 @@ export function Invitation(props: Props) {
   return <Steps {...props} />;
 }
 
-function Ended({ study, visitor, leave }: Props) {
+function Ended({ study, visitor, ways }: Props) {
   const { step, go, back } = useSteps<"welcome" | "leave">("welcome");
-  if (step === "leave") return <Leave leave={leave} back={back} />;
-  const ending = isFinished(study) ? "finished" : "closed";
-  const actions = visitor !== "new" && <Button label="leave.delete" onClick={() => go("leave")} />;
+  if (step === "leave") return <Delete ways={ways} back={back} />;
+  const ending = study.stopped ? "stopped" : isFinished(study) ? "finished" : "closed";
+  const actions = (visitor !== "new" || study.stopped) && <Button label="leave.delete" onClick={() => go("leave")} />;
   return (
     <Screen title={t(`problem.${ending}.title`)} mark="done" actions={actions}>
       <Text of={`problem.${ending}.text`} />
@@ -47,9 +47,10 @@ function Ended({ study, visitor, leave }: Props) {
   );
 }
 
-type Step = "welcome" | "android" | "partly" | "install" | "stays" | "leaves" | "consent" | "declined" | "leave";
+type Step =
+  "welcome" | "android" | "partly" | "install" | "stays" | "leaves" | "terms" | "consent" | "declined" | "leave";
 
-function Steps({ link, study, visitor, joined, leave, fail }: Props) {
+function Steps({ link, study, visitor, joined, ways, fail }: Props) {
   const { step, go, ...history } = useSteps<Step>("welcome");
   const [isChecked, setChecked] = useState(false);
   const [isJoining, setJoining] = useState(false);
@@ -64,10 +65,10 @@ function Steps({ link, study, visitor, joined, leave, fail }: Props) {
   const afterLimits = isSafari && !isInstalled && visitor !== "asked again" ? "install" : "stays";
   const forward = (to: Step) => <Button kind="primary" label="button.continue" onClick={() => go(to)} />;
   const back = <Button label="button.back" onClick={history.back} />;
-  const numbered = (number: number) => t("app.step", { step: number, steps: 3 });
+  const numbered = (number: number) => t("app.step", { step: number, steps: 4 });
   const join = async () => {
     setJoining(true);
-    const device = await Device.join(link);
+    const device = await Device.join(link, { shownForm: study.consent?.text });
     noteLeft(false);
     // A request that the browser keep the storage. It may say no.
     if ("storage" in navigator) void navigator.storage.persist().catch(() => false);
@@ -121,15 +122,21 @@ function Steps({ link, study, visitor, joined, leave, fail }: Props) {
       );
     case "leaves":
       return (
-        <Screen above={numbered(2)} title={t("leaves.title")} actions={[forward("consent"), back]}>
+        <Screen above={numbered(2)} title={t("leaves.title")} actions={[forward("terms"), back]}>
           <WhatLeaves link={link} study={study} />
+        </Screen>
+      );
+    case "terms":
+      return (
+        <Screen above={numbered(3)} title={t("terms.title")} actions={[forward("consent"), back]}>
+          <Commitment link={link} study={study} />
         </Screen>
       );
     case "consent":
       if (!isChecked) return <Waiting title="app.preparing" text="app.preparingText" />;
       return (
         <Screen
-          above={numbered(3)}
+          above={numbered(4)}
           title={t("consent.title")}
           actions={
             <>
@@ -140,6 +147,7 @@ function Steps({ link, study, visitor, joined, leave, fail }: Props) {
           }
         >
           {isUnsealed(link, study) && <p class="notice">{t("leaves.unsealed")}</p>}
+          {study.consent?.text && <Form text={study.consent.text} />}
           <Points items={[t("consent.form", { version: link.consent }), t("consent.leave"), t("consent.care")]} />
         </Screen>
       );
@@ -157,6 +165,6 @@ function Steps({ link, study, visitor, joined, leave, fail }: Props) {
         </Screen>
       );
     case "leave":
-      return <Leave leave={leave} back={history.back} />;
+      return <Leave ways={ways} back={history.back} />;
   }
 }

@@ -14,13 +14,16 @@ import { type Key, t } from "../text.js";
 import { Check } from "./check.js";
 import { AndroidApp, HomeScreen } from "./elsewhere.js";
 import { Invitation } from "./invitation.js";
+import { Delete, Leave, type WaysToLeave } from "./leave.js";
 import { Names } from "./names.js";
 import { Problem } from "./problem.js";
-import { Leave, Privacy, Reminders, Sent } from "./settings.js";
+import { Privacy, Reminders, Sent } from "./settings.js";
 import { TaskScreen } from "./task.js";
+import { Agreed } from "./terms.js";
 import { Today } from "./today.js";
 
-type Place = "today" | "menu" | "check" | "sent" | "privacy" | "reminders" | "install" | "android" | "leave" | Task;
+type Place =
+  "today" | "menu" | "check" | "sent" | "privacy" | "agreed" | "reminders" | "install" | "android" | "leave" | Task;
 
 interface Props {
   device: Device;
@@ -48,7 +51,15 @@ export function Participation({ device, arrival, others }: Props) {
   const firstToken = useMemo(() => status?.link.token, [Boolean(status)]);
   const isRenewed = arrival === "renewed" || status?.link.token !== firstToken;
 
-  const leave = () => {
+  const stop = () => {
+    setLeaving(true);
+    device
+      .stop()
+      .catch((error: unknown) => error instanceof StudyError || fail(error))
+      .then(sending.refresh)
+      .then(() => setLeaving(false), fail);
+  };
+  const withdraw = () => {
     setLeaving(true);
     device
       .withdraw()
@@ -72,7 +83,11 @@ export function Participation({ device, arrival, others }: Props) {
     if (peers.length && !person) return <Names link={status.link} others={peers} done={() => void sending.refresh()} />;
     const isShared = others.length > 0;
     return (
-      <Places {...{ device, status, isRenewed, isShared, leave, fail }} isNew={arrival === "joined"} {...sending} />
+      <Places
+        {...{ device, status, isRenewed, isShared, ways: { stop, withdraw }, fail }}
+        isNew={arrival === "joined" && !status.stop}
+        {...sending}
+      />
     );
   };
   return <StudyContext.Provider value={status && { ...status.study, person }}>{screen()}</StudyContext.Provider>;
@@ -101,19 +116,20 @@ interface PlacesProps extends Omit<Sending, "status"> {
   isNew: boolean;
   isRenewed: boolean;
   isShared: boolean;
-  leave: () => void;
+  ways: WaysToLeave;
   fail: (error: unknown) => void;
 }
 
-function Places({ device, status, isNew, leave, fail, refresh, ...today }: PlacesProps) {
+function Places({ device, status, isNew, ways, fail, refresh, ...today }: PlacesProps) {
   const [place, go] = usePlace(isNew ? "check" : "today");
   const home = () => go("today");
   const menu = () => go("menu");
+  const hasEnded = Boolean(status.stop) || status.isFinished || status.study.closed;
   const item = (label: Key, to: Place) => <Button label={label} onClick={() => go(to)} />;
   switch (place) {
     case "today":
-      if (status.newLink?.needsConsent) {
-        const asked = { link: status.newLink.link, study: status.study, leave, fail };
+      if (status.newLink?.needsConsent && !status.stop) {
+        const asked = { link: status.newLink.link, study: status.study, ways, fail };
         return <Invitation {...asked} visitor="asked again" joined={refresh} />;
       }
       return <Today {...today} status={status} start={go} more={menu} />;
@@ -123,11 +139,12 @@ function Places({ device, status, isNew, leave, fail, refresh, ...today }: Place
           <div class="menu">
             {item("sent.title", "sent")}
             {nextDays(status).size > 0 && item("menu.reminders", "reminders")}
-            {!isInstalled && item("install.button", "install")}
-            {item("check.title", "check")}
+            {!isInstalled && !hasEnded && item("install.button", "install")}
+            {!hasEnded && item("check.title", "check")}
             {item("privacy.title", "privacy")}
-            {isAndroid && item("android.title", "android")}
-            {item("leave.menu", "leave")}
+            {item("agreed.menu", "agreed")}
+            {isAndroid && !hasEnded && item("android.title", "android")}
+            {item(hasEnded ? "leave.delete" : "leave.menu", "leave")}
           </div>
         </Screen>
       );
@@ -137,6 +154,8 @@ function Places({ device, status, isNew, leave, fail, refresh, ...today }: Place
       return <Sent status={status} back={menu} />;
     case "privacy":
       return <Privacy status={status} back={menu} />;
+    case "agreed":
+      return <Agreed {...status} back={menu} />;
     case "reminders":
       return <Reminders status={status} back={menu} />;
     case "install":
@@ -151,8 +170,8 @@ function Places({ device, status, isNew, leave, fail, refresh, ...today }: Place
         />
       );
     case "leave":
-      return <Leave leave={leave} back={menu} />;
+      return hasEnded ? <Delete ways={ways} back={menu} /> : <Leave ways={ways} back={menu} />;
     default:
-      return <TaskScreen device={device} task={place} recorded={refresh} done={home} fail={fail} />;
+      return <TaskScreen device={device} status={status} task={place} recorded={refresh} done={home} fail={fail} />;
   }
 }

@@ -15,6 +15,8 @@ const OF_STUDY: Record<StudyError["reason"], Named> = {
   revoked: "revoked",
   replaced: "replaced",
   withdrawn: "withdrawn",
+  stopped: "stopped",
+  untold: "untold",
   closed: "closed",
   finished: "finished",
   unavailable: "offline",
@@ -23,7 +25,7 @@ const OF_STUDY: Record<StudyError["reason"], Named> = {
   forgotten: "forgotten",
 };
 const OF_BROWSER: Record<string, Named> = { QuotaExceededError: "full", SecurityError: "unsupported" };
-const ENDINGS: Named[] = ["withdrawn", "closed", "finished"];
+const ENDINGS: Named[] = ["withdrawn", "stopped", "closed", "finished"];
 const FINAL: Named[] = [
   "broken",
   "revoked",
@@ -31,6 +33,7 @@ const FINAL: Named[] = [
   "unsupported",
   "miscalculates",
   "withdrawingRevoked",
+  "untold",
   ...ENDINGS,
 ];
 

@@ -16,14 +16,14 @@ interface Props {
   back: () => void;
 }
 
-export function Sent({ status: { entries }, back }: Props) {
+export function Sent({ status: { entries, study }, back }: Props) {
   return (
     <Screen title={t("sent.title")} isDocked actions={<Button label="button.back" onClick={back} />}>
       <Text of={entries.length ? "sent.text" : "sent.none"} />
       <ul class="cards">
         {entries.map(({ day, task, content, state }, at) => (
           <li key={at}>
-            <h2>{titleOf(task)}</h2>
+            <h2>{titleOf(task, study)}</h2>
             <p class="quiet">{dayName(day)}</p>
             <p>{t(`sent.${content}`)}</p>
             <p class={`state ${state}`}>{t(`sent.state.${state}`)}</p>
@@ -70,22 +70,6 @@ export function Reminders({ status, back }: Props) {
         <input id="time" type="time" required value={time} onInput={(event) => setTime(event.currentTarget.value)} />
         <button class="primary">{t("reminders.button")}</button>
       </form>
-    </Screen>
-  );
-}
-
-export function Leave({ leave, back }: { leave: () => void; back: () => void }) {
-  return (
-    <Screen
-      title={t("leave.title")}
-      actions={
-        <>
-          <Button kind="primary" label="leave.no" onClick={back} />
-          <Button kind="danger" confirms label="leave.yes" onClick={leave} />
-        </>
-      }
-    >
-      <Text of="leave.text" />
     </Screen>
   );
 }

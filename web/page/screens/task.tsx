@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { type Device, type Microphone, MicrophoneError, type Task } from "privsdk";
+import { type Device, type Microphone, MicrophoneError, type Status, type Task } from "privsdk";
 
 import { mayLockItself } from "../browser.js";
 import { useListening } from "../listening.js";
@@ -23,6 +23,7 @@ type State =
 
 interface Props {
   device: Device;
+  status: Status;
   task: Task;
   /** A record was queued. */
   recorded: () => Promise<void>;
@@ -30,7 +31,8 @@ interface Props {
   fail: (error: unknown) => void;
 }
 
-export function TaskScreen({ device, task, recorded, done, fail }: Props) {
+export function TaskScreen({ device, status, task, recorded, done, fail }: Props) {
+  const { canRedo, failures } = status.of(task);
   const [state, setState] = useState<State>({ phase: "preparing" });
   const listening = useListening();
   useEffect(() => {
@@ -39,7 +41,7 @@ export function TaskScreen({ device, task, recorded, done, fail }: Props) {
   }, [device]);
 
   const record = async (microphone: Microphone, signal: AbortSignal) => {
-    const stream = await device.record(task, microphone.sampleRate);
+    const stream = await device.record(task, microphone.sampleRate, { redo: canRedo });
     let seconds = -COUNTDOWN_SECONDS;
     try {
       for await (const chunk of microphone) {
@@ -88,13 +90,18 @@ export function TaskScreen({ device, task, recorded, done, fail }: Props) {
     case "saving":
       return <Waiting title="task.saving" />;
     case "failed":
-      return <Failed reason={state.reason} retry={reset} leave={done} />;
+      return <Failed reason={state.reason} failures={failures} isRedo={canRedo} retry={reset} leave={done} />;
     case "saved":
       return (
         <Screen
           title={t("task.savedTitle")}
           mark="done"
-          actions={<Button kind="primary" label="button.continue" onClick={done} />}
+          actions={
+            <>
+              <Button kind="primary" label="button.continue" onClick={done} />
+              {canRedo && <Button label="task.redo" onClick={reset} />}
+            </>
+          }
         >
           <Text of="task.saved" />
         </Screen>
@@ -116,8 +123,9 @@ export function TaskScreen({ device, task, recorded, done, fail }: Props) {
     );
   const isIntro = state.phase === "intro";
   return (
-    <Screen title={titleOf(task.name)} isDocked isTight actions={actions}>
+    <Screen title={titleOf(task.name, status.study)} isDocked isTight actions={actions}>
       <Prompt task={task} isRecording={!isIntro} />
+      {isIntro && canRedo && <p class="quiet">{t("task.replaces")}</p>}
       {isIntro && mayLockItself && task.seconds > SECONDS_BEFORE_LOCK && <p class="quiet">{t("task.mayLock")}</p>}
       <p class="unseen" role="status">
         {!isIntro && t("task.ready")}

@@ -3,7 +3,7 @@ import type { Status, Task } from "privsdk";
 import { followsChange, pageAddress } from "../address.js";
 import { Button, Mark, Screen, Text } from "../parts.js";
 import type { Sending } from "../sending.js";
-import { isStillAsked, tasksOf, titleOf, wasUnfinished } from "../tasks.js";
+import { isStillAsked, tasksOf, titleOf, TRIES_BEFORE_REST, wasUnfinished } from "../tasks.js";
 import { counted, dayName, t } from "../text.js";
 
 interface Props extends Pick<Sending, "isSending" | "obstacle"> {
@@ -39,6 +39,15 @@ export function Today({ status, isSending, obstacle, isRenewed, isShared, start,
     </div>
   );
   const sending = !isBlocked && !isHeld && <p>{t(waiting.length ? "home.sending" : "home.allSent")}</p>;
+  if (status.stop) {
+    const ending = status.stop === "untold" ? "untold" : "stopped";
+    return (
+      <Screen title={t(`problem.${ending}.title`)} mark={status.stop === "told" ? "done" : "waiting"} actions={actions}>
+        {status.stop === "pending" && <p class="notice">{t("home.stopping")}</p>}
+        <Text of={`problem.${ending}.text`} />
+      </Screen>
+    );
+  }
   if (status.isFinished || study.closed) {
     const ending = status.isFinished ? "finished" : "closed";
     return (
@@ -50,31 +59,47 @@ export function Today({ status, isSending, obstacle, isRenewed, isShared, start,
     );
   }
   const tasks = tasksOf(link, study).map((task) => ({ task, ...status.of(task) }));
-  const due = tasks.filter(({ isDue }) => isDue);
+  const due = tasks.filter(({ isDue }) => isDue).sort((a, b) => a.failures - b.failures);
   return (
     <Screen title={t(due.length ? "home.title" : "home.doneTitle")} actions={actions}>
       {notices}
       {due.length > 0 && wasUnfinished() && <p class="notice">{t("home.interrupted")}</p>}
       {!tasks.length && <Text of="home.noTasks" />}
       <ul class="cards">
-        {[...due, ...tasks.filter(({ isDue }) => !isDue)].map(({ task, isDue, dueDay, filled, needed }, at) => (
-          <li key={task.name}>
-            {isDue ? (
-              <button type="button" class={at ? undefined : "primary"} onClick={() => start(task)}>
-                {t("home.start", { task: titleOf(task.name) })}
-              </button>
-            ) : (
-              <>
-                <h2>
-                  <Mark kind={waiting.some((entry) => entry.task === task.name) ? "waiting" : "done"} />
-                  {titleOf(task.name)}
-                </h2>
-                <p>{isStillAsked(study, dueDay) ? t("home.next", { day: dayName(dueDay) }) : t("home.last")}</p>
-              </>
-            )}
-            {followsChange(link) && <BaselineProgress filled={filled} needed={needed} />}
-          </li>
-        ))}
+        {[...due, ...tasks.filter(({ isDue }) => !isDue)].map(
+          ({ task, isDue, dueDay, filled, needed, canRedo, failures }, at) => (
+            <li key={task.name}>
+              {isDue ? (
+                <button
+                  type="button"
+                  class={at || failures >= TRIES_BEFORE_REST ? undefined : "primary"}
+                  onClick={() => start(task)}
+                >
+                  {t("home.start", { task: titleOf(task.name, study) })}
+                </button>
+              ) : (
+                <>
+                  <h2>
+                    <Mark kind={waiting.some((entry) => entry.task === task.name) ? "waiting" : "done"} />
+                    {titleOf(task.name, study)}
+                  </h2>
+                  <p>{isStillAsked(study, dueDay) ? t("home.next", { day: dayName(dueDay) }) : t("home.last")}</p>
+                </>
+              )}
+              {isDue && failures >= TRIES_BEFORE_REST && <p>{t("home.tried")}</p>}
+              {followsChange(link) && <BaselineProgress filled={filled} needed={needed} />}
+              {canRedo && (
+                <button
+                  type="button"
+                  aria-label={t("home.redoOf", { task: titleOf(task.name, study) })}
+                  onClick={() => start(task)}
+                >
+                  {t("task.redo")}
+                </button>
+              )}
+            </li>
+          ),
+        )}
       </ul>
       {sending}
     </Screen>

@@ -21,11 +21,11 @@ export interface Features {
   meta: Meta;
 }
 
-export const TASK_KINDS = ["reading", "speech", "vowel"] as const;
-export type TaskKind = (typeof TASK_KINDS)[number];
+/** One of the kinds in the measures' card, such as "reading" or "vowel". */
+export type TaskKind = string;
 
 /** Why a recording is of no use. */
-export type Unusable = "no signal" | "too short" | "no speech" | "too little speech";
+export type Unusable = "no signal" | "too short" | "no speech" | "too little speech" | "wrong task" | "too noisy";
 
 /** The measures of one recording. */
 export interface Session {
@@ -47,12 +47,21 @@ export interface Session {
 export interface Change {
   /** By name, in the person's own spreads. */
   values: Record<string, number | null>;
+  /** From the usual values, as `NAME_percent`, or as `NAME_difference` where a ratio means nothing. */
+  inUnits: Record<string, number>;
   vector: Float32Array;
   /** Above 1, the session is unusual. */
   distance: number;
   unusual: boolean;
   /** Whether the room or the microphone differs enough to explain it. */
   conditionsChanged: boolean;
+}
+
+export const TOO_NOISY =
+  "too noisy to judge: the background is nearly as loud as the speech; record somewhere quieter, or closer";
+
+export function isTooNoisy({ meta }: Features): boolean {
+  return meta.warnings.includes(TOO_NOISY);
 }
 
 /** The graphs write NaN for a value that is absent. */

@@ -1,7 +1,5 @@
 /** How far one recording's speech stands above the steady sound in its pauses, in whole decibels. */
 
-export const TOO_NOISY =
-  "too noisy to judge: the background is nearly as loud as the speech; record somewhere quieter, or closer";
 // A graph gives this or less for digital silence, and as the background of a window that may hold speech.
 const NO_LEVEL_DB = -120;
 

@@ -16,6 +16,8 @@ export class Converter {
   private clipped = 0;
   private lowest = Infinity;
   private highest = -Infinity;
+  private atLowest = 0;
+  private atHighest = 0;
   private flushed = false;
 
   constructor(readonly sampleRate: number) {
@@ -35,6 +37,12 @@ export class Converter {
     return this.highest > this.lowest;
   }
 
+  /** A recording that was clipped and then made quieter has many samples at its own extremes. */
+  get clippedShare(): number {
+    const atExtremes = this.hasSignal ? this.atLowest + this.atHighest : this.frames;
+    return Math.max(this.clipped, atExtremes) / Math.max(this.frames, 1);
+  }
+
   get warnings(): string[] {
     const share = this.clipped / Math.max(this.frames, 1);
     if (share <= CLIPPING_SHARE) return [];
@@ -47,8 +55,9 @@ export class Converter {
     if (!(samples instanceof Float32Array)) {
       throw new PrivsdkError("the samples are not a Float32Array; give one channel of floats in -1..1");
     }
-    let { lowest, highest, clipped } = this;
-    for (const sample of samples) {
+    let { lowest, highest, clipped, atLowest, atHighest } = this;
+    for (let at = 0; at < samples.length; at++) {
+      const sample = samples[at]!;
       const size = Math.abs(sample);
       if (!(size <= MAX_PEAK)) {
         throw new PrivsdkError(
@@ -58,10 +67,16 @@ export class Converter {
         );
       }
       if (size >= CLIPPING_LEVEL) clipped++;
-      if (sample < lowest) lowest = sample;
-      if (sample > highest) highest = sample;
+      if (sample <= lowest) {
+        atLowest = sample < lowest ? 1 : atLowest + 1;
+        lowest = sample;
+      }
+      if (sample >= highest) {
+        atHighest = sample > highest ? 1 : atHighest + 1;
+        highest = sample;
+      }
     }
-    [this.lowest, this.highest, this.clipped] = [lowest, highest, clipped];
+    Object.assign(this, { lowest, highest, clipped, atLowest, atHighest });
     this.frames += samples.length;
     return this.resampler?.push(samples) ?? samples;
   }

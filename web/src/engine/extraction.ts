@@ -1,10 +1,9 @@
 /** The one path from samples to vectors. */
 
-import { concatenate } from "../core/bytes.js";
 import { PrivsdkError } from "../core/errors.js";
 import { type Card, DIMENSIONS, HOP_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES } from "../core/model.js";
-import type { Features, Meta } from "../core/results.js";
-import { Background, TOO_NOISY } from "./background.js";
+import { type Features, type Meta, TOO_NOISY } from "../core/results.js";
+import { Background } from "./background.js";
 import type { Converter } from "./converter.js";
 import { SpeechDetector } from "./detector.js";
 import type { Graph } from "./graph.js";
@@ -14,7 +13,8 @@ const OUTPUTS = ["vectors", "speech", "levels"] as const;
 
 export class Extraction {
   private readonly turns = new Turns();
-  private pending = new Float32Array();
+  private readonly window = new Float32Array(WINDOW_SAMPLES);
+  private filled = 0;
   private seen = 0;
   private kept = 0;
   private readonly background: Background | undefined;
@@ -46,17 +46,23 @@ export class Extraction {
   }
 
   private async advance(fresh: Float32Array): Promise<Features> {
-    const samples = concatenate(this.pending, fresh);
     const vectors = [];
     const starts = [];
-    let at = 0;
-    for (; at + WINDOW_SAMPLES <= samples.length; at += HOP_SAMPLES, this.seen++) {
-      const vector = await this.embed(samples.subarray(at, at + WINDOW_SAMPLES));
-      if (!vector) continue;
-      vectors.push(vector);
-      starts.push((this.seen * HOP_SAMPLES) / SAMPLE_RATE);
+    for (let at = 0; at < fresh.length;) {
+      const part = fresh.subarray(at, at + WINDOW_SAMPLES - this.filled);
+      this.window.set(part, this.filled);
+      this.filled += part.length;
+      at += part.length;
+      if (this.filled < WINDOW_SAMPLES) break;
+      const vector = await this.embed(this.window.slice());
+      if (vector) {
+        vectors.push(vector);
+        starts.push((this.seen * HOP_SAMPLES) / SAMPLE_RATE);
+      }
+      this.window.copyWithin(0, HOP_SAMPLES);
+      this.filled -= HOP_SAMPLES;
+      this.seen++;
     }
-    this.pending = samples.slice(at);
     this.kept += vectors.length;
     return { vectors, starts, meta: this.meta() };
   }

@@ -19,6 +19,12 @@ export function checkRuntime(): Promise<boolean> {
 
 /** A vector, or the values of a matrix and its shape. */
 type Input = Float32Array | { values: Float32Array; shape: number[] };
+export type Pool = Record<string, Input>;
+
+export function valuesOf(tensor: Input | undefined): Float32Array {
+  if (!tensor) throw new PrivsdkError("a graph lacks one of its outputs; copy the model again");
+  return "shape" in tensor ? tensor.values : tensor;
+}
 
 /** One ONNX graph, whose tensors are all float32. */
 export class Graph {
@@ -33,16 +39,22 @@ export class Graph {
     }
   }
 
-  async run<Name extends string>(
-    inputs: Record<string, Input>,
-    outputs: readonly Name[],
-  ): Promise<Record<Name, Float32Array>> {
-    const feeds = Object.entries(inputs).map(([name, input]) => {
-      const tensor = "shape" in input ? new Tensor(input.values, input.shape) : new Tensor(input);
-      return [name, tensor] as const;
-    });
-    const results = await this.session.run(Object.fromEntries(feeds), outputs);
-    const values = Object.entries(results).map(([name, tensor]) => [name, tensor.data]);
-    return Object.fromEntries(values) as Record<Name, Float32Array>;
+  async run<Name extends string>(inputs: Pool, outputs: readonly Name[]): Promise<Record<Name, Float32Array>> {
+    const results = Object.entries(await this.runAll(inputs, outputs));
+    return Object.fromEntries(results.map(([name, tensor]) => [name, valuesOf(tensor)])) as Record<Name, Float32Array>;
+  }
+
+  /** Give the graph those of the pool's tensors that it declares, and return its outputs by name. */
+  async runAll(pool: Pool, outputs = this.session.outputNames): Promise<Pool> {
+    const feeds = Object.entries(pool)
+      .filter(([name]) => this.session.inputNames.includes(name))
+      .map(
+        ([name, input]) =>
+          [name, "shape" in input ? new Tensor(input.values, input.shape) : new Tensor(input)] as const,
+      );
+    const results = Object.entries(await this.session.run(Object.fromEntries(feeds), outputs));
+    return Object.fromEntries(
+      results.map(([name, { data, dims }]) => [name, { values: data as Float32Array, shape: [...dims] }]),
+    );
   }
 }

@@ -1,31 +1,36 @@
 /** From samples to a session. The graphs hold the arithmetic; this only moves buffers. */
 
-import { concatenate } from "../core/bytes.js";
-import type { GraphName, MeasuresCard } from "../core/measures-model.js";
-import { byName, type Session, type TaskKind, type Unusable } from "../core/results.js";
+import type { MeasuresCard, TaskEntry } from "../core/measures-model.js";
+import { byName, type Session, type Unusable } from "../core/results.js";
 import type { Converter } from "./converter.js";
-import type { Graph } from "./graph.js";
+import { type Graph, type Pool, valuesOf } from "./graph.js";
 import { Turns } from "./turns.js";
 
-export function vowelFlag(task: TaskKind): Float32Array {
-  return Float32Array.of(Number(task === "vowel"));
+export function inputsOf(task: TaskEntry): Pool {
+  return Object.fromEntries(Object.entries(task.inputs).map(([name, values]) => [name, Float32Array.from(values)]));
 }
 
 export class Measuring {
   private readonly turns = new Turns();
-  private pending = new Float32Array();
-  private statistics: Float32Array;
-  /** The statistics once the block that is held back has joined them whole. */
-  private ahead: Float32Array | undefined;
+  /** One block is held back, so that the last is never a short one. */
+  private readonly pending: Float32Array;
+  private filled = 0;
+  /** The named tensors that the task's graphs read and add to. */
+  private pool: Pool;
+  /** The pool once the block that is held back has joined it whole. Making it early shortens the wait at the end. */
+  private ahead: Pool | undefined;
   private session: Promise<Session> | undefined;
 
   constructor(
     private readonly card: MeasuresCard,
-    private readonly graphs: Record<GraphName, Graph>,
+    private readonly graphs: Record<string, Graph>,
     private readonly converter: Converter,
-    private readonly task: TaskKind,
+    private readonly task: TaskEntry,
+    prompted: boolean,
   ) {
-    this.statistics = new Float32Array(card.statistics);
+    this.pending = new Float32Array(2 * card.block_samples);
+    const statistics = new Float32Array(card.statistics);
+    this.pool = { ...inputsOf(task), statistics, prompted: Float32Array.of(Number(prompted)) };
   }
 
   push(samples: Float32Array): Promise<void> {
@@ -35,51 +40,58 @@ export class Measuring {
   flush(): Promise<Session> {
     return (this.session ??= this.turns.take(async () => {
       await this.advance(this.converter.flush());
-      const isLongEnough = this.pending.length >= this.card.min_samples;
-      if (isLongEnough) this.statistics = await this.analyse(this.pending);
-      this.pending = new Float32Array();
+      const isLongEnough = this.filled >= this.card.min_samples;
+      if (isLongEnough) this.pool = await this.analyse(this.filled);
+      this.pending.fill(0);
       return this.summarise(isLongEnough);
     }));
   }
 
-  /** One block is held back, so that the last is never a short one. Analysing it early shortens the wait at the end. */
   private async advance(fresh: Float32Array): Promise<void> {
     const size = this.card.block_samples;
-    this.pending = concatenate(this.pending, fresh);
-    while (this.pending.length >= (this.ahead ? 2 : 1.5) * size) {
-      if (this.ahead)
-        [this.statistics, this.ahead, this.pending] = [this.ahead, undefined, this.pending.subarray(size)];
-      else this.ahead = await this.analyse(this.pending.subarray(0, size));
+    for (let at = 0; at < fresh.length;) {
+      const part = fresh.subarray(at, at + 2 * size - this.filled);
+      this.pending.set(part, this.filled);
+      this.filled += part.length;
+      at += part.length;
+      if (this.filled >= 1.5 * size) this.ahead ??= await this.analyse(size);
+      if (this.filled < 2 * size) continue;
+      [this.pool, this.ahead, this.filled] = [this.ahead!, undefined, size];
+      this.pending.copyWithin(0, size);
     }
   }
 
-  private async analyse(samples: Float32Array): Promise<Float32Array> {
-    const inputs = { samples, statistics: this.statistics, vowel: vowelFlag(this.task) };
-    const { updated, periods } = await this.graphs.frames.run(inputs, ["updated", "periods"]);
-    if (this.task !== "vowel") return updated;
-    return (await this.graphs.cycles.run({ samples, periods, statistics: updated }, ["updated"])).updated;
+  private async analyse(length: number): Promise<Pool> {
+    const samples = this.pending.subarray(0, length);
+    let pool = this.pool;
+    for (const name of this.task.graphs) {
+      const { updated, ...outputs } = await this.graphs[name]!.runAll({ ...pool, samples });
+      pool = { ...pool, ...outputs, ...(updated && { statistics: updated }) };
+    }
+    return pool;
   }
 
   private async summarise(isLongEnough: boolean): Promise<Session> {
-    const { card, converter, statistics, task } = this;
-    const { values, causes, conditions, seconds, cause } = await this.graphs.summary.run(
-      { statistics, vowel: vowelFlag(task) },
-      ["values", "causes", "conditions", "seconds", "cause"],
-    );
+    const { card, converter } = this;
+    const summary = await this.graphs.summary!.runAll({
+      ...this.pool,
+      clipped: Float32Array.of(converter.clippedShare),
+    });
+    const [causes, cause] = [valuesOf(summary.causes), valuesOf(summary.cause)[0]];
     const names = card.measures.map(({ name }) => name);
-    let reason = cause[0] ? (card.causes[cause[0]] as Unusable) : null;
+    let reason = cause ? (card.causes[cause] as Unusable) : null;
     if (reason && !isLongEnough) reason = "too short";
     else if (reason && !converter.hasSignal) reason = "no signal";
     const absent = names.flatMap((name, at) =>
       causes[at] ? [[name, reason ?? card.causes[causes[at]]!] as const] : [],
     );
     return {
-      task,
-      values: byName(names, values),
+      task: this.task.kind,
+      values: byName(names, valuesOf(summary.values)),
       absent: Object.fromEntries(absent),
       reason,
-      conditions: byName(card.conditions, conditions),
-      secondsSpeech: seconds[0]!,
+      conditions: byName(card.conditions, valuesOf(summary.conditions)),
+      secondsSpeech: valuesOf(summary.seconds)[0]!,
       secondsHeard: converter.seconds,
       warnings: converter.warnings,
       measuresId: card.id,

@@ -1,5 +1,6 @@
 import { concatenate } from "../core/bytes.js";
 import { SAMPLE_RATE } from "../core/model.js";
+import { LowPass } from "./low-pass.js";
 
 // Python resamples with soxr. These three are fitted to its impulse response, as in the Java library.
 /** Where the gain is one half, as a share of the lower Nyquist frequency. */
@@ -9,9 +10,12 @@ const REACH = 96.8335;
 const BETA = 13.04;
 /** Rates whose ratio needs more phases than this interpolate between neighbouring ones. */
 const MAX_PHASES = 640;
+/** From twice the output's rate, the long filter runs apart. What it lets through needs only this reach to interpolate. */
+const SHORT_REACH = 9;
 
 /** Any rate to 16 kHz with a Kaiser-windowed sinc, without delay, however the input is chunked. */
 export class Resampler {
+  private readonly lowPass: LowPass | undefined;
   private readonly reach: number;
   private readonly phases: number;
   /** Row p weighs the inputs around an output that falls p / phases after an input. */
@@ -24,11 +28,14 @@ export class Resampler {
 
   constructor(private readonly rate: number) {
     const scale = Math.min(1, SAMPLE_RATE / rate);
-    const reach = Math.ceil(REACH / scale);
+    const longReach = Math.ceil(REACH / scale);
+    const long = (distance: number) => scale * windowedSinc(distance * scale, CUTOFF, REACH);
+    this.lowPass = rate >= 2 * SAMPLE_RATE ? new LowPass(longReach, long) : undefined;
+    const reach = this.lowPass ? SHORT_REACH : longReach;
+    const weight = this.lowPass ? (distance: number) => windowedSinc(distance, 1, SHORT_REACH) : long;
     const phases = Math.min(MAX_PHASES, SAMPLE_RATE / greatestCommonDivisor(rate, SAMPLE_RATE));
-    const gain = scale / bessel(BETA);
     this.kernel = Array.from({ length: phases + 1 }, (_, phase) =>
-      new Float32Array(2 * reach).map((_, tap) => gain * windowedSinc((tap - reach + 1 - phase / phases) * scale)),
+      new Float32Array(2 * reach).map((_, tap) => weight(tap - reach + 1 - phase / phases)),
     );
     this.reach = reach;
     this.phases = phases;
@@ -36,7 +43,9 @@ export class Resampler {
     this.first = -reach;
   }
 
-  push(samples: Float32Array): Float32Array {
+  push(given: Float32Array): Float32Array {
+    const samples = this.lowPass?.push(given) ?? given;
+    if (!samples.length) return samples;
     this.received += samples.length;
     // An output needs the inputs up to `reach` after it.
     const complete = Math.max(0, this.received - this.reach);
@@ -44,7 +53,10 @@ export class Resampler {
   }
 
   flush(): Float32Array {
-    return this.produce(new Float32Array(this.reach), Math.round((this.received * SAMPLE_RATE) / this.rate));
+    const rest = this.lowPass?.flush() ?? new Float32Array();
+    this.received += rest.length;
+    const padded = concatenate(rest, new Float32Array(this.reach));
+    return this.produce(padded, Math.round((this.received * SAMPLE_RATE) / this.rate));
   }
 
   private produce(samples: Float32Array, total: number): Float32Array {
@@ -80,10 +92,10 @@ function weigh(taps: Float32Array, history: Float32Array, start: number): number
   return even + odd;
 }
 
-function windowedSinc(periods: number): number {
-  if (Math.abs(periods) >= REACH) return 0;
-  const sinc = periods ? Math.sin(Math.PI * CUTOFF * periods) / (Math.PI * periods) : CUTOFF;
-  return sinc * bessel(BETA * Math.sqrt(1 - (periods / REACH) ** 2));
+function windowedSinc(periods: number, cutoff: number, reach: number): number {
+  if (Math.abs(periods) >= reach) return 0;
+  const sinc = periods ? Math.sin(Math.PI * cutoff * periods) / (Math.PI * periods) : cutoff;
+  return (sinc * bessel(BETA * Math.sqrt(1 - (periods / reach) ** 2))) / bessel(BETA);
 }
 
 /** The modified Bessel function of order 0, by its power series. */

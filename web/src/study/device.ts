@@ -2,13 +2,16 @@
 
 import type { Unusable } from "../core/results.js";
 import type { Stream } from "../remote.js";
+import { agree, consentToRead, tellAgreement } from "./agreement.js";
+import { changeRecorder, isOfOtherMeasures } from "./change-recorder.js";
 import { dueDay, latestDay, localDay } from "./days.js";
 import { StudyError } from "./errors.js";
-import type { Link } from "./link.js";
+import { followsChange, type Link } from "./link.js";
 import { keepLink, type Renewal, requireSameStudy, tryLink } from "./new-links.js";
-import { requireRoom, sendQueue } from "./queue.js";
-import { loadRecorder, type Made, type Maker, type Missed, type Recorder } from "./recorders.js";
-import { describeStudy, isFinished, type Options, postWithdrawal, type Study, type Task } from "./server.js";
+import { requireRoom } from "./queue.js";
+import { fitRecord, type Made, type Maker, type Missed, type Recorder } from "./recorder.js";
+import { type Consent, isFinished, type Options, postStop, postWithdrawal, type Study, type Task } from "./server.js";
+import { currentPin, describeForDevice } from "./stages.js";
 import {
   commit,
   edit,
@@ -19,10 +22,12 @@ import {
   type NewLink,
   readEnrolment,
   readRecords,
+  type Stop,
+  stopHere,
   withDatabase,
 } from "./store.js";
-
-const DAY_MILLISECONDS = 86_400_000;
+import { upload } from "./upload.js";
+import { vectorRecorder } from "./vector-recorder.js";
 
 export interface TaskStatus {
   isDue: boolean;
@@ -31,11 +36,19 @@ export interface TaskStatus {
   /** The sessions that its baseline has, and needs. Only a study of change has baselines. */
   filled: number;
   needed: number;
+  /** Whether it was done today, so that a recording with `redo` would take that one's place. */
+  canRedo: boolean;
+  /** Today's tries that could not be used. After two, suggest a rest and not a third. */
+  failures: number;
 }
 
 export interface Status {
   link: Link;
   study: Study;
+  /** The form that the participant agreed to, for them to read again. */
+  consent: Consent | undefined;
+  /** Set once the participant has stopped. The study keeps what it has. */
+  stop: Stop | undefined;
   isWithdrawing: boolean;
   /** Whether the participant's time in the study is over. Nothing is due then, nor in a closed study. */
   isFinished: boolean;
@@ -47,36 +60,53 @@ export interface Status {
 }
 
 export class Device {
-  private recorder: Promise<Recorder> | undefined;
+  private recorder: Recorder | undefined;
 
   private constructor(
     readonly participant: string,
     private readonly options: Options,
   ) {}
 
-  /** Call it once the participant has agreed. With a new link for the same participant, all is kept. */
-  static async join(link: Link, options: Options = {}): Promise<Device> {
+  /**
+   * Call it once the participant has agreed, which the study is told. Give `shownForm` the text of `study.consent` if
+   * they were shown it. With a new link for the same participant, all is kept.
+   */
+  static async join(link: Link, options: Options & { shownForm?: string | null | undefined } = {}): Promise<Device> {
     if (link.epsilon) {
       throw new StudyError("needs ledger", "the study adds noise, and a browser cannot keep its ledger; use the app");
     }
-    const study = await describeStudy(link, options);
+    const study = await describeForDevice(link, options);
     const device = new Device(link.participant, options);
     await locked(link.participant, "state", async () => {
       const before = await withDatabase((database) => database.get("enrolments", link.participant));
+      requireUnstopped(before?.stop ?? study.stopped);
       if (before) requireSameStudy(before.link, link);
       else requireRunning(study, new Date());
       const fresh = { tasks: [], counts: {}, state: "active" as const, isWithdrawing: false };
-      await commit(link.participant, { enrolment: { ...fresh, ...before, link, newLinks: [], study, notBefore: 0 } });
+      const agreement = agree(before?.agreement, link, options.shownForm ?? null);
+      const enrolment = { ...fresh, ...before, link, newLinks: [], study, agreement, notBefore: 0 };
+      await commit(link.participant, { enrolment });
     });
+    await tellAgreement(link.participant, options);
     return device;
   }
 
   /** Leave and delete with a link, without agreeing to its consent form. It need not have joined in this browser. */
   static async withdraw(link: Link, options: Options = {}): Promise<void> {
+    const device = await Device.holding(link, options);
+    return device ? device.withdraw() : postWithdrawal(link, options);
+  }
+
+  /** The same, but the study keeps what it has. */
+  static async stop(link: Link, options: Options = {}): Promise<void> {
+    const device = await Device.holding(link, options);
+    return device ? device.stop() : postStop(link, options);
+  }
+
+  private static async holding(link: Link, options: Options): Promise<Device | undefined> {
     const device = (await Device.list(options)).find(({ participant }) => participant === link.participant);
-    if (!device) return postWithdrawal(link, options);
-    await keepLink(link.participant, link);
-    await device.withdraw();
+    if (device) await keepLink(link.participant, link);
+    return device;
   }
 
   /** Those that joined in this browser, unless it has deleted its storage since. */
@@ -86,22 +116,35 @@ export class Device {
   }
 
   async status(): Promise<Status> {
-    const { link, newLinks, study, isWithdrawing, tasks } = await readEnrolment(this.participant);
+    const enrolment = await readEnrolment(this.participant);
+    const { link, newLinks, study, stop, isWithdrawing, tasks } = enrolment;
     const records = await readRecords(this.participant);
+    const entries = records.map(([, { day, task, content, state }]) => ({ day, task, content, state })).reverse();
     return {
       link,
       study,
+      consent: consentToRead(enrolment),
+      stop,
       isWithdrawing,
       isFinished: isFinished(study),
       newLink: newLinks.find(({ needsConsent }) => needsConsent) ?? newLinks[0],
-      entries: records.map(([, { day, task, content, state }]) => ({ day, task, content, state })).reverse(),
+      entries,
       of(task) {
-        const { lastDay, baseline } = tasks.find(({ name }) => name === task.name) ?? {};
+        const state = tasks.find(({ name }) => name === task.name);
         const today = localDay();
-        const day = dueDay(lastDay, task.every_days, today);
+        const day = dueDay(state?.lastDay, task.every_days, today);
+        const baseline = state && !isOfOtherMeasures(state, currentPin(link, study)) ? state.baseline : undefined;
         const filled = baseline?.rows.length ?? 0;
-        const isDue = day === today && !study.closed && !isFinished(study);
-        return { isDue, dueDay: day, filled, needed: filled ? baseline!.sessions : study.baseline_sessions };
+        const isOpen = !stop && !study.closed && !isFinished(study);
+        const tries = entries.filter((entry) => entry.task === task.name && entry.day === today);
+        return {
+          isDue: isOpen && day === today,
+          dueDay: day,
+          filled,
+          needed: filled ? baseline!.sessions : study.baseline_sessions,
+          canRedo: isOpen && followsChange(link) && state?.lastDay === today,
+          failures: tries.filter(({ content }) => content === "reason").length,
+        };
       },
     };
   }
@@ -113,18 +156,20 @@ export class Device {
 
   /** Fetch the study's model and start the runtime. `record` does so too, but then the participant waits. */
   async prepare(): Promise<void> {
-    await this.loadRecorder();
+    const { link, study } = await readEnrolment(this.participant);
+    await this.recorderFor(link).prepare(study);
   }
 
   /**
    * Start a task. `flush` queues its record, and gives null or the reason why it is of no use.
-   * A stream that is dropped before that leaves no trace.
+   * A stream that is dropped before that leaves no trace. With `redo`, a usable recording replaces today's.
    */
-  async record(task: Task, sampleRate: number): Promise<Stream<void, Unusable | null>> {
+  async record(task: Task, sampleRate: number, { redo = false } = {}): Promise<Stream<void, Unusable | null>> {
     // A task that runs past midnight counts for the day on which it began.
     const began = new Date();
-    await this.requireOpen(await readEnrolment(this.participant), began);
-    const stream = await (await this.loadRecorder()).stream(task, sampleRate);
+    const enrolment = await readEnrolment(this.participant);
+    await this.requireOpen(enrolment, began);
+    const stream = await this.recorderFor(enrolment.link).stream(enrolment.study, task, sampleRate, redo);
     const keep = async () => (await this.keep(task, await stream.flush(), began)) as Unusable | null;
     let result: Promise<Unusable | null> | undefined;
     let pushed: Promise<unknown> = Promise.resolve();
@@ -142,7 +187,8 @@ export class Device {
 
   /** Queue a record that tells the study why a task could not be recorded, unless it was told so today. */
   async miss(task: Task, reason: Missed): Promise<void> {
-    const make = (await this.loadRecorder()).missed(reason);
+    await this.prepare();
+    const make = this.recorder!.missed(reason);
     const once: Maker = (enrolment, state, now) => {
       const day = localDay(now);
       const told = state.missed?.day === day ? state.missed.reasons : [];
@@ -155,34 +201,13 @@ export class Device {
 
   /** Send the queue, or a heartbeat, and read the study's description again. A failure loses nothing. */
   upload(): Promise<void> {
-    return locked(this.participant, "network", async () => {
-      for (const { link } of (await readEnrolment(this.participant)).newLinks) {
-        if ((await tryLink(this.participant, link, this.options)) !== "outdated") break;
-      }
-      const { link, isWithdrawing, notBefore, state } = await readEnrolment(this.participant);
-      if (isWithdrawing) {
-        await postWithdrawal(link, this.options);
-        await erase(this.participant, () => null);
-        throw new StudyError("withdrawn", "the withdrawal is now complete, and nothing more is sent");
-      }
-      // A pause longer than any Retry-After means that the clock was set back, so ignore it.
-      const wait = notBefore - Date.now();
-      if (wait > 0 && wait <= DAY_MILLISECONDS) {
-        throw new StudyError("unavailable", `${link.server}: asks for a pause; try again later`, wait / 1000);
-      }
-      try {
-        const study = await describeStudy(link, this.options);
-        await edit(this.participant, (enrolment) => ({ enrolment: { ...enrolment, study } }));
-        await sendQueue(this.participant, link, state, this.options);
-      } catch (error) {
-        if (error instanceof StudyError && error.reason === "withdrawn") await erase(this.participant, () => null);
-        if (error instanceof StudyError && error.retrySeconds) {
-          const until = Date.now() + 1000 * error.retrySeconds;
-          await edit(this.participant, (enrolment) => ({ enrolment: { ...enrolment, notBefore: until } }));
-        }
-        throw error;
-      }
-    });
+    return upload(this.participant, this.options);
+  }
+
+  /** Stop for good, and delete the baselines and what is unsent. If the study cannot be reached, `upload` tells it. */
+  async stop(): Promise<void> {
+    await stopHere(this.participant, "pending");
+    await this.upload();
   }
 
   /** Delete the participant's data here, and then on the server. If that fails, a later `upload` finishes it. */
@@ -207,24 +232,29 @@ export class Device {
       enrolment.counts[day] = (enrolment.counts[day] ?? 0) + records.length;
       enrolment.state = reason === "no permission" ? reason : "active";
       const entry = { participant: this.participant, day, task: task.name, content, state: "waiting" as const };
-      const add = records.map((record) => ({ ...entry, json: JSON.stringify(record) }));
+      const add = records.map((record) => ({ ...entry, json: JSON.stringify(fitRecord(record, enrolment.study)) }));
       await requireRoom(this.participant, add);
       return { enrolment, add };
     });
     return result;
   }
 
-  private async requireOpen({ isWithdrawing, study }: Enrolment, now: Date): Promise<void> {
+  private async requireOpen({ isWithdrawing, stop, study }: Enrolment, now: Date): Promise<void> {
     if (isWithdrawing) throw new StudyError("withdrawn", "this participant has withdrawn");
+    requireUnstopped(stop);
     requireRunning(study, now);
     await requireRoom(this.participant, []);
   }
 
-  private loadRecorder(): Promise<Recorder> {
-    this.recorder ??= readEnrolment(this.participant).then(({ link }) => loadRecorder(link, this.options));
-    this.recorder.catch(() => (this.recorder = undefined));
-    return this.recorder;
+  /** The kind of study is chosen here. */
+  private recorderFor(link: Link): Recorder {
+    const inUse = async () => (await readEnrolment(this.participant)).link;
+    return (this.recorder ??= (followsChange(link) ? changeRecorder : vectorRecorder)(link, inUse, this.options));
   }
+}
+
+function requireUnstopped(stop: Stop | boolean | undefined): void {
+  if (stop) throw new StudyError("stopped", "this participant has stopped, so nothing more is recorded");
 }
 
 function requireRunning(study: Study, now: Date): void {

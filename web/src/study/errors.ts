@@ -7,6 +7,8 @@ export type StudyProblem =
   | "revoked"
   | "replaced"
   | "withdrawn"
+  | "stopped"
+  | "untold"
   | "closed"
   | "finished"
   | "unavailable"

@@ -8,6 +8,7 @@ import { StudyError } from "./errors.js";
 const SEPARATOR = "/join#";
 const MAX_LENGTH = 8192;
 const HOUR_SECONDS = 3600;
+const MAX_ENDPOINTS = 3;
 
 const matching = (pattern: RegExp) => z.string().check(z.regex(pattern));
 const between = (low: number, high: number) => z.coerce.number().check(z.gte(low), z.lte(high));
@@ -28,6 +29,7 @@ const schema = z.object({
   budget: z.optional(between(0.001, 1e6)),
   clip: z.optional(between(0.001, 1000)),
   unsealed: z.optional(z.string()),
+  endpoints: z.optional(z.string().check(z.refine(areEndpoints))),
   consent: z.string().check(z.minLength(1)),
   token: matching(/^[A-Za-z0-9_-]{43}$/),
 });
@@ -37,6 +39,14 @@ export type Link = z.infer<typeof schema>;
 
 export function followsChange({ level }: Link): boolean {
   return level === "change" || level === "measures";
+}
+
+/** The measures whose change the study also gets in percent or in their unit. An empty task is listening. */
+export function endpointsOf({ endpoints }: Link): { measure: string; task: string }[] {
+  return (endpoints?.split("\n") ?? []).map((line) => {
+    const [measure, ...task] = line.split(":");
+    return { measure: measure!, task: task.join(":") };
+  });
 }
 
 /** Read a link as mail delivers it: wrapped, quoted or in brackets. No error repeats the token. */
@@ -58,9 +68,15 @@ export function parseLink(text: string): Link {
 
 function isConsistent(link: Link): boolean {
   const { listen, every, level, epsilon, period, budget, clip } = link;
-  if (listen > every) return false;
+  if (listen > every || (link.endpoints && (epsilon || !followsChange(link)))) return false;
   if (!epsilon) return !period && !budget && !(clip && followsChange(link));
   return Boolean(period && budget && (level === "pooled" || (level === "change" && clip)));
+}
+
+function areEndpoints(text: string): boolean {
+  const lines = text.split("\n");
+  const areWhole = lines.every((line) => /^[a-z][a-z0-9_]{0,47}:\P{Cc}{0,64}$/u.test(line));
+  return areWhole && lines.length <= MAX_ENDPOINTS && new Set(lines).size === lines.length;
 }
 
 function isTrusted(server: string): boolean {

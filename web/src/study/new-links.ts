@@ -2,7 +2,8 @@
 
 import { StudyError } from "./errors.js";
 import type { Link } from "./link.js";
-import { describeStudy, type Options, type Study } from "./server.js";
+import type { Options, Study } from "./server.js";
+import { describeForDevice } from "./stages.js";
 import { edit, erase } from "./store.js";
 
 const MAX_NEW_LINKS = 5;
@@ -33,7 +34,7 @@ export async function keepLink(participant: string, link: Link): Promise<boolean
 export async function tryLink(participant: string, link: Link, options: Options): Promise<Renewal> {
   let study: Study;
   try {
-    study = await describeStudy(link, options);
+    study = await describeForDevice(link, options);
   } catch (error) {
     const { reason } = error as StudyError;
     if (reason === "withdrawn") {
@@ -49,9 +50,11 @@ export async function tryLink(participant: string, link: Link, options: Options)
   let needsConsent = false;
   await edit(participant, (enrolment) => {
     // Leaving needs no consent.
-    needsConsent = link.consent !== enrolment.link.consent && !enrolment.isWithdrawing;
+    const asksMore = link.consent !== enrolment.link.consent || link.endpoints !== enrolment.link.endpoints;
+    needsConsent = asksMore && !enrolment.isWithdrawing && !enrolment.stop && !study.stopped;
+    const stop = enrolment.stop === "untold" ? "pending" : enrolment.stop;
     const links = needsConsent ? { newLinks: [{ link, needsConsent }] } : { link, newLinks: [], notBefore: 0 };
-    return { enrolment: { ...enrolment, study, ...links } };
+    return { enrolment: { ...enrolment, study, stop, ...links } };
   });
   return needsConsent ? "needs consent" : "renewed";
 }

@@ -51,8 +51,8 @@ export async function sendQueue(
 }
 
 function settle(participant: string, batch: [number, StoredRecord][], fields: Partial<StoredRecord>): Promise<void> {
-  return edit(participant, async ({ isWithdrawing }) => {
-    if (isWithdrawing) return {};
+  return edit(participant, async ({ isWithdrawing, stop }) => {
+    if (isWithdrawing || stop) return {};
     const sent = (await readRecords(participant)).filter(([, { state }]) => state === "sent");
     const replace = batch.map(([key, record]): [number, StoredRecord] => [key, { ...record, ...fields }]);
     const known = [...sent, ...replace.filter(([, { state }]) => state === "sent")];

@@ -4,7 +4,6 @@ import * as z from "zod/mini";
 
 import { baselineLength } from "../baseline.js";
 import type { Bytes } from "../core/bytes.js";
-import { TASK_KINDS } from "../core/results.js";
 import { localDay } from "./days.js";
 import { StudyError } from "./errors.js";
 import { followsChange, type Link } from "./link.js";
@@ -18,11 +17,24 @@ const text = (least: number, most: number) =>
 
 const task = z.object({
   name: text(1, 64).check(z.regex(/^\P{Cc}*$/u)),
-  kind: z.enum(TASK_KINDS),
+  kind: z.string().check(z.regex(/^[a-z_]{1,32}$/)),
   prompt: text(1, 4000),
   language: z.string().check(z.regex(/^[a-z]{2,8}(-[a-z0-9]{1,8})*$/i)),
   every_days: z.int().check(z.gte(1), z.lte(365)),
   seconds: z.int().check(z.gte(3), z.lte(600)),
+});
+
+const tasks = z.array(task).check(
+  z.maxLength(20),
+  z.refine((all) => new Set(all.map(({ name }) => name.toLowerCase())).size === all.length),
+);
+
+const move = z.object({ model: text(1, 200), hash: z.string().check(z.regex(/^[0-9a-f]{64}$/)), tasks });
+
+const consent = z.object({
+  version: z.string(),
+  text: z.nullish(text(0, 50_000)),
+  agreed_at: z.nullish(z.iso.datetime({ offset: true })),
 });
 
 export const description = z.object({
@@ -32,16 +44,24 @@ export const description = z.object({
   closed: z.boolean(),
   baseline_sessions: baselineLength,
   listening: z.boolean(),
-  tasks: z.array(task).check(
-    z.maxLength(20),
-    z.refine((tasks) => new Set(tasks.map(({ name }) => name.toLowerCase())).size === tasks.length),
-  ),
+  tasks,
   last_day: z.nullish(z.iso.date()),
   started: z.optional(z.boolean()),
   unsealed: z.optional(z.boolean()),
+  record_versions: z.optional(z.array(z.int())),
+  moves: z.optional(z.array(move).check(z.maxLength(20))),
+  consent: z.nullish(consent),
+  days: z.nullish(z.int().check(z.gte(1))),
+  delete_on: z.nullish(z.iso.date()),
+  stopped: z.optional(z.boolean()),
 });
 
-export type Study = z.infer<typeof description>;
+export type Study = z.infer<typeof description> & {
+  /** The measures that a study of change uses here, with their titles. `tasks` are those that go with them. */
+  measures?: { model: string; hash: string; titles: Record<string, string> };
+};
+/** One version of the consent form. Its text is the study's own, and plain: never show it as markup. */
+export type Consent = z.infer<typeof consent>;
 export type Task = z.infer<typeof task>;
 export type DeviceState = "active" | "no permission";
 
@@ -74,8 +94,7 @@ export function isUnsealed(link: Link, study: Study): boolean {
   return link.unsealed === "1" || study.unsealed === true;
 }
 
-/** Ask the study what it is. This enrols nobody, so it comes before consent. */
-export async function describeStudy(link: Link, options: Options = {}): Promise<Study> {
+export async function fetchStudy(link: Link, options: Options): Promise<Study> {
   const answer = await request(link, options, "/v1/study", {}, DESCRIPTION_SECONDS);
   const fields = json(answer);
   if (Number(fields.format_version) > 1) throw new StudyError("newer", "the study is newer than this privsdk; upgrade");
@@ -84,8 +103,8 @@ export async function describeStudy(link: Link, options: Options = {}): Promise<
   return data;
 }
 
-export async function fetchModelFile(link: Link, file: string, options: Options): Promise<Bytes> {
-  const folder = followsChange(link) ? `/join/models/${encodeURIComponent(link.model)}` : "/v1/model";
+export async function fetchModelFile(link: Link, model: string, file: string, options: Options): Promise<Bytes> {
+  const folder = followsChange(link) ? `/join/models/${encodeURIComponent(model)}` : "/v1/model";
   const answer = await request(link, options, `${folder}/${file}`, {});
   if (answer.status !== 200) throw failure(link, answer);
   return answer.bytes;
@@ -116,6 +135,34 @@ export async function postRecords(
 export async function postWithdrawal(link: Link, options: Options): Promise<void> {
   const answer = await request(link, options, "/v1/withdrawal", { method: "POST" });
   if (answer.status !== 204 && failure(link, answer).reason !== "withdrawn") throw failure(link, answer);
+}
+
+/** An older server lacks the route, and must never be asked to delete instead. */
+export async function postStop(link: Link, options: Options): Promise<void> {
+  const answer = await request(link, options, "/v1/stop", { method: "POST" });
+  if (answer.status === 204) return;
+  const error = failure(link, answer);
+  if (!lacksRoute(answer) && error.reason !== "revoked" && error.reason !== "replaced") throw error;
+  throw new StudyError("untold", `${link.server}: could not be told that this participant has stopped; tell the study`);
+}
+
+/** Return whether it is settled: the server has it, or will never take it. */
+export async function postConsent(
+  link: Link,
+  { version, text, agreed_at }: Consent,
+  options: Options,
+): Promise<boolean> {
+  const body = JSON.stringify({ version, with_text: Boolean(text), agreed_at });
+  const parts = { method: "POST" as const, headers: { "Content-Type": "application/json" }, body };
+  const answer = await request(link, options, "/v1/consent", parts, DESCRIPTION_SECONDS).catch(() => undefined);
+  if (!answer) return false;
+  return (
+    answer.status === 204 || lacksRoute(answer) || /^(invalid_request|wrong_consent)$/.test(String(json(answer).error))
+  );
+}
+
+function lacksRoute({ status }: Answer): boolean {
+  return status === 404 || status === 405;
 }
 
 async function request(
@@ -162,6 +209,7 @@ function failure({ server }: Link, answer: Answer): StudyError {
       }
       return new StudyError("revoked", `${server}: the token is unknown or revoked; ask the study for a new link`);
     case "403 closed":
+      if (json(answer).stopped === true) return new StudyError("stopped", `${server}: this participant has stopped`);
       return new StudyError("closed", `${server}: the study is closed`);
     case "410 withdrawn":
       return new StudyError("withdrawn", `${server}: this participant has withdrawn`);

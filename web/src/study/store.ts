@@ -9,7 +9,7 @@ import { StudyError } from "./errors.js";
 import type { Link } from "./link.js";
 import type { DeviceState, Study } from "./server.js";
 
-const VERSION = 2;
+const VERSION = 3;
 
 /** One record, as the participant may see it. */
 export interface Entry {
@@ -38,6 +38,17 @@ export interface NewLink {
   needsConsent: boolean;
 }
 
+/** What the participant agreed to here. `text` is null unless they were shown it. */
+export interface Agreement {
+  version: string;
+  text: string | null;
+  agreed_at: string;
+  isTold: boolean;
+}
+
+/** Whether the study knows that the participant has stopped. With "untold", they must tell it themselves. */
+export type Stop = "pending" | "told" | "untold";
+
 export interface Enrolment {
   link: Link;
   /** Offline, nothing tells a newer link from an old bookmark, so all are kept. The last opened is first. */
@@ -47,6 +58,8 @@ export interface Enrolment {
   /** How many records were made for each day. */
   counts: Record<string, number>;
   state: DeviceState;
+  agreement?: Agreement | undefined;
+  stop?: Stop | undefined;
   isWithdrawing: boolean;
   /** Until then, in milliseconds since 1970, the server asked to be left alone. */
   notBefore: number;
@@ -78,6 +91,7 @@ export async function withDatabase<T>(use: (database: Database) => Promise<T>): 
         older.createObjectStore("files");
       }
       const enrolments = transaction.objectStore("enrolments");
+      // Version 3 only adds fields. An older page must not open it, as it would record after a stop.
       // A failure aborts the upgrade, and so the opening.
       if (version < 2) void enrolments.getAll().then((all) => all.map((each) => enrolments.put(toVersion2(each))));
     },
@@ -137,6 +151,11 @@ export function erase(participant: string, rest: (enrolment: Enrolment) => Enrol
     enrolment: rest(enrolment),
     remove: (await readRecords(participant)).map(([key]) => key),
   }));
+}
+
+/** Delete the baselines and what is unsent. The link stays, to withdraw with. */
+export function stopHere(participant: string, stop: Stop): Promise<void> {
+  return erase(participant, (held) => ({ ...held, tasks: [], counts: {}, stop: held.stop === "told" ? "told" : stop }));
 }
 
 /** Read, decide and write, while no other tab does. */

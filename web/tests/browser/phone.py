@@ -110,6 +110,8 @@ class Phone:
         self.shows("What stays")
         self.tap("Continue")
         self.shows("What the study receives")
+        self.tap("Continue")
+        self.shows("What you will do")
         self.tap("Continue", "Yes, I agree")
         self.shows("Check the microphone")
         self.tap("Not now")

@@ -28,7 +28,7 @@ def test_two_people_on_one_phone_are_named_and_one_can_leave(site, new_phone):
     phone.shows("What the study receives")
     page.go_back()
     phone.shows("What stays")
-    phone.tap("Continue", "Continue", "Yes, I agree")
+    phone.tap("Continue", "Continue", "Continue", "Yes, I agree")
     phone.inspect("Who are you?")
     page.get_by_label("Your first name").fill("<b>Ben")
     page.get_by_label("other person's").fill("Anna")
@@ -36,7 +36,7 @@ def test_two_people_on_one_phone_are_named_and_one_can_leave(site, new_phone):
     phone.inspect("Whose turn is it?")
     page.get_by_role("link", name="<b>Ben · Voice diary").click()
     phone.inspect("Today's tasks")
-    phone.tap("Settings and help", "Leave the study", "Yes, leave and delete")
+    phone.tap("Settings and help", "Leave the study", "Stop, and delete it")
     phone.shows("You have left")
     for link, title in ((second, "You have left"), (first, "You are done for today")):
         phone.open(link.format())
@@ -65,11 +65,11 @@ def test_a_second_tap_never_confirms(site, new_phone):
         assert not box["y"] - 30 < y < box["y"] + box["height"] + 30
 
     phone.open(site.enrol(add_study(site)).format())
-    phone.tap("Continue", "Continue")
-    phone.shows("What the study receives")
+    phone.tap("Continue", "Continue", "Continue")
+    phone.shows("What you will do")
     tap_twice("Continue", "Do you agree", "Yes, I agree")
     phone.tap("Yes, I agree", "Not now", "Settings and help")
-    tap_twice("Leave the study", "Leave the study?", "Yes, leave and delete")
+    tap_twice("Leave the study", "Leave the study?", "Stop, and delete it")
 
 
 def test_a_new_link_is_kept_offline_and_its_form_can_be_declined(site, new_phone):
@@ -94,10 +94,10 @@ def test_a_new_link_is_kept_offline_and_its_form_can_be_declined(site, new_phone
             edit_study(connection, find_study(connection, study.id, None), consent=consent)
         phone.open(renew(site, study, new).format())
         phone.shows("The study asks you again")
-        phone.tap("Continue", "Continue", "Continue", answer)
+        phone.tap("Continue", "Continue", "Continue", "Continue", answer)
         phone.inspect("You are done" if consent == "v2" else "You have not agreed")
     assert len(site.export(study.id)) == 1
-    phone.tap("Leave the study", "Yes, leave and delete")
+    phone.tap("Leave the study", "Stop, and delete it")
     phone.shows("You have left the study")
     assert site.export(study.id) == [] and phone.storage()["stores"]["privsdk/enrolments"] == "[]"
 
@@ -161,7 +161,7 @@ def test_the_runtime_is_tried_before_consent(site, new_phone, defect, title):
     phone.context.route("**/assets/worker-*.js", spoil)
     phone.open(site.enrol(add_study(site)).format())
     if title == "Do you agree":
-        phone.tap("Continue", "Continue", "Continue")
+        phone.tap("Continue", "Continue", "Continue", "Continue")
     phone.inspect(title)
 
 
@@ -169,7 +169,7 @@ def test_an_unsealed_model_is_said_before_consent(site, new_phone):
     study, phone = site.add_study(model=load_model("paper-2")), new_phone()
     phone.open(site.enrol(study).format())
     phone.tap("Continue", "Continue in the browser")
-    for title in ("What the study receives", "Do you agree"):
-        phone.tap("Continue")
+    for title, taps in (("What the study receives", 1), ("Do you agree", 2)):
+        phone.tap(*["Continue"] * taps)
         phone.inspect(title)
         phone.reads("Treat it like a recording")

@@ -31,14 +31,18 @@ WEEKLY = {
 
 
 def assert_only_records_left(phone, site):
-    """Every request went to the study, and only an upload of small records carried anything."""
+    """Every request went to the study, and only the agreement and small records carried anything."""
     sent = []
     for request in phone.requests:
-        assert re.fullmatch(rf"{site.url}/(join(/[\w./-]+)?|v1/(study|records|withdrawal))", request.url)
+        assert re.fullmatch(
+            rf"{site.url}/(join(/[\w./-]+)?|v1/(study|records|consent|withdrawal))", request.url
+        )
         assert len(str(request.headers)) < 1000
         if request.url.endswith("/v1/records"):
             assert request.post_data_json.keys() == {"records"}
             sent += request.post_data_json["records"]
+        elif request.url.endswith("/v1/consent"):
+            assert request.post_data_json.keys() == {"version", "with_text", "agreed_at"}
         else:
             assert not request.post_data_buffer
     assert all(
@@ -50,8 +54,8 @@ def assert_only_records_left(phone, site):
 def assert_no_audio_is_stored(phone, site):
     storage = phone.storage()
     assert storage["stores"].keys() == {"privsdk/enrolments", "privsdk/records", "privsdk/files"}
-    # A tenth of a second of 16-bit samples would not fit beside what belongs there.
-    assert len("".join(storage["stores"].values())) < 6000 and storage["rest"] == ""
+    # A fifth of a second of 16-bit samples would not fit beside what belongs there.
+    assert len("".join(storage["stores"].values())) < 8000 and storage["rest"] == ""
     assert all(
         file.endswith((".onnx", ".json")) for _, file in json.loads(storage["stores"]["privsdk/files"])
     )
@@ -67,7 +71,7 @@ def test_four_days_one_of_them_offline_reach_the_export_and_no_audio_leaves(site
     phone.inspect("Welcome")
     phone.reads("take part in Voice diary")
     phone.reads("The study desk, 555 0100")
-    for title in ("What stays on your phone", "What the study receives", "Do you agree"):
+    for title in ("What stays on your phone", "What the study receives", "What you will do", "Do you agree"):
         phone.tap("Continue")
         phone.inspect(title)
     phone.tap("No, not now")
@@ -141,7 +145,7 @@ def test_four_days_one_of_them_offline_reach_the_export_and_no_audio_leaves(site
     phone.tap("Back", "Leave the study")
     phone.inspect("Leave the study?")
     phone.context.set_offline(True)
-    phone.tap("Yes, leave and delete")
+    phone.tap("Stop, and delete it")
     phone.inspect("One step is left")
     assert "rows" not in phone.storage()["stores"]["privsdk/enrolments"]
     phone.reconnect()
