@@ -2,7 +2,8 @@
 
 Only a session that was made without naming its measures can be. Its samples stay in this module's memory,
 apart from the session, so that they are never pickled, printed or written with it. They go when the session
-does, or when later recordings need the room. After that its file serves, if that has not changed.
+does, or when later recordings need the room. After that its file serves, if that has not changed. A long
+stream keeps no samples, and is measured with the earlier measures as it goes.
 """
 
 import threading
@@ -19,10 +20,12 @@ from privsdk._core.measures import bundled_measures, load_measures
 from privsdk._core.windows import SAMPLE_RATE, Samples
 
 if TYPE_CHECKING:
-    from privsdk._change.session import Session
+    from privsdk._change.session import MeasureStream, Session
 
+EARLIER = bundled_measures()[0]
 MAX_SECONDS = 610
 """Of all recordings together. That is the longest task, and 39 MB."""
+MAX_STREAM_SECONDS = 62
 
 _BYTES_A_SECOND = 4 * SAMPLE_RATE
 _lock = threading.Lock()
@@ -31,18 +34,21 @@ _of_session: dict[int, "KeptAudio"] = {}
 
 
 class KeptAudio:
-    """One recording. `measure` takes its 16 kHz samples in parts, and the id of the measures."""
+    """One recording. `open_stream` gives a stream of the earlier measures, at 16 kHz."""
 
-    def __init__(self, sample_rate: int, measure: Callable[[list[Samples], str], "Session"]) -> None:
-        self._measure, self._mixing = measure, load_measures(bundled_measures()[0]).card.channels
-        self._converter = Converter(sample_rate, "samples", channels=self._mixing, gather=SAMPLE_RATE)
+    def __init__(self, sample_rate: int, open_stream: Callable[[], "MeasureStream"]) -> None:
+        self.is_stream = True
+        self._open_stream = open_stream
+        self._stream: MeasureStream | None = None
         self._channels = self._bytes = 0
         self._parts: list[Samples] | None = []
-        # The first measures mix several channels in another way. That is done only when it must be.
+        # The earlier measures mix several channels in another way. That is done only when it must be.
+        mixing = load_measures(EARLIER).card.channels
+        self._converter = Converter(sample_rate, "samples", channels=mixing, gather=SAMPLE_RATE)
         self._unmixed: list[NDArray | None] = []
         """Chunks as they came, and None for the end."""
-        self._from_file: Callable[[str], Session | None] = lambda _: None
-        self._sessions: dict[str, Session | None] = {}
+        self._from_file: Callable[[], Session | None] = lambda: None
+        self._session: Session | None = None
         with _lock:
             _latest[self] = None
 
@@ -56,55 +62,65 @@ class KeptAudio:
 
     def flush(self, converted: Samples) -> None:
         self._keep(converted if self._channels < 2 else None)
+        if self._stream:
+            self.measured()
 
-    def came_from(self, path: Path, measure: Callable[[Path, str], "Session"]) -> None:
+    def came_from(self, path: Path, measure: Callable[[Path], "Session"]) -> None:
         if state := _state(path := path.absolute()):
-            self._from_file = lambda measures_id: (
-                measure(path, measures_id) if _state(path) == state else None
-            )
+            self._from_file = lambda: measure(path) if _state(path) == state else None
 
     def belongs_to(self, session: "Session") -> None:
         """A copy of it does not count, as its values may have been edited."""
         _of_session[id(session)] = self
         weakref.finalize(session, _of_session.pop, id(session))
 
-    def measured_with(self, measures_id: str) -> "Session | None":
-        if not self._sessions.get(measures_id):
-            fits = self._channels < 2 or load_measures(measures_id).card.channels == self._mixing
+    def measured(self) -> "Session | None":
+        if not self._session:
+            self._pour()
+            self._session = self._stream.flush() if self._stream else self._from_file()
+            self._stream = None
             with _lock:
-                self._mix()
-                parts = self._parts if fits else None
-            found = self._from_file(measures_id) if parts is None else self._measure(parts, measures_id)
-            self._sessions[measures_id] = found
-        return self._sessions[measures_id]
+                self._drop()
+        return self._session
 
     def _keep(self, part: NDArray | None) -> None:
         with _lock:
             if self._parts is None:
                 return
-            if part is not None and self._channels < 2:
-                self._parts.append(part)
-            else:
-                self._unmixed.append(part)
+            (self._parts if part is not None and self._channels < 2 else self._unmixed).append(part)
             self._bytes += 0 if part is None else part.nbytes
-            for shrink in (KeptAudio._mix, KeptAudio._drop):
-                for oldest in list(_latest):
-                    if sum(each._bytes for each in _latest) <= MAX_SECONDS * _BYTES_A_SECOND:
-                        return
-                    shrink(oldest)
+            most = MAX_STREAM_SECONDS * _BYTES_A_SECOND
+            if self.is_stream and self._bytes > most:
+                self._mix()
+            is_long = self._stream or (self.is_stream and self._bytes > most)
+            if not is_long:
+                _make_room()
+        if is_long:
+            self._pour()
+
+    def _pour(self) -> None:
+        """Measure what is kept, and free it. From then on it is never dropped to make room."""
+        with _lock:
+            self._mix()
+            if (parts := self._parts) is None:
+                return
+            self._parts, self._bytes = [], 0
+            _latest.pop(self, None)
+        self._stream = self._stream or self._open_stream()
+        parts.reverse()
+        while parts:
+            self._stream.push(parts.pop())
 
     def _mix(self) -> None:
         if self._parts is not None and self._unmixed:
-            mixed = (
-                self._converter.flush() if part is None else self._converter.push(part)
-                for part in self._unmixed
-            )
+            converter = self._converter
+            mixed = (converter.flush() if part is None else converter.push(part) for part in self._unmixed)
             self._parts += filter(len, mixed)
             self._unmixed, self._bytes = [], sum(part.nbytes for part in self._parts)
 
     def _drop(self) -> None:
         self._parts, self._unmixed = None, []
-        del _latest[self]
+        _latest.pop(self, None)
 
 
 def measured_with(session: "Session", measures_id: str) -> "Session | None":
@@ -112,7 +128,15 @@ def measured_with(session: "Session", measures_id: str) -> "Session | None":
     if session.measures_id == measures_id:
         return session
     kept = _of_session.get(id(session))
-    return kept.measured_with(measures_id) if kept else None
+    return kept.measured() if kept and measures_id == EARLIER else None
+
+
+def _make_room() -> None:
+    for shrink in (KeptAudio._mix, KeptAudio._drop):
+        for oldest in list(_latest):
+            if sum(each._bytes for each in _latest) <= MAX_SECONDS * _BYTES_A_SECOND:
+                return
+            shrink(oldest)
 
 
 def _state(path: Path) -> tuple[int, ...] | None:

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,10 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from privsdk._audio.signal import Converter
 from privsdk._audio.source import open_source
 from privsdk._change.contours import Contours
-from privsdk._change.remeasuring import KeptAudio
+from privsdk._change.remeasuring import EARLIER, KeptAudio
 from privsdk._core.card import Detector
 from privsdk._core.errors import PrivsdkError
-from privsdk._core.measures import DEFAULT_KIND, Pool, bundled_measures, open_measures
+from privsdk._core.measures import DEFAULT_KIND, Pool, load_measures, open_measures
 from privsdk._core.windows import SAMPLE_RATE, Samples
 from privsdk._voice.check import OwnAudio, VoiceCheck
 from privsdk._voice.enrolment import Voice
@@ -48,7 +47,8 @@ class Session:
 class MeasureStream:
     """One recording that arrives in chunks, in flat memory. The chunk size never changes the result.
 
-    Unless `measures` is given, its samples stay in memory for a while, in case it meets an older baseline.
+    Unless `measures` is given, it is ready to meet an older baseline. For that it keeps up to a minute of
+    samples, and a longer one takes twice the time.
     """
 
     def __init__(
@@ -76,8 +76,10 @@ class MeasureStream:
             )
         self._contours: list[NDArray[np.float32]] | None = [] if contours else None
         self._kept = None
-        if measures is None and card.id != bundled_measures()[0]:
-            again = partial(_measure_parts, task=task, voice=voice, prompted=prompted)
+        if measures is None and task in load_measures(EARLIER).card.kinds:
+            again = partial(
+                MeasureStream, SAMPLE_RATE, task=task, voice=voice, measures=EARLIER, prompted=prompted
+            )
             self._kept = KeptAudio(self._converter.sample_rate, again)
         self._pending: list[Samples] = []
         self._pending_samples = 0
@@ -118,7 +120,7 @@ class MeasureStream:
             self._pending.append(samples)
             self._pending_samples += len(samples)
         if self._pending_samples >= 2 * block:
-            pending = np.concatenate(self._pending)
+            pending, self._pending = np.concatenate(self._pending), []
             while len(pending) >= 2 * block:
                 self._analyse(pending[:block])
                 pending = pending[block:]
@@ -187,6 +189,8 @@ def measure(
             contours=contours,
             _source=source.name,
         )
+        if stream._kept:
+            stream._kept.is_stream = False
         for block in source.blocks():
             stream.push(block)
         session = stream.flush()
@@ -195,15 +199,8 @@ def measure(
         stream._kept.belongs_to(session)
         if isinstance(audio, str | os.PathLike):
             again = partial(measure, task=task, track=track, channel=channel, voice=voice, prompted=prompted)
-            stream._kept.came_from(Path(audio), lambda path, measures_id: again(path, measures=measures_id))
+            stream._kept.came_from(Path(audio), partial(again, measures=EARLIER))
     return session
-
-
-def _measure_parts(parts: list[Samples], measures_id: str, **options: Any) -> Session:
-    stream = MeasureStream(SAMPLE_RATE, measures=measures_id, **options)
-    for part in parts:
-        stream.push(part)
-    return stream.flush()
 
 
 def by_name(names: Iterable[str], values: NDArray) -> dict[str, float | None]:

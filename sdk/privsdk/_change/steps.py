@@ -119,8 +119,8 @@ class Steps:
             scores, holds, expected = (part[rows] for part in contrast[:3])
             evidence, windows[rows], named = _weigh(scores, holds, expected, products[passed[rows]], prior)
             begins[rows] = named * (evidence > needed[rows])[:, None]
-        means = np.stack([_mean(recent[:, :4]), _mean(recent)], axis=1)
-        ends = (self.directions * (means - self._ends) < 0).any(axis=1)
+        are_back = self.directions * (recent[:, :4] - self._ends[0]) < 0
+        ends = (are_back.sum(axis=1) >= 3) | (self.directions * (_mean(recent) - self._ends[1]) < 0)
         events = np.flatnonzero((begins != 0).any(axis=1) | ends.any(axis=1))
         last = events[0] if len(events) else len(today) - 1
 
@@ -133,7 +133,7 @@ class Steps:
         self._days += days
         if (new := begins[last] != 0).any():
             before, after, spread = (part[last, windows[last], new] for part in contrast[3:])
-            # It is over when the mean of four days, or of eight, is most of the way back.
+            # It is over when three of four days, or the mean of eight, are most of the way back.
             size = abs(after - before) / spread
             self._ends[:, new] = before + begins[last, new] * spread * np.clip(
                 [size - 2.5, 0 * size + 0.5], 0, 1

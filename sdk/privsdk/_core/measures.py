@@ -181,6 +181,9 @@ class Pool:
 
     def __init__(self, measures: Measures, kind: str, *, prompted: bool = True) -> None:
         self._measures, self._task = measures, measures.card.task(kind)
+        # Now, so that loading holds up no live audio, and a damaged graph shows before anyone speaks.
+        for graph in self._task.graphs:
+            measures._graph(graph)
         given = {"statistics": np.zeros(measures.card.statistics), "prompted": [prompted]} | self._task.inputs
         self.tensors: Tensors = {name: np.asarray(value, np.float32) for name, value in given.items()}
 

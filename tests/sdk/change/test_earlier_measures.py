@@ -31,9 +31,9 @@ def is_same(baseline, session, *audio):
     return (found.values, found.distance) == (own.values, own.distance)
 
 
-@pytest.mark.parametrize(("channels", "room_seconds"), [(1, 10), (2, 10), (2, 100)])
+@pytest.mark.parametrize(("channels", "room_seconds"), [(1, 10), (2, 10), (2, 100), (1, 2), (2, 2)])
 def test_a_stream_gives_the_first_measures_own_numbers(old, channels, room_seconds, monkeypatch):
-    monkeypatch.setattr(remeasuring, "MAX_SECONDS", room_seconds)
+    monkeypatch.setattr(remeasuring, "MAX_STREAM_SECONDS", room_seconds)
     samples = hello_at(48_000)
     samples = np.stack([samples, np.roll(samples, 7)], axis=1)[:, :channels]
     stream, buffer = MeasureStream(48_000), np.empty((960, channels), np.float32)
@@ -62,6 +62,12 @@ def test_only_the_latest_samples_are_kept_and_then_an_unchanged_file_serves(old,
     for gone in (earlier, changed):
         with pytest.raises(PrivsdkError, match=r"measures=baseline\.measures_id"):
             old.compare(gone)
+
+
+def test_several_channels_are_mixed_before_anything_is_dropped(old, monkeypatch):
+    monkeypatch.setattr(remeasuring, "MAX_SECONDS", 3.5 * len(HELLO) / RATE)
+    stereo = np.stack([HELLO, np.roll(HELLO, 3)], axis=1)
+    assert all(is_same(old, session, stereo, RATE) for session in [measure(stereo, RATE) for _ in range(3)])
 
 
 def test_no_copy_or_pinned_session_holds_samples_and_they_go_with_their_session(old):

@@ -269,12 +269,15 @@ def test_only_an_earlier_result_is_replaced(change):
 
 def test_a_task_is_measured_as_its_name_says(privsdk, tmp_path):
     encode(tmp_path / "ah.wav", vowel(2))
-    names = ["Sustained vowel", "vowel_a", "Rainbow Passage", "read speech", "FreeSpeech2", "pataka", "NA"]
+    names = ["Sustained vowel", "vowel_a", "Rainbow Passage", "read speech", "FreeSpeech2", "counting", "NA"]
+    names += ["pataka", "DDK", "pa-pa-pa"]
     write("list.csv", [["path", "task"], *(["ah.wav", name] for name in names)])
     privsdk("measure", "list.csv", "-o", "table.csv")
     table = read("table.csv")
-    assert [row["measured_as"] for row in table] == ["vowel"] * 2 + ["reading"] * 2 + ["speech"] * 3
-    assert [row["task"] for row in table if "was measured as speech" in row["warnings"]] == ["pataka"]
+    assert [row["measured_as"] for row in table] == ["vowel"] * 2 + ["reading"] * 2 + ["speech"] * 3 + [
+        "syllables"
+    ] * 3
+    assert [row["task"] for row in table if "was measured as speech" in row["warnings"]] == ["counting"]
 
 
 def own_table(measures_id, days, slower_from=99):
@@ -313,9 +316,14 @@ def test_each_versions_table_gives_its_baselines_changes_in_spreads_percent_and_
 
 
 def test_a_table_of_two_versions_has_a_baseline_in_each(privsdk):
-    old, new = list(own_table("measures-1", range(10))), list(own_table(bundled_measures()[-1], range(10, 20)))
+    old, new = (
+        list(own_table("measures-1", range(10))),
+        list(own_table(bundled_measures()[-1], range(10, 20))),
+    )
     write_rows([*old, *(row | {"pitch": 2 * row["pitch"]} for row in new)])
-    assert "cannot be compared" in privsdk("change", "table.csv", "-o", "out.csv", "--report", "page.html").out
+    assert (
+        "cannot be compared" in privsdk("change", "table.csv", "-o", "out.csv", "--report", "page.html").out
+    )
     table = read("out.csv")
     assert [row["unusual"] for row in table] == ([""] * 7 + ["false"] * 3) * 2
     assert [row["baseline"] for row in table] == [row["measured_with"] for row in table]

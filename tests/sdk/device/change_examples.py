@@ -15,6 +15,8 @@ from ..sounds import HELLO, RATE
 from .examples import DAY, LINK, OFFLINE
 
 MEASURES = load_measures().card
+EARLIER = {"model": "measures-1", "hash": load_measures("measures-1").card.hash}
+"""The fields of a link to a study that an earlier release began."""
 PITCH = MEASURES.names.index("pitch")
 STUDY = StudyDescription(
     name="Voice diary",

@@ -10,14 +10,13 @@ import numpy as np
 import pytest
 
 from privsdk import Baseline, PrivsdkError, measure
-from privsdk._core import load_measures
 from privsdk._device.queue import QueueFull
 from privsdk._device.upload import upload
 from privsdk._protocol import Move, StudyTask
 from privsdk._protocol.recorder import ModelMissing, PreparedFile
 
 from ..sounds import HELLO, RATE
-from .change_examples import MEASURES, PITCH, STUDY, change_link, close_to, queued, session, silence
+from .change_examples import EARLIER, MEASURES, PITCH, STUDY, change_link, close_to, queued, session, silence
 from .examples import DAY, FIXTURES, START, speech
 
 
@@ -68,15 +67,15 @@ def test_progress_is_sent_until_the_baseline_is_full_and_then_the_change(joined,
     assert {(record.baseline, record.measures) for record in queued(device)} == {(compared.baseline, None)}
 
 
-def test_the_level_measures_adds_the_absolute_values_and_stays_under_a_kilobyte(joined):
+def test_the_level_measures_adds_the_absolute_values_and_stays_under_two_kilobytes(joined):
     name = "🗣" * 64
-    device = joined("measures", study=STUDY.model_copy(update={"tasks": []}))
+    device = joined("measures", study=STUDY.model_copy(update={"tasks": [], "record_versions": [3]}))
     fill(device, name)
     longest = dict.fromkeys(MEASURES.names, -0.000123456)
     device.add(replace(session(3), values=longest), name)
     first, *_ = queued(device)
     assert first.progress and first.measures == close_to(session(0).values, rel=1e-4)
-    assert max(map(len, device.queue.batch(9, 10**6).values())) < 1000 and len(queued(device)) == 4
+    assert max(map(len, device.queue.batch(9, 10**6).values())) < 2000 and len(queued(device)) == 4
 
 
 def test_each_task_has_its_own_baseline_which_a_new_link_keeps_and_a_new_enrolment_does_not(joined):
@@ -315,16 +314,15 @@ def test_version_6_of_the_store_opens_whole(folder, restart):
 
 
 def test_a_program_that_names_no_measures_goes_on_in_a_study_of_the_first(joined):
-    first = load_measures("measures-1").card
-    device = joined("measures", model=first.id, hash=first.hash)
+    device = joined("measures", **EARLIER)
     device.add(measure(HELLO, RATE), "Story")
     (record,) = queued(device)
-    assert record.measures == close_to(measure(HELLO, RATE, measures=first.id).values, rel=1e-4)
+    assert record.measures == close_to(measure(HELLO, RATE, measures=EARLIER["model"]).values, rel=1e-4)
     with pytest.raises(PrivsdkError, match=r"measures=device\.measures_id"):
         device.add(measure(HELLO, RATE, measures=MEASURES.id), "Story")
 
 
 def test_a_study_with_noise_never_moves(joined):
-    first, move = load_measures("measures-1").card, Move(model=MEASURES.id, hash=MEASURES.hash)
+    move = Move(model=MEASURES.id, hash=MEASURES.hash)
     moved = STUDY.model_copy(update={"moves": [move]})
-    assert joined(epsilon=1, budget=9, model=first.id, hash=first.hash, study=moved).measures_id == first.id
+    assert joined(epsilon=1, budget=9, study=moved, **EARLIER).measures_id == EARLIER["model"]

@@ -6,14 +6,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from privsdk import MeasureStream, PrivsdkError, measure
+from privsdk import PrivsdkError, measure
 from privsdk._commands.listen import _into_study
 from privsdk._device.device import Device
 from privsdk._device.listening.display import Display
 from privsdk._device.listening.loop import Schedule
 
 from ...sounds import HELLO_FILE
-from ..change_examples import STUDY, change_link, close_to, queued
+from ..change_examples import EARLIER, STUDY, change_link, close_to, queued
 from ..examples import DAY, START
 from .signals import repeated
 from .test_periods import Playback
@@ -182,14 +182,9 @@ def test_listening_keeps_what_it_heard_when_the_study_closes(join, restart, cloc
     assert [record.progress.filled for record in queued(device)] == [1]
 
 
-def test_sessions_are_measured_with_the_measures_that_the_link_pins(
-    privsdk, listen, folder, tmp_path, monkeypatch
-):
-    # As if a later release had made other measures the default.
-    for function in (measure, MeasureStream.__init__):
-        monkeypatch.setitem(function.__kwdefaults__, "_measures", "measures-99")
+def test_sessions_are_measured_with_the_measures_that_the_link_pins(privsdk, listen, folder):
     with Device(folder) as device:
-        device.enrol(change_link(), study=STUDY)
+        device.enrol(change_link(**EARLIER), study=STUDY)
         assert privsdk("study", "queue", HELLO_FILE, "--task", "story").status == 0
         assert listen(repeated(8).tobytes(), "--task", "story").status == 0
         assert [record.model_id for record in queued(device)] == ["measures-1"] * 2

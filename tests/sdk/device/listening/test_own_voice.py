@@ -15,7 +15,7 @@ from privsdk._voice.enrolment import hear
 
 from ...people import DINNER, ENDS, ENROLMENT, TWO_PEOPLE, my_voice
 from ...sounds import RATE, encode
-from ..change_examples import STUDY, change_link, queued, session
+from ..change_examples import EARLIER, STUDY, change_link, queued, session
 from ..examples import FIXTURES, link
 from ..examples import queued as queued_vectors
 
@@ -97,8 +97,8 @@ def test_a_study_without_a_spoken_task_cannot_check_and_says_so(privsdk, join):
 def test_a_study_that_began_without_the_check_carries_on(folder, restart):
     shutil.copytree(FIXTURES.with_name("version-3") / "python", folder)
     device = restart()
-    device.enrol(change_link(), study=PASSIVE)
-    device.add(session(0), None)
+    device.enrol(change_link(**EARLIER), study=PASSIVE)
+    device.add(session(0, measures=EARLIER["model"]), None)
     assert device.status().voice is None and queued(device)[-1].progress.filled == 1
 
 
