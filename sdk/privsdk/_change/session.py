@@ -119,12 +119,16 @@ class MeasureStream:
         if len(samples):
             self._pending.append(samples)
             self._pending_samples += len(samples)
-        if self._pending_samples >= 2 * block:
-            pending, self._pending = np.concatenate(self._pending), []
-            while len(pending) >= 2 * block:
-                self._analyse(pending[:block])
-                pending = pending[block:]
-            self._pending, self._pending_samples = [pending.copy()], len(pending)
+        while self._pending_samples >= 2 * block:
+            parts, missing = [], block
+            while len(self._pending[0]) <= missing:
+                missing -= len(self._pending[0])
+                parts.append(self._pending.pop(0))
+            rest = self._pending[0]
+            self._analyse(np.concatenate([*parts, rest[:missing]]))
+            self._pending_samples -= block
+            # The last rest is copied, or it would keep a large chunk alive.
+            self._pending[0] = rest[missing:] if self._pending_samples >= 2 * block else rest[missing:].copy()
 
     def _analyse(self, samples: Samples) -> None:
         self._pool.add_block(samples)

@@ -153,7 +153,8 @@ def test_a_blinded_owner_finds_no_arm_on_any_route(sqlite_site, kind):
         if route.startswith("POST") and any(word in route for word in ("/notes", "/stop", "/withdraw")):
             assert "zeta" not in send(blind, route, link, {}).text, route
         answer = send(blind, route, link, form)
-        assert answer.status_code in (200, 303) and not re.search("zeta|cov_dose", answer.text), route
+        expected = (400,) if route == "POST /move" and kind != "change" else (200, 303)
+        assert answer.status_code in expected and not re.search("zeta|cov_dose", answer.text), route
 
 
 def test_blinding_holds_in_searches_orders_and_tables(site):

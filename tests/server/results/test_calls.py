@@ -105,16 +105,16 @@ def test_dropped_tasks_are_named(sqlite_site):
 
 
 def test_a_backlog_is_judged_once_and_holds_up_no_upload(site, monkeypatch):
-    study, judged, add = site.add_study(level="change"), [], Trend.add
+    study, judged, follow = site.add_study(level="change"), [], Trend.follow
     link, other, backlog = site.enrol(study), site.enrol(study, "P2"), stretch(299, 0)
 
     def counting(*arguments, **options):
         if not judged:
             assert site.upload(other).status_code == 200
-        judged.append(1)
-        return add(*arguments, **options)
+        judged.extend(found := follow(*arguments, **options))
+        return found
 
-    monkeypatch.setattr(Trend, "add", counting)
+    monkeypatch.setattr(Trend, "follow", counting)
     for start in range(0, 300, 30):
         site.upload(link, *backlog[start : start + 30])
     assert site.person(link).summary.tasks["reading"].compared == len(judged) == 300

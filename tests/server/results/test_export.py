@@ -108,7 +108,7 @@ def test_a_table_fits_redcap_and_stata_and_its_dictionary_explains_it(sqlite_sit
     assert all(f"{reason} (" in fields["reason"]["Field Label"] for reason in get_args(Missing))
     for measure in load_measures().card.measures if level == "change" else []:
         field = fields[f"{measure.name}_change"]
-        assert field["Field Label"].count(". ") == 2 and "baseline, divided by" in field["Field Note"]
+        assert measure.meaning in field["Field Label"] and "baseline, divided by" in field["Field Note"]
         assert ("conditions_changed" in field["Field Label"]) == measure.sensitive
 
 
@@ -197,7 +197,9 @@ def test_an_exported_change_vector_is_the_devices(sqlite_site):
     measures = load_measures()
     width = len(measures.card.names) + len(measures.card.conditions) + 1
     rows = np.random.default_rng(0).uniform(10, 11, (8, width))
-    change, vector, *_ = measures.run("compare", baseline=rows[:7], session=rows[7], vowel=[0])
+    change, vector, *_ = measures.run(
+        "compare", baseline=rows[:7], session=rows[7], **measures.card.tasks[0].inputs
+    )
     link = sqlite_site.enrol(sqlite_site.add_study(level="change"))
     sent = [None if np.isnan(value) else value for value in change.tolist()]
     sqlite_site.upload(link, session(20_000, change=sent)).raise_for_status()
