@@ -1,6 +1,7 @@
 """What DACS learns from each recording of a recipe: its words, its condition, or both."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -56,14 +57,25 @@ def read_dataset(recipe: Recipe, scored: str) -> tuple[list[Utterance], Split]:
 
 def _read_corpus(corpora: Corpora, corpus: Corpus, recipe: Recipe) -> list[Recording]:
     column, values = recipe.condition.column, (recipe.condition.positive, recipe.condition.negative)
+    rating, planted = recipe.condition.rating, recipe.condition.planted
+
+    def read(*required: str, rated: Sequence[str] = ()) -> list[Recording]:
+        rows = corpora.read(corpus.manifest, ("speaker", *required), rated)
+        return [row for row in rows if corpus.scores(row.task)]
+
     if "condition" not in corpus.tasks:
-        return corpora.read(corpus.manifest, ("speaker", "text"))
-    if recipe.condition.planted:
-        return [
-            row.model_copy(update={column: values[int(digest(recipe.seed, row.group), 16) % 2]})
-            for row in corpora.read(corpus.manifest, ("speaker",))
+        return read("text")
+    if planted:
+        drawn = [(row, int(digest(recipe.seed, row.group), 16) % 2) for row in read()]
+        return [row.model_copy(update={column: values[index]}) for row, index in drawn]
+    if rating:
+        recordings = [
+            row.model_copy(update={column: values[value < rating.positive_from]})
+            for row in read(rated=[rating.column])
+            if (value := row.ratings[0]) is not None
         ]
-    recordings = corpora.read(corpus.manifest, ("speaker", column))
+    else:
+        recordings = read(column)
     check_labels(corpus.manifest, recordings, column, values, "condition")
     seen: dict[str, str] = {}
     for recording in recordings:

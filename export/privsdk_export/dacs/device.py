@@ -12,8 +12,8 @@ from privsdk_export.dacs.card import ENCODER_FILE, GATE_FILE, INT8_ENCODER_FILE,
 from privsdk_export.dacs.server import without_timing
 
 MIN_SECONDS = 0.1
-# Attention's cost grows with the square of a piece's length, and a frame needs speech on both sides.
-_KEPT_SECONDS, _CONTEXT_SECONDS = 17, 1.5
+# Memory grows with a piece's length, and a frame needs speech on both sides.
+_KEPT_SECONDS, _CONTEXT_SECONDS = 8, 1
 
 
 class Device:

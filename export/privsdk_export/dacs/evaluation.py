@@ -1,13 +1,13 @@
 """Run a protection over the held-out speakers, and score the recogniser and the attackers."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from privsdk_export.dacs.dataset import Utterance
@@ -17,8 +17,8 @@ from privsdk_export.data.cache import Checkpoint
 from privsdk_export.evaluation.attackers.kernels import Cohort, Describer, attack
 
 _MOST_ATTACKED = 3000
+_FEW_SPEAKERS = 5
 _WHITENING_UTTERANCES, _WHITENING_FRAMES = 200, 40
-_RANDOM_WIDTH = 32
 
 _Release = Callable[[Utterance], tuple[Tensor, Tensor | None]]
 
@@ -70,7 +70,7 @@ class Evaluation:
                     own[utterance] = self._classifier(sent.mean(dim=0)).diff().item()
             nodes_on = float(np.mean(shares)) if shares else None
             own_scores = [own[utterance] for utterance in self.scored] if own else None
-            return Outcome(self._attack(release).scores, transcripts, nodes_on, own_scores)
+            return Outcome(self._attack(release, shield.server).scores, transcripts, nodes_on, own_scores)
 
         return self._stage(protected, p).remember(Outcome, measure)
 
@@ -83,11 +83,13 @@ class Evaluation:
             return self._as_text(decoder(embed(utterance))), None
 
         def noise(utterance: Utterance) -> tuple[Tensor, None]:
-            return torch.randn(len(embed(utterance)), _RANDOM_WIDTH, generator=random), None
+            return torch.randn(len(embed(utterance)), decoder.out_features, generator=random), None
 
         releases = {"transcript alone": transcript, "noise of the same length": noise}
         return {
-            name: self._stage(unprotected, name).remember(Outcome, partial(self._attack, release))
+            name: self._stage(unprotected, name).remember(
+                Outcome, partial(self._attack, release, nn.Identity())
+            )
             for name, release in releases.items()
         }
 
@@ -95,19 +97,41 @@ class Evaluation:
         tokens = without_timing(scores.argmax(dim=1).tolist(), self._vocabulary.tokens)
         return functional.one_hot(torch.tensor(list(tokens)), scores.shape[1]).float()
 
-    def _attack(self, release: _Release) -> Outcome:
+    def _attack(self, release: _Release, server: nn.Module) -> Outcome:
+        """The attackers have the server's decoder, so they also know the transcript and its timing."""
         typical = self._attacked[:: -(-len(self._attacked) // _WHITENING_UTTERANCES)]
-        samples = [sent[:: -(-len(sent) // _WHITENING_FRAMES)].clone() for sent, _ in map(release, typical)]
-        describe = Describer(torch.cat(samples).cpu().numpy())
-        described = [
-            describe(sent.cpu().numpy(), None if mask is None else mask.cpu().numpy())
-            for sent, mask in map(release, self._attacked)
-        ]
+
+        def describer(view: Callable[[Tensor], Tensor]) -> Describer:
+            viewed = (view(sent) for sent, _ in map(release, typical))
+            samples = [each[:: -(-len(each) // _WHITENING_FRAMES)].clone() for each in viewed]
+            return Describer(torch.cat(samples).cpu().numpy())
+
+        of_frames, of_text = describer(nn.Identity()), describer(lambda sent: self._as_text(server(sent)))
+        described, transcripts = [], []
+        for sent, mask in map(release, self._attacked):
+            scores = server(sent)
+            own = of_frames(sent.cpu().numpy(), None if mask is None else mask.cpu().numpy())
+            # Most frames are blank, and would drown those that hold the voice.
+            spoken = (scores.argmax(dim=1) != self._vocabulary.blank).float()
+            own["the spoken frames' means"] = (spoken @ sent / spoken.sum().clamp(min=1)).cpu().numpy()
+            text = of_text(self._as_text(scores).numpy(), None)
+            described.append(own | {f"the transcript's {name}": view for name, view in text.items()})
+            transcripts.append(self._vocabulary.transcribe(scores))
         views = {name: np.stack([each[name] for each in described]) for name in described[0]}
+        views["rare words"] = rare_words(transcripts, self._people.speakers)
         return Outcome({name: scores.tolist() for name, scores in attack(views, self._people).items()})
 
     def _stage(self, protected: Protected, variant: object) -> Checkpoint:
         return protected.checkpoint.made_by(__name__).then("evaluation", variant, self._key)
+
+
+def rare_words(transcripts: Sequence[str], speakers: np.ndarray) -> np.ndarray:
+    """Return `[transcript, 1]`: the share of words that few speakers have. Misheard words are among them."""
+    words = [transcript.split() for transcript in transcripts]
+    said = Counter(
+        word for _, word in {(who, w) for who, own in zip(speakers, words, strict=True) for w in own}
+    )
+    return np.array([[sum(said[word] < _FEW_SPEAKERS for word in own) / max(len(own), 1)] for own in words])
 
 
 def _at_most(utterances: list[Utterance], most: int) -> list[Utterance]:

@@ -1,5 +1,6 @@
 """From transcripts and attackers' scores to figures, each with a bootstrap over speakers."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -45,6 +46,10 @@ def make_row(name: str, p: int | None, outcome: Outcome, unprotected: Outcome, e
         "auc": list(auc),
     }
     found |= {key: auc[max(names, key=lambda who: auc[who][0])] for key, names in families.items() if names}
+    if len(sites := Counter(scored[row].recording.site for row in first)) > 1:
+        inside = np.array([scored[row].recording.site == sites.most_common(1)[0][0] for row in first])
+        best = by_speaker(outcome.scores[max(auc, key=lambda who: auc[who][0])])
+        found["site_auc"] = bootstrap.area_under_curve(positive, best, weights * inside)
     if outcome.own_scores:
         found["own_auc"] = bootstrap.area_under_curve(positive, by_speaker(outcome.own_scores), weights)
     word_errors = {}

@@ -1,4 +1,6 @@
-"""The gates, the condition classifier, the eraser, and the shield between the encoder and the network."""
+"""The gates, the condition classifier, and the shield between the encoder and the network."""
+
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -7,7 +9,7 @@ from torch.nn import functional
 
 from privsdk_export.dacs.recipe import Protection
 
-_SMALLEST_VARIANCE = 1e-8
+_WINNING_SCORE = 10
 
 
 class Standardise(nn.Module):
@@ -61,6 +63,43 @@ class AlignedGate(nn.Module):
         return (ranks + 0.5 - self._masked_share * len(ranks)).expand_as(embeddings)
 
 
+class MatchingGate(nn.Module):
+    """Leaves on the nodes in which the two groups are most alike, given the token that is recognised.
+
+    All frames get one mask, so it tells nothing. A node that is off takes its mean for the frame's token.
+    """
+
+    def __init__(self, decoder: nn.Linear, masked_share: float) -> None:
+        super().__init__()
+        self._decoder, self._masked_share = decoder, masked_share
+        self.token_means = nn.Buffer(torch.zeros_like(decoder.weight))
+        self.ranks = nn.Buffer(torch.zeros_like(decoder.weight[0]))
+
+    def fit_means(self, utterances: Iterable[Tensor]) -> None:
+        sums, counts = torch.zeros_like(self.token_means), torch.zeros_like(self.token_means[:, 0])
+        for frames in utterances:
+            tokens = self._decoder(frames).argmax(dim=1)
+            sums.index_add_(0, tokens, frames)
+            counts += tokens.bincount(minlength=len(counts))
+        # A token that no one said gets the smallest frame for which it wins, so that it is still read.
+        wanted = torch.eye(len(counts)).to(sums) * _WINNING_SCORE - self._decoder.bias
+        unheard = wanted @ torch.linalg.pinv(self._decoder.weight).T
+        self.token_means.copy_(torch.where(counts[:, None] > 0, sums / counts[:, None], unheard))
+
+    def fit_ranks(self, utterances: Iterable[Tensor], positive: Tensor) -> None:
+        """Compare the groups' means and spreads. Unlike a classifier's loss, no common shift lowers this."""
+        residuals = (frames - self.fill(frames) for frames in utterances)
+        moments = torch.stack([torch.stack(torch.std_mean(each, dim=0, correction=0)) for each in residuals])
+        gaps = (moments[positive].mean(dim=0) - moments[~positive].mean(dim=0)) / moments.std(dim=0)
+        self.ranks.copy_(gaps.nan_to_num().square().sum(dim=0).argsort(descending=True).argsort())
+
+    def fill(self, embeddings: Tensor) -> Tensor:
+        return self.token_means[self._decoder(embeddings).argmax(dim=1)]
+
+    def forward(self, embeddings: Tensor) -> Tensor:
+        return (self.ranks + 0.5 - self._masked_share * len(self.ranks)).expand_as(embeddings)
+
+
 def gumbel_mask(margins: Tensor, temperature: float) -> Tensor:
     """Hard, straight-through Gumbel-softmax over on and off. Two Gumbel draws differ by a logistic one."""
     soft = torch.sigmoid((margins + torch.rand_like(margins).logit(eps=1e-7)) / temperature)
@@ -89,14 +128,13 @@ def _sorted(values: Tensor) -> Tensor:
 
 
 class Shield(nn.Module):
-    """From embeddings to what is sent: the gate, then the form of release, then the eraser."""
+    """From embeddings to what is sent: the gate, and then the form of release."""
 
     def __init__(self, settings: Protection, decoder: nn.Linear, gate: nn.Module | None) -> None:
         super().__init__()
         self.release = settings.release
         self.decoder, self.gate = decoder, gate
         self.width = decoder.in_features if self.release == "embeddings" else decoder.out_features
-        self.eraser: nn.Module = nn.Identity()
 
     def forward(self, embeddings: Tensor, p: Tensor | None = None, noise: Tensor | None = None) -> Tensor:
         return self.protect(embeddings, p, noise)[0]
@@ -109,27 +147,14 @@ class Shield(nn.Module):
         if self.gate is not None:
             none = torch.tensor(0)
             mask = toggle(self.gate(embeddings), none if noise is None else noise, none if p is None else p)
+            off = self.gate.fill(embeddings) if isinstance(self.gate, MatchingGate) else 0
             # A product would leave -0.0, and so send the sign of every node that is off.
-            embeddings = torch.where(mask, embeddings, 0)
-        if self.release == "scores":
-            embeddings = self.decoder(embeddings).log_softmax(dim=1)
-        elif self.release != "embeddings":
+            embeddings = torch.where(mask, embeddings, off)
+        if self.release != "embeddings":
             embeddings = functional.one_hot(self.decoder(embeddings).argmax(dim=1), self.width).float()
-        return self.eraser(embeddings), mask
+        return embeddings, mask
 
     @property
     def server(self) -> nn.Module:
         """From what is sent to the tokens' scores."""
         return self.decoder if self.release == "embeddings" else nn.Identity()
-
-
-def fit_eraser(frames: Tensor, positive: Tensor) -> nn.Linear:
-    """Return LEACE (Belrose et al. 2023): the smallest change that gives both labels the same mean."""
-    mean = frames.mean(dim=0).double()
-    centred = frames - mean
-    gap = centred[positive].mean(dim=0) - centred[~positive].mean(dim=0)
-    reader = torch.linalg.pinv(centred.T @ centred, rtol=_SMALLEST_VARIANCE, hermitian=True) @ gap
-    removed = torch.outer(gap, reader / (reader @ gap)).nan_to_num()
-    eraser = nn.Linear(len(mean), len(mean), device=frames.device)
-    eraser.load_state_dict({"weight": torch.eye(len(mean)).to(removed) - removed, "bias": removed @ mean})
-    return eraser

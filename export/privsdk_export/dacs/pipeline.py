@@ -17,7 +17,7 @@ from privsdk_export.dacs.encoder import Encoder
 from privsdk_export.dacs.evaluation import Evaluation
 from privsdk_export.dacs.figures import make_row
 from privsdk_export.dacs.recipe import UNPROTECTED, Protection, Recipe
-from privsdk_export.dacs.results import FIGURES, Results, Row, Scale
+from privsdk_export.dacs.results import FIGURES, CorpusPart, Results, Row
 from privsdk_export.dacs.stages import Trainer
 from privsdk_export.data.corpora import count_speakers
 from privsdk_export.data.files import file_hash, write_file
@@ -50,9 +50,7 @@ def train(recipe: Recipe, output: Path, cache: Path | None, part: str) -> cards.
         speech = trainer.utterances[0].recording.read()
         progress("Exporting", 0, 1)
         hop_samples = graphs.write_graphs(trainer.encoder, protected.shield, speech, output)
-        row = next(
-            row for row in results.rows if (row.name, row.p or 0, row.steps) == (name, settings.p, None)
-        )
+        row = next(row for row in results.rows if (row.name, row.p or 0) == (name, settings.p))
         speakers = sorted({each.speaker for each in trainer.utterances if each.part == "train"})
         card = cards.Card(
             id=recipe.id,
@@ -63,7 +61,7 @@ def train(recipe: Recipe, output: Path, cache: Path | None, part: str) -> cards.
             tokens=trainer.vocabulary.tokens,
             p=row.p,
             keeps_timing=settings.release != "text",
-            method=f"{name}: {settings.model_dump_json(exclude={'sweep', 'curve'})}",
+            method=f"{name}: {settings.model_dump_json(exclude={'sweep'})}",
             privacy=report.conclusion(results, row),
             licence=recipe.licence,
             training=describe_training(recipe.corpora, speakers, recipe.seed),
@@ -94,22 +92,17 @@ def _prepared(
 
 
 def _measure(trainer: Trainer, protections: Mapping[str, Protection], part: str, progress: Report) -> Results:
-    recipe, evaluation = (
-        trainer.recipe,
-        Evaluation(trainer, part),
-    )
+    recipe, evaluation = trainer.recipe, Evaluation(trainer, part)
     plain = trainer.protect(UNPROTECTED, Protection(method="none"))
     unprotected = evaluation.of_protection(plain, 0)
     rows = [make_row(UNPROTECTED, None, unprotected, unprotected, evaluation)]
     for name, settings in protections.items():
-        points = [(settings.p, steps) for steps in sorted(set(settings.curve))]
-        sweep = [(p, None) for p in sorted({settings.p, *settings.sweep})]
-        for done, (p, steps) in enumerate([*points, *sweep], 1):
-            protected = trainer.protect(name, settings, steps)
+        protected, sweep = trainer.protect(name, settings), sorted({settings.p, *settings.sweep})
+        for done, p in enumerate(sweep, 1):
             outcome = evaluation.of_protection(protected, p)
             row = make_row(name, p if settings.has_gate else None, outcome, unprotected, evaluation)
-            rows.append(row.model_copy(update={"steps": steps, "losses": protected.losses}))
-            progress(f"Attacking {name}", done, len(points) + len(sweep))
+            rows.append(row.model_copy(update={"losses": protected.losses}))
+            progress(f"Attacking {name}", done, len(sweep))
     for name, outcome in evaluation.of_controls(plain).items():
         rows.append(make_row(name, None, outcome, unprotected, evaluation))
     labels = list({each.speaker: each.positive for each in evaluation.scored}.values())
@@ -143,11 +136,11 @@ def _caveats(trainer: Trainer, part: str, unprotected: Row) -> list[str]:
     return caveats
 
 
-def _scale(recipe: Recipe, utterances: Sequence[Utterance]) -> Iterator[Scale]:
+def _scale(recipe: Recipe, utterances: Sequence[Utterance]) -> Iterator[CorpusPart]:
     for corpus, part in product(recipe.corpora, ("train", "validation", "test")):
         if own := [each for each in utterances if (each.corpus, each.part) == (corpus.name, part)]:
             speakers = count_speakers(own)
-            yield Scale(
+            yield CorpusPart(
                 corpus=corpus.name, credit=corpus.credit, part=part, speakers=speakers, recordings=len(own)
             )
 

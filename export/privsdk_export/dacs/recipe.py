@@ -21,7 +21,9 @@ class Corpus(fields.Corpus):
     name: str
     tasks: list[Literal["words", "condition"]] = Field(min_length=1)
     part: Part | None = None
+    """Puts the whole corpus in one part."""
     recordings_per_speaker: dict[Part, Count] = {}
+    """The most that are used, by part."""
 
 
 class Planted(Section):
@@ -32,20 +34,32 @@ class Planted(Section):
     """Between the two groups, in the mean standard deviation of a node."""
 
 
+class Rating(Section):
+    """A column of numbers in the manifest, which takes the place of its labels."""
+
+    column: str
+    positive_from: float
+
+
 class Condition(Section):
     column: Literal["label", "sex"] = "label"
     positive: Lower = "pathological"
     negative: Lower = "healthy"
+    rating: Rating | None = None
     planted: Planted | None = None
 
 
 class Encoder(Section):
     model: str = "facebook/wav2vec2-base-960h"
+    """Any CTC model, by name or folder."""
     fine_tuned_layers: _Steps | Literal["all"] = 0
+    """Counted from the top."""
     bfloat16: bool = False
 
 
 class Recognition(Section):
+    """Training of the decoder, and of any fine-tuned layers."""
+
     steps: _Steps = 200
     # Ten times this more than doubles the word error rate of wav2vec2-base on validation speakers.
     learning_rate: Rate = 1e-5
@@ -53,6 +67,8 @@ class Recognition(Section):
 
 
 class Classifier(Section):
+    """The condition classifier, on an utterance's mean, that the published gate trains against."""
+
     width: Width = 128
     steps: Count = 300
     learning_rate: Rate = 1e-3
@@ -64,34 +80,39 @@ class Gate(Section):
     learning_rate: Rate = 1e-3
     batch_frames: Count = 1500
     temperature: Rate = 1
+    """Of the Gumbel-softmax. The paper gives neither this nor `reversal`, the reversed gradient's scale."""
     reversal: Weight = 0.5
     patient_weight: Share = 0.9
+    """Of the recall loss."""
     margin_scale: Rate = 30
+    """With `margin`, of the additive-margin loss."""
     margin: Weight = 0.4
 
 
 class Protection(Section):
-    method: Literal["none", "reversal", "toggling", "align"] = "toggling"
+    method: Literal["none", "reversal", "toggling", "align", "matching"] = "toggling"
+    """`toggling` is DACS as published, `reversal` and `align` its baselines, and `matching` the variant."""
     branches: Literal[1, 2] = 2
+    """1 keeps only the branch that is sent."""
     recall_loss: bool = True
+    """Without it, cross-entropy is used."""
     margin_loss: bool = True
-    classifier_learns: bool = False
     masked_share: Share = 0.5
+    """Of the nodes, for `align` and `matching`."""
     p: _Percent = 0
     sweep: list[_Percent] = []
-    curve: list[Count] = []
-    """Earlier steps of the gate's training at which it is measured too."""
-    erase: bool = False
-    release: Literal["embeddings", "scores", "tokens", "text"] = "embeddings"
+    """Values of P to measure, beside the one that is deployed."""
+    release: Literal["embeddings", "tokens", "text"] = "embeddings"
+    """`tokens` is each frame's best token, which is the text with its timing."""
 
     @property
     def has_gate(self) -> bool:
-        return self.method in ("toggling", "align")
+        return self.method in ("toggling", "align", "matching")
 
     @model_validator(mode="after")
     def _p_needs_a_gate(self) -> Self:
-        if (self.p or self.sweep or self.curve) and not self.has_gate:
-            raise ValueError("p, sweep and curve need the method toggling or align")
+        if (self.p or self.sweep) and not self.has_gate:
+            raise ValueError("p and sweep need the method toggling, align or matching")
         return self
 
 
@@ -126,8 +147,6 @@ class Recipe(Section):
             raise ValueError("the method reversal needs encoder.fine_tuned_layers and recognition.steps")
         if self.condition.planted and self.encoder.fine_tuned_layers:
             raise ValueError("a condition is planted after the encoder, so fine_tuned_layers must be 0")
-        if any(step >= self.gate.steps for each in self.protections.values() for step in each.curve):
-            raise ValueError("the steps of a curve must be fewer than gate.steps")
         return self
 
 

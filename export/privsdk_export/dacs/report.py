@@ -30,6 +30,7 @@ _COLUMNS = {
     "svm_auc": "SVM AUC",
     "nonlinear_auc": "Nonlinear AUC",
     "mask_auc": "Mask AUC",
+    "site_auc": "One site's AUC",
     "auc": "Best AUC",
 }
 _WORDS = figures.FIGURES["word_error_rate"]
@@ -105,8 +106,7 @@ def _losses(row: Row) -> _Cells:
 
 
 def _sweep_svg(results: Results) -> str | None:
-    finished = grouped((row for row in results.rows if not row.steps), lambda row: row.name)
-    if not (sweeps := [rows for rows in finished if len(rows) > 1]):
+    if not (sweeps := [rows for rows in grouped(results.rows, lambda row: row.name) if len(rows) > 1]):
         return None
 
     def draw(words: Axes, dpe: Axes, auc: Axes) -> None:

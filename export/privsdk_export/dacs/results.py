@@ -21,6 +21,7 @@ FIGURES = {
         "AUC of the strongest nonlinear attacker who ignores the mask", "lower", percent=False
     ),
     "mask_auc": Figure("AUC of the strongest attacker who sees the mask", "lower", percent=False),
+    "site_auc": Figure("The strongest attacker's AUC within the largest site", "lower", percent=False),
     "auc": Figure("AUC of the strongest attacker of all", "lower", percent=False),
 }
 
@@ -36,7 +37,7 @@ class Row(Record):
     name: str
     p: int | None = None
     steps: int | None = None
-    """Of the gate's training, in a row that was measured before the end."""
+    """Only in older files: of the gate's training, in a row that was measured before the end."""
     losses: dict[str, float] = {}
     """The gate's in training, as means over the last tenth of its steps."""
     is_control: bool = False
@@ -52,11 +53,10 @@ class Row(Record):
     def title(self) -> str:
         if self.is_control:
             return f"{self.name} (control)"
-        title = f"{self.name}, P = {self.p}" if self.p else self.name
-        return f"{title}, after {self.steps} steps" if self.steps else title
+        return f"{self.name}, P = {self.p}" if self.p else self.name
 
 
-class Scale(Record):
+class CorpusPart(Record):
     corpus: str
     credit: str
     part: str
@@ -71,7 +71,7 @@ class Results(Record):
     condition: str
     encoder: str
     caveats: list[str]
-    scale: list[Scale]
+    scale: list[CorpusPart]
     patients: int
     controls: int
     rows: list[Row]

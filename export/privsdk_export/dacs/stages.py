@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from privsdk_export.nets.descent import descend, steady
 from privsdk_export.training.batches import draw_whole
 
 _CLASSIFIER_BATCH = 64
-_SCALE_FRAMES, _ERASER_FRAMES = 5000, 30_000
+_SCALE_FRAMES = 5000
 
 _Losses = dict[str, Tensor]
 _Embeddings = Callable[[Utterance], Tensor]
@@ -92,32 +92,24 @@ class Trainer:
 
     @cached_property
     def _typical_frames(self) -> Tensor:
-        return self._sample_frames(self.unprotected, _SCALE_FRAMES)[0]
-
-    def _sample_frames(self, recogniser: Recogniser, most: int) -> tuple[Tensor, Tensor]:
-        """Return equally many frames of each utterance, up to `most` in all, and which are a patient's."""
-        utterances = self._labelled[:: -(-len(self._labelled) // most)]
-        each = min(most // len(utterances), 200)
+        """Equally many of each utterance."""
+        utterances = self._labelled[:: -(-len(self._labelled) // _SCALE_FRAMES)]
+        each = min(_SCALE_FRAMES // len(utterances), 200)
         spaced = [
             frames[torch.linspace(0, len(frames) - 1, each).round().long()]
-            for frames in map(recogniser.embeddings, utterances)
+            for frames in map(self.unprotected.embeddings, utterances)
         ]
-        positive = torch.tensor([utterance.positive for utterance in utterances], device=self.encoder.device)
-        return torch.cat(spaced), positive.repeat_interleave(each)
+        return torch.cat(spaced)
 
-    def protect(self, name: str, settings: Protection, steps: int | None = None) -> Protected:
-        """`steps`, one of `settings.curve`, gives the gate as it was then."""
+    def protect(self, name: str, settings: Protection) -> Protected:
         recogniser = self._recogniser(settings) if settings.method == "reversal" else self.unprotected
-        stage, gate, gate_losses = (
-            self._gate(name, settings, steps) if settings.has_gate else (recogniser.checkpoint, None, {})
-        )
-        shield = nets.Shield(settings, recogniser.decoder, gate)
-        stage = stage.then("shield", settings.release, settings.erase and [settings.p, self._labels])
-        if settings.erase:
-            frames, positive = self._sample_frames(recogniser, _ERASER_FRAMES)
-            with torch.no_grad():
-                shield.eraser = nets.fit_eraser(shield(frames, torch.tensor(settings.p)), positive)
-        return Protected(stage, recogniser, shield.requires_grad_(False), gate_losses)
+        stage, gate, gate_losses = recogniser.checkpoint, None, dict[str, float]()
+        if settings.method == "matching":
+            stage, gate = self._matching_gate(settings.masked_share)
+        elif settings.has_gate:
+            stage, gate, gate_losses = self._gate(name, settings)
+        shield = nets.Shield(settings, recogniser.decoder, gate).requires_grad_(False)
+        return Protected(stage.then("shield", settings.release), recogniser, shield, gate_losses)
 
     def load_layers(self, recogniser: Recogniser) -> None:
         """Give the encoder the fine-tuned layers of `recogniser`."""
@@ -167,18 +159,22 @@ class Trainer:
             embeddings = partial(encoder.cached, tuned)
         return Recogniser(stage, decoder.requires_grad_(False), embeddings)
 
-    def _gate(
-        self, name: str, protection: Protection, steps: int | None
-    ) -> tuple[Checkpoint, nn.Module, dict[str, float]]:
-        """Stage two. The encoder and the decoder are frozen, and as published, the classifier too."""
+    def _matching_gate(self, masked_share: float) -> tuple[Checkpoint, nn.Module]:
+        """Two passes over the embeddings fit it, so it is not stored."""
+        plain = self.unprotected
+        gate = nets.MatchingGate(plain.decoder, masked_share)
+        gate.fit_means(map(plain.embeddings, dict.fromkeys([*self._transcribed, *self._labelled])))
+        positive = torch.tensor([each.positive for each in self._labelled])
+        gate.fit_ranks(map(plain.embeddings, self._labelled), positive)
+        return plain.checkpoint.then("matching", self._labels, masked_share), gate
+
+    def _gate(self, name: str, protection: Protection) -> tuple[Checkpoint, nn.Module, dict[str, float]]:
+        """Stage two. The encoder, the decoder and the classifier are frozen."""
         settings, embed, decoder = self.recipe.gate, self.unprotected.embeddings, self.unprotected.decoder
         before, classifier = self.classifier
         patient_weight, width = self._patient_weight(protection), decoder.in_features
         kind = protection.model_dump(include={"method", "branches", "recall_loss", "margin_loss"})
-        stage = before.made_by(__name__, protection.curve).then("gate", settings, kind)
-        adversary = copy.deepcopy(classifier).requires_grad_(protection.classifier_learns)
-        if protection.classifier_learns:
-            stage = stage.then("gate", "against a classifier that learns")
+        stage = before.then("gate", settings, kind)
         stage.seed_randomness()
         aligned = nets.AlignedGate(width, protection.masked_share)
         toggling = nets.TogglingGate(self._typical_frames, settings.width, protection.branches)
@@ -196,7 +192,7 @@ class Trainer:
 
             sent, against = branch(0)
             terms = {"words": batch.words_loss(decoder, sent)}
-            terms["condition"] = batch.condition_loss(adversary, against, patient_weight)
+            terms["condition"] = batch.condition_loss(classifier, against, patient_weight)
             if protection.branches == 2:
                 rest, against = branch(1)
                 terms["other branch, condition"] = batch.condition_loss(classifier, rest, patient_weight)
@@ -214,12 +210,10 @@ class Trainer:
             drawn = draw_whole([self._transcribed, self._labelled], embed, settings.batch_frames)
             return gate_loss(*self._batch(drawn))
 
-        trained = nn.ModuleList([gate, centres, *[adversary] * protection.classifier_learns])
-        trained.to(self.encoder.device)
-        title, rate = f"Gate of {name}", settings.learning_rate
-        self._fit(stage, title, trained, loss, settings.steps, rate, kept=protection.curve)
-        stage = stage.then("step", steps) if steps else stage
-        gate_losses = _restore(trained, stage)
+        trained = nn.ModuleList([gate, centres]).to(self.encoder.device)
+        gate_losses = self._fit(
+            stage, f"Gate of {name}", trained, loss, settings.steps, settings.learning_rate
+        )
         return stage.then("threshold", protection.masked_share), gate, gate_losses
 
     def _patient_weight(self, protection: Protection) -> float | None:
@@ -251,31 +245,21 @@ class Trainer:
         learning_rate: float,
         *,
         gentle: bool = False,
-        kept: Collection[int] = (),
-    ) -> None:
-        """Train `module`, or load it. `gentle` suits pretrained weights: it warms up, decays and clips.
+    ) -> dict[str, float]:
+        """Train `module`, or load it, and return its last losses.
 
-        The weights after each of the `kept` steps get a checkpoint of their own.
+        `gentle` suits pretrained weights: it warms up, decays and clips.
         """
-        if stage.path.exists():
-            _restore(module, stage)
-            return
+        if saved := stage.load():
+            module.load_state_dict(saved[0]["weights"])
+            return saved[1]
         history: dict[str, list[float]] = defaultdict(list)
-
-        def save(checkpoint: Checkpoint) -> None:
-            lately = {name: fmean(values[9 * len(values) // 10 :]) for name, values in history.items()}
-            checkpoint.save({"weights": module.state_dict()}, **lately)
 
         def total() -> Tensor:
             terms = loss()
             for name, term in terms.items():
                 history[name].append(term.item())
             return torch.stack(list(terms.values())).sum()
-
-        def after_step(step: int) -> None:
-            if step in kept:
-                save(stage.then("step", step))
-            self._report(title, step, steps)
 
         descend(
             total,
@@ -284,16 +268,11 @@ class Trainer:
             title=title,
             schedule=_gently if gentle else steady,
             max_gradient=1 if gentle else None,
-            after_step=after_step,
+            after_step=lambda step: self._report(title, step, steps),
         )
-        save(stage)
-
-
-def _restore(module: nn.Module, stage: Checkpoint) -> dict[str, float]:
-    """Load the weights, and return the losses at which they were saved."""
-    parts, facts = stage.require()
-    module.load_state_dict(parts["weights"])
-    return facts
+        lately = {name: fmean(values[9 * len(values) // 10 :]) for name, values in history.items()}
+        stage.save({"weights": module.state_dict()}, **lately)
+        return lately
 
 
 def _planted(embed: _Embeddings, utterances: Sequence[Utterance], settings: Planted) -> _Embeddings:

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tracemalloc
+from itertools import permutations
 from pathlib import Path
 
 import jiwer
@@ -77,7 +78,7 @@ def trainer(lab, recipes):
 def test_the_comparison_has_every_row_of_the_paper(lab):
     results = Results.model_validate_json((lab / "compare/results.json").read_text())
     rows = {row.title: row for row in results.rows}
-    assert len(rows) == 1 + 8 + 8 + 2
+    assert len(rows) == 1 + 7 + 8 + 2
     assert (results.patients, results.controls) == (2, 2)
     errors = rows["unprotected"].word_errors["adress-test"]
     assert errors.rate.value > 0.5
@@ -150,6 +151,15 @@ def test_a_model_that_sends_text_alone_sends_the_same_words(lab, recipes, tmp_pa
         texts.append(Server(model).transcribe(tmp_path / "sent.npz"))
     assert texts[0] == texts[1] != ""
     assert frames - 2 * len(texts[1]) in (1, 3)
+
+
+def test_the_matching_gate_is_exported_with_its_means(trainer, tmp_path):
+    shield, utterance = trainer.protect("m", Protection(method="matching")).shield, trainer.utterances[-1]
+    graphs.write_graphs(trainer.encoder, shield, utterance.recording.read(), tmp_path)
+    frames = trainer.unprotected.embeddings(utterance)
+    inputs = {"embeddings": frames.numpy(), "p": np.array(100), "noise": np.zeros(frames.shape, np.float32)}
+    (sent,) = open_graph(tmp_path / "gate.onnx").run(["protected"], **inputs)
+    np.testing.assert_array_equal(sent, shield.gate.token_means[shield.decoder(frames).argmax(dim=1)])
 
 
 def test_inference_is_deterministic_unless_sampling_is_asked_for(lab):
@@ -229,7 +239,7 @@ def test_files_of_version_1_still_open(tmp_path):
 @pytest.mark.parametrize(
     ("family", "changes", "cut", "release"),
     [
-        ("hubert", {"do_stable_layer_norm": True, "feat_extract_norm": "layer"}, True, "scores"),
+        ("hubert", {"do_stable_layer_norm": True, "feat_extract_norm": "layer"}, True, "tokens"),
         ("data2vec-audio", {}, True, "tokens"),
         ("wavlm", {}, False, "embeddings"),
         ("wav2vec2-bert", {}, False, "embeddings"),
@@ -252,42 +262,59 @@ def test_other_families_split_and_export(write_encoder, tmp_path, family, change
     assert scores.argmax(axis=1).tolist() == decoder(embeddings).argmax(dim=1).tolist()
 
 
-def test_the_gate_hides_a_planted_attribute_that_the_control_exposes(tiny_encoder, tmp_path, monkeypatch):
-    """The first 20 nodes of the cached embeddings spell the words, and the last 4 hold the label."""
-    random, rows = np.random.default_rng(0), ["path,speaker,text"]
-    for number in range(240):
-        (tmp_path / f"{number}.wav").write_text(str(number))
-        text = " ".join(random.choice(list("AEIOU"), 4))
-        rows.append(f"{number}.wav,s{number},{text}")
-    (tmp_path / "m.csv").write_text("\n".join(rows))
-    (tmp_path / "recipe.toml").write_text(f"""
-        id = "planted"
+def compare_invented(encoder, folder, texts, settings):
+    """The first 20 nodes of the cached embeddings spell the words. Even speakers are patients."""
+    rows = ["path,speaker,text,label,site"]
+    for number, text in enumerate(texts):
+        (folder / f"{number}.wav").write_text(str(number))
+        rows.append(f"{number}.wav,s{number},{text},{('pathological', 'healthy')[number % 2]},{number % 3}")
+    (folder / "m.csv").write_text("\n".join(rows))
+    (folder / "recipe.toml").write_text(f"""
+        id = "invented"
         corpora = [{{ name = "c", manifest = "m.csv", tasks = ["words", "condition"] }}]
-        encoder.model = '{tiny_encoder}'
-        condition.planted = {{ nodes = 4, shift = 0.5 }}
+        encoder.model = '{encoder}'
         recognition = {{ steps = 60, learning_rate = 0.05, batch_frames = 100 }}
         classifier = {{ width = 16, steps = 40, learning_rate = 0.003 }}
-        gate = {{ width = 16, steps = 150, learning_rate = 0.005, batch_frames = 200 }}
-        protections.dacs = {{ branches = 1, recall_loss = false, classifier_learns = true, curve = [1] }}
-        protections.fixed = {{ method = "align", masked_share = 0.25, recall_loss = false }}
+        gate = {{ width = 16, steps = 50, learning_rate = 0.005, batch_frames = 200 }}
+        {settings}
     """)
-    recipe = read_recipe(tmp_path / "recipe.toml")
-    _, stage = Encoder(recipe.encoder).embed([], tmp_path / "cache", quiet)
+    recipe = read_recipe(folder / "recipe.toml")
+    _, stage = Encoder(recipe.encoder).embed([], folder / "cache", quiet)
     for utterance in read_dataset(recipe, "test")[0]:
         tokens = torch.tensor(["....|AEIOU".index(char) for char in utterance.text.replace(" ", "|")])
         frames = 0.1 * torch.randn(2 * len(tokens), 32)
         frames[:, :20] += torch.eye(10)[tokens.repeat_interleave(2)].repeat(1, 2)
         stage.put(utterance.key, frames)
-    monkeypatch.setattr("privsdk_export.evaluation.attackers.kernels._TREES", 5)
-    rows = pipeline.compare(recipe, tmp_path / "out", tmp_path / "cache", "test").rows[:4]
-    control, early, dacs, fixed = ({name: each.value for name, each in row.figures.items()} for row in rows)
-    assert control["svm_auc"] > 0.97
-    assert dacs["svm_auc"] < 0.8 < early["svm_auc"]
-    assert (rows[1].steps, rows[2].steps) == (1, None)
-    assert rows[2].losses["words"] < rows[1].losses["words"] / 2
-    assert dacs["dpe"] > 0.15
-    # A gate that reads the planted nodes can pass them on in its mask. A fixed mask cannot.
-    assert fixed["auc"] < 0.8
-    assert all(row.word_errors["c"].rate.value < 0.05 for row in rows if not row.steps)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("privsdk_export.evaluation.attackers.kernels._TREES", 5)
+        return recipe, pipeline.compare(recipe, folder / "out", folder / "cache", "test").rows
+
+
+def test_attackers_find_a_condition_in_misheard_words(tiny_encoder, tmp_path):
+    """Each patient has a word of their own, made of the same letters as everyone's."""
+    words = ["".join(letters) for letters in permutations("AEIOU")]
+    texts = [f"AE {words[0 if number % 2 else number + 1]}" for number in range(80)]
+    settings = 'protections.dacs = { method = "matching", p = 100 }'
+    masked = compare_invented(tiny_encoder, tmp_path, texts, settings)[1][1]
+    assert masked.nodes_on == 0
+    assert masked.attackers["linear on rare words, from all speakers"] == 1
+    assert masked.figures["auc"].value == masked.figures["site_auc"].value == 1
+
+
+def test_the_variant_hides_a_planted_condition_and_the_published_gate_does_not(tiny_encoder, tmp_path):
+    random = np.random.default_rng(0)
+    texts = [" ".join(random.choice(list("AEIOU"), 4)) for _ in range(240)]
+    settings = """
+        condition.planted = { nodes = 4, shift = 0.5 }
+        protections.dacs = {}
+        protections.matching = { method = "matching", masked_share = 0.125 }
+        protections.fixed = { method = "align", masked_share = 0.25, recall_loss = false }
+    """
+    recipe, rows = compare_invented(tiny_encoder, tmp_path, texts, settings)
+    control, dacs, matching, fixed = (row.figures["auc"].value for row in rows[:4])
+    assert control > 0.97
+    assert max(matching, fixed) < 0.8 < dacs
+    assert rows[2].word_errors["c"].increase.value == 0
+    assert all(row.word_errors["c"].rate.value < 0.05 for row in (rows[0], rows[2], rows[3]))
     with pytest.raises(PrivsdkError, match="planted condition"):
         pipeline.train(recipe, tmp_path / "model", None, "test")

@@ -9,6 +9,7 @@ from privsdk import PrivsdkError
 from privsdk_export.dacs import losses, nets
 from privsdk_export.dacs.dataset import read_dataset
 from privsdk_export.dacs.device import pieces
+from privsdk_export.dacs.evaluation import rare_words
 from privsdk_export.dacs.figures import svm_figures
 from privsdk_export.dacs.recipe import Protection, read_recipe
 from privsdk_export.dacs.server import without_timing
@@ -50,13 +51,33 @@ def test_a_node_that_is_off_does_not_send_its_sign():
     assert not sent[sent == 0].signbit().any()
 
 
-def test_leace_evens_the_means_and_changes_less_than_an_orthogonal_projection():
-    positive = torch.arange(500) < 200
-    frames = torch.randn(500, 6) @ torch.randn(6, 8) + 3 * positive[:, None] + 5
-    erased = nets.fit_eraser(frames, positive)(frames)
-    torch.testing.assert_close(erased[positive].mean(dim=0), erased[~positive].mean(dim=0), atol=1e-4, rtol=0)
-    gap = nn.functional.normalize(frames[positive].mean(dim=0) - frames[~positive].mean(dim=0), dim=0)
-    assert (erased - frames).norm() < ((frames - frames.mean(dim=0)) @ gap).norm()
+@pytest.mark.parametrize("seed", range(5))
+def test_the_matching_gate_finds_a_shift_and_a_spread_and_its_mask_tells_nothing(seed):
+    torch.manual_seed(seed)
+    decoder, positive = nn.Linear(12, 4).requires_grad_(False), torch.arange(60) < 30
+    decoder.load_state_dict({"weight": torch.eye(4, 12), "bias": torch.zeros(4)})
+    # Patients say other words, which is no reason to mask the nodes that spell them. No one says token 3.
+    tokens = (torch.rand(60, 80) < 0.2 + 0.6 * positive[:, None]).long() + torch.randint(2, (60, 80))
+    speech = torch.eye(4, 12)[tokens] + 0.05 * torch.randn(60, 80, 12)
+    speech[positive, :, 10] += 0.05
+    speech[positive, :, 11] *= 2
+    gate = nets.MatchingGate(decoder, 2 / 12)
+    gate.fit_means(speech)
+    gate.fit_ranks(speech, positive)
+    shield, frames = nets.Shield(Protection(method="matching"), decoder, gate), speech.flatten(0, 1)
+    sent, mask = shield.protect(frames)
+    assert mask.unique(dim=0).tolist() == [[True] * 10 + [False] * 2]
+    assert sent[:, :10].equal(frames[:, :10])
+    assert len(sent[:, 10:].unique(dim=0)) == 3
+    all_off = shield(torch.cat([frames, torch.eye(12)[3:4]]), torch.tensor(100))
+    assert decoder(all_off).argmax(dim=1).tolist() == [*tokens.flatten().tolist(), 3]
+    assert len(all_off.unique(dim=0)) == 4
+
+
+def test_a_word_is_rare_if_few_speakers_say_it_however_often():
+    transcripts = ["blue spot"] * 5 + ["blue spart"] * 5 + [""]
+    shares = rare_words(transcripts, np.array([*"abcde", *"fffff", "g"]))
+    assert shares.ravel().tolist() == [0] * 5 + [0.5] * 5 + [0]
 
 
 def test_the_losses_have_the_published_values():
@@ -100,12 +121,12 @@ def test_attackers_find_a_leak_in_the_mask_and_nothing_in_noise():
 @pytest.mark.parametrize("seed", range(12))
 def test_pieces_give_each_frame_once_whatever_the_chunks(seed):
     random = np.random.default_rng(seed)
-    length = [1600, 320_000, 320_001, 592_000][seed] if seed < 4 else random.integers(1600, 1_500_000)
+    length = [1600, 160_000, 160_001, 288_000][seed] if seed < 4 else random.integers(1600, 1_500_000)
     samples = np.arange(length, dtype=np.float32)
     found = list(pieces(np.split(samples, np.sort(random.integers(length, size=seed))), 320))
     starts = np.concatenate([piece[:-399:320][kept] for piece, kept in found])
     np.testing.assert_array_equal(starts, samples[:-399:320])
-    assert max(len(piece) for piece, _ in found) <= 320_000
+    assert max(len(piece) for piece, _ in found) <= 160_000
 
 
 def test_text_is_read_as_ctc_and_compared_without_case_or_punctuation():
@@ -123,19 +144,18 @@ def test_text_without_timing_spells_the_same_and_is_the_same_at_any_pace(seed):
     assert len(sent) <= 2 * len(spell(best, tokens)) + 3
 
 
-@pytest.mark.parametrize("name", ["adress", "small", "pathology", "sex", "recommended"])
+@pytest.mark.parametrize("name", ["adress", "small"])
 def test_the_papers_recipes_have_its_rows(recipes, name):
     recipe = read_recipe(recipes / "dacs" / f"{name}.toml")
-    assert recipe.split is None or recipe.split.is_file()
     assert sorted([0, *recipe.protections["dacs"].sweep]) == list(range(-80, 81, 20))
-    assert len(recipe.protections) >= 8
+    assert len(recipe.protections) == 7
 
 
-@pytest.mark.parametrize("name", ["converged", "planted"])
+@pytest.mark.parametrize("name", ["hoarseness", "planted", "recommended"])
 def test_the_published_trials_use_the_gate_as_published(recipes, name):
     recipe = read_recipe(recipes / "dacs" / f"{name}.toml")
     assert recipe.split.is_file()
-    assert recipe.protections["dacs"].model_copy(update={"curve": []}) == Protection()
+    assert recipe.protections["dacs"].model_copy(update={"sweep": []}) == Protection()
 
 
 @pytest.mark.parametrize(
@@ -144,9 +164,11 @@ def test_the_published_trials_use_the_gate_as_published(recipes, name):
         ('extends = "recipe.toml"', "extends itself"),
         ('extends = "other.toml"', "other.toml: cannot read"),
         (CORPUS + "[gate]\nstep = 3", "gate.step is not a setting"),
-        (CORPUS + '[protections.dacs]\nmethod = "none"\np = 20', "need the method toggling or align"),
+        (
+            CORPUS + '[protections.dacs]\nmethod = "none"\np = 20',
+            "need the method toggling, align or matching",
+        ),
         (CORPUS + '[protections.dacs]\nmethod = "reversal"', "needs encoder.fine_tuned_layers"),
-        (CORPUS + "[protections.dacs]\ncurve = [200]", "fewer than gate.steps"),
         (CORPUS + "[condition.planted]\n[encoder]\nfine_tuned_layers = 1", "fine_tuned_layers must be 0"),
         (CORPUS + "[protections.mine]", "deploy must name one of the protections: mine"),
         (CORPUS.replace('"words", ', ""), "no corpus has the task words"),
@@ -178,3 +200,13 @@ def test_matched_speakers_of_a_folded_corpus_are_kept_for_the_test(tmp_path):
         catalogue("test", lambda text: text.replace("s1,", "s0,"))
     with pytest.raises(PrivsdkError, match="fewer than two train speakers are 'pathological'"):
         catalogue("test", lambda text: text.replace("pathological", "healthy"))
+
+
+def test_a_rating_labels_the_rows_of_one_task_and_unrated_rows_are_left_out(tmp_path):
+    rows = [f"a.wav,s{n},A,{task},{(34.9, 35)[n % 2]}\n" for n in range(40) for task in ("Reading", "vowel")]
+    (tmp_path / "m.csv").write_text("path,speaker,text,task,severity\na.wav,x,A,reading,\n" + "".join(rows))
+    (tmp_path / "a.wav").touch()
+    rating = 'scored_task = "reading"\n[condition.rating]\ncolumn = "Severity"\npositive_from = 35'
+    (tmp_path / "recipe.toml").write_text(CORPUS + rating)
+    utterances, _ = read_dataset(read_recipe(tmp_path / "recipe.toml"), "test")
+    assert [each.positive for each in utterances] == [False, True] * 20
