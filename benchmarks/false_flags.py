@@ -70,6 +70,7 @@ class Simulation:
                 f"Unchanged people flagged, at a day-to-day correlation of {likeness}",
                 share(self.is_flagged, likeness),
             )
+        yield "The same on every second day, at 0.25", share(self.is_flagged, 0.25, 2)
         yield "The same on weekly sessions, at 0.05", share(self.is_flagged, 0.05, 7)
         yield (
             "A step of two spreads in two measures, found within three weeks, at 0.3",
