@@ -79,7 +79,7 @@ def make_inputs(data: Path, folder: Path, lengths: list[int]) -> dict[int, dict[
     readers, tasks = (read_manifest(data / corpus / "manifest.csv") for corpus in ("librispeech", "italian"))
     sounds = {"speech": [read_audio(row.path) for row in readers if row.speaker == readers[-1].speaker][:20]}
     for kind in ("vowel", "syllables"):
-        sounds[kind] = [[row for row in tasks if row.task == kind][-1].read()]
+        sounds[kind] = [row.read() for row in [row for row in tasks if row.task == kind][:12]]
     inputs: dict[int, dict[str, Input]] = {seconds: {} for seconds in lengths}
     for kind, parts in sounds.items():
         samples = np.concatenate(parts)
