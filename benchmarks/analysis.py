@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from scipy.signal import lfilter
 
 from privsdk._tables import write_table
 from privsdk_server._results.analysis.correlation import correlate
+from privsdk_server._results.analysis.course import course_of
 from privsdk_server._results.analysis.series import Series
 from privsdk_server._results.analysis.slopes import analyse
 
@@ -70,6 +72,8 @@ class Design:
     drop_out: float = 0
     worse_leave: bool = False
     """Whether the odds of leaving double with each spread by which a person's slope is lower."""
+    bad_week: float | None = None
+    """People leave once a week's mean lies so far below their first week's, in percent."""
     treated_spread: float = 1
     """How many times more the treated people's slopes vary."""
     heavy_tails: bool = False
@@ -90,6 +94,7 @@ DESIGNS = {
     "About 30% drop out, mostly those who do worse": Design(drop_out=0.3, worse_leave=True),
     "Correlation of 0.5, new phones and drop-out": _ALL,
     "The same with 6 and 6 people": replace(_ALL, people=(6, 6)),
+    "People leave after a bad week": Design(correlation=0.3, bad_week=5),
 }
 
 
@@ -108,6 +113,10 @@ def simulate(design: Design, rng: np.random.Generator) -> tuple[Series, list[str
     odds = design.drop_out / (1 - design.drop_out)
     odds *= 2 ** ((CONTROL_SLOPE + EFFECT / 2 - slopes) / SLOPE_SPREAD * design.worse_leave)
     leaves = np.where(rng.random(people) < odds / (1 + odds), rng.integers(1, DAYS, people), DAYS)
+    if design.bad_week:
+        weekly = values[:, : DAYS // 7 * 7].reshape(people, -1, 7).mean(axis=2)
+        is_bad = weekly < weekly[:, :1] - design.bad_week
+        leaves = np.where(is_bad.any(axis=1), 7 * is_bad.argmax(axis=1) + 7, DAYS)
     changes = np.where(
         treated & (rng.random(people) < design.new_phones), rng.integers(30, 150, people), DAYS
     )
@@ -188,6 +197,36 @@ def report_coverage(trials: int) -> None:
         print(f"| {people} people, {visits} visits correlated at {correlation} | {mean:.3f} | {held:.1%} |")
 
 
+def report_courses(trials: int) -> None:
+    """One person's 180 days, in own spreads."""
+    days, rng = np.arange(DAYS), np.random.default_rng(0)
+    shapes = {
+        "No change": 0 * days,
+        "A drift of four": days / 45,
+        "Four in 60 days, then level": np.minimum(days / 15, 4),
+    }
+    print("\n| one person | days correlated at | intervals that hold it | no clear trend | levelled off |")
+    print("|---|---|---|---|---|")
+    for (name, shape), likeness in product(shapes.items(), (0, 0.5)):
+        noise = lfilter([np.sqrt(1 - likeness**2)], [1, -likeness], rng.normal(size=(trials, DAYS)))
+        found = [
+            one for values in shape + noise if (one := course_of(Series.of(0 * days, 0 * days, days, values)))
+        ]
+        slope = np.polyfit(days / 7, shape, 1)[0]
+        shares = np.mean(
+            [
+                (
+                    abs(one.per_week - slope) < one.reach,
+                    one.shape == "no clear trend",
+                    one.shape == "levelled off",
+                )
+                for one in found
+            ],
+            axis=0,
+        )
+        print(f"| {name} | {likeness} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=2000)
@@ -198,6 +237,7 @@ def main() -> None:
     agrees = options.no_r or compare_with_r()
     if options.trials:
         report_coverage(options.trials)
+        report_courses(options.trials // 4 + 1)
     if not agrees:
         sys.exit(f"privsdk and R differ by more than {_TOLERANCE:.1%}")
 

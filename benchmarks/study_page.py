@@ -23,22 +23,26 @@ from _common import describe_machine
 from _server import scratch_database, serving
 
 from privsdk._protocol import Link
+from privsdk_server._api.ingest import ingest
 from privsdk_server._commands.demo import Story, simulate
+from privsdk_server._results.kinds import results_of
 from privsdk_server._store.database import Database, open_database
 from privsdk_server._store.schema import participants, session_records, tokens
 from privsdk_server._store.secrets import digest, new_id
 from privsdk_server._store.withdrawals import Withdrawals
 from privsdk_server._studies import accounts
+from privsdk_server._studies.days import date_of, today
+from privsdk_server._studies.links import authenticate
 from privsdk_server._studies.models import newest_measures
 from privsdk_server._studies.settings import parse_settings
-from privsdk_server._studies.study import add_study, find_study
+from privsdk_server._studies.study import Study, add_study, find_study
 
 _SIMULATED = 20
 _ACCOUNT = {"name": "benchmark", "password": secrets.token_hex()}
 
 
 def _fill(database: Database, people: int, days: int) -> list[Link]:
-    rng, settings = np.random.default_rng(0), parse_settings(name="Big", consent="1", level="change")
+    rng, settings = np.random.default_rng(0), parse_settings(name="Big", consent="1", endpoints="speech_rate")
     with database.write() as connection:
         researcher = accounts.add_researcher(connection, **_ACCOUNT)
         key = add_study(connection, researcher, settings, newest_measures())
@@ -80,9 +84,28 @@ def _upload_a_day(http: httpx.Client, database: Database, link: Link) -> int:
 
 
 def _upload_and_show(http: httpx.Client, database: Database, link: Link) -> int:
-    """The page has to judge the new sessions first, which replays three baselines."""
+    """The page has to judge the new sessions first."""
     _upload_a_day(http, database, link)
     return _download(http, f"/studies/{link.study}/participants/{link.participant}")
+
+
+def _report_years(database: Database, study: Study, rounds: int = 56) -> None:
+    """Time taking and judging a day's three sessions, for eight weeks on end, so that checkpoints move."""
+    results = results_of(database, study, newest_measures())
+    for years in (1, 10):
+        story = Story(365 * years + rounds, stopped=rounds)
+        link = simulate(database, study, f"Years{years}", story, np.random.default_rng(0))
+        query = sa.select(session_records.c.content).filter_by(participant_id=link.participant)
+        with database.read() as connection:
+            bearer = authenticate(connection, link.token)
+            latest = connection.scalars(query.order_by(session_records.c.day.desc()).limit(3 * rounds)).all()
+        start = time.process_time()
+        for index in range(rounds):
+            later = {"day": date_of(today() - rounds + index).isoformat()}
+            day = [json.loads(one) | later | {"id": new_id()} for one in latest[3 * index : 3 * index + 3]]
+            ingest(results, bearer, json.dumps({"records": day}).encode())
+            results.catch_up(link.participant)
+        print(f"a day after {years} years: processor {1000 * (time.process_time() - start) / rounds:.1f} ms")
 
 
 def _download(http: httpx.Client, path: str) -> int:
@@ -151,6 +174,9 @@ def main() -> None:
         _report("fetching every session", partial(_fetch_sessions, database), os.getpid())
         for name in ("export.csv", "vectors.parquet") if arguments.exports else ():
             _report(name, partial(_download, http, f"/studies/{link.study}/{name}"), server)
+        with database.read() as connection:
+            study = find_study(connection, link.study, None)
+        _report_years(database, study)
 
 
 if __name__ == "__main__":

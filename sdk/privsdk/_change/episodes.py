@@ -62,9 +62,14 @@ class Episode:
         self.last_day, self.quiet_days = day, 0
 
 
-def find_episodes(sessions: Iterable[tuple[int, Mapping[str, int]]]) -> list[Episode]:
-    """Take one baseline's compared sessions in order of time, each as its day and what `Trend.add` gave."""
-    episodes: list[Episode] = []
+def find_episodes(
+    sessions: Iterable[tuple[int, Mapping[str, int]]], earlier: Iterable[Episode] = ()
+) -> list[Episode]:
+    """Take one baseline's compared sessions in order of time, each as its day and what `Trend.add` gave.
+
+    To carry on, give the `earlier` result for the days before. Its last episode may be changed.
+    """
+    episodes = list(earlier)
     for day, together in groupby(sessions, lambda session: session[0]):
         lasting = {name: way for _, directions in together for name, way in directions.items()}
         is_open = bool(episodes) and episodes[-1].ongoing

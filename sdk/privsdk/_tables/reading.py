@@ -36,7 +36,7 @@ class Table:
 
     def __init__(self, path: Path, required: Collection[str], known: Collection[str] = ()) -> None:
         self.path, self._text = path, open_text(path)
-        self._header_row, self.separator, titles = self._find_header(required)
+        self._header_row, self.separator, titles = self._find_header(required or known)
         self._names = _name_columns(titles, [*required, *known])
         self.titles = {name: title for name, title in zip(self._names, titles, strict=True) if name}
         if missing := [name for name in required if name not in self.titles]:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from privsdk._core import count, say
-from privsdk_server._commands import oversight, study
+from privsdk_server._commands import oversight, scores, study
 from privsdk_server._commands.options import (
     FILE,
     PORT,
@@ -35,6 +35,7 @@ admin = typer.Typer(
 )
 admin.add_typer(study.commands)
 admin.add_typer(oversight.commands)
+admin.add_typer(scores.commands)
 
 
 def serve(

@@ -45,6 +45,10 @@ from privsdk_server._studies.settings import Settings, check_design, parse_setti
 from privsdk_server._studies.tasks import read_tasks
 
 commands = typer.Typer(rich_markup_mode=None)
+_ENDPOINTS_WARNING = (
+    "warning: endpoints help to link a person's records; participants are told, "
+    "and your consent form must say so"
+)
 _Contact = Annotated[str | None, typer.Option(help="Whom participants can ask. They see it.")]
 _Tasks = Annotated[
     Path | None,
@@ -55,6 +59,14 @@ _DeleteOn = Annotated[
     str | None, typer.Option(help="The day on which the study is deleted: YYYY-MM-DD in UTC, or `never`.")
 ]
 _Baseline = Annotated[int | None, typer.Option(help="The sessions in each task's baseline; 7 by default.")]
+_Endpoints = Annotated[
+    list[str] | None,
+    typer.Option(metavar="MEASURE[:TASK]", help="Also send its change in real units. Up to three times."),
+]
+_FalseFlags = Annotated[
+    float | None,
+    typer.Option(metavar="SHARE", help="Of people, whom chance may flag in 180 days; 0.1 by default."),
+]
 
 
 @commands.command()
@@ -78,6 +90,8 @@ def add_study(
     contact: _Contact = None,
     tasks: _Tasks = None,
     baseline: _Baseline = None,
+    endpoint: _Endpoints = None,
+    false_flags: _FalseFlags = None,
     days: Annotated[int | None, typer.Option(help="How long each participant takes part.")] = None,
     listen: Annotated[
         int | None,
@@ -98,10 +112,9 @@ def add_study(
     database: DatabaseOption = FILE,
 ) -> None:
     """Create a study, and print its id."""
-    # The options have the names of the settings, but for the baseline.
-    settings = parse_settings(
-        **context.params | {"tasks": tasks and read_tasks(tasks), "baseline_sessions": baseline}
-    )
+    # The other options have the names of the settings.
+    renamed = {"baseline_sessions": baseline, "endpoints": "\n".join(endpoint or [])}
+    settings = parse_settings(**context.params | renamed | {"tasks": tasks and read_tasks(tasks)})
     pinned = _pin(settings, model or "default")
     check_design(settings, pinned, allow_unsealed=allow_unsealed)
     with transaction(database) as connection:
@@ -115,6 +128,8 @@ def add_study(
             say(line, err=True)
     if settings.level == "measures":
         say("warning: the measures identify a voice; your consent form must say so", err=True)
+    if settings.endpoints:
+        say(_ENDPOINTS_WARNING, err=True)
     if is_unsealed(pinned):
         say(
             "warning: these vectors count as audio; participants are told, and your consent form must say so",
@@ -134,6 +149,8 @@ def edit_study(
     contact: _Contact = None,
     tasks: _Tasks = None,
     baseline: _Baseline = None,
+    endpoint: _Endpoints = None,
+    false_flags: _FalseFlags = None,
     measures: Annotated[
         str | None, typer.Option(help="Move for good to these newer measures. Everyone starts new baselines.")
     ] = None,
@@ -143,9 +160,17 @@ def edit_study(
     database: DatabaseOption = FILE,
 ) -> None:
     """Rename, change, close or reopen a study."""
-    design = {"contact": contact, "tasks": tasks and read_tasks(tasks), "baseline_sessions": baseline}
+    design: dict[str, object] = {
+        "contact": contact,
+        "tasks": tasks and read_tasks(tasks),
+        "baseline_sessions": baseline,
+    }
     with transaction(database) as connection:
         found = _studies.find_study(connection, study, None)
+        design |= {
+            "false_flags": false_flags,
+            "endpoints": "\n".join([found.endpoints, *endpoint]) if endpoint else None,
+        }
         removed = _studies.removed_tasks(connection, found, _studies.edited(found, **design))
     if removed and sys.stdin and sys.stdin.isatty():
         typer.confirm(f"Stop asking participants for {' and '.join(removed)}?", abort=True)
@@ -157,6 +182,9 @@ def edit_study(
         if closed is not None:
             _studies.set_closed(connection, found, closed)
     say("The study is saved.")
+    if endpoint:
+        say("Only links that are made from now on ask for a new endpoint.")
+        say(_ENDPOINTS_WARNING, err=True)
     if measures and measures != found.measures_id:
         say(f"Each phone that has {measures} starts new baselines when it next connects.")
     for task in removed:

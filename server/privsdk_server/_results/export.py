@@ -11,6 +11,7 @@ import numpy as np
 
 from privsdk._core import DIMENSIONS, FileKind
 from privsdk._tables import csv_chunks
+from privsdk_server._results.clinical.stored import with_scores
 from privsdk_server._results.interface import Results, Vectors
 from privsdk_server._results.table import Source, dictionary_rows
 
@@ -32,7 +33,7 @@ def export(results: Results, what: Export) -> Iterator[bytes]:
     with results.database.read() as connection:
         source = Source(results.people(connection, int(time.time())), results.records_of)
     if what in ("records.csv", "dictionary.csv"):
-        columns, rows = results.export_table(source)
+        columns, rows = with_scores(*results.export_table(source), source, results)
         if what == "dictionary.csv":
             return csv_chunks(dictionary_rows(columns), bom=True)
         return csv_chunks(chain([[column.name for column in columns]], rows), bom=True)

@@ -4,7 +4,10 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
+from privsdk._change import Outlook
 from privsdk_server._store.secrets import digest
+
+_SETTLED_DAYS = 28
 
 
 class Flag(BaseModel):
@@ -21,6 +24,17 @@ class Flag(BaseModel):
     """+1 or -1 for each measure that its latest days name."""
     since: dict[str, int] = {}
     """The day from which each of those has been named."""
+    outlook: Outlook = "neither"
+
+    @property
+    def has_faded(self) -> bool:
+        """Whether it is an improvement that lasted, and was then seen to end: a turn for the worse."""
+        has_ended = not (self.ongoing or self.unfollowed)
+        return self.outlook == "better" and has_ended and self.last_day - self.first_day >= _SETTLED_DAYS
+
+    @property
+    def is_concern(self) -> bool:
+        return self.outlook != "better" or self.has_faded
 
     @property
     def key(self) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from privsdk._core import Card
+from privsdk._core import Card, Measure
 from privsdk_server._results.arms import Arms
 from privsdk_server._results.notes import read_notes
 from privsdk_server._results.person import Person, select_people
@@ -92,8 +92,8 @@ class Results(ABC):
         """Of the model, or of the measures that the study is on now."""
         return self.model.card
 
-    def titles(self) -> dict[str, str]:
-        """Those of the measures that a flag can name."""
+    def measures(self) -> dict[str, Measure]:
+        """Those that a flag can name."""
         return {}
 
     def study_view(
@@ -105,7 +105,10 @@ class Results(ABC):
         return {}
 
     @abstractmethod
-    def arms_view(self, connection: sa.Connection, arms: Arms, task: str | None, now: int) -> View: ...
+    def arms_view(
+        self, connection: sa.Connection, arms: Arms, control: str, task: str | None, now: int
+    ) -> View:
+        """Return `comparisons`, and the `endpoints` among them apart."""
 
     @abstractmethod
     def export_table(self, source: Source) -> tuple[list[Column], Iterator[list[object]]]: ...

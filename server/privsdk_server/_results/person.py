@@ -59,6 +59,10 @@ class Person:
     def current_flags(self) -> list[Flag]:
         return []
 
+    @property
+    def improvements(self) -> list[Flag]:
+        return []
+
     def adherence(self, *, recent: bool = False) -> Adherence:
         return Adherence()
 

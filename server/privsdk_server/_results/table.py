@@ -50,12 +50,12 @@ class Source:
     """The people and the records to export."""
 
     def __init__(self, people: list[Person], read: Callable[[Person], Iterable[sa.Row]]) -> None:
-        self._people, self._read = sorted(people, key=lambda person: person.row.pseudonym), read
+        self.people, self._read = sorted(people, key=lambda person: person.row.pseudonym), read
         self._covariates = sorted({name for person in people for name in person.covariates})
         self.has_groups = bool(self._covariates) or any(one.row.arm or one.row.site for one in people)
 
     def records(self) -> Iterator[tuple[Person, sa.Row]]:
-        return ((person, row) for person in self._people for row in self._read(person))
+        return ((person, row) for person in self.people for row in self._read(person))
 
     def group_columns(self) -> list[Column]:
         return [

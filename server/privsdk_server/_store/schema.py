@@ -91,6 +91,8 @@ studies = sa.Table(
     # The hash of the form that created it, so that sending the form again creates no second study.
     sa.Column("form_hash", sa.String(64)),
     sa.Column("task_history", sa.Text, nullable=False, server_default="[]"),
+    sa.Column("endpoints", sa.Text, nullable=False, server_default=""),
+    sa.Column("false_flags", sa.Double, nullable=False, server_default="0.1"),
     # A day. Of several decisions on it, the one with the greatest `delete_set_at` holds: microseconds.
     sa.Column("delete_on", sa.Integer),
     sa.Column("delete_set_at", sa.BigInteger, nullable=False, server_default="0"),
@@ -210,6 +212,7 @@ session_records = sa.Table(
     sa.Column("needed", sa.Integer),
     sa.Column("conditions_changed", sa.Boolean),
     sa.Column("change", sa.LargeBinary),
+    sa.Column("endpoints", sa.Text),
     # Null until the session has been judged.
     sa.Column("lasting", sa.Text),
     sa.Column("content", sa.Text, nullable=False),
@@ -245,6 +248,27 @@ agreements = sa.Table(
     sa.Column("agreed_at", sa.BigInteger, nullable=False),
 )
 
-PERSONAL_TABLES = records, session_records, notes, agreements
+# What a person's sessions up to a day add up to, so that only later ones need be judged. It is a cache.
+checkpoints = sa.Table(
+    "checkpoints",
+    metadata,
+    _reference("participants", primary_key=True),
+    sa.Column("day", sa.Integer, nullable=False),
+    sa.Column("sessions", sa.Integer, nullable=False),
+    # A hash of all else that `state` depends on.
+    sa.Column("rules", sa.String(64), nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+)
+
+clinical_scores = sa.Table(
+    "clinical_scores",
+    metadata,
+    _reference("participants", primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("day", sa.Integer, primary_key=True),
+    sa.Column("value", sa.Double, nullable=False),
+)
+
+PERSONAL_TABLES = records, session_records, notes, agreements, checkpoints, clinical_scores
 KEPT_AT_WITHDRAWAL = "id", "study_id", "enrolled_at", "withdrawn_at"
 """Every other column of `participants` is emptied."""

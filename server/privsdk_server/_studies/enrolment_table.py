@@ -35,8 +35,8 @@ class EnrolmentTable:
 
     def taking(self, confirmed: Collection[str]) -> "EnrolmentTable":
         """Keep the arm, the site and these covariates. Nothing else is ever stored."""
-        names = [_column_name(header) for header in confirmed]
-        refused = {_column_name(header): why for header, why in self.refused.items()}
+        names = [column_name(header) for header in confirmed]
+        refused = {column_name(header): why for header, why in self.refused.items()}
         for header, name in zip(confirmed, names, strict=True):
             if name not in self.columns:
                 why = refused.get(name, "the table has no value under that header")
@@ -71,7 +71,7 @@ def parse_enrolment_table(rows: Rows, source: str, enrolled: Container[str]) -> 
     refused = {}
     for header in dict.fromkeys(header for cells in placed.values() for header in cells):
         name, cells = (
-            _column_name(header),
+            column_name(header),
             {where: row[header] for where, row in placed.items() if header in row},
         )
         try:
@@ -89,7 +89,7 @@ def parse_enrolment_table(rows: Rows, source: str, enrolled: Container[str]) -> 
     return EnrolmentTable(list(columns), people, refused)
 
 
-def _column_name(header: str) -> str:
+def column_name(header: str) -> str:
     """Return a name that R and REDCap accept."""
     letters = "".join(
         char for char in unicodedata.normalize("NFKD", header.casefold()) if not unicodedata.combining(char)

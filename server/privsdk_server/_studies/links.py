@@ -139,6 +139,7 @@ def _link(
         period=None if study.epsilon is None else study.period_hours * HOUR_SECONDS,
         budget=budget,
         unsealed=not study.follows_change and is_stored_unsealed(connection, study.model_id),
+        endpoints=study.endpoints or None,
         consent=consent,
         token=token,
         **study.model_dump(include={"name", "level", "listen", "every", "epsilon", "clip"}),

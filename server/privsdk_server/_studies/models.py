@@ -15,6 +15,7 @@ from privsdk._core import (
     DIMENSIONS,
     Card,
     Measure,
+    MeasuresCard,
     Model,
     PrivsdkError,
     bundled_measures,
@@ -65,8 +66,13 @@ def newest_measures() -> PinnedMeasures:
     return PinnedMeasures.model_validate(load_measures().card, from_attributes=True)
 
 
+def card_of(measures_id: str) -> MeasuresCard:
+    """The newest stands in for one that this release lacks."""
+    return load_measures(measures_id if measures_id in bundled_measures() else None).card
+
+
 def known_kinds(measures_id: str) -> list[str]:
-    return load_measures(measures_id if measures_id in bundled_measures() else None).card.kinds
+    return card_of(measures_id).kinds
 
 
 def require_pinned(model_id: str, model_hash: str, card: Card | PinnedMeasures) -> None:

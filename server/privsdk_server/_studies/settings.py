@@ -2,16 +2,18 @@
 
 import json
 import math
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Self, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from privsdk._core import Model, count
+from privsdk._change import FALSE_FLAG_BUDGET, MAX_BUDGET, MIN_BUDGET
+from privsdk._core import Model, count, load_measures
 from privsdk._protocol import (
     CHANGE_CLIP,
     Budget,
     ChangeLevel,
     Clip,
+    Endpoint,
     Epsilon,
     Level,
     PeriodHours,
@@ -22,13 +24,14 @@ from privsdk._protocol import (
     records_within,
 )
 from privsdk_server._studies.days import DAY_SECONDS
+from privsdk_server._studies.endpoints import check_endpoints, named, parse_endpoints
 from privsdk_server._studies.errors import InvalidField
 from privsdk_server._studies.models import Pinned, check_model
 from privsdk_server._studies.tasks import default_tasks
 from privsdk_server._studies.text import clean_label, clean_paragraphs
 
 CHANGE_LEVELS = get_args(ChangeLevel)
-EDITABLE = "name", "consent", "contact", "baseline_sessions", "tasks"
+EDITABLE = "name", "consent", "contact", "baseline_sessions", "tasks", "endpoints", "false_flags"
 _Seconds = Annotated[int, Field(ge=1, le=DAY_SECONDS)]
 
 
@@ -43,6 +46,10 @@ class Settings(BaseModel):
     level: Level | ChangeLevel
     tasks: list[StudyTask] = []
     baseline_sessions: int = Field(default=7, ge=3, le=100)
+    endpoints: str = ""
+    """Lines of `MEASURE:TASK`."""
+    false_flags: float = FALSE_FLAG_BUDGET
+    """The share of people whom chance may flag in `BUDGET_DAYS`, over all their tasks and measures."""
     days: int | None = Field(default=None, ge=1, le=36_500)
     """How long each participant takes part."""
     listening: bool = True
@@ -72,7 +79,22 @@ class Settings(BaseModel):
             raise InvalidField("epsilon", "a period or a clip is set, and those belong to noise; give one")
         if self.epsilon is not None and self.level not in ("pooled", "change"):
             raise InvalidField("level", "noise needs change, or one pooled vector")
+        if self.endpoints and not self.has_sessions:
+            raise InvalidField("endpoints", "they need the level change or measures, without noise")
+        if not MIN_BUDGET <= self.false_flags <= MAX_BUDGET:
+            raise InvalidField("false_flags", f"give a share from {MIN_BUDGET} to {MAX_BUDGET}, such as 0.05")
+        if self.false_flags != FALSE_FLAG_BUDGET and not self.has_sessions:
+            raise InvalidField("false_flags", "only a study of change without noise has flags; leave it out")
         return self
+
+    @property
+    def has_sessions(self) -> bool:
+        """Whether the server learns of each one."""
+        return self.follows_change and self.epsilon is None
+
+    @property
+    def named_endpoints(self) -> list[Endpoint]:
+        return named(self.endpoints)
 
     @property
     def follows_change(self) -> bool:
@@ -114,6 +136,7 @@ def parse_settings(**fields: object) -> Settings:
         given = defaults | ({"clip": CHANGE_CLIP} if "epsilon" in given else {}) | given
     given |= {key: clean_label(str(given.get(key, "")), key) for key in ("name", "consent")}
     given["contact"] = clean_paragraphs(" ".join(str(given.get("contact", "")).split()), "contact", 500)
+    given["endpoints"] = parse_endpoints(str(given.get("endpoints", "")), cast(list, given.get("tasks", [])))
     try:
         return Settings.model_validate(given)
     except ValidationError as error:
@@ -125,6 +148,7 @@ def check_design(settings: Settings, model: Pinned, *, allow_unsealed: bool = Fa
     settings.preview(model)
     if not isinstance(model, Model):
         check_baseline_fits(settings)
+        check_endpoints(settings.named_endpoints, settings.tasks, settings.listening, load_measures().card)
         return
     check_model(model)
     if not model.card.sealing and not allow_unsealed:

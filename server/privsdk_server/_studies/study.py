@@ -18,8 +18,9 @@ from privsdk_server._store.secrets import digest, is_id, new_id
 from privsdk_server._store.trail import note
 from privsdk_server._studies.consent import check_has_text
 from privsdk_server._studies.days import DAY_SECONDS, MOST_BEHIND_SECONDS, today
+from privsdk_server._studies.endpoints import check_endpoints
 from privsdk_server._studies.errors import InvalidField, not_found
-from privsdk_server._studies.models import Pinned, PinnedMeasures, known_kinds, store_model
+from privsdk_server._studies.models import Pinned, PinnedMeasures, card_of, known_kinds, store_model
 from privsdk_server._studies.roles import FULL, Access
 from privsdk_server._studies.settings import EDITABLE, Settings, check_baseline_fits, parse_settings
 from privsdk_server._studies.tasks import KnownTask, check_unchanged
@@ -129,6 +130,13 @@ def edit_study(connection: sa.Connection, study: Study, **fields: object) -> Non
     is_new_plan = (settings.schedule, settings.baseline_sessions) != (study.schedule, study.baseline_sessions)
     if is_new_plan and study.follows_change:
         check_baseline_fits(settings)
+    _check_new_endpoints(connection, study, settings)
+    if (settings.false_flags, len(settings.tasks)) != (study.false_flags, len(study.tasks)):
+        # The budget is shared among the tasks, so everyone is judged again.
+        judged = (
+            participants.update().filter_by(study_id=study.id).where(participants.c.heartbeat_at.is_not(None))
+        )
+        connection.execute(judged.values(pending=new_id()))
     history = _task_history(connection, study, settings) if _has_participants(connection, study) else []
     text = json.dumps([known.model_dump() for known in history])
     connection.execute(studies.update().filter_by(id=study.id).values(task_history=text, **settings.row()))
@@ -138,9 +146,24 @@ def edit_study(connection: sa.Connection, study: Study, **fields: object) -> Non
         note(connection, study.id, "changed the settings", "", "; ".join(changes))
 
 
+def _check_new_endpoints(connection: sa.Connection, study: Study, settings: Settings) -> None:
+    """People have agreed to the endpoints in their link, and their phones go on sending those."""
+    before, after = study.named_endpoints, settings.named_endpoints
+    added = [one for one in after if one not in before]
+    if _has_participants(connection, study):
+        if gone := [one for one in before if one not in after]:
+            raise InvalidField("endpoints", f"phones send {gone[0].measure} already, so it must stay")
+        if added and settings.consent == study.consent:
+            raise InvalidField(
+                "endpoints", "people have not agreed to it; give a new consent version with it"
+            )
+    if added:
+        check_endpoints(added, settings.tasks, settings.listening, card_of(study.measures_id))
+
+
 def _change(key: str, before: Settings, after: Settings) -> str:
     """The trail outlives the study, so it gets no free text."""
-    if key in ("consent", "baseline_sessions"):
+    if key in ("consent", "baseline_sessions", "false_flags"):
         return f"{key} from {getattr(before, key)} to {getattr(after, key)}"
     return key
 

@@ -34,6 +34,7 @@ from privsdk_server._web import (
     home,
     person,
     rendering,
+    scores,
     settings,
     sign_in,
     study,
@@ -43,7 +44,7 @@ from privsdk_server._web import (
 from privsdk_server._web.access import guard
 from privsdk_server._web.join import PageOptions, add_page
 
-STUDY_ROUTERS = [part.router for part in (study, enrolment, settings, person, consent, team, trail)]
+STUDY_ROUTERS = [part.router for part in (study, enrolment, settings, person, scores, consent, team, trail)]
 _RETRY_SECONDS = 5
 _MAX_FORM_BYTES = 2**17
 _log = logging.getLogger("privsdk")

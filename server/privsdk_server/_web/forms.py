@@ -5,16 +5,16 @@ import re
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from starlette.datastructures import UploadFile
 
 from privsdk._core import PrivsdkError
-from privsdk._protocol import StudyTask
+from privsdk._protocol import MAX_ENDPOINTS, StudyTask
 from privsdk_server._store.secrets import new_token
 from privsdk_server._studies.errors import InvalidField
 from privsdk_server._studies.tasks import parse_tasks
@@ -31,6 +31,8 @@ LABELS = {
     "model": "Model",
     "tasks": "Tasks",
     "baseline_sessions": "Sessions in the baseline",
+    "endpoints": "Endpoints",
+    "false_flags": "People whom chance may flag in 180 days",
     "days": "Days that each person takes part",
     "listening": "Also listen in the background",
     "listen": "Listen for (seconds)",
@@ -127,6 +129,17 @@ def typed_tasks(fields: dict[str, str]) -> list[dict[str, str]]:
 def tasks_of(fields: dict[str, str]) -> list[StudyTask] | None:
     """Return None if the form has no fields for tasks."""
     return parse_tasks(typed_tasks(fields)) if any(map(_TASK_FIELD.fullmatch, fields)) else None
+
+
+def endpoints_of(fields: Mapping[str, Any]) -> str | None:
+    """Return them as lines, or None if the form has no fields for them."""
+    if "endpoint-1" not in fields:
+        return None
+    rows = (
+        (fields.get(f"endpoint-{n}"), fields.get(f"endpoint-task-{n}", "").strip())
+        for n in range(1, MAX_ENDPOINTS + 1)
+    )
+    return "\n".join(f"{measure}:{task}" if task else measure for measure, task in rows if measure)
 
 
 def explain(error: PrivsdkError) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 
-from privsdk._core import PrivsdkError, load_model
+from privsdk._core import PrivsdkError, load_measures, load_model
 from privsdk._protocol import MODEL_FILES
 from privsdk_server._api.context import Server, ServerParameter
 from privsdk_server._store.trail import Actor
@@ -101,9 +101,10 @@ def _parse_design(form: dict[str, str]) -> Settings:
     hidden = [] if form.get("epsilon") or form.get("budget") else ["period_hours", "cohort"]
     if form.get("level") in CHANGE_LEVELS or not (form.get("level") or form.get("model")):
         fields |= {"tasks": forms.tasks_of(form), "listening": "listening" in form}
+        fields["endpoints"] = forms.endpoints_of(form)
         hidden += [] if "listening" in form else ["listen", "every"]
     else:
-        hidden += ["tasks", "listening", "baseline_sessions"]
+        hidden += ["tasks", "listening", "baseline_sessions", "endpoints", "false_flags"]
     return parse_settings(**fields | dict.fromkeys(hidden))
 
 
@@ -130,4 +131,5 @@ def _design(
         cards = models.choices(connection, researcher.id)
     tasks = forms.typed_tasks(form) if request.method == "POST" else list(map(dict, default_tasks()))
     defaults = {"models": cards, "form": form, "tasks": tasks, "preview": None}
+    defaults["measures"] = load_measures().card.measures
     return render(request, "new_study.html", status, **defaults | values)

@@ -8,6 +8,8 @@ from fastapi import APIRouter, Depends, Request, Response
 from privsdk._core import PrivsdkError
 from privsdk._tables import clean_name
 from privsdk_server._api.context import Server, ServerParameter
+from privsdk_server._results.clinical.charts import score_charts
+from privsdk_server._results.clinical.stored import scores_of
 from privsdk_server._results.notes import add_note
 from privsdk_server._results.person import Person, withdrawn_ids
 from privsdk_server._store.secrets import is_id
@@ -128,6 +130,8 @@ def _page(
     with server.database.read() as connection:
         view = results.person_view(connection, person, task)
         view["agreements"] = consent.agreements_in(connection, study.id, person.id)
+        scores = scores_of(connection, study, [person])[person.id]
+    view["score_charts"] = score_charts(scores, person.charted_days)
     if request.query_params.get("done") == "revoked" and person.row.has_token:
         view["message"] = None
     view |= {"person": person, "days": person.charted_days, "error": error, "note": note}

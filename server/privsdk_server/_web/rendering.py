@@ -8,8 +8,12 @@ import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from privsdk._change import BUDGET_DAYS, FALSE_FLAG_BUDGET, in_words
 from privsdk._core import NOTICE, count, load_measures
-from privsdk_server._results.arms import MIN_PEOPLE, mean_adherence
+from privsdk._protocol import MAX_ENDPOINTS
+from privsdk_server._results.analysis.findings import TEMPLATES
+from privsdk_server._results.analysis.series import MIN_PEOPLE
+from privsdk_server._results.arms import mean_adherence
 from privsdk_server._results.person import STATES
 from privsdk_server._store.secrets import new_token
 from privsdk_server._studies.days import DAY_SECONDS, date_of, today
@@ -45,6 +49,7 @@ _DONE = {
     "revoked": "The link is revoked. The records stay.",
     "left": "The participant has left. What they sent is kept.",
     "form": "The form is saved. Every link with this version shows it.",
+    "unscored": "The score is removed.",
     "shared": "The access is saved, and applies at once.",
     "unshared": "The access is taken away.",
     "withdrawn": "The participant is withdrawn, and their data is deleted.",
@@ -74,7 +79,9 @@ def _ago(moment: int) -> str:
 
 
 _templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("privsdk_server._web"),
+    loader=jinja2.ChoiceLoader(
+        [jinja2.PackageLoader("privsdk_server._web"), jinja2.FileSystemLoader(TEMPLATES)]
+    ),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
@@ -100,6 +107,10 @@ _templates.globals.update(
     notice=NOTICE,
     custom_model=CUSTOM_MODEL,
     max_tasks=MAX_TASKS,
+    max_endpoints=MAX_ENDPOINTS,
+    false_flag_budget=FALSE_FLAG_BUDGET,
+    budget_days=BUDGET_DAYS,
+    in_words=in_words,
     task_kinds=lambda: load_measures().card.tasks,
     min_people=MIN_PEOPLE,
     mean_adherence=mean_adherence,

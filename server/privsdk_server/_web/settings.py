@@ -30,7 +30,10 @@ def show(request: Request, server: ServerParameter, study: OwnStudy) -> Response
 @needs("manage", trail=None)
 def save(request: Request, server: ServerParameter, study: OwnStudy, form: forms.Fields) -> Response:
     try:
-        fields = {key: form.get(key) for key in EDITABLE} | {"tasks": forms.tasks_of(form)}
+        fields = {key: form.get(key) for key in EDITABLE} | {
+            "tasks": forms.tasks_of(form),
+            "endpoints": forms.endpoints_of(form),
+        }
         with server.database.write(study.access.actor) as connection:
             study = lock_study(connection, study)
             settings = edited(study, **fields)

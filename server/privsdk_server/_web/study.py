@@ -7,7 +7,9 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from privsdk_server._api.context import Server, ServerParameter
+from privsdk_server._results.analysis.slopes import likely_control
 from privsdk_server._results.arms import group_people
+from privsdk_server._results.clinical.stored import compare_scores, scores_of
 from privsdk_server._results.export import Export, export
 from privsdk_server._results.person import withdrawn_ids
 from privsdk_server._studies.days import DAY_SECONDS
@@ -30,7 +32,7 @@ def show(
     with server.database.read() as connection:
         people = results.people(connection, now)
         withdrawn = len(withdrawn_ids(connection, study))
-        found = listing.select(people, results.titles())
+        found = listing.select(people, results.measures())
         pages = max(1, -(-len(found) // size))
         listing.page = min(listing.page, pages)
         shown = found[(listing.page - 1) * size : listing.page * size]
@@ -53,13 +55,23 @@ def show(
 
 @router.get("/arms")
 @needs("view", trail="viewed the arms")
-def arms(request: Request, server: ServerParameter, study: OwnStudy, task: TaskQuery = None) -> Response:
+def arms(
+    request: Request,
+    server: ServerParameter,
+    study: OwnStudy,
+    task: TaskQuery = None,
+    control: Annotated[str, Query(max_length=100)] = "",
+) -> Response:
     now, results = int(time.time()), server.results(study)
     results.catch_up()
     with server.database.read() as connection:
         people = results.people(connection, now)
         arms, sites = (group_people(people, column) for column in ("arm", "site"))
-        view = results.arms_view(connection, arms, task, now)
+        control = control if control and control in arms else likely_control(list(arms))
+        view = results.arms_view(connection, arms, control, task, now)
+        scores = scores_of(connection, study, people)
+    view = {"task": None, "tasks": [], "endpoints": [], "control": control} | view
+    view["score_comparisons"] = compare_scores(arms, control, scores)
     tallies = {"Arm": arms} | ({"Site": sites} if any(sites) else {})
     return render_study(request, study, "arms.html", tallies=tallies, arms=list(arms), **view)
 

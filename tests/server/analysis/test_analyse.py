@@ -142,6 +142,10 @@ def test_what_is_left_out_is_said(run):
     )
 
 
+def test_arms_that_only_look_alike_stay_apart(found):
+    assert [one["arm"] for one in found(trial(arms=("1-2 mg", "12 mg")))["differences"]] == ["12 mg"]
+
+
 def test_one_group_gets_a_slope_and_no_difference(found):
     result = found([row | {"arm": ""} for row in trial()])
     assert result["differences"] == [] and result["arms"][0]["per_week"] == pytest.approx(0.25, abs=0.1)

@@ -1,7 +1,5 @@
 """Runs the commands and the proxy configuration of docs/reference/server.md as they are written."""
 
-import html
-import io
 import os
 import re
 import shlex
@@ -9,16 +7,12 @@ import shutil
 import ssl
 import subprocess
 import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 
 import httpx
-import numpy as np
 
-from privsdk._core import load_measures
 from privsdk._protocol.link import parse_link
 from privsdk_server._api.ingest import MAX_BODY_BYTES
-from privsdk_server._commands.demo import Story, simulate
 
 from ..world import (
     PASSWORD,
@@ -123,18 +117,3 @@ def test_tls_behind_nginx_with_two_workers_on_postgresql(
         finally:
             stop(proxy)
     assert "127.0.0.1" not in (tmp_path / "nginx.log").read_text()
-
-
-def test_the_manuals_method_gives_the_figures_of_the_arms(sqlite_site, admin):
-    study, rng = sqlite_site.add_study(level="change"), np.random.default_rng(0)
-    for number in range(7):
-        story = Story(20 + 3 * number, 0.7, {"hnr": -2}, 9, other_room=range(3, 6))
-        simulate(sqlite_site.database, study, f"P{number}", story, rng, arm="AB"[number % 2])
-    admin("export", study.id, "-o", "sessions.csv")
-    (method,) = [code for code in re.findall(r"```python\n(.*?)```", GUIDE, re.S) if "week" in code]
-    with redirect_stdout(io.StringIO()) as printed:
-        exec(method, {})
-    page = " ".join(html.unescape(sqlite_site.sign_in().get(f"/studies/{study.id}/arms").text).split())
-    title = next(measure.title for measure in load_measures().card.measures if measure.name == "hnr")
-    figure = page.partition(f"<b>{title}</b>")[2].partition("</figure>")[0]
-    assert [line in figure for line in printed.getvalue().splitlines()] == [True, True]

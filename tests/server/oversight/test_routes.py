@@ -25,6 +25,9 @@ OF_A_STUDY = {
     "GET /dictionary.csv": (DATA, "exported", {}),
     "GET /vectors.parquet": (DATA, "exported", {}),
     "GET /enrol": (CARE, None, {}),
+    "GET /scores": (ALL, None, {}),
+    "POST /scores": (CARE, "imported scores", {"table": "pseudonym,date,phq9\nP1,2026-01-05,7\n"}),
+    "POST /scores/remove": (OWNER, "removed a score", {"name": "phq9"}),
     "POST /participants": (CARE, "enrolled", {"pseudonyms": "P7"}),
     "POST /table": (CARE, "enrolled", {"table": "pseudonym\nP8\n"}),
     "POST /confirm-table": (CARE, "enrolled", {"rows": '[{"pseudonym": "P9"}]'}),
@@ -67,7 +70,7 @@ def send(http, route, link, form=None):
     method, path = route.split(" ")
     address = (STUDY + path).format(study_id=link.study, participant=link.participant)
     if form and "table" in form:
-        return send_table(http, link.study, form["table"])
+        return http.post(address, files={"table": ("table.csv", form["table"])})
     return http.request(method, address, data=form or None)
 
 

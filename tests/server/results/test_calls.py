@@ -6,6 +6,7 @@ import pytest
 
 from privsdk import Trend
 from privsdk_server._results.change import pending
+from privsdk_server._results.change.judging import Progress
 from privsdk_server._store.schema import participants
 from privsdk_server._studies.days import today
 from privsdk_server._studies.tasks import parse_tasks
@@ -122,7 +123,7 @@ def test_a_backlog_is_judged_once_and_holds_up_no_upload(site, monkeypatch):
 
 @pytest.mark.parametrize("meanwhile", ["upload", "withdrawal"])
 def test_a_summary_never_overwrites_what_came_meanwhile(site, monkeypatch, meanwhile):
-    link, summarise = site.enrol(site.add_study(level="change")), pending.summarise
+    link, summarise = site.enrol(site.add_study(level="change")), Progress.summary
     site.upload(link, session(today() - 1))
 
     def interrupted(*arguments):
@@ -130,7 +131,7 @@ def test_a_summary_never_overwrites_what_came_meanwhile(site, monkeypatch, meanw
         return summarise(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(pending, "summarise", interrupted)
+        patch.setattr(Progress, "summary", interrupted)
         pending.catch_up(site.database, link.study)
     (row,) = site.rows(participants)
     assert row.summary is None and bool(row.pending) == (meanwhile == "upload")

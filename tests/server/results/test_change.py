@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from privsdk._core import load_measures
 from privsdk_server._commands.demo import Story, simulate
-from privsdk_server._results.adherence import Adherence, task_adherence
-from privsdk_server._results.arms import mean_of_people
-from privsdk_server._results.change.summary import expected_by_chance
+from privsdk_server._results.adherence import Adherence, DaySet, task_adherence
+from privsdk_server._results.analysis.series import mean_of_people
 from privsdk_server._studies.days import today
 from privsdk_server._studies.tasks import parse_tasks
 
@@ -78,7 +77,7 @@ def test_a_new_phone_and_another_room_are_no_change_in_the_person(sqlite_site):
     def flags(name, later):
         link = site.enrol(study, name)
         site.upload(link, *map(session, days[:20]), *map(later, days[20:])).raise_for_status()
-        return len(site.person(link).open_flags)
+        return len(site.person(link).summary.flags)
 
     assert flags("here", lambda day: session(day, step={sensitive: 4})) == 1
     assert flags("away", lambda day: session(day, step={sensitive: 4}, conditions_changed=True)) == 0
@@ -117,7 +116,9 @@ def test_chance_raises_no_more_flags_than_the_page_says(sqlite_site):
     rng = np.random.default_rng(0)
     links = [simulate(sqlite_site.database, study, f"P{number}", Story(107), rng) for number in range(30)]
     summaries = [sqlite_site.person(link).summary for link in links]
-    flags, expected = sum(len(one.flags) for one in summaries), sum(map(expected_by_chance, summaries))
+    flags = sum(bool(one.flags) for one in summaries)
+    expected = sum(one.chance_of_flag(study) for one in summaries)
+    assert expected == pytest.approx(30 * (1 - 0.9 ** (107 / 180)))
     assert flags < expected + 2 * expected**0.5
 
 
@@ -191,7 +192,10 @@ def test_adherence_counts_the_stretches_that_have_a_session(done, every, length,
     days = range(100, 100 + length)
     stretches = [days[at : at + every] for at in range(0, length - every + 1, every)]
     kept = [bool(done & set(stretch)) for stretch in stretches if stretch.stop > since]
-    assert task_adherence(sorted(done), every, days, since) == Adherence(sum(kept), len(kept))
+    bits = DaySet()
+    for day in done:
+        bits.add(day)
+    assert task_adherence(bits, every, days, since) == Adherence(sum(kept), len(kept))
 
 
 @pytest.mark.parametrize("people", [3, 5, 40])
@@ -201,18 +205,3 @@ def test_an_arms_interval_covers_its_true_mean_95_times_in_100(people):
     mean = mean_of_people(values)
     assert np.mean(abs(mean.value - 2) < mean.reach) == pytest.approx(0.95, abs=0.005)
     assert np.isnan(mean_of_people(values[:4]).value).all()
-
-
-@pytest.mark.parametrize("noise", [{}, {"epsilon": 1, "budget": 90}])
-def test_a_person_counts_once_in_their_arms_mean(site, noise):
-    alice, study = site.sign_in(), site.add_study(level="change", **noise)
-    table = "pseudonym,arm\nP1,A\nP2,A\nP3,A\nP4,B\n"
-    links = links_in(alice.post(f"/studies/{study.id}/table", files={"table": ("t.csv", table)}))
-    for link, value, days in zip(links, (1.25, 2.5, 3.75, 9), (2, 2, 20, 2), strict=True):
-        batch = [
-            noisy_change(day, value) if noise else session(day, step={load_measures().card.names[0]: value})
-            for day in range(today() - days, today())
-        ]
-        site.upload(link, *batch, *([] if noise else course(0, 4, task="vowel"))).raise_for_status()
-    page = " ".join(alice.get(f"/studies/{study.id}/arms").text.split())
-    assert "A: 2.50 (-0.61 to 5.61), n&nbsp;=&nbsp;3" in page and "B: too few people" in page

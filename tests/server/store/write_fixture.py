@@ -44,6 +44,7 @@ def before_the_snapshot(site, expected):
     expected["pages"][f"{here}/settings"].append("1 Jan 2999")
 
     move_and_redo(site, alice, late, expected)
+    add_endpoint_and_score(site, alice, late, expected)
 
     def after_the_snapshot():
         """Only the folder will know of these."""
@@ -68,6 +69,21 @@ def move_and_redo(site, alice, link, expected):
     kept += [{key: row[key] for key in kept[0]} for row in added]
     kept.sort(key=lambda row: row["pseudonym"])
     expected["pages"][f"/studies/{STUDY}/settings"].append("It began on measures-1")
+
+
+def add_endpoint_and_score(site, alice, link, expected):
+    here, card = f"/studies/{STUDY}", newest_measures()
+    alice.post(f"{here}/consent", data={"consent": "2027-02", "form": "I agree to an endpoint."})
+    design = {"consent": "2027-02", "endpoint-1": "speech_rate", "false_flags": "0.03"}
+    assert alice.post(f"{here}/settings", data=design).status_code == 303
+    fields = {"level": "measures", "measures": [1.0] * len(card.names), "baseline": "e" * 32}
+    newer = {"format_version": 3, "model_hash": "0" * 64, "endpoints": {"speech_rate_percent": -4.25}}
+    site.upload(link, session(20_801, **fields) | newer).raise_for_status()
+    table = {"table": ("scores.csv", "pseudonym,date,gose\nS02,2026-12-14,5\n")}
+    assert alice.post(f"{here}/scores", files=table).status_code == 200
+    keys = [*expected["exports"][STUDY][0], "speech_rate_percent", "score_gose"]
+    expected["exports"][STUDY] = [{key: row[key] for key in keys} for row in site.export(STUDY)]
+    expected["pages"] |= {f"{here}/scores": ["gose", "1 value of 1 participant"], here: ["at most 3% of"]}
 
 
 def test_write_the_fixture(new_location, cluster, tmp_path):

@@ -235,6 +235,8 @@ def test_designing_a_study_of_change_and_enrolling_forty(page, sqlite_site, tmp_
     added.get_by_label("Kind").select_option("speech")
     added.get_by_label("Language").fill("de")
     added.get_by_label("What participants are asked").fill("Wie geht es?\nErzählen Sie.")
+    page.get_by_label("Endpoint 1").select_option("pause_share")
+    page.get_by_label("whom chance may flag").select_option("0.05")
     expect(page.get_by_label("Model, pinned")).to_be_hidden()
     assert fits_a_phone(page, tmp_path / "design")
 
@@ -271,6 +273,7 @@ def test_designing_a_study_of_change_and_enrolling_forty(page, sqlite_site, tmp_
     assert page.pdf(path=tmp_path / "sheets.pdf").count(b"/Type /Page\n") == len(links) == 40
     tasks = sqlite_site.http.get("/v1/study", headers=bearer(links["P2"])).json()["tasks"]
     assert [task["name"] for task in tasks] == ["reading", "vowel", "Frage"]
+    assert (links["P2"].endpoints, sqlite_site.rows(studies)[0].false_flags) == ("pause_share:reading", 0.05)
     assert tasks[2]["prompt"] == "Wie geht es?\nErzählen Sie." and len(sqlite_site.rows(studies)) == 1
 
     follow(page, "Participants")
@@ -339,7 +342,7 @@ def test_a_coordinator_finds_who_needs_a_call_in_the_demo(browser, tmp_path, one
         press(page, "Sign in")
         follow(page, "simulated participants")
         assert fits_a_phone(page, tmp_path / "study")
-        expect(page.locator("#chance")).to_contain_text("expected by chance")
+        expect(page.locator("#chance")).to_contain_text("would by chance")
         follow(page, "Stopped")
         stopped = [
             "paused",
@@ -356,12 +359,14 @@ def test_a_coordinator_finds_who_needs_a_call_in_the_demo(browser, tmp_path, one
         calls = int(page.locator("#call").inner_text())
         page.get_by_label("Search").fill("TREATMENT ated-11")
         press(page, "Find")
-        expect(page.locator(".people .lasting")).to_contain_text(
-            re.compile("(Jitter|Shimmer|Hoarseness).* up")
-        )
+        flag = page.locator(".people .lasting details").first
+        expect(flag.locator("summary")).to_contain_text(re.compile(r"Worse\s.*hoarser.*since", re.S))
+        expect(flag.locator(".up").first).to_be_hidden()
+        flag.locator("summary").click()
+        expect(flag.locator(".up").first).to_be_visible()
         follow(page, "Simulated-11")
-        expect(page.locator("figure").first.locator(".chip")).to_be_visible()
-        assert page.locator("figure .conditions").first.get_attribute("d").count("M") in range(2, 8)
+        expect(page.locator(".charts figure").first.locator(".chip")).to_be_visible()
+        assert page.locator(".charts figure .conditions").first.get_attribute("d").count("M") in range(2, 8)
         assert fits_a_phone(page, tmp_path / "person")
         page.get_by_label("Note").fill(MARKUP)
         other = page.locator("#task .pills [aria-current=false]").first.inner_text()
@@ -375,7 +380,20 @@ def test_a_coordinator_finds_who_needs_a_call_in_the_demo(browser, tmp_path, one
         follow(page, "Done, last 4 weeks")
         shares = [int(text[:-1]) for text in page.locator(".adherence b").all_inner_texts()]
         assert shares == sorted(shares) and shares[0] < shares[-1]
+        follow(page, "Improved")
+        follow(page, "Simulated-5")
+        expect(page.locator("#notes h2")).to_have_text("Notes")
+        expect(page.locator(".endpoint .course").first).to_contain_text("It rose, and levelled off")
+        voice, score = (page.locator(f"{one} svg").first.bounding_box() for one in (".endpoint", ".clinical"))
+        assert (voice["x"], voice["width"]) == (score["x"], score["width"])
+        follow(page, "Scores")
+        (tmp_path / "scores.csv").write_text("record_id,gose_date,gose\nSimulated-5,2026-12-01,6\n")
+        page.get_by_label("A CSV file").set_input_files(tmp_path / "scores.csv")
+        press(page, "Import the scores")
+        expect(page.get_by_role("status")).to_contain_text("1 new value")
+        assert fits_a_phone(page, tmp_path / "scores")
         follow(page, "Arms")
+        expect(page.locator(".compared").first).to_contain_text("treatment minus control: +")
         expect(page.locator("#arm tbody th")).to_have_text(["control", "treatment", "Not given"])
         assert fits_a_phone(page, tmp_path / "arms")
     assert not Path(re.search("Serving (.+) at", log)[1]).parent.exists()

@@ -18,7 +18,7 @@ _DOT = "m-2 0a2 2 0 1 0 4 0a2 2 0 1 0-4 0z"
 
 
 @dataclass(frozen=True)
-class Axis:
+class TickedAxis:
     low: float
     high: float
     step: float
@@ -27,7 +27,7 @@ class Axis:
     """Where `low` and `high` are drawn."""
 
     @classmethod
-    def around(cls, values: Numbers, start: int, end: int) -> "Axis":
+    def around(cls, values: Numbers, start: int, end: int) -> "TickedAxis":
         """Return one with round ticks that holds the values and 0."""
         low, high = float(np.nanmin(values, initial=0)), float(np.nanmax(values, initial=0))
         rough = ((high - low) or 1) / 6
@@ -47,8 +47,8 @@ class Axis:
 
 @dataclass(frozen=True)
 class Plot:
-    x: Axis
-    y: Axis
+    x: TickedAxis
+    y: TickedAxis
     layers: dict[str, dict[str, str]]
     """By arm, a path for each CSS class."""
     width = WIDTH
@@ -71,8 +71,8 @@ def course_plot(analysis: Analysis) -> Plot:
         # The last few people's wide intervals would flatten the rest, so those are cut off.
         usual = np.fmin(reach, 2 * np.nanmedian(reach)) if np.isfinite(reach).any() else 0
         drawn += [mean - usual, mean + usual]
-    x = Axis.around(np.array(list(longest.values())), 0, WIDTH)
-    y = Axis.around(np.concatenate(drawn), HEIGHT, 0)
+    x = TickedAxis.around(np.array(list(longest.values())), 0, WIDTH)
+    y = TickedAxis.around(np.concatenate(drawn), HEIGHT, 0)
     layers = {}
     for name, (weeks, mean, reach) in courses.items():
         band = dots = ""
@@ -109,7 +109,7 @@ def slopes_plot(analysis: Analysis) -> Plot:
     first, third = np.quantile(own, [0.25, 0.75])
     usual = own.clip(first - 3 * (third - first), third + 3 * (third - first))
     ends = [end for _, slope in fitted for end in (slope.low, slope.high)]
-    x, y = Axis(0, len(fitted), 1, 0, WIDTH), Axis.around(np.append(usual, ends), HEIGHT, 0)
+    x, y = TickedAxis(0, len(fitted), 1, 0, WIDTH), TickedAxis.around(np.append(usual, ends), HEIGHT, 0)
     layers = {}
     for index, (arm, slope) in enumerate(fitted):
         slopes, middle = analysis.own_slopes[arm.people], index + 0.7
@@ -125,15 +125,15 @@ def slopes_plot(analysis: Analysis) -> Plot:
 
 def pairs_plot(found: Correlation) -> Plot:
     """The score against the voice, each less the person's mean."""
-    x, y = Axis.around(found.values, 0, WIDTH), Axis.around(found.scores, HEIGHT, 0)
+    x, y = TickedAxis.around(found.values, 0, WIDTH), TickedAxis.around(found.scores, HEIGHT, 0)
     shown = slice(None, None, math.ceil(len(found.values) / _MAX_DOTS))
     dots = _dots(x, y, zip(found.values[shown], found.scores[shown], strict=True))
     return Plot(x, y, {"": {"dots": dots}})
 
 
-def _line(x: Axis, y: Axis, points: Iterable[tuple[float, float]]) -> str:
+def _line(x: TickedAxis, y: TickedAxis, points: Iterable[tuple[float, float]]) -> str:
     return "M" + "L".join(f"{x.at(across)} {y.at(up)}" for across, up in points)
 
 
-def _dots(x: Axis, y: Axis, points: Iterable[tuple[float, float]]) -> str:
+def _dots(x: TickedAxis, y: TickedAxis, points: Iterable[tuple[float, float]]) -> str:
     return "".join(_line(x, y, [point]) + _DOT for point in points)

@@ -9,15 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from privsdk._core import PrivsdkError, count, load_measures
+from privsdk._core import PrivsdkError, bundled_measures, count, load_measures
 from privsdk._tables import Column, Spellings, Table, clean_name, is_missing, read_dates, read_numbers
 from privsdk_server._results.analysis.series import Numbers, Series
 from privsdk_server._results.analysis.strays import missing_code, stray_date, stray_value
+from privsdk_server._studies.text import natural_key
 
 MAX_ROWS = 1_000_000
 MAX_ARMS = 12
 _WHO, _WHEN = ("pseudonym", "speaker"), ("date", "period_start")
-_ABOUT = (*_WHO, *_WHEN, "arm", "task", "baseline", "conditions_changed", "week")
+_MADE_WITH = ("model_id", "measured_with")
+_ABOUT = (*_WHO, *_WHEN, "arm", "task", "baseline", "conditions_changed", "week", *_MADE_WITH)
 _YES = {"1", "1.0", "true", "yes"}
 
 
@@ -90,8 +92,8 @@ def listed(names: Iterable[str]) -> str:
 
 
 def _key(name: str) -> str:
-    """`Usual care` is `usual_care`, and `1.0` is `1`, but `-1` is not."""
-    return re.sub(r"\s|(?<=\w)[_-](?=\w)|(?<=\d)[.,]0$|\.$", "", clean_name(name).casefold())
+    """`Usual care` is `usual_care`, and `1.0` is `1`, but `1-2` is not `12`."""
+    return re.sub(r"(?<=[^\W\d])[ _-]|(?<=\d)[ _-](?=\D)|(?<=\d)[.,]0$|\.$", "", clean_name(name).casefold())
 
 
 def _one_of(table: Table, names: tuple[str, str]) -> str:
@@ -209,11 +211,15 @@ def _leave_out_unsound(values: Numbers, columns: dict[str, Column], endpoint: st
             values[marks] = np.nan
             notes.append(f"left out {count(sessions, 'session')} {why}")
 
-    if {"record_id", "week", "model_id"} <= columns["week"].table.titles.keys():
+    if {"record_id", "week", "model_id"} <= columns["week"].table.titles.keys() and not endpoint.startswith(
+        "score_"
+    ):
         outside = [is_missing(cell) for _, cell in columns["week"].cells]
         leave_out(outside, "dated outside the person's time in the study")
     measure = re.sub("_(change|percent|difference)$", "", endpoint)
-    is_sensitive = any(one.sensitive and one.name == measure for one in load_measures().card.measures)
+    used = {cell for name in _MADE_WITH for _, cell in columns[name].cells} & {*bundled_measures()}
+    card = load_measures(max(used, key=natural_key, default=None)).card
+    is_sensitive = any(one.sensitive and one.name == measure for one in card.measures)
     if is_sensitive and (marks := columns["conditions_changed"].cells):
         changed = [cell.lower() in _YES for _, cell in marks]
         leave_out(changed, "with another room or microphone, which can move this measure")

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
+import numpy as np
 import sqlalchemy as sa
 
-from privsdk._change import Axis, Chart, Point, draw_chart
+from privsdk._change import Axis, Chart, Point, draw_chart, in_words
 from privsdk._core import Measure
 from privsdk._protocol import SessionRecord
+from privsdk_server._results.analysis.course import Course, course_of
+from privsdk_server._results.analysis.plots import TickedAxis
+from privsdk_server._results.analysis.series import Series
 from privsdk_server._results.change.stored import padded
 from privsdk_server._results.change.summary import IN_TIME_ORDER
 from privsdk_server._store.schema import session_records
@@ -20,7 +24,7 @@ USUAL_SPREADS = 2
 _LEAST_SPREADS = 5
 _LONGEST_JOINED_DAYS = 14
 # A stroke of no length with round ends is a dot that stays round when the chart is stretched.
-_MARKS = dict.fromkeys(("point", "conditions", "flagged"), "h0")
+_MARKS = dict.fromkeys(("point", "conditions", "flagged", "improved"), "h0")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,9 @@ class StoredSession:
     day: int
     record: SessionRecord
     lasting: dict[str, int]
+
+
+_Values = list[tuple[StoredSession, float]]
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,11 @@ class MeasureChart:
     direction: int
     """Of a flag that names this measure, or 0."""
     absolute: tuple[float, float] | None
+    course: Course | None
+
+    @property
+    def is_better(self) -> bool:
+        return _is_better(self.measure, self.direction)
 
 
 def read_sessions(connection: sa.Connection, participant: str, task: str, days: range) -> list[StoredSession]:
@@ -64,16 +76,46 @@ def measure_charts(
         if not (known := [(one, value) for one, value in changes if value is not None]):
             continue
         reach = max(_LEAST_SPREADS, *(math.ceil(abs(value)) for _, value in known))
-        points = [
-            Point(one.day - days.start + 0.5, value, _kind(one, measure.name), _continues(before, one))
-            for (before, _), (one, value) in zip(known[:1] + known, known, strict=False)
-        ]
-        paths = draw_chart(points, (USUAL_SPREADS, -USUAL_SPREADS), Axis(-reach, reach), len(days), _MARKS)
+        paths = _draw(known, measure, (USUAL_SPREADS, -USUAL_SPREADS), Axis(-reach, reach), days)
         signs = [one.lasting[measure.name] for one in sessions if measure.name in one.lasting]
         direction = signs[-1] if signs and measure.name in flagged else 0
         absolute = _usual_and_latest(sessions, card, index)
-        charts.append(MeasureChart(measure, paths, known[-1][1], direction, absolute))
+        charts.append(
+            MeasureChart(measure, paths, known[-1][1], direction, absolute, _course(known, measure))
+        )
     return charts
+
+
+def endpoint_charts(
+    sessions: list[StoredSession], endpoints: dict[str, Measure], days: range
+) -> list[MeasureChart]:
+    """In real units. `endpoints` are by their name in a record."""
+    charts = []
+    for name, measure in endpoints.items():
+        sent = ((one, (one.record.endpoints or {}).get(name)) for one in sessions)
+        if known := [(one, value) for one, value in sent if value is not None]:
+            reach = TickedAxis.around(np.abs([value for _, value in known]), 100, 0).high
+            paths = _draw(known, measure, (), Axis(-reach, reach), days)
+            charts.append(MeasureChart(measure, paths, known[-1][1], 0, None, _course(known, measure)))
+    return charts
+
+
+def _draw(known: _Values, measure: Measure, band: tuple[float, ...], axis: Axis, days: range) -> Chart:
+    points = [
+        Point(one.day - days.start + 0.5, value, _kind(one, measure), _continues(before, one))
+        for (before, _), (one, value) in zip(known[:1] + known, known, strict=False)
+    ]
+    return draw_chart(points, band, axis, len(days), _MARKS)
+
+
+def _course(known: _Values, measure: Measure) -> Course | None:
+    sound = [
+        (one, value) for one, value in known if not (measure.sensitive and one.record.conditions_changed)
+    ]
+    _, baselines = np.unique([one.record.baseline for one, _ in sound], return_inverse=True)
+    return course_of(
+        Series.of(0 * baselines, baselines, [one.day for one, _ in sound], [value for _, value in sound])
+    )
 
 
 def calendar(sessions: list[StoredSession]) -> dict[int, tuple[str, str]]:
@@ -102,10 +144,15 @@ def new_baselines(sessions: list[StoredSession]) -> list[tuple[int, str | None]]
     ]
 
 
-def _kind(session: StoredSession, measure: str) -> str:
+def _is_better(measure: Measure, direction: int) -> bool:
+    return bool(direction) and in_words({measure.name: direction}, [measure]).outlook == "better"
+
+
+def _kind(session: StoredSession, measure: Measure) -> str:
     if session.record.conditions_changed:
         return "conditions"
-    return "flagged" if measure in session.lasting else "point"
+    direction = session.lasting.get(measure.name, 0)
+    return "improved" if _is_better(measure, direction) else "flagged" if direction else "point"
 
 
 def _continues(before: StoredSession, after: StoredSession) -> bool:

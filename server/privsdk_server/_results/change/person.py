@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from privsdk_server._results.adherence import Adherence, task_adherence
+from privsdk_server._results.adherence import Adherence, DaySet, task_adherence
 from privsdk_server._results.change.summary import Summary, first_day
 from privsdk_server._results.flags import Flag
 from privsdk_server._results.person import FAULTS, GRACE_DAYS, Person
 from privsdk_server._studies.days import WEEK_DAYS
 
 _RECENT_DAYS = 28
+# With weekly sessions, an end is only seen five weeks later.
+_FADED_DAYS = 56
 
 
 class SessionPerson(Person):
@@ -19,13 +21,30 @@ class SessionPerson(Person):
 
     @cached_property
     def flags(self) -> list[Flag]:
-        """Those not seen to end or that ended within a week, the ones in the most measures first."""
+        """The concerns that were not seen to end or have just ended, the worse and the wider ones first."""
         recent = (
             one
             for one in self.summary.flags
-            if one.ongoing or one.unfollowed or self.today - one.last_day <= WEEK_DAYS
+            if one.is_concern
+            and (
+                one.ongoing
+                or one.unfollowed
+                or self.today - one.last_day <= (_FADED_DAYS if one.has_faded else WEEK_DAYS)
+            )
         )
-        return sorted(recent, key=lambda flag: (not flag.ongoing, -len(flag.directions)))
+        return sorted(
+            recent, key=lambda flag: (not flag.ongoing, flag.outlook == "neither", -len(flag.directions))
+        )
+
+    @cached_property
+    def improvements(self) -> list[Flag]:
+        """Those that go on, or were lately lost from sight. They ask for no call."""
+        return [
+            flag
+            for flag in self.summary.flags
+            if not flag.is_concern
+            and (flag.ongoing or (flag.unfollowed and self.today - flag.last_day <= _RECENT_DAYS))
+        ]
 
     @cached_property
     def open_flags(self) -> list[Flag]:
@@ -45,7 +64,10 @@ class SessionPerson(Person):
     @cached_property
     def days(self) -> range:
         """The day of enrolment counts if it was used, and so do the days of sessions that lead up to it."""
-        return range(first_day(self._done, self.enrolled_day, self.study), min(self._end, self.today))
+        return range(
+            first_day(self._done_before(self.enrolled_day + 1), self.enrolled_day, self.study),
+            min(self._end, self.today),
+        )
 
     def adherence(self, *, recent: bool = False) -> Adherence:
         return sum((self.adherence_to(task, recent=recent) for task in self.study.schedule), Adherence())
@@ -63,7 +85,7 @@ class SessionPerson(Person):
 
     @property
     def is_changed(self) -> bool:
-        return any(flag.ongoing for flag in self.summary.flags)
+        return any(flag.ongoing and flag.is_concern for flag in self.summary.flags)
 
     @property
     def has_wrong_clock(self) -> bool:
@@ -72,7 +94,7 @@ class SessionPerson(Person):
     @cached_property
     def early_days(self) -> list[int]:
         """Those with a session that lie long before enrolment, and count for nothing."""
-        return sorted({day for day in self._done if day < self.days.start})
+        return sorted(set(self._done_before(self.days.start)))
 
     @cached_property
     def dropped_tasks(self) -> list[str]:
@@ -84,9 +106,8 @@ class SessionPerson(Person):
                 late.append(task)
         return late
 
-    @property
-    def _done(self) -> Iterator[int]:
-        return (day for task in self.summary.tasks.values() for day in task.days)
+    def _done_before(self, stop: int) -> Iterator[int]:
+        return (day for task in self.summary.tasks.values() for day in task.days.before(stop))
 
     @property
     def _span(self) -> tuple[int, int]:
@@ -98,11 +119,11 @@ class SessionPerson(Person):
     def _first_counted_day(self) -> int:
         return self.days.start
 
-    def _days_done(self, task: str) -> list[int]:
-        return self.summary.tasks[task].days if task in self.summary.tasks else []
+    def _days_done(self, task: str) -> DaySet:
+        return self.summary.tasks[task].days if task in self.summary.tasks else DaySet()
 
     def _last_done(self, task: str) -> int:
-        return next((day for day in reversed(self._days_done(task)) if day <= self.today + 1), 0)
+        return next(self._days_done(task).before(self.today + 2), 0)
 
     def _state_of_records(self) -> str:
         """A browser sends nothing between tasks, so silence counts only once a task is overdue."""

@@ -1,41 +1,41 @@
 """Checking the records of a study of change, and what its pages and exports show."""
 
+import json
 from collections.abc import Iterator
 from datetime import date
 from typing import Any, cast
 
 import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
-from privsdk._change import FALSE_FLAG_BUDGET
-from privsdk._core import DIMENSIONS
+from privsdk._core import DIMENSIONS, Measure
 from privsdk._protocol import (
-    HOUR_SECONDS,
     NoisyChangeRecord,
     SessionRecord,
     check_change_record,
     noise_deviation,
     parse_change_record,
 )
-from privsdk_server._results.arms import MAX_STEPS, Arms, Series, compare_arms, rows_by_person, weeks_of
+from privsdk_server._results.arms import Arms, Outcomes, compare_arms, counted, rows_by_person
 from privsdk_server._results.change import charts, pending
 from privsdk_server._results.change.person import SessionPerson
 from privsdk_server._results.change.stored import mark_replaced, padded, unpack_changes
-from privsdk_server._results.change.summary import IN_TIME_ORDER, expected_by_chance
-from privsdk_server._results.change.table import period_columns, period_rows, session_columns, session_rows
+from privsdk_server._results.change.summary import IN_TIME_ORDER
+from privsdk_server._results.change.table import (
+    endpoint_unit,
+    period_columns,
+    period_rows,
+    session_columns,
+    session_rows,
+)
 from privsdk_server._results.interface import Results, Vectors, View
 from privsdk_server._results.person import Person
 from privsdk_server._results.table import Column, Source
-from privsdk_server._store.schema import VALUE_TYPE, participants, records, session_records
-from privsdk_server._store.secrets import new_id
+from privsdk_server._store.schema import VALUE_TYPE, records, session_records
 from privsdk_server._studies.days import DAY_SECONDS, MOST_AHEAD_SECONDS, day_number
 from privsdk_server._studies.errors import Refusal
 from privsdk_server._studies.models import PinnedMeasures, require_pinned
 from privsdk_server._studies.moves import versions
-
-MAX_SESSIONS = 20_000
-"""For one participant, whose summary is made from all of them."""
 
 
 class _ChangeResults(Results):
@@ -45,8 +45,8 @@ class _ChangeResults(Results):
     def card(self) -> PinnedMeasures:
         return versions(self.study, self.model)[-1]
 
-    def titles(self) -> dict[str, str]:
-        return {measure.name: measure.title for measure in self.card.measures}
+    def measures(self) -> dict[str, Measure]:
+        return {measure.name: measure for measure in self.card.measures}
 
     def basis(self) -> list[list[float]]:
         """The same cosines as in the measures' graph."""
@@ -71,14 +71,9 @@ class _ChangeResults(Results):
             raise Refusal(422, "wrong_settings", f"the record is {record.level}, and the study is {level}")
         return record
 
-    def _arrays(self, rows: list[tuple]) -> tuple[NDArray, NDArray, NDArray]:
-        """Split rows of a time, the packed changes, and whether the conditions had changed."""
-        times, packed, marks = zip(*rows, strict=True) if rows else ((), (), ())
-        return (
-            np.array(times, np.int64),
-            unpack_changes(packed, len(self.card.measures)),
-            np.array(marks, bool),
-        )
+    def _changes(self) -> dict[str, str]:
+        """The measures' titles, by their column in the export."""
+        return {f"{measure.name}_change": measure.title for measure in self.card.measures}
 
 
 class SessionResults(_ChangeResults):
@@ -92,6 +87,8 @@ class SessionResults(_ChangeResults):
     def check(self, item: dict[str, object]) -> dict[str, Any]:
         if not isinstance(record := self._parse(item), SessionRecord):
             raise Refusal(422, "wrong_settings", "the record has noise, and the study has none")
+        if unasked := sorted((record.endpoints or {}).keys() - self._endpoints(record.task or "").keys()):
+            raise Refusal(422, "wrong_settings", f"the study has no endpoint {unasked[0]} in this task")
         return {
             "id": record.id,
             "day": day_number(date.fromisoformat(record.day)),
@@ -106,6 +103,17 @@ class SessionResults(_ChangeResults):
             "content": record.to_json(),
             "measures_id": record.model_id,
             "redo": record.redo,
+            "endpoints": record.endpoints and json.dumps(record.endpoints),
+        }
+
+    def _endpoints(self, task: str | None = None) -> dict[str, Measure]:
+        """Those of one task or of all, by their name in records and exports. A version may rename one."""
+        return {
+            measure.endpoint: measure
+            for one in self.study.named_endpoints
+            for card in versions(self.study, self.model)
+            for measure in card.measures
+            if measure.name == one.measure and task in (None, one.task)
         }
 
     def is_late(self, row: dict[str, Any], enrolled_at: int, ends_at: int) -> bool:
@@ -114,12 +122,10 @@ class SessionResults(_ChangeResults):
         return row["day"] > min(last_day, (ends_at + MOST_AHEAD_SECONDS) // DAY_SECONDS)
 
     def note_upload(self, connection: sa.Connection, participant: str, rows: list[dict[str, Any]]) -> None:
-        """Judging sessions takes the person's whole history, so `catch_up` does it, without a lock."""
-        theirs = sa.select(sa.func.count()).where(session_records.c.participant_id == participant)
-        if connection.scalars(theirs).one() > MAX_SESSIONS:
-            raise Refusal(413, "too_large", f"a participant has at most {MAX_SESSIONS} sessions")
-        mark_replaced(connection, participant, {row["day"] for row in rows})
-        connection.execute(participants.update().filter_by(id=participant).values(pending=new_id()))
+        """Judging sessions takes time, so `catch_up` does it, without a lock."""
+        days = {row["day"] for row in rows}
+        pending.mark(connection, participant, min(days))
+        mark_replaced(connection, participant, days)
 
     def catch_up(self, participant: str | None = None) -> None:
         pending.catch_up(self.database, self.study.id, participant)
@@ -128,17 +134,20 @@ class SessionResults(_ChangeResults):
         self, connection: sa.Connection, people: list[Person], shown: list[Person], days: range
     ) -> View:
         summaries = [cast(SessionPerson, person).summary for person in people]
-        flags, by_chance = sum(len(one.flags) for one in summaries), sum(map(expected_by_chance, summaries))
-        return {"flags": flags, "chance_flags": by_chance, "chance_share": FALSE_FLAG_BUDGET}
+        by_chance = sum(one.chance_of_flag(self.study) for one in summaries)
+        return {"flagged": sum(bool(one.flags) for one in summaries), "by_chance": by_chance}
 
     def person_view(self, connection: sa.Connection, person: Person, task: str | None) -> View:
         """Tasks are never mixed. Unless one is asked for, show the one with the most pressing flag."""
         person, days = cast(SessionPerson, person), person.charted_days
-        tasks = list(self.study.schedule | person.summary.tasks)
+        tasks, flags = (
+            list(self.study.schedule | person.summary.tasks),
+            person.current_flags + person.improvements,
+        )
         if task is None or task not in tasks:
-            task = person.current_flags[0].task if person.current_flags else tasks[0]
+            task = flags[0].task if flags else tasks[0]
         sessions = charts.read_sessions(connection, person.id, task, days)
-        flagged = [name for flag in person.current_flags if flag.task == task for name in flag.directions]
+        flagged = [name for flag in flags if flag.task == task for name in flag.directions]
         return {
             "tasks": tasks,
             "task": task,
@@ -147,27 +156,50 @@ class SessionResults(_ChangeResults):
             "calendar": charts.calendar(sessions),
             "new_baselines": charts.new_baselines(sessions),
             "charts": charts.measure_charts(sessions, self.card, days, flagged),
+            "endpoint_charts": charts.endpoint_charts(sessions, self._endpoints(task), days),
+            "endpoint_unit": endpoint_unit,
             "usual_spreads": charts.USUAL_SPREADS,
         }
 
-    def arms_view(self, connection: sa.Connection, arms: Arms, task: str | None, now: int) -> View:
+    def arms_view(
+        self, connection: sa.Connection, arms: Arms, control: str, task: str | None, now: int
+    ) -> View:
         """Another room or microphone is no change in the person, so what it can move is left out."""
         tasks = list(self.study.schedule | ({"": 1} if self.study.listening else {}))
-        task = task if task in tasks else tasks[0]
-        query = sa.select(*session_records.c["participant_id", "day", "change", "conditions_changed"])
-        compared = query.where(session_records.c.task == task, session_records.c.change.is_not(None))
-        rows = rows_by_person(connection, self.study, compared)
-        sensitive = [measure.sensitive for measure in self.card.measures]
+        if task is None or task not in tasks:
+            task = next((one.task for one in self.study.named_endpoints if one.task in tasks), tasks[0])
+        columns = session_records.c[
+            "participant_id", "day", "baseline", "change", "conditions_changed", "endpoints"
+        ]
+        compared = session_records.c.task == task, session_records.c.change.is_not(None)
+        rows, endpoints = (
+            rows_by_person(connection, self.study, sa.select(*columns).where(*compared)),
+            self._endpoints(task),
+        )
+        sensitive = [measure.sensitive for measure in (*endpoints.values(), *self.card.measures)]
 
-        def series(person: Person) -> Series:
-            days, values, changed = self._arrays(rows[person.id])
-            return weeks_of(person, days), np.where(np.outer(changed, sensitive), np.nan, values)
+        def outcomes(person: Person) -> Outcomes:
+            days, baselines, packed, changed, sent = list(zip(*rows[person.id], strict=True)) or [()] * 5
+            texts = json.loads(f"[{','.join(one or '{}' for one in sent)}]") if endpoints else []
+            real = np.array([[one.get(name) for one in texts] for name in endpoints], float)
+            values = np.hstack(
+                [real.reshape(len(endpoints), len(days)).T, unpack_changes(packed, len(self.card.measures))]
+            )
+            values[np.outer(np.array(changed, bool), sensitive)] = np.nan
+            return counted(person, Outcomes(np.array(days, np.int64), baselines, values))
 
-        return {"tasks": tasks, "task": task} | compare_arms(arms, series, list(self.titles().values()))
+        titles = {name: f"{one.title} ({endpoint_unit(one)})" for name, one in endpoints.items()}
+        found = compare_arms(arms, control, outcomes, titles | self._changes())
+        return {
+            "tasks": tasks,
+            "task": task,
+            "endpoints": [one for one in found if one.column in endpoints],
+            "comparisons": [one for one in found if one.column not in endpoints],
+        }
 
     def export_table(self, source: Source) -> tuple[list[Column], Iterator[list[object]]]:
-        card, level = self.card, self.study.level
-        return session_columns(source, card, level), session_rows(source, card, level)
+        design = self.card, self.study.level, self._endpoints()
+        return session_columns(source, *design), session_rows(source, *design)
 
 
 class NoisyChangeResults(_ChangeResults):
@@ -192,19 +224,21 @@ class NoisyChangeResults(_ChangeResults):
             "content": record.to_json(),
         }
 
-    def arms_view(self, connection: sa.Connection, arms: Arms, task: str | None, now: int) -> View:
-        period = self.study.period_hours * HOUR_SECONDS
-        shown = records.c.period_start.between((now // period - MAX_STEPS) * period, now)
-        query = sa.select(*records.c["participant_id", "period_start", "noisy_coefficients"], sa.false())
-        rows = rows_by_person(connection, self.study, query.where(shown))
-        first = min((row[0] for theirs in rows.values() for row in theirs), default=now)
+    def arms_view(
+        self, connection: sa.Connection, arms: Arms, control: str, task: str | None, now: int
+    ) -> View:
+        query = sa.select(*records.c["participant_id", "period_start", "noisy_coefficients", "content"])
+        rows = rows_by_person(connection, self.study, query.where(records.c.period_start <= now))
 
-        def series(person: Person) -> Series:
-            starts, values, _ = self._arrays(rows[person.id])
-            return (starts - first) // period, values
+        def outcomes(person: Person) -> Outcomes:
+            starts, packed, contents = list(zip(*rows[person.id], strict=True)) or [()] * 3
+            days, baselines = (
+                np.array(starts, np.int64) // DAY_SECONDS,
+                [json.loads(one)["baseline"] for one in contents],
+            )
+            return Outcomes(days, baselines, unpack_changes(packed, len(self.card.measures)))
 
-        view = compare_arms(arms, series, list(self.titles().values()))
-        return view | {"first_second": first, "period_seconds": period}
+        return {"comparisons": compare_arms(arms, control, outcomes, self._changes())}
 
     def export_table(self, source: Source) -> tuple[list[Column], Iterator[list[object]]]:
         return period_columns(source, self.model), period_rows(source)

@@ -33,7 +33,7 @@ _SESSION = [
     Column(
         "status",
         "compared, baseline (the session went into the baseline), unusable, or replaced (the person did it "
-        "again, and only that counts)",
+        "again, and only that counts). A row of clinical scores has score",
     ),
     Column("reason", f"Why the session was unusable: {REASONS}"),
     Column("baseline_filled", "The sessions in the baseline, this one included", "integer"),
@@ -66,14 +66,25 @@ _ORIGIN = [
 ]
 
 
-def session_columns(source: Source, card: PinnedMeasures, level: str) -> list[Column]:
+def endpoint_unit(measure: Measure) -> str:
+    return "percent of the usual" if measure.endpoint.endswith("_percent") else measure.unit
+
+
+def session_columns(
+    source: Source, card: PinnedMeasures, level: str, endpoints: dict[str, Measure]
+) -> list[Column]:
     values = [
         Column(m.name, f"{m.title}. {_meaning(m)}", "number", m.unit, identifies=True)
         for m in card.measures
         if level == "measures"
     ]
     changes = _changes(card, "change from the baseline")
-    return [*IDS, *_SESSION, *source.group_columns(), *changes, *values, *_ORIGIN, WEEK]
+    how = "an endpoint, as the change from the person's baseline in real units"
+    real = [
+        Column(name, f"{m.title}: {how}. {_meaning(m)}", "number", endpoint_unit(m))
+        for name, m in endpoints.items()
+    ]
+    return [*IDS, *_SESSION, *source.group_columns(), *changes, *real, *values, *_ORIGIN, WEEK]
 
 
 def period_columns(source: Source, card: PinnedMeasures) -> list[Column]:
@@ -94,13 +105,17 @@ def _meaning(measure: Measure) -> str:
     return f"{measure.meaning.rstrip('.')}. {worse}. {steadiness}"
 
 
-def session_rows(source: Source, card: PinnedMeasures, level: str) -> Iterator[list[object]]:
+def session_rows(
+    source: Source, card: PinnedMeasures, level: str, endpoints: dict[str, Measure]
+) -> Iterator[list[object]]:
     for person, row in source.records():
         record = SessionRecord.model_validate_json(row.content)
         if row.replaced:
             record = record.model_copy(update=_NOTHING)
         values = padded(record.measures, card) if level == "measures" else []
-        numbers = map(number, [*padded(record.change, card), *values])
+        numbers = map(
+            number, [*padded(record.change, card), *map((record.endpoints or {}).get, endpoints), *values]
+        )
         cells = [*_session(record, row), *source.group_cells(person), *numbers, *_origin(record, row)]
         yield [record.id, person.row.pseudonym, *cells, person.week_of(row.day)]
 

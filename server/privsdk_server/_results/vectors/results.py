@@ -17,7 +17,7 @@ from privsdk._protocol import (
     parse_record,
     score_record,
 )
-from privsdk_server._results.arms import Arms, Series, compare_arms, rows_by_person, weeks_of
+from privsdk_server._results.arms import Arms, Outcomes, compare_arms, counted, rows_by_person
 from privsdk_server._results.interface import Results, Vectors, View
 from privsdk_server._results.person import Person
 from privsdk_server._results.table import Column, Source
@@ -52,22 +52,25 @@ class VectorResults(Results):
     def person_view(self, connection: sa.Connection, person: Person, task: str | None) -> View:
         return {"daily": read_scores(connection, self.model, person, person.charted_days)}
 
-    def arms_view(self, connection: sa.Connection, arms: Arms, task: str | None, now: int) -> View:
+    def arms_view(
+        self, connection: sa.Connection, arms: Arms, control: str, task: str | None, now: int
+    ) -> View:
         study, model = self.study, self.model
         if study.epsilon:
             days = range(now // DAY_SECONDS - _NOISY_DAYS + 1, now // DAY_SECONDS + 1)
             cohorts = {arm: read_cohort(connection, study, model, them, days) for arm, them in arms.items()}
             return {"cohorts": cohorts, "days": days}
-        period = records.c.participant_id, records.c.period_start
         scored = records.c.score.is_not(None), records.c.noise_deviation.is_(None)
-        query = sa.select(*period, sa.func.avg(records.c.score)).where(*scored).group_by(*period)
+        query = sa.select(*records.c["participant_id", "period_start", "score"]).where(*scored)
         rows = rows_by_person(connection, study, query)
 
-        def series(person: Person) -> Series:
+        def outcomes(person: Person) -> Outcomes:
             starts, scores = np.array(rows[person.id]).reshape(-1, 2).T
-            return weeks_of(person, starts.astype(np.int64) // DAY_SECONDS), scores[:, None]
+            days = starts.astype(np.int64) // DAY_SECONDS
+            return counted(person, Outcomes(days, [""] * len(days), scores[:, None]))
 
-        return compare_arms(arms, series, [f"Score for {model.card.health.condition}"], limits=(0, 1))
+        titles = {"score": f"Score for {model.card.health.condition}"}
+        return {"comparisons": compare_arms(arms, control, outcomes, titles)}
 
     def export_table(self, source: Source) -> tuple[list[Column], Iterator[list[object]]]:
         return table.columns(source, self.model.card), table.rows(source, self.model.card)

@@ -18,10 +18,13 @@ def upgrade() -> None:
     _add_consent()
     _add_trail()
     _add_moves()
+    _add_results()
     if op.get_bind().dialect.name == "postgresql":
         agreed = ["participant_id", "version", "with_text", "agreed_at"]
         personal = {"participants": ["stopped_at"], "notes": ["blinded"], "agreements": agreed}
-        personal["session_records"] = ["measures_id", "redo", "replaced"]
+        personal["session_records"] = ["measures_id", "redo", "replaced", "endpoints"]
+        personal["clinical_scores"] = ["participant_id", "name", "day", "value"]
+        personal["checkpoints"] = ["participant_id", "day", "sessions", "rules", "state"]
         for table, columns in personal.items():
             op.execute(f"ALTER TABLE {table} " + ", ".join(f"ALTER {c} SET STATISTICS 0" for c in columns))
 
@@ -68,6 +71,33 @@ def _add_consent() -> None:
         sa.Column("agreed_at", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(["participant_id"], ["participants.id"]),
         sa.PrimaryKeyConstraint("participant_id", "version", "with_text"),
+    )
+
+
+def _add_results() -> None:
+    op.add_column("studies", sa.Column("endpoints", sa.Text(), nullable=False, server_default=""))
+    op.add_column("studies", sa.Column("false_flags", sa.Double(), nullable=False, server_default="0.1"))
+    op.add_column("session_records", sa.Column("endpoints", sa.Text(), nullable=True))
+    # Summaries have a new form, and flags a new rule. The next reader makes them again from the sessions.
+    op.execute("UPDATE participants SET pending = id, summary = NULL WHERE summary IS NOT NULL")
+    op.create_table(
+        "checkpoints",
+        sa.Column("participant_id", sa.String(length=32), nullable=False),
+        sa.Column("day", sa.Integer(), nullable=False),
+        sa.Column("sessions", sa.Integer(), nullable=False),
+        sa.Column("rules", sa.String(length=64), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["participant_id"], ["participants.id"]),
+        sa.PrimaryKeyConstraint("participant_id"),
+    )
+    op.create_table(
+        "clinical_scores",
+        sa.Column("participant_id", sa.String(length=32), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("day", sa.Integer(), nullable=False),
+        sa.Column("value", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["participant_id"], ["participants.id"]),
+        sa.PrimaryKeyConstraint("participant_id", "name", "day"),
     )
 
 
