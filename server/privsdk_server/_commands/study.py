@@ -169,7 +169,7 @@ def edit_study(
         found = _studies.find_study(connection, study, None)
         design |= {
             "false_flags": false_flags,
-            "endpoints": "\n".join([found.endpoints, *endpoint]) if endpoint else None,
+            "endpoints": "\n".join(endpoint) if endpoint else None,
         }
         removed = _studies.removed_tasks(connection, found, _studies.edited(found, **design))
     if removed and sys.stdin and sys.stdin.isatty():

@@ -7,8 +7,6 @@ from pydantic import BaseModel
 from privsdk._change import Outlook
 from privsdk_server._store.secrets import digest
 
-_SETTLED_DAYS = 28
-
 
 class Flag(BaseModel):
     """One episode in one task."""
@@ -25,12 +23,8 @@ class Flag(BaseModel):
     since: dict[str, int] = {}
     """The day from which each of those has been named."""
     outlook: Outlook = "neither"
-
-    @property
-    def has_faded(self) -> bool:
-        """Whether it is an improvement that lasted, and was then seen to end: a turn for the worse."""
-        has_ended = not (self.ongoing or self.unfollowed)
-        return self.outlook == "better" and has_ended and self.last_day - self.first_day >= _SETTLED_DAYS
+    has_faded: bool = False
+    """Whether it is an improvement that lasted, and then was clearly lost: a turn for the worse."""
 
     @property
     def is_concern(self) -> bool:

@@ -149,10 +149,11 @@ def edit_study(connection: sa.Connection, study: Study, **fields: object) -> Non
 def _check_new_endpoints(connection: sa.Connection, study: Study, settings: Settings) -> None:
     """People have agreed to the endpoints in their link, and their phones go on sending those."""
     before, after = study.named_endpoints, settings.named_endpoints
-    added = [one for one in after if one not in before]
+    added = after
     if _has_participants(connection, study):
+        added = [one for one in after if one not in before]
         if gone := [one for one in before if one not in after]:
-            raise InvalidField("endpoints", f"phones send {gone[0].measure} already, so it must stay")
+            raise InvalidField("endpoints", f"phones send {gone[0].measure} already, so keep it among them")
         if added and settings.consent == study.consent:
             raise InvalidField(
                 "endpoints", "people have not agreed to it; give a new consent version with it"

@@ -102,6 +102,11 @@ def test_what_identifies_or_unblinds_or_is_ambiguous_is_refused(take, sqlite_sit
     assert stored(sqlite_site) == [("phq9", "2026-01-19", 7)]
 
 
+def test_a_high_score_is_no_code_for_a_missing_one(take):
+    rows = "".join(f"P1,2026-01-1{day},{value}\n" for day, value in enumerate((60, 62, 65, 70, 99)))
+    assert take(f"pseudonym,date,clarity\n{rows}").status == 0
+
+
 def test_a_second_import_replaces_values_and_a_score_can_be_removed(take, admin, study, sqlite_site):
     take("pseudonym,date,phq9,gose\nP1,2026-01-15,7,3\nP1,2026-01-16,6,\n")
     again = take("pseudonym,date,phq9\nP1,2026-01-15,7\nP1,2026-01-16,5\nP1,2026-01-17,4\n")

@@ -79,11 +79,20 @@ def test_a_design_that_cannot_work_is_refused(admin, options, cause):
 def test_a_running_study_adds_an_endpoint_only_with_new_consent_and_drops_none(admin, sqlite_site):
     study = add_study(admin, "--endpoint", "pitch").out.strip()
     admin("enrol", study, "P1")
-    assert admin("edit-study", study, "--endpoint", "hnr").refused("new consent version")
-    assert admin("edit-study", study, "--endpoint", "hnr", "--consent", "2").status == 0
+    both = "--endpoint", "pitch", "--endpoint", "hnr"
+    assert admin("edit-study", study, *both).refused("new consent version")
+    assert admin("edit-study", study, *both, "--consent", "2").status == 0
     assert parse_link(admin("new-link", study, "P1").out.strip()).endpoints == "pitch:reading\nhnr:reading"
     answer = sqlite_site.sign_in().post(f"/studies/{study}/settings", data={"endpoint-1": "hnr"})
     assert "phones send pitch already" in answer.text
+
+
+def test_an_endpoint_loses_its_task_only_once_phones_have_it(admin, tmp_path):
+    study = add_study(admin, "--endpoint", "jitter").out.strip()
+    (tmp_path / "tasks.toml").write_text('[[task]]\nkind = "reading"\n')
+    assert admin("edit-study", study, "--tasks", "tasks.toml").refused("no task of this study gives jitter")
+    admin("enrol", study, "P1")
+    assert admin("edit-study", study, "--tasks", "tasks.toml").status == 0
 
 
 def test_the_budget_is_the_studys_and_changing_it_judges_everyone_again(admin, sqlite_site):
@@ -105,6 +114,9 @@ def test_a_flag_is_in_a_clinicians_words_and_only_an_improvement_asks_for_no_cal
         "neither": stretch(70, 11) + stretch(10, 0, {"pitch": 4}),
         "recovered": stretch(70, 51) + stretch(50, 31, SLOWER) + stretch(30, 0),
         "relapsed": stretch(90, 61) + stretch(60, 21, FASTER) + stretch(20, 0),
+        "slight": stretch(130, 81)
+        + stretch(80, 21, {"speech_rate": 2})
+        + stretch(20, 0, {"speech_rate": 0.2}),
         "mixed": stretch(70, 51) + stretch(50, 11, FASTER) + stretch(10, 0, FASTER | {"hoarseness": 4}),
     }
     people, alice = {}, site.sign_in()
@@ -113,7 +125,9 @@ def test_a_flag_is_in_a_clinicians_words_and_only_an_improvement_asks_for_no_cal
         people[name] = site.person(link)
     assert [name for name in people if people[name].needs_call] == ["worse", "neither", "relapsed", "mixed"]
     assert [name for name in people if people[name].improvements] == ["better", "mixed"]
-    assert not people["recovered"].current_flags and people["recovered"].summary.flags
+    assert all(
+        people[name].summary.flags and not people[name].current_flags for name in ("recovered", "slight")
+    )
     (hoarse,) = people["mixed"].open_flags
     assert hoarse.directions == {"hoarseness": 1} and hoarse.first_day > today() - 10
 

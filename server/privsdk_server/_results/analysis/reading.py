@@ -57,7 +57,7 @@ def read_trial(path: Path, endpoint: str, task: str | None = None, against: str 
     day[dated] = [time.toordinal() for time in times]
 
     present = np.flatnonzero(np.isfinite(values))
-    if (stray := stray_date(person[present], day[present])) is not None:
+    if not _has_checked_dates(table) and (stray := stray_date(person[present], day[present])) is not None:
         advice = "that is far from the person's other dates, and would decide their slope; correct it"
         raise columns[when].refusal(*columns[when].cells[present[stray]], f"{advice} or remove the row")
     for name, numbers in zip(asked, (values, *scores), strict=True):
@@ -94,6 +94,11 @@ def listed(names: Iterable[str]) -> str:
 def _key(name: str) -> str:
     """`Usual care` is `usual_care`, and `1.0` is `1`, but `1-2` is not `12`."""
     return re.sub(r"(?<=[^\W\d])[ _-]|(?<=\d)[ _-](?=\D)|(?<=\d)[.,]0$|\.$", "", clean_name(name).casefold())
+
+
+def _has_checked_dates(table: Table) -> bool:
+    """The server's export gives no week to a date outside the person's time in the study."""
+    return {"record_id", "week", "model_id"} <= table.titles.keys()
 
 
 def _one_of(table: Table, names: tuple[str, str]) -> str:
@@ -211,9 +216,7 @@ def _leave_out_unsound(values: Numbers, columns: dict[str, Column], endpoint: st
             values[marks] = np.nan
             notes.append(f"left out {count(sessions, 'session')} {why}")
 
-    if {"record_id", "week", "model_id"} <= columns["week"].table.titles.keys() and not endpoint.startswith(
-        "score_"
-    ):
+    if _has_checked_dates(columns["week"].table) and not endpoint.startswith("score_"):
         outside = [is_missing(cell) for _, cell in columns["week"].cells]
         leave_out(outside, "dated outside the person's time in the study")
     measure = re.sub("_(change|percent|difference)$", "", endpoint)

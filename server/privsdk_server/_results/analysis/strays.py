@@ -19,8 +19,14 @@ def missing_code(values: Numbers) -> int | None:
     codes = [value for value in whole if _CODE.fullmatch(f"{value:.0f}")]
     if len(others := np.setdiff1d(distinct, codes)) < _FEWEST_VALUES:
         return None
-    reach = 1.5 * (others[-1] - others[0])
-    found = np.isin(values, [code for code in codes if not others[0] - reach <= code <= others[-1] + reach])
+    low, high = others[0], others[-1]
+    far = [
+        code
+        for code in codes
+        if not low - (high - low) <= code <= high + (high - low)
+        and (abs(code) > 3 * max(-low, high) or code < 0 <= low)
+    ]
+    found = np.isin(values, far)
     return int(found.argmax()) if found.any() else None
 
 

@@ -1,15 +1,17 @@
 """Judging one participant's sessions in time order. It can stop after any day, be stored, and go on."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from statistics import fmean
 
 import sqlalchemy as sa
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from privsdk import Trend
-from privsdk._change import Episode, find_episodes, in_words
+from privsdk._change import QUIET_DAYS, Episode, find_episodes, in_words
 from privsdk._core import Measure, bundled_measures
 from privsdk._protocol import SessionRecord
 from privsdk_server._results.adherence import DaySet
@@ -21,6 +23,8 @@ from privsdk_server._studies.models import PinnedMeasures
 from privsdk_server._studies.study import Study
 
 _FIRST_OTHERS, _LATEST_OTHERS = 7, 5
+# An improvement is lost if it lasted so long, and then fell by so much.
+_SETTLED_DAYS, _LOST_SPREADS = 28, 2
 _RESUMABLE_LINES = 3
 """For each task of the study. A session of an older line has everything judged again."""
 
@@ -45,6 +49,29 @@ class _Baseline(BaseModel):
     """The percentages of overheard speech that were left out as other people's."""
 
 
+class _Gain(BaseModel):
+    """How high the latest improvement stood, and the sessions since. A slight one also ends by chance."""
+
+    directions: Directions = {}
+    sessions: int = 0
+    total: float = 0
+    since: list[float] = []
+    is_lost: bool = False
+
+    def add(self, improved: Directions, changes: NDArray, names: list[str]) -> None:
+        if improved and len(self.since) >= QUIET_DAYS:
+            self.sessions, self.total, self.is_lost = 0, 0, False
+        self.directions = improved or self.directions
+        heights = [way * float(changes[names.index(name)]) for name, way in self.directions.items()]
+        known = [height for height in heights if math.isfinite(height)]
+        if known and improved:
+            self.sessions, self.total, self.since = self.sessions + 1, self.total + fmean(known), []
+        elif known:
+            self.since = [*self.since, fmean(known)][-2 * QUIET_DAYS :]
+            if self.sessions and len(self.since) >= QUIET_DAYS:
+                self.is_lost |= self.total / self.sessions - fmean(self.since) >= _LOST_SPREADS
+
+
 class _Line(BaseModel):
     """The sessions that one `Trend` follows."""
 
@@ -63,6 +90,7 @@ class _Line(BaseModel):
     """None once it is no longer kept."""
     concerns: list[Episode] = []
     improvements: list[Episode] = []
+    gain: _Gain = _Gain()
 
 
 class _Task(BaseModel):
@@ -188,6 +216,9 @@ def _follow(line: _Line, rows: list[sa.Row], study: Study, card: PinnedMeasures)
     found = trend.follow(card.names, changes, [row.conditions_changed for row in rows], days)
     line.trend = trend._save()
     concerns, improvements = zip(*(_part(directions, card.measures) for directions in found), strict=True)
+    names = card.names
+    for improved, values in zip(improvements, changes, strict=True):
+        line.gain.add(improved, values, names)
     line.concerns = find_episodes(zip(days, concerns, strict=True), line.concerns)
     line.improvements = find_episodes(zip(days, improvements, strict=True), line.improvements)
     return {row.id: directions for row, directions in zip(rows, found, strict=True)}
@@ -214,6 +245,7 @@ def _flags(lines: list[_Line], card: PinnedMeasures) -> Iterator[Flag]:
         is_replaced = is_left and line.baseline != latest.baseline
         for index, episode in enumerate([*line.improvements, *line.concerns]):
             is_better = index < len(line.improvements)
+            is_lost = index == len(line.improvements) - 1 and not episode.ongoing and line.gain.is_lost
             yield Flag(
                 task=line.task,
                 baseline=line.baseline,
@@ -224,4 +256,5 @@ def _flags(lines: list[_Line], card: PinnedMeasures) -> Iterator[Flag]:
                 directions=episode.directions,
                 since={spell.name: spell.first_day for spell in episode.latest},
                 outlook="better" if is_better else in_words(episode.directions, card.measures).outlook,
+                has_faded=is_lost and episode.last_day - episode.first_day >= _SETTLED_DAYS,
             )
