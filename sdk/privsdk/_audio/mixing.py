@@ -24,29 +24,35 @@ class Mixer:
         self._mix = {"mean": self._average, "louder": self._follow}[kind]
         self._block_frames = block_frames
         self._pending = np.empty((0, channels), np.float32)
+        # Kept from push to push: fresh memory of this size costs as much as the arithmetic.
+        self._scratch = np.empty((2, channels, 0), np.float32)
         self._covariance = np.zeros((channels, channels))
         self._followed = 0
 
     def push(self, samples: Samples) -> Samples:
-        pending = np.concatenate([self._pending, samples]) if len(self._pending) else samples
-        end = len(pending) // self._block_frames * self._block_frames
-        self._pending = pending[end:].copy()
-        return self._mix_blocks(pending[:end], self._block_frames)
+        return self._mix_blocks(samples, self._block_frames)
 
     def flush(self) -> Samples:
-        return self._mix_blocks(self._pending, len(self._pending))
+        return self._mix_blocks(self._pending[:0], len(self._pending) or 1)
 
     def frames_until_output(self, frames: int) -> int:
         """Return how many more frames it takes until at least `frames` have come out."""
         return frames + -frames % self._block_frames - len(self._pending)
 
     def _mix_blocks(self, samples: Samples, block_frames: int) -> Samples:
-        if not len(samples):
+        held = len(self._pending)
+        if not (end := (held + len(samples)) // block_frames * block_frames):
+            self._pending = np.concatenate([self._pending, samples])
             return np.empty(0, np.float32)
-        blocks = np.ascontiguousarray(samples.T).reshape(samples.shape[1], -1, block_frames)
+        if self._scratch.shape[2] < end:
+            self._scratch = np.empty((2, samples.shape[1], end + block_frames), np.float32)
+        planes = self._scratch[:, :, :end]
+        planes[0, :, :held], planes[0, :, held:] = self._pending.T, samples[: end - held].T
+        self._pending = samples[end - held :].copy()
+        blocks, centred = planes.reshape(2, samples.shape[1], -1, block_frames)
         # einsum, because BLAS would start threads.
         means = np.einsum("cnf->cn", blocks) / np.float32(block_frames)
-        return self._mix(blocks, blocks - means[..., None]).ravel()
+        return self._mix(blocks, np.subtract(blocks, means[..., None], out=centred)).ravel()
 
     def _average(self, blocks: Samples, centred: Samples) -> Samples:
         """Take `[channels, blocks, frames]`, and return `[blocks, frames]`."""
