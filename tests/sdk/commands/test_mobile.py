@@ -65,7 +65,9 @@ def test_each_graph_gives_its_known_answer_even_with_other_rounding(converted):
                 )
 
 
-def test_python_gets_the_originals_results_from_it(converted):
+def test_python_gets_the_originals_results_from_it(converted, monkeypatch):
+    # A process goes on using converted measures once it has opened them.
+    monkeypatch.setattr("privsdk._core.measures._opened", {})
     original, mobile = Extractor(), Extractor(converted / DEFAULT.id)
     expected, found = original.extract(HELLO_FILE), mobile.extract(HELLO_FILE)
     assert found.meta == expected.meta and np.array_equal(found.vectors, expected.vectors)
