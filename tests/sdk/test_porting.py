@@ -105,6 +105,8 @@ for call in privsdk.measure, lambda path: privsdk.tabulate(path)[0]["reason"]:
         print(call(sys.argv[1]))
     except privsdk.PrivsdkError as error:
         print(error)
+del sys.modules["httpx"], sys.modules["typer"], sys.modules["rich"]
+import privsdk.study
 """
     lines = subprocess.check_output([sys.executable, "-c", program, HELLO_FILE], text=True).splitlines()
     assert lines[:2] == ["True", "True"] and all("needs PyAV" in line for line in lines[2:]) and lines[3:]
