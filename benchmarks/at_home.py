@@ -1,4 +1,4 @@
-"""Whether the named measures stay right, or are absent with a reason, on ill voices in disturbed recordings."""
+"""Whether the named measures stay right, or are absent with a reason, on ill voices and at home."""
 
 import argparse
 from collections import Counter, defaultdict
@@ -46,7 +46,11 @@ def usable(run: Measure, data: Path, parts: tuple[str, ...]) -> None:
         chosen = {row["speaker"] for row in read_rows(data, corpus, *parts)}
         held = [reason is None for reason, row in zip(reasons, rows, strict=True) if row["speaker"] in chosen]
         show(f"usable in {corpus}", held)
-        show("the same, with everyone", [not reason for reason in reasons], dict(Counter(filter(None, reasons))))
+        show(
+            "the same, with everyone",
+            [not reason for reason in reasons],
+            dict(Counter(filter(None, reasons))),
+        )
     taken = [
         run(samples, task=kind).reason is None
         for corpus in ("pvqd", "italian")
@@ -97,12 +101,17 @@ def planted_vowels(run: Measure, seed: int) -> None:
         for rate, depth in zip(random.uniform(3, 12, 6), random.uniform(1.5, 6, 6), strict=True):
             shake = depth / 100 * np.sin(2 * np.pi * rate * np.arange(4 * hertz) / hertz)
             values = vowel((1 + shake + 0.005 * random.normal(size=4 * hertz)) / hertz)
-            tremors.append((abs((values["tremor_rate"] or 0) - rate), abs((values["tremor_depth"] or 0) / depth - 1)))
+            tremors.append(
+                (abs((values["tremor_rate"] or 0) - rate), abs((values["tremor_depth"] or 0) / depth - 1))
+            )
     for share in (0.2, 0.1):
         hits = {hertz: [abs(ratio - 1) <= share for ratio in each] for hertz, each in ratios.items()}
         missed = {hertz: each.count(False) for hertz, each in hits.items()}
         show(f"jitter within {share:.0%}", [hit for each in hits.values() for hit in each], missed)
-    show("tremor's rate within 0.3 Hz and depth within 20%", [rate < 0.3 and depth < 0.2 for rate, depth in tremors])
+    show(
+        "tremor's rate within 0.3 Hz and depth within 20%",
+        [rate < 0.3 and depth < 0.2 for rate, depth in tremors],
+    )
 
 
 def disturb(
@@ -112,14 +121,19 @@ def disturb(
     length, seconds = len(clean), np.arange(len(clean)) / SAMPLE_RATE
     made = np.zeros((4, SAMPLE_RATE))
     made[0, :200] = random.normal(size=200) * np.exp(-np.arange(200) / 30)
-    made[1] = np.sin(2 * np.pi * random.uniform(50, 150) * seconds[:SAMPLE_RATE]) * np.exp(-30 * seconds[:SAMPLE_RATE])
+    made[1] = np.sin(2 * np.pi * random.uniform(50, 150) * seconds[:SAMPLE_RATE]) * np.exp(
+        -30 * seconds[:SAMPLE_RATE]
+    )
     made[2, :6000] = np.sin(2 * np.pi * random.uniform(400, 1500) * seconds[:6000])
     made[3] = knocks[random.integers(len(knocks))]
     for name, sound in zip(("a click", "a thump", "a beep", "a sneeze"), made, strict=True):
         samples = clean.copy()
         samples[random.choice([800, length - SAMPLE_RATE]) :][:SAMPLE_RATE] += 0.3 * sound / abs(sound).max()
         yield name, samples, SAMPLE_RATE
-    for name, sound, decibels in (("hum", disturbances.hum(length, random), 20), ("a television", television, 15)):
+    for name, sound, decibels in (
+        ("hum", disturbances.hum(length, random), 20),
+        ("a television", television, 15),
+    ):
         sound = np.resize(sound, length)
         yield name, clean + 0.04 * 10 ** (-decibels / 20) * sound / sound.std(), SAMPLE_RATE
     yield "a settling offset", clean + 0.05 * np.exp(-seconds / 0.15), SAMPLE_RATE
@@ -131,7 +145,8 @@ def disturb(
 
 
 def disturbed(run: Measure, data: Path, parts: tuple[str, ...], knocks: list[np.ndarray]) -> None:
-    random, missed, culprits = np.random.default_rng(2), defaultdict(list), defaultdict(Counter)
+    random, missed = np.random.default_rng(2), defaultdict(list)
+    culprits: dict[str, Counter[str]] = defaultdict(Counter)
     talk = read_rows(data, "librispeech-voices", *parts)
     steady = {each.name for each in load_measures().card.measures if not each.sensitive}
     for row in read_rows(data, "pvqd", *parts)[::3]:
@@ -164,7 +179,11 @@ def retest(run: Measure, data: Path, parts: tuple[str, ...]) -> None:
     for name in load_measures().card.task("reading").measures:
         figures = []
         for speakers in (chosen, {speaker for speaker, _ in sittings}):
-            pairs = [[one[name] for one in two] for key, two in sittings.items() if key[0] in speakers and len(two) == 2]
+            pairs = [
+                [one[name] for one in two]
+                for key, two in sittings.items()
+                if key[0] in speakers and len(two) == 2
+            ]
             values = np.array([pair for pair in pairs if None not in pair], float).reshape(-1, 2)
             people, error = 2 * values.mean(axis=1).var(ddof=1), np.diff(values).var(ddof=1) / 2
             order = np.diff(values).mean() ** 2 - 2 * error / len(values)
@@ -186,7 +205,9 @@ def main() -> None:
         return measure(audio, rate, task=task, measures=options.measures or load_measures().id)
 
     def all_sounds() -> None:
-        sounds(run, "sounds of unheard kinds", [Path(row["path"]) for row in read_rows(data, "noise", *parts)])
+        sounds(
+            run, "sounds of unheard kinds", [Path(row["path"]) for row in read_rows(data, "noise", *parts)]
+        )
         sounds(run, "all sounds", [Path(row["path"]) for row in read_rows(data, "noise")])
         if options.sounds:
             sounds(run, "further sounds", options.sounds)
@@ -194,7 +215,7 @@ def main() -> None:
     kind = "dog bark" if options.tuning else "person sneeze"
     clips = [read(row) for row in read_rows(data, "noise") if row["label"] == kind]
     knocks = [np.resize(np.roll(clip, SAMPLE_RATE // 3 - abs(clip).argmax()), SAMPLE_RATE) for clip in clips]
-    steps = {
+    steps: dict[str, Callable[[], None]] = {
         "usable": partial(usable, run, data, parts),
         "sounds": all_sounds,
         "syllables": partial(syllable_trains, run, data, parts),

@@ -14,6 +14,7 @@ from scipy.stats import spearmanr
 from privsdk import measure
 from privsdk._audio import read_audio
 from privsdk._core import SAMPLE_RATE
+from privsdk_export.evaluation.baselines.formants import FRAME_SECONDS, formant_tracks
 
 
 def praat_sentence(path: Path) -> dict[str, float]:
@@ -29,6 +30,16 @@ def praat_cepstrum(path: Path) -> dict[str, float]:
     cepstrogram = call(parselmouth.Sound(str(path)), "To PowerCepstrogram", 60, 0.002, 5000, 50)
     trend = (0.001, 0.05, "Straight", "Robust")
     return {"cpp": call(cepstrogram, "Get CPPS", False, 0.02, 0.0005, 60, 330, 0.05, "Parabolic", *trend)}
+
+
+def praat_formants(path: Path) -> dict[str, float]:
+    samples = read_audio(path)
+    tracks = formant_tracks(samples)[:, :2]
+    pitch = parselmouth.Sound(samples.astype(np.float64), SAMPLE_RATE).to_pitch()
+    is_voiced = np.interp(
+        FRAME_SECONDS * np.arange(len(tracks)), pitch.xs(), pitch.selected_array["frequency"] > 0
+    )
+    return {"formant_range": float(np.sqrt(np.var(12 * np.log2(tracks[is_voiced == 1]), axis=0).mean()))}
 
 
 def praat_vowel(path: Path, centred: bool) -> dict[str, float]:
@@ -95,9 +106,13 @@ def main() -> None:
     ours = [measure(path).values for path in paths]
     agreement("svd", ours, list(map(praat_sentence, paths)))
     agreement("every fourth of svd", ours[::4], list(map(praat_cepstrum, paths[::4])))
+    readers = [Path(row["path"]) for row in read_rows(data, "librispeech-voices", "test")]
+    agreement(
+        "librispeech-voices", [measure(path).values for path in readers], list(map(praat_formants, readers))
+    )
     planted("svd", paths[::6])
     planted("speechocean", [Path(row["path"]) for row in read_rows(data, "speechocean", "test")[::7]])
-    paths = [Path(row["path"]) for row in read_rows(data, "voiced", "fold3", "fold4", "fold5")]
+    paths = [Path(row["path"]) for row in read_rows(data, "voiced", "fold4", "fold5")]
     ours = [measure(path, task="vowel").values for path in paths]
     for title, centred in (("voiced as it is", False), ("voiced without its offset", True)):
         agreement(title, ours, [praat_vowel(path, centred) for path in paths])

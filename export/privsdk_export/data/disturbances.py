@@ -104,7 +104,7 @@ def _excerpt(length: int, noises: Sequence[np.ndarray], random: Random) -> np.nd
     """Return a recorded sound, often higher or lower."""
     if not noises:
         return coloured_noise(length, random)
-    noise, speed = noises[random.integers(len(noises))], 2.5 ** (random.uniform(-1, 1) * random.random())
+    noise, speed = noises[int(random.integers(len(noises)))], 2.5 ** (random.uniform(-1, 1) * random.random())
     start = int(np.argmax(abs(noise) * random.random(len(noise)) ** 2)) - random.integers(length // 2)
     part = np.resize(np.roll(noise, -start), int(length * speed) + 8)
     return np.resize(soxr.resample(part, speed, 1), length)
@@ -136,7 +136,7 @@ def _cry(length: int, random: Random) -> np.ndarray:
     """An animal's or a baby's: short, high, and never on one note."""
     places = np.linspace(0, 1, length)
     arch = np.sin(np.pi * places ** random.uniform(0.4, 1.5)) ** random.uniform(0.2, 1)
-    glide = between(0.02, 0.2, random) * wander(length, random.integers(1, 9), random)
+    glide = between(0.02, 0.2, random) * wander(length, int(random.integers(1, 9)), random)
     pitch = between(380, 1200, random) * np.exp(glide + random.uniform(0.05, 0.4) * (arch - 0.7))
     pitch = pitch.clip(max=1450) * (1 + between(0.001, 0.05, random) * wander(length, length // 40, random))
     sound = harmonic_vowel(pitch, draw_formants(random) * random.uniform(1, 2), random)

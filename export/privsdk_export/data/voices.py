@@ -1,6 +1,6 @@
 """Voices that the corpora lack: whispers, vowels whose every cycle is known, and fast repeated syllables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import soxr
@@ -43,8 +43,8 @@ def draw_formants(random: np.random.Generator) -> np.ndarray:
 def pulsed_vowel(
     periods_seconds: np.ndarray,
     amplitudes: np.ndarray,
-    formants_hz: Sequence[float],
-    widths_hz: Sequence[float],
+    formants_hz: Iterable[float],
+    widths_hz: Iterable[float],
 ) -> np.ndarray:
     """Return one pulse a period through a chain of resonances, with a root mean square of 1."""
     starts = (np.cumsum(periods_seconds) - periods_seconds) * SAMPLE_RATE * _OVERSAMPLING

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from privsdk._core import Graph, PrivsdkError
+from privsdk_export.nets.own import OwnExtractor
 
 TOLERANCE = 1e-4
 _OPSET = 17
@@ -26,9 +27,16 @@ def to_onnx(network: nn.Module, example: Tensor, input_name: str, outputs: dict[
 
 
 def round_to_half(network: nn.Module) -> None:
-    """Round the layers' weights to 16 bits, at which `to_onnx` stores them. They still compute in 32."""
-    statistics = [values for name, values in network.named_buffers() if ".running_" in name]
-    for weights in [*network.parameters(), *statistics]:
+    """Round the layers' weights to 16 bits, at which `to_onnx` stores them. They still compute in 32.
+
+    A user's own network is spared, since its values may not fit.
+    """
+    if isinstance(network, OwnExtractor):
+        return
+    for child in network.children():
+        round_to_half(child)
+    statistics = [values for name, values in network.named_buffers(recurse=False) if "running_" in name]
+    for weights in [*network.parameters(recurse=False), *statistics]:
         weights.data = weights.data.half().float()
 
 
@@ -83,17 +91,23 @@ def stripped(content: bytes) -> bytes:
 
 
 def require_parity(
-    graph: bytes, example: Tensor, input_name: str, expected: Tensor, spared: float = 0
+    graph: bytes,
+    example: Tensor,
+    input_name: str,
+    expected: Tensor,
+    spared: float = 0,
+    *,
+    relative: bool = False,
 ) -> float:
     """Return how far the graph's first output is from torch's, and refuse more than `TOLERANCE`.
 
-    The worst rows, up to the share `spared`, do not count.
+    The worst rows, up to the share `spared`, do not count. A `relative` tolerance grows with values above 1.
     """
     output = onnx.load_model_from_string(graph).graph.output[0].name
     (exported,) = Graph(graph, "the exported graph").run([output], **{input_name: example.numpy()})
     by_row = (expected - torch.from_numpy(exported)).abs().reshape(len(expected), -1).amax(dim=1)
     difference = float(by_row.quantile(1 - spared, interpolation="higher"))
-    if not difference <= TOLERANCE:
+    if not difference <= TOLERANCE * (max(1, float(expected.abs().max())) if relative else 1):
         raise PrivsdkError(
             f"the exported {output} and torch's differ by {difference:.2g}; no model was written"
         )

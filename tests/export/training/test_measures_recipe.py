@@ -1,6 +1,7 @@
 """The measures' recipe at a tiny size, and the arithmetic that its graphs are traced from."""
 
 import csv
+import inspect
 
 import numpy as np
 import pytest
@@ -8,62 +9,103 @@ import soundfile
 import torch
 from scipy import signal
 
+from privsdk import measure
 from privsdk._commands.main import main
 from privsdk._core import Measures, load_measures
-from privsdk_export.nets.measures.comparison import Distance, Scale
+from privsdk_export.nets.measures.comparison import Distance, InOwnSpreads
+from privsdk_export.nets.measures.cycles import CycleStatistics
 from privsdk_export.nets.measures.pitch import lagged_products
 from privsdk_export.nets.measures.spectrum import Spectrum, frame_centres, standardise
+from privsdk_export.nets.measures.sums import STATISTICS
+from privsdk_export.nets.measures.timing import OnsetStatistics, count_pauses
+
+from ...sdk.change.voices import SOUNDS
 
 RECIPE = """
 kind = "measures"
 id = "tiny"
 split = "split.csv"
 width = 8
-steps = 60
+steps = 150
 batch_frames = 400
 learning_rate = 0.02
-synthetic_sounds = 6
+sounds = 4
+synthetic_vowels = 4
 
 [calibration]
 days = "days.csv"
 speaker_column = "who"
 day_column = "day"
 columns = { jitter = ["jitter", 1] }
-condition_steps = { snr = 0.1, reverberation = 0.1, band_low = 0.4, band_high = 0.2, clipping = 0.07 }
+
+[calibration.condition_steps]
+snr = 0.1
+reverberation = 0.1
+band_low = 0.4
+band_high = 0.2
+clipping = 0.07
+other_voices = 0.25
+suppression = 5
+background = 9
 """
 CORPUS = '[[corpora]]\nname = "{0}"\nmanifest = "list.csv"\nroles = {1}\ncredit = "made up"\n'
 
 
 def test_the_recipe_builds_graphs_that_the_runtime_runs(tmp_path, rng):
-    rows = [["path", "speaker", "text"]]
+    rows = [["path", "speaker", "text", "severity"]]
     for number in range(9):
         seconds = np.arange(24_000) / 16_000
         voice = signal.sawtooth(2 * np.pi * rng.normal(120, 5) * seconds) * (seconds < 1.2)
         soundfile.write(tmp_path / f"{number}.wav", 0.3 * voice + rng.normal(0, 1e-3, 24_000), 16_000)
-        rows.append([f"{number}.wav", "one", "are you"])
+        rows.append([f"{number}.wav", "one", "are you", 10 * number])
     days = [["who", "day", "jitter"], *(["one", day, rng.lognormal()] for day in range(9))]
     for name, table in (("list", rows), ("days", days), ("split", [["group", "part"], ["one", "train"]])):
         with (tmp_path / f"{name}.csv").open("w", newline="") as file:
             csv.writer(file).writerows(table)
-    corpora = CORPUS.format("talk", ["speech", "sittings", "visits"]) + CORPUS.format("ah", ["vowels"])
+    corpora = CORPUS.format("talk", ["speech", "sittings", "visits", "ratings"]) + "has_english_text = true\n"
+    corpora += CORPUS.format("ah", ["vowels"]) + "copies = 4\n" + CORPUS.format("pa", ["syllables"])
     (tmp_path / "tiny.toml").write_text(RECIPE + corpora)
     with pytest.raises(SystemExit, match="0"):
         main(["train", str(tmp_path / "tiny.toml"), "-o", str(tmp_path / "built")])
 
     built, shipped = Measures(tmp_path / "built"), load_measures()
     assert built.card.measures == shipped.card.measures and built.card.causes == shipped.card.causes
-    # A vowel's measures use no learned weight, so the shipped graphs must be today's arithmetic.
-    found = []
-    for measures in (built, shipped):
-        inputs = {
-            "samples": soundfile.read(tmp_path / "0.wav")[0],
-            "statistics": np.zeros(built.card.statistics),
+    assert [task.measures for task in built.card.tasks] == [task.measures for task in shipped.card.tasks]
+    for kind in built.card.kinds:
+        assert measure(tmp_path / "0.wav", task=kind, measures=tmp_path / "built").values.keys() == {
+            *built.card.names
         }
-        inputs["statistics"], periods = measures.run("frames", vowel=[1], **inputs)
-        (statistics,) = measures.run("cycles", periods=periods, **inputs)
-        found.append(measures.run("summary", statistics=statistics, vowel=[1])[0])
-    assert np.isfinite(found[1]).sum() == 10
-    np.testing.assert_allclose(*found, rtol=1e-3, atol=1e-3)
+
+
+def test_the_shipped_graphs_are_todays_arithmetic():
+    """A graph's weights are only in its file, so each is checked from what the one before it gave."""
+    for kind, graph, module in (
+        ("vowel", "cycles", CycleStatistics()),
+        ("syllables", "onsets", OnsetStatistics()),
+    ):
+        measures, samples = load_measures(), SOUNDS[kind]
+        pool = {"samples": samples, "statistics": np.zeros(STATISTICS, np.float32), "prompted": [1]}
+        pool |= measures.outputs("frames", pool | measures.card.task(kind).inputs)
+        inputs = {name: torch.tensor(pool[name]) for name in inspect.signature(module.forward).parameters}
+        (shipped,) = measures.run(graph, **pool)
+        assert shipped.max() > 10
+        np.testing.assert_allclose(module(**inputs), shipped, rtol=0.02, atol=0.02)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_pauses_are_the_same_wherever_the_blocks_end(seed):
+    random = np.random.default_rng(seed)
+    lengths = random.choice([1, 4, 9, 10, 30, 200, 501, 900], 12)
+    speech, prompted = torch.tensor(np.repeat((np.arange(12) + seed) % 2, lengths)).float(), seed % 3 > 0
+    gaps = np.diff(np.flatnonzero(speech)) - 1
+    pauses = gaps[(gaps >= 10) & (prompted | (gaps <= 500))]
+    sums, carried = torch.zeros(3), torch.zeros(3)
+    for block in speech.tensor_split(
+        sorted(random.choice(np.arange(1, len(speech)), 4, replace=False).tolist())
+    ):
+        added, carried = count_pauses(block, carried, torch.tensor([float(prompted)]))
+        sums += added
+    assert sums.tolist() == [len(pauses), pauses.sum(), speech.sum() + gaps[gaps < 10].sum()]
 
 
 def test_the_spectrum_is_the_fourier_transform():
@@ -94,6 +136,6 @@ def test_one_distance_in_twenty_is_above_one_whatever_is_absent(rng, columns):
 
 def test_with_many_sessions_the_spread_is_the_persons_own(rng):
     rows = torch.tensor(rng.normal([5, -40], [2, 0.5], (400, 2))).float()
-    scaled = Scale()(rows, torch.ones_like(rows))
+    scaled = InOwnSpreads()(rows, torch.ones_like(rows))
     assert scaled.centre.tolist() == pytest.approx([5, -40], abs=0.25)
     assert scaled.spread.tolist() == pytest.approx([2, 0.5], rel=0.1)

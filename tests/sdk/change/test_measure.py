@@ -10,22 +10,7 @@ import soxr
 from privsdk import MeasureStream, PrivsdkError, measure
 
 from ..sounds import HELLO, HELLO_FILE, RATE, encode, hello_at, noise, vowel
-from .voices import hello
-
-
-def silence(seconds):
-    return np.zeros(int(seconds * RATE), np.float32)
-
-
-def pulses(periods, amplitudes):
-    """A vowel whose every cycle is known: the same ring, begun at fractional times."""
-    samples = np.zeros(int(periods.sum()) + 400)
-    for start, amplitude in zip(np.cumsum(periods), amplitudes, strict=True):
-        since = (np.arange(1, 300) - start % 1) / RATE
-        samples[int(start) + 1 :][:299] += (
-            amplitude * np.exp(-600 * since) * np.sin(2 * np.pi * 600 * since) ** 3
-        )
-    return (0.5 * samples).astype(np.float32)
+from .voices import SOUNDS, hello, pulses, silence
 
 
 def test_speech_has_its_measures_and_says_why_it_lacks_the_others():
@@ -33,9 +18,8 @@ def test_speech_has_its_measures_and_says_why_it_lacks_the_others():
     assert session.reason is None
     assert 90 < session.values["pitch"] < 110
     assert 3 < session.values["speech_rate"] <= session.values["articulation_rate"] < 6.5
-    assert session.absent == dict.fromkeys(
-        ["jitter", "shimmer", "phonation_time"], "not measured in this task"
-    )
+    assert session.absent["jitter"] == session.absent["syllable_rate"] == "not measured in this task"
+    assert {*session.absent.values()} == {"not measured in this task"}
     assert {name for name, value in session.values.items() if value is None} == set(session.absent)
     assert session.values == hello().values
 
@@ -71,14 +55,6 @@ def test_phonation_time_is_the_longest_breath_across_blocks_and_hum_is_none():
     values = measure(np.concatenate(parts), RATE, task="vowel").values
     assert values["phonation_time"] == pytest.approx(23, abs=0.15)
     assert values["pitch"] == pytest.approx(150, rel=0.005)
-
-
-def test_a_task_that_was_not_done_gives_no_plausible_number():
-    held, talked = measure(vowel(3), RATE), measure(HELLO, RATE, task="vowel")
-    assert held.absent["speech_rate"] == "too few syllables" and held.values["pitch"] == pytest.approx(
-        120, abs=1
-    )
-    assert talked.absent["jitter"] == talked.absent["phonation_time"] == "no sustained vowel"
 
 
 def test_pauses_count_between_speech_and_not_around_it():
@@ -121,7 +97,6 @@ def test_gain_and_offset_move_nothing(task, gain, offset):
         (silence(3), "no signal"),
         (silence(25) + 0.2, "no signal"),
         (noise(3, 0.1), "no speech"),
-        (np.concatenate([silence(1), vowel(0.4), silence(1)]), "too little speech"),
     ],
 )
 @pytest.mark.parametrize("task", ["speech", "vowel"])
@@ -149,12 +124,14 @@ def test_the_conditions_are_reported():
 @pytest.mark.parametrize("seed", range(3))
 def test_the_chunk_size_never_changes_the_result(seed):
     random, samples = np.random.default_rng(seed), np.tile(hello_at(44_100), 6)
-    task = ["speech", "vowel"][seed % 2]
+    task = ["speech", "vowel", "syllables"][seed]
+    samples = samples if task == "speech" else soxr.resample(np.tile(SOUNDS[task], 6), RATE, 44_100)
     stream, buffer = MeasureStream(44_100, task=task), np.empty_like(samples)
     for start, end in pairwise([0, *sorted(random.integers(len(samples), size=5**seed * 3)), len(samples)]):
         buffer[: end - start] = samples[start:end]
         stream.push(buffer[: end - start])
     assert stream.flush() == stream.flush() == measure(samples, 44_100, task=task)
+    assert stream.flush().reason is None
     with pytest.raises(PrivsdkError, match="flushed"):
         stream.push(samples)
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from privsdk._core import DIMENSIONS
 from privsdk_export.nets.measures.summary import CONDITIONS
-from privsdk_export.nets.measures.tasks import MEASURES, NAMES
+from privsdk_export.nets.measures.tasks import FLOORS, MEASURES, NAMES
 
 MAX_CHANGE = 20
 """In own spreads. A record's values are bounded, so that one wild session weighs little."""
@@ -25,6 +25,8 @@ _SOLVER_STEPS = 24
 _NORMAL_95 = 1.645
 # A greater fall is more likely a microphone that is covered or far away.
 _MAX_SOFTER_DB = 10
+# A background so far below the voice is as good as none.
+_INAUDIBLE_DB = 50
 
 
 class Scaled(NamedTuple):
@@ -105,7 +107,7 @@ class Usual(NamedTuple):
     """What is added for a session of one second, and a tenth of it for one of ten."""
     correlation: Tensor
     condition_steps: Tensor
-    """How far each condition but the background must move to count as changed."""
+    """How far each condition must move to count as changed."""
     limit: Tensor
 
 
@@ -173,20 +175,16 @@ def basis() -> Tensor:
 
 def to_even_scale(values: Tensor) -> Tensor:
     """Take the logarithm of the measures that vary in proportion to their size."""
-    is_logged, offsets = _logged()
-    return torch.where(is_logged, torch.log((values + offsets).abs() + 1e-9), values)
+    floors = torch.tensor([FLOORS.get(name, 1e-9) for name in NAMES])
+    return torch.where(_is_logged(), torch.where(values < floors, floors, values).log(), values)
 
 
 def from_even_scale(values: Tensor) -> Tensor:
-    is_logged, offsets = _logged()
-    return torch.where(is_logged, values.exp() - offsets, values)
+    return torch.where(_is_logged(), values.exp(), values)
 
 
-def _logged() -> tuple[Tensor, Tensor]:
-    offsets = [measure.log_offset for measure in MEASURES]
-    return torch.tensor([offset is not None for offset in offsets]), torch.tensor(
-        [offset or 0.0 for offset in offsets]
-    )
+def _is_logged() -> Tensor:
+    return torch.tensor([measure.log_offset is not None for measure in MEASURES])
 
 
 def _tell_voice_from_room(values: Tensor, conditions: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -201,8 +199,11 @@ def _tell_voice_from_room(values: Tensor, conditions: Tensor, count: int) -> tup
     voice, snr, background = (levels - _median(known, (~levels[:count].isnan()).float())).split(1, dim=1)
     by_room = voice - _shared(voice, voice + background)
     by_voice = (snr - _shared(snr, -background)).clamp(-_MAX_SOFTER_DB, _MAX_SOFTER_DB)
+    # A background that rises or falls far, as noise suppression makes it, changes what is heard of the voice.
+    usual = levels[:, :1] - voice
+    room = (usual + by_room).clamp(max=_INAUDIBLE_DB) - usual.clamp(max=_INAUDIBLE_DB)
     values = torch.cat([values[:, :place], levels[:, :1] - by_room, values[:, place + 1 :]], dim=1)
-    return values, torch.cat([conditions[:, :1] - by_voice, conditions[:, 1:]], dim=1)
+    return values, torch.cat([conditions[:, :1] - by_voice, conditions[:, 1:-1], room], dim=1)
 
 
 def _shared(one: Tensor, other: Tensor) -> Tensor:
@@ -211,11 +212,12 @@ def _shared(one: Tensor, other: Tensor) -> Tensor:
 
 
 def _condition_effects(conditions: Tensor) -> Tensor:
-    """Put all but the background on scales where a step spoils the measures about as much anywhere."""
-    snr, reverberation, low, high, clipping, other_voices, suppression, _ = conditions.split(1, dim=1)
+    """Put the conditions on scales where a step spoils the measures about as much anywhere."""
+    snr, reverberation, low, high, clipping, others = conditions.split(
+        [1, 1, 1, 1, 1, len(CONDITIONS) - 5], dim=1
+    )
     noise = torch.exp(snr * (-math.log(10) / 30))
-    effects = [noise, reverberation.sqrt(), low.log(), high.log(), clipping.sqrt(), other_voices, suppression]
-    return torch.cat(effects, dim=1)
+    return torch.cat([noise, reverberation.sqrt(), low.log(), high.log(), clipping.sqrt(), others], dim=1)
 
 
 def _median(values: Tensor, present: Tensor) -> Tensor:

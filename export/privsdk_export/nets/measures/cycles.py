@@ -4,8 +4,8 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from privsdk_export.nets.measures.excitation import excitation
 from privsdk_export.nets.measures.pitch import cut, find_peak
 from privsdk_export.nets.measures.spectrum import Counted, frame_centres, standardise
 from privsdk_export.nets.measures.sums import pack
@@ -18,10 +18,10 @@ _PULSE_SAMPLES = 104
 # Of the span's spectrum: up to 4 kHz.
 _BINS = _SPAN_SAMPLES // 4
 # Shares of a period.
-_BEFORE_PULSE, _AFTER_PULSE, _REACH = 0.25, 0.5, 0.2
+_BEFORE_PULSE, _AFTER_PULSE, _REACH = 0.5, 0.4, 0.25
 # Praat's limits on what counts as the next cycle.
 _MIN_MATCH, _MAX_AMPLITUDE_RATIO = 0.3, 1.6
-_FAR_COST = 0.1
+_FAR_COST = 0.08
 
 
 class CycleStatistics(Counted):
@@ -36,23 +36,27 @@ class CycleStatistics(Counted):
         pulse = centre + steps[(cut(standard, centre, steps).abs() * near).argmax(dim=1)]
         amplitude = self._amplitude(standard, pulse, period)
 
-        lead = (_BEFORE_PULSE * period).round().clamp(max=_RING_SAMPLES // 3)
+        source = excitation(standard, pulse, (periods > 0).float())
+        lead = (_BEFORE_PULSE * period).round().clamp(max=_RING_SAMPLES // 2)
         length = (lead + _AFTER_PULSE * period).round().clamp(max=_RING_SAMPLES)
         inside = (self.counting[:_RING_SAMPLES] < length[:, None]).float()
-        ring = cut(standard, pulse - lead, self.counting[:_RING_SAMPLES]) * inside
+        ring = cut(source, pulse - lead, self.counting[:_RING_SAMPLES]) * inside
         energy, spectrum = (ring * ring).sum(dim=1, keepdim=True), ring @ self._waves(_RING_SAMPLES)
 
         lags = self.counting[: 2 * _REACH_SAMPLES + 1]
         distance = (lags - _REACH_SAMPLES) / (_REACH * period[:, None])
         # Of two matches that are as good, the nearer is the next cycle, and the other a turn of its ring.
         cost = _FAR_COST * distance * distance + (distance.abs() > 1).float()
-        ends = (lags + length[:, None]).long()
+        ends, is_passed = (lags[:-1] + length[:, None]).long(), (lags[:-1, None] < lags).float()
         shifts, amplitude_steps, usable = [], [], periods > 0
         for direction in (-1, 1):
             start = pulse - lead + direction * period - _REACH_SAMPLES
-            other = cut(standard, start, self.counting[:_SPAN_SAMPLES])
-            totals = functional.pad(other * other, (1, 0)).cumsum(1)
-            energies = energy * (totals.gather(1, ends) - totals[:, : len(lags)]).relu()
+            other = cut(source, start, self.counting[:_SPAN_SAMPLES])
+            # With each lag, one sample enters the ring's length and one leaves it.
+            squares = other * other
+            first = (squares[:, :_RING_SAMPLES] * inside).sum(dim=1, keepdim=True)
+            entered = (squares.gather(1, ends) - squares[:, : 2 * _REACH_SAMPLES]) @ is_passed
+            energies = energy * (first + entered).relu()
             lag, match = find_peak(self._correlate(spectrum, other) / (energies + 1e-20).sqrt(), cost)
             shift = lag - _REACH_SAMPLES
             size = self._amplitude(standard, pulse + direction * period + shift, period)

@@ -31,6 +31,8 @@ _BAND_FLOOR = 1e-7
 class Frames(NamedTuple):
     power: Tensor
     """`[384, frames]`."""
+    log_power: Tensor
+    """From 42 Hz to 5 kHz."""
     level: Tensor
     """`[frames]`, the power from 40 Hz to 4 kHz as a share of the loud frames'."""
     bands: Tensor
@@ -79,7 +81,9 @@ class FrameAnalysis(Counted):
         loudness = torch.log(level / loud + _BAND_FLOOR) / 4 + 2
         others = torch.stack([2 * periodicity, 2 * height, step, peak / 8, crest, loudness]) - 1
         features = torch.cat([bands.log() / 4 + 2, ripple.clamp(max=4) - 1, others])
-        return Frames(power, level / loud, bands, loud, ripple, candidates, periodicity, peak, features)
+        return Frames(
+            power, log_power, level / loud, bands, loud, ripple, candidates, periodicity, peak, features
+        )
 
     def band(self, low_hz: float, high_hz: float) -> Tensor:
         """Return the `[1, 384]` matrix that sums a band's power."""

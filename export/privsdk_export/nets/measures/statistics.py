@@ -10,6 +10,7 @@ from privsdk._core import SAMPLE_RATE
 from privsdk_export.nets.measures.frames import FrameAnalysis, Frames
 from privsdk_export.nets.measures.network import UTTERANCES, Heard, SpeechNetwork
 from privsdk_export.nets.measures.pitch import LOWEST_HZ, Pitch
+from privsdk_export.nets.measures.qualities import Qualities, harmonics_to_noise_db
 from privsdk_export.nets.measures.spectrum import (
     DECIBELS,
     FRAME_SAMPLES,
@@ -21,7 +22,13 @@ from privsdk_export.nets.measures.spectrum import (
     most_near,
     standardise,
 )
-from privsdk_export.nets.measures.sums import FRAME_SUMS, PITCH_STEPS, STEPS_PER_SEMITONE, pack, unpack
+from privsdk_export.nets.measures.sums import (
+    FRAME_SUMS,
+    PITCH_STEPS,
+    STEPS_PER_SEMITONE,
+    pack,
+    unpack,
+)
 from privsdk_export.nets.measures.tasks import is_kind
 from privsdk_export.nets.measures.timing import count_pauses, find_onsets
 
@@ -30,10 +37,13 @@ CONTOURS = ["pitch", "level", "speech", "syllables"]
 # Shares of the speech's usual power.
 _MIN_VOICE_LEVEL, _DIGITAL_SILENCE = 0.01, 1e-9
 _MIN_PERIODICITY, _MIN_CORRELATION, _MIN_HARMONIC_CORRELATION = 0.2, 0.5, 0.3
+# A rough voice's formant can pass for a very high pitch, but not for a clear one.
+_HIGH_HZ, _HIGH_PERIODICITY = 550, 0.6
 _MAX_GLIDE_SEMITONES = 2.5
-_NEAR_FRAMES = 4
+_NEAR_FRAMES, _PERIOD_FRAMES = 4, 6
 # Within 0.8 s each way, speech has a frame that is this sure. A knock or a cough that deceives has none.
 _AROUND_FRAMES, _MIN_CERTAINTY = 40, 0.9
+_MIN_PRESENCE_LOGIT = 0
 # The bands from 250 to 3400 Hz, and how many cosines describe their shape.
 _FIRST_BAND, _SHAPE_BANDS, _SHAPES = 3, 15, 4
 # The summed spectrum of a signal whose mean square is 1.
@@ -53,16 +63,19 @@ class BlockStatistics(Counted):
 
     def __init__(self, network: SpeechNetwork) -> None:
         super().__init__()
-        self.analysis, self.network = FrameAnalysis(), network
+        self.analysis, self.network, self.qualities = FrameAnalysis(), network, Qualities()
 
     def forward(self, samples: Tensor, statistics: Tensor, task: Tensor, prompted: Tensor) -> Block:
         standard, peak = standardise(samples)
         frames = self.analysis(standard)
         heard = Heard(*(part[0] for part in self.network(frames.features[None])))
         certainty, utterances = heard.speech_logit.sigmoid(), heard.utterance_logits.softmax(dim=0)
-        person = (
-            (certainty > 0.5) & (most_near(mean_near(certainty, 3), _AROUND_FRAMES) > _MIN_CERTAINTY)
-        ).float()
+        # A fast syllable is over within a few frames.
+        sure = torch.where(is_kind(task, "syllables") > 0, mean_near(certainty, 1), mean_near(certainty, 3))
+        is_sure = (most_near(sure, _AROUND_FRAMES) > _MIN_CERTAINTY) & (
+            heard.presence_logit > _MIN_PRESENCE_LOGIT
+        )
+        person = ((certainty > 0.5) & is_sure).float()
         # Words before or after a vowel are no part of it.
         is_held = (mean_near(utterances[UTTERANCES.index("vowel")], 10) > 0.1).float()
         speech = person * (1 - is_kind(task, "vowel") * (1 - is_held))
@@ -72,7 +85,10 @@ class BlockStatistics(Counted):
         log_level = frames.level.log()
         usual = torch.exp(mean_where(log_level, speech * frames.level.sqrt()))
         audible = speech * (frames.level > _MIN_VOICE_LEVEL * usual).float()
-        periodic = audible * pitched * (pitch.periodicity > _MIN_PERIODICITY).float()
+        least = torch.where(
+            pitch.period_samples < SAMPLE_RATE / _HIGH_HZ, _HIGH_PERIODICITY, _MIN_PERIODICITY
+        )
+        periodic = audible * pitched * (pitch.periodicity > least).float()
         voiced = periodic * (pitch.correlation > _MIN_CORRELATION).float()
         voiced = voiced * (before(voiced) + after(voiced)).clamp(max=1)
 
@@ -80,7 +96,7 @@ class BlockStatistics(Counted):
         level_db = DECIBELS * (log_level + torch.log(frames.loud * peak * peak / _FULL_SCALE + 1e-30))
         shape = self._spectral_shape(frames, usual)
         near = most_near(speech, _NEAR_FRAMES)
-        terms = {"person": person, "certainty": person * certainty, "audible": audible}
+        terms = {"person": person, "audible": audible}
         terms |= self._of_voice(frames, pitch, semitones, audible * pitched, voiced)
         terms |= self._of_speech(frames, heard, shape, speech, near, voiced)
         terms |= _of_levels(frames, level_db, speech, most_near(certainty, 2))
@@ -89,7 +105,7 @@ class BlockStatistics(Counted):
         added = {
             "frames": torch.stack([terms[name] for name in FRAME_SUMS]).sum(dim=1),
             "utterances": utterances @ person,
-            "qualities": _qualities(frames, pitch, semitones, voiced) @ audible,
+            "qualities": (self.qualities(frames, pitch, semitones, voiced) * audible).sum(dim=1),
             "conditions": speech.sum() * torch.cat([_clipped_share(samples), heard.conditions]),
             "timing": timing,
             "carried": carried - unpack(statistics)["carried"],
@@ -98,7 +114,12 @@ class BlockStatistics(Counted):
         onsets = find_onsets(heard.onset_logit, speech)
         syllables = torch.where(is_kind(task, "syllables") > 0, onsets, terms["syllables"])
         contours = torch.stack([voiced * SAMPLE_RATE / pitch.period_samples, level_db, speech, syllables])
-        return Block(statistics + pack(added), pitch.period_samples * periodic, contours, heard.onset_logit)
+        return Block(
+            statistics + pack(added),
+            _followed_periods(pitch, periodic, audible * pitched),
+            contours,
+            heard.onset_logit,
+        )
 
     def _of_voice(
         self, frames: Frames, pitch: Pitch, semitones: Tensor, pitched: Tensor, voiced: Tensor
@@ -109,7 +130,7 @@ class BlockStatistics(Counted):
         tilt, first_harmonic = self._balance(frames, pitch)
         return {
             "harmonic": harmonic,
-            "hnr": harmonic * _harmonics_to_noise_db(pitch),
+            "hnr": harmonic * harmonics_to_noise_db(pitch),
             "voiced": voiced,
             "spectral_tilt": voiced * tilt,
             "first_harmonic": voiced * first_harmonic,
@@ -145,10 +166,12 @@ class BlockStatistics(Counted):
 
     def _balance(self, frames: Frames, pitch: Pitch) -> tuple[Tensor, Tensor]:
         """Return the spectral tilt, and the first harmonic against the rest, both in dB."""
-        low, high = torch.cat([self.analysis.band(40, 1000), self.analysis.band(1000, 4000)]) @ frames.power
+        # From 40 Hz to 1 kHz. `level` goes on to 4 kHz.
+        low, whole = frames.power[2:48].sum(dim=0), frames.level * frames.loud
+        high = (whole - low).maximum(1e-6 * whole)
         is_first = (self.hertz(48)[2:, None] < 1.5 * SAMPLE_RATE / pitch.period_samples).float()
         first = (frames.power[2:48] * is_first).sum(dim=0)
-        rest = (low + high - first).clamp(min=0) + 1e-4 * first
+        rest = (whole - first).clamp(min=0) + 1e-4 * first
         return DECIBELS * torch.log(high / low), DECIBELS * torch.log(first / rest)
 
 
@@ -161,20 +184,11 @@ def _of_levels(frames: Frames, level_db: Tensor, speech: Tensor, near_certainty:
     return {"power": speech * torch.exp(level_db / DECIBELS), "quiet": quiet, "background": quiet * level_db}
 
 
-def _qualities(frames: Frames, pitch: Pitch, semitones: Tensor, voiced: Tensor) -> Tensor:
-    """Return `[QUALITIES, frames]`, from whose means `hoarseness` is read. A whisper has them too."""
-    moving = torch.stack([semitones, pitch.periodicity, frames.level.log()])
-    steps = (moving - before(moving)).abs().minimum(torch.tensor([[2], [0.3], [0.7]]))
-    peak = frames.cepstral_peak_db
-    others = [peak, peak * peak / 20, pitch.periodicity, pitch.periodicity**2, pitch.correlation, voiced]
-    return torch.cat(
-        [frames.ripple.clamp(max=4), steps, torch.stack([*others, _harmonics_to_noise_db(pitch)])]
-    )
-
-
-def _harmonics_to_noise_db(pitch: Pitch) -> Tensor:
-    correlation = pitch.correlation.clamp(0.01, 0.9999)
-    return DECIBELS * torch.log(correlation / (1 - correlation))
+def _followed_periods(pitch: Pitch, periodic: Tensor, pitched: Tensor) -> Tensor:
+    """A frame too rough to show its period gets its neighbours'. Leaving it out would hide the worst jitter."""
+    near = mean_near(periodic, _PERIOD_FRAMES)
+    around = mean_near(periodic * pitch.period_samples, _PERIOD_FRAMES) / (near + 1e-9)
+    return torch.where(periodic > 0, pitch.period_samples, around * pitched * (near > 0.3).float())
 
 
 def _deviations(values: Tensor, mask: Tensor) -> Tensor:

@@ -28,7 +28,6 @@ CAUSES = [
 
 _MIN_SECONDS = {"reading": 3, "speech": 0.6, "vowel": 0.7, "syllables": 0.3}
 _MIN_VOICED_SECONDS, _MIN_VOICED_SHARE = 0.2, 0.08
-_MIN_CERTAINTY = 0.85
 # Of the frames, the least that sound like the task. It is low, since an ill voice is unlike any task.
 _MIN_FIT = 0.15
 _MIN_SNR_DB = 3
@@ -38,6 +37,20 @@ _MIN_TREMOR_PERCENT = (1.0, 6.0)
 _MIN_QUIET_SECONDS = 0.15
 # The middle one is the median. The spread leaves out the tails, where creak and wrong octaves are.
 _QUANTILES = [step / 20 for step in range(2, 19)]
+
+_HOARSE_MEASURES = (
+    *(
+        "pitch",
+        "cpp",
+        "hnr",
+        "spectral_tilt",
+        "first_harmonic",
+        "loudness_spread",
+        "pitch_spread",
+        "pitch_speed",
+    ),
+    *("voiced_share", "articulation_range", "articulation_speed", "formant_range"),
+)
 
 _Found = dict[str, tuple[Tensor, Tensor]]
 """Each measure's value, and the number of the cause for which it is absent, or 0."""
@@ -69,7 +82,7 @@ class _Sums:
 
 
 class Summarise(nn.Module):
-    """`summary.onnx`. `hoarseness` is `[KINDS, 1 + QUALITIES]`: each kind's weights for `qualities`."""
+    """`summary.onnx`. `hoarseness` holds each kind's weights for `signs_of_hoarseness`."""
 
     def __init__(self, hoarseness: Tensor) -> None:
         super().__init__()
@@ -78,8 +91,8 @@ class Summarise(nn.Module):
     def forward(self, statistics: Tensor, task: Tensor, clipped: Tensor) -> Summary:
         sums = _Sums(statistics)
         found = _of_voice(sums) | _of_talk(sums) | _of_vowel(sums) | _of_syllables(sums)
-        severity = (task @ self.hoarseness * qualities(statistics)).sum(dim=0, keepdim=True)
-        found["hoarseness"] = (severity.clamp(0, 100), torch.zeros(1))
+        root = (task @ self.hoarseness * _signs(sums, found)).sum(dim=0, keepdim=True).clamp(0, 10)
+        found["hoarseness"] = (root * root, _cause("too little voice", root.isnan()))
         values, causes = (torch.cat(part) for part in zip(*(found[name] for name in NAMES), strict=True))
 
         conditions = _conditions(sums, task, clipped)
@@ -97,23 +110,30 @@ class Summarise(nn.Module):
         )
 
 
-def qualities(statistics: Tensor) -> Tensor:
-    """Return 1, and the mean of each quality of the audible speech."""
+def signs_of_hoarseness(statistics: Tensor) -> Tensor:
+    """Return 1, the qualities' means, and some measures."""
     sums = _Sums(statistics)
-    return torch.cat([torch.ones(1), sums.parts["qualities"] / (sums["audible"] + 1e-9)])
+    return _signs(sums, _of_voice(sums) | _of_talk(sums))
+
+
+def _signs(sums: _Sums, found: _Found) -> Tensor:
+    """A whisper needs them all too, so a measure that is absent counts as 0."""
+    means = sums.parts["qualities"] / (sums["audible"] + 1e-9)
+    values, causes = (
+        torch.cat(part) for part in zip(*(found[name] for name in _HOARSE_MEASURES), strict=True)
+    )
+    values = torch.where(causes > 0, 0, values)
+    return torch.cat([torch.ones(1), means, values.sign() * torch.log(1 + values.abs())])
 
 
 def _why_unusable(sums: _Sums, task: Tensor, snr: Tensor, found: _Found) -> Tensor:
     talk, vowel, syllables = (sums.parts["utterances"] / (sums["person"] + 1e-9)).split(1)
     fit = task @ torch.stack([talk, talk, vowel, syllables])
-    is_nobody = (sums.seconds("person") < _MIN_VOICED_SECONDS) | (
-        sums.ratio("certainty", "person") < _MIN_CERTAINTY
-    )
     is_short = sums.seconds("talking") < task @ torch.tensor([[_MIN_SECONDS[kind]] for kind in KINDS])
     is_short = is_short | (is_kind(task, "syllables") * found["syllable_rate"][1] > 0)
     level, no_background = found["voice_level"]
     return _first(
-        _cause("no speech", is_nobody),
+        _cause("no speech", sums.seconds("person") < _MIN_VOICED_SECONDS),
         _cause("too little speech", sums.seconds("person") < min(_MIN_SECONDS.values()) + 0.2),
         _cause("wrong task", fit < _MIN_FIT),
         _cause("too little speech", is_short),

@@ -6,19 +6,18 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from privsdk_export.nets.measures.frames import RIPPLES
 from privsdk_export.nets.measures.network import CONDITIONS, UTTERANCES
 from privsdk_export.nets.measures.pitch import OCTAVES
+from privsdk_export.nets.measures.qualities import QUALITIES
 
 STEPS_PER_SEMITONE = 16
 PITCH_STEPS = math.ceil(12 * OCTAVES * STEPS_PER_SEMITONE)
 INTERVAL_STEPS = 100
 """One for each whole number of frames between two syllables."""
 TREMOR_LAGS = 26
-QUALITIES = RIPPLES + 10
 
 FRAME_SUMS = (
-    *("speech", "certainty", "syllables", "articulation_variance", "moving", "articulation_steps"),
+    *("speech", "syllables", "articulation_variance", "moving", "articulation_steps"),
     *("near_speech", "cpp", "harmonic", "hnr", "voiced", "spectral_tilt", "first_harmonic"),
     *("loudness_variance", "gliding", "pitch_steps", "formant_variance", "audible", "power"),
     *("quiet", "background", "person"),

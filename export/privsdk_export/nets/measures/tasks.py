@@ -30,7 +30,8 @@ KINDS: dict[str, dict[str, Any]] = {
         "measures": _OF_TALK,
         "is_talk": True,
         "words": [
-            rf"{word}\b" for word in ["read(ing)?", "passage", "sentences?", "rainbow", "grandfather", "caterpillar"]
+            rf"{word}\b"
+            for word in ["read(ing)?", "passage", "sentences?", "rainbow", "grandfather", "caterpillar"]
         ],
     },
     "speech": {
@@ -59,7 +60,7 @@ KINDS: dict[str, dict[str, Any]] = {
     },
     "syllables": {
         "title": "Fast syllables",
-        "prompt": "Take a deep breath, then say “pa-ta-ka” again and again, as fast and as evenly as you can.",
+        "prompt": "Take a deep breath, then repeat “pa-ta-ka” as fast and as evenly as you can.",
         "seconds": 10,
         "graphs": ["frames", "onsets"],
         "measures": ["syllable_rate", "syllable_irregularity", "voice_level"],
@@ -87,7 +88,7 @@ def _measure(
     words: tuple[str, str],
     worse: Literal["higher", "lower"] | None,
     *,
-    offset: float | None = None,
+    logged: bool = False,
     steady: bool = False,
 ) -> Measure:
     return Measure(
@@ -98,7 +99,7 @@ def _measure(
         higher=words[0],
         lower=words[1],
         worse=worse,
-        log_offset=offset,
+        log_offset=0 if logged else None,
         sensitive=not steady,
     )
 
@@ -111,7 +112,7 @@ MEASURES = [
         "The median fundamental frequency of the voice.",
         ("higher pitch", "lower pitch"),
         None,
-        offset=0,
+        logged=True,
         steady=True,
     ),
     _measure(
@@ -121,7 +122,7 @@ MEASURES = [
         "How widely the pitch ranges, which is low in monotonous speech.",
         ("more varied pitch", "more monotonous"),
         "lower",
-        offset=0.1,
+        logged=True,
         steady=True,
     ),
     _measure(
@@ -131,7 +132,7 @@ MEASURES = [
         "How fast the pitch glides.",
         ("livelier intonation", "flatter intonation"),
         "lower",
-        offset=1,
+        logged=True,
     ),
     _measure(
         "hnr",
@@ -156,7 +157,7 @@ MEASURES = [
         "How much the period differs from cycle to cycle, in a held vowel.",
         ("rougher", "smoother voice"),
         "higher",
-        offset=0.05,
+        logged=True,
     ),
     _measure(
         "shimmer",
@@ -165,7 +166,7 @@ MEASURES = [
         "How much the amplitude differs from cycle to cycle, in a held vowel.",
         ("rougher", "smoother voice"),
         "higher",
-        offset=0.2,
+        logged=True,
     ),
     _measure(
         "spectral_tilt",
@@ -190,7 +191,7 @@ MEASURES = [
         "The standard deviation of the voice's level.",
         ("more varied loudness", "more even loudness"),
         None,
-        offset=0.5,
+        logged=True,
     ),
     _measure(
         "voiced_share",
@@ -207,7 +208,7 @@ MEASURES = [
         "Syllables a second, with the pauses.",
         ("faster", "slower"),
         "lower",
-        offset=0,
+        logged=True,
         steady=True,
     ),
     _measure(
@@ -217,7 +218,7 @@ MEASURES = [
         "Syllables a second, without the pauses.",
         ("faster", "slower"),
         "lower",
-        offset=0,
+        logged=True,
         steady=True,
     ),
     _measure(
@@ -235,7 +236,7 @@ MEASURES = [
         "How long the silences within the talk are.",
         ("longer pauses", "shorter pauses"),
         "higher",
-        offset=0,
+        logged=True,
     ),
     _measure(
         "articulation_range",
@@ -244,7 +245,7 @@ MEASURES = [
         "How far the spectrum's broad shape moves, which is less in slurred speech.",
         ("more distinct", "less distinct"),
         "lower",
-        offset=0.5,
+        logged=True,
     ),
     _measure(
         "articulation_speed",
@@ -253,7 +254,7 @@ MEASURES = [
         "How fast the spectrum's broad shape moves.",
         ("crisper articulation", "more sluggish articulation"),
         "lower",
-        offset=5,
+        logged=True,
     ),
     _measure(
         "phonation_time",
@@ -262,7 +263,7 @@ MEASURES = [
         "The longest unbroken voice, in a held vowel.",
         ("longer breath", "shorter breath"),
         "lower",
-        offset=0,
+        logged=True,
         steady=True,
     ),
     _measure(
@@ -272,7 +273,6 @@ MEASURES = [
         "An estimate of the overall severity that clinicians would give the voice.",
         ("hoarser", "less hoarse"),
         "higher",
-        offset=30,
     ),
     _measure(
         "syllable_rate",
@@ -281,7 +281,7 @@ MEASURES = [
         "How fast a syllable can be repeated.",
         ("faster syllables", "slower syllables"),
         "lower",
-        offset=0,
+        logged=True,
         steady=True,
     ),
     _measure(
@@ -291,7 +291,7 @@ MEASURES = [
         "The standard deviation of the intervals between repeated syllables, over their mean.",
         ("less even syllables", "more even syllables"),
         "higher",
-        offset=0.03,
+        logged=True,
     ),
     _measure(
         "tremor_rate",
@@ -300,7 +300,7 @@ MEASURES = [
         "How many times a second a held vowel shakes.",
         ("faster tremor", "slower tremor"),
         None,
-        offset=0,
+        logged=True,
         steady=True,
     ),
     _measure(
@@ -310,7 +310,7 @@ MEASURES = [
         "How far the pitch of a held vowel swings each way with a regular shake.",
         ("more tremor", "less tremor"),
         "higher",
-        offset=0.5,
+        logged=True,
     ),
     _measure(
         "tremor_loudness",
@@ -319,7 +319,7 @@ MEASURES = [
         "How far the amplitude of a held vowel swings each way with a regular shake.",
         ("shakier loudness", "steadier loudness"),
         "higher",
-        offset=3,
+        logged=True,
     ),
     _measure(
         "formant_range",
@@ -328,7 +328,7 @@ MEASURES = [
         "How far the first two formants range, which shrinks as vowels grow alike.",
         ("more distinct vowels", "less distinct vowels"),
         "lower",
-        offset=0,
+        logged=True,
     ),
     _measure(
         "voice_level",
@@ -340,3 +340,15 @@ MEASURES = [
     ),
 ]
 NAMES = [measure.name for measure in MEASURES]
+FLOORS = {
+    "pitch_spread": 0.1,
+    "pitch_speed": 1,
+    "jitter": 0.1,
+    "shimmer": 0.5,
+    "loudness_spread": 0.3,
+    "syllable_irregularity": 0.03,
+    "tremor_depth": 0.5,
+    "tremor_loudness": 3,
+}
+"""A smaller value counts as this in a change. An offset would do as well, but beside a change in percent
+it gives the person's usual level away."""

@@ -10,7 +10,9 @@ from privsdk_export.nets.measures.sums import INTERVAL_STEPS, pack
 _MIN_PAUSE_FRAMES = 10
 # Without a prompt, a longer silence ends the talk, and is no pause in it.
 _MAX_UNPROMPTED_FRAMES = 500
-_MIN_ONSET_LOGIT = -1.0
+_MIN_ONSET_LOGIT, _SURE_ONSET_LOGIT = -1.0, 0.3
+# Of two onsets within this share of the median interval, an unsure one is a waver in the same syllable.
+_ECHO_SHARE = 0.6
 # A breath is so many times the median interval, and so long.
 _BREATH_INTERVALS, _BREATH_SECONDS = 2.6, 0.6
 
@@ -18,7 +20,7 @@ _BREATH_INTERVALS, _BREATH_SECONDS = 2.6, 0.6
 def count_pauses(speech: Tensor, carried: Tensor, prompted: Tensor) -> tuple[Tensor, Tensor]:
     """Return the count of pauses, their frames and the frames of talk between them; and what is carried on.
 
-    That is how many frames ago the last speech was, or 0 before any; its unbroken length; and the longest such.
+    That is how many frames ago the last speech was, or 0 before any; its unbroken length; and the longest.
     """
     ago, run, longest = carried.split(1)
     has_begun = (ago > 0).float()
@@ -42,7 +44,20 @@ def find_onsets(logit: Tensor, speech: Tensor) -> Tensor:
     """Return 1 in each frame in which a repeated syllable begins."""
     is_peak = (logit >= most_near(logit, 2)) & (logit > before(logit)) & (logit > _MIN_ONSET_LOGIT)
     inner = torch.ones_like(logit)
-    return is_peak.float() * most_near(speech, 3) * before(before(inner)) * after(after(inner))
+    peaks = is_peak.float() * most_near(speech, 3) * before(before(inner)) * after(after(inner))
+    # Two places that are far away come first, so that no tensor is empty.
+    found = peaks.nonzero()[:, 0]
+    places, heights = (
+        torch.cat([torch.tensor([-2e4, -1e4]), found.float()]),
+        torch.cat([torch.zeros(2), logit[found]]),
+    )
+    gaps = places[1:] - places[:-1]
+    is_above_half = (gaps[:, None] >= gaps).float().sum(dim=1) >= (torch.ones_like(gaps).sum() - 2) / 2
+    median = torch.where(is_above_half, gaps, INTERVAL_STEPS).min()
+    is_outdone = ((places[:, None] - places).abs() < _ECHO_SHARE * median) & (
+        heights[:, None] < heights.clamp(max=_SURE_ONSET_LOGIT)
+    )
+    return peaks.scatter_add(0, found, -is_outdone.float().amax(dim=1)[2:])
 
 
 class OnsetStatistics(nn.Module):

@@ -46,7 +46,7 @@ def tremor_sums(pitch_hz: Tensor, level_db: Tensor) -> Tensor:
 
 
 def summarise_tremor(sums: Tensor) -> Tremor:
-    """Find the strongest line in each spectrum. Its height is that of a sine which gives the same products."""
+    """Find the strongest line in each spectrum, and the size of a sine that gives the same products."""
     products, counts = sums.reshape(3, TREMOR_LAGS).split([2, 1])
     covariance, lags = products / counts.clamp(min=1), torch.arange(TREMOR_LAGS).float()
     hertz = _SLOWEST_HZ + _STEP_HZ * (torch.ones(round((_FASTEST_HZ - _SLOWEST_HZ) / _STEP_HZ)).cumsum(0) - 1)

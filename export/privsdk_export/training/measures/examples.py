@@ -106,7 +106,7 @@ def sound_example(around: Surroundings, random: Random) -> Example:
     samples = everyday_sound(length, noises, random) + 1e-9 * random.normal(size=length)
     if around.voices and random.random() < 0.12:
         samples = 1e-9 * random.normal(size=length)
-        call = animal_call(around.voices[random.integers(len(around.voices))], random)[:length]
+        call = animal_call(around.voices[int(random.integers(len(around.voices)))], random)[:length]
         samples[random.integers(length - len(call) + 1) :][: len(call)] += call
     if random.random() < 0.2:
         samples = add_noise(samples, everyday_sound(length, noises, random), random.uniform(0, 20))

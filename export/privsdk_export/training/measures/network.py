@@ -1,7 +1,7 @@
 """Train the measures' network."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -80,9 +80,10 @@ def _make_examples(
             yield speech_example(sources.synthetic_vowel(random), around, random)
         yield from (sound_example(around, random) for _ in range(recipe.sounds))
 
-    makers = [partial(of_corpus, corpus, rows) for corpus, rows in corpora if _SPOKEN & {*corpus.roles}]
+    makers: list[Callable[[sources.Random], Iterator[Example]]] = [synthetic]
+    makers += [partial(of_corpus, corpus, rows) for corpus, rows in corpora if _SPOKEN & {*corpus.roles}]
     examples = []
-    for number, make in enumerate([synthetic, *makers]):
+    for number, make in enumerate(makers):
         if not (part := cache.then("part", number)).path.exists():
             made = make(np.random.default_rng([recipe.seed, number]))
             part.save({str(index): example._asdict() for index, example in enumerate(made)})

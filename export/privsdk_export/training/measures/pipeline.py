@@ -188,4 +188,6 @@ def _measure_people(
             if not cause[0]:
                 people[recording.group].append(np.concatenate(row))
         report(f"measuring {role}", done, len(recordings))
-    return [np.array(rows, float) for rows in people.values() if len(rows) > 1]
+    if not (found := [np.array(rows, float) for rows in people.values() if len(rows) > 1]):
+        raise PrivsdkError(f"nobody has two usable recordings in the role {role}; add some, or raise steps")
+    return found

@@ -125,9 +125,9 @@ def synthetic_vowel(random: Random) -> Source:
     shake = (random.random() < 0.25) * np.sin(2 * np.pi * random.uniform(3, 12) * np.arange(count) / hertz)
     drift = (0.01 if is_high else 0.05) * random.random() ** 3 * wander(count, 6, random)
     periods = np.exp(drift + between(0.005, 0.08, random) * shake) / hertz
-    if random.random() < 0.3:
-        pitch = np.repeat(1 / periods, np.diff((np.cumsum(periods) * SAMPLE_RATE).astype(int), prepend=0))
-        samples, is_creak = harmonic_vowel(pitch, draw_formants(random), random), np.zeros(len(pitch))
+    if random.random() < 0.45:
+        samples = _generated_tone(periods if random.random() < 0.4 else np.full(count, 1 / hertz), random)
+        is_creak = np.zeros(len(samples))
     else:
         periods *= np.exp(between(0.001, 0.015 if is_high else 0.07, random) * random.normal(size=count))
         if not is_high and random.random() < 0.3:
@@ -142,7 +142,8 @@ def synthetic_vowel(random: Random) -> Source:
         is_creak = np.interp(
             np.arange(len(samples)) / SAMPLE_RATE, np.cumsum(periods), periods > 1.05 / LOWEST_HZ
         )
-    source = _labelled(samples + between(1e-4, 0.1, random) * random.normal(size=len(samples)), "vowel")
+    breath = between(0.1, 1, random) if random.random() < 0.25 and not is_high else between(1e-4, 0.1, random)
+    source = _labelled(samples + breath * random.normal(size=len(samples)), "vowel")
     source.labels[SPEECH], source.labels[UTTERANCE] = 1, UTTERANCES.index("vowel")
     source.labels[UNPITCHED] = ndimage.uniform_filter1d(is_creak[::HOP_SAMPLES], 5)[: source.labels.shape[1]]
     return source
@@ -161,6 +162,24 @@ def in_an_ill_voice(source: Source, random: Random) -> Source:
             1, 3
         )
     return source._replace(samples=samples, labels=labels)
+
+
+def _generated_tone(periods_seconds: np.ndarray, random: Random) -> np.ndarray:
+    """Return a vowel as people make one to try the measures: harmonics with formants, or a sawtooth."""
+    pitch = np.repeat(
+        1 / periods_seconds, np.diff((np.cumsum(periods_seconds) * SAMPLE_RATE).astype(int), prepend=0)
+    )
+    if random.random() < 0.55 or not 72 < pitch[0] < 480:
+        return harmonic_vowel(pitch, draw_formants(random), random)
+    turns = np.cumsum(pitch) / SAMPLE_RATE
+    samples = turns % 1 - 0.5
+    if random.random() < 0.6:
+        # A few low harmonics alone are hum.
+        highest_hz = between(1100, 7500, random)
+        samples = sum(
+            np.sin(2 * np.pi * order * turns) / order for order in range(1, int(highest_hz / pitch[0]) + 2)
+        )
+    return samples / samples.std()
 
 
 def _excerpt(samples: np.ndarray, random: Random) -> tuple[int, np.ndarray]:

@@ -39,7 +39,7 @@ def fit_usual(
         day_variance[place] = vowel_variance[place] = spread**2
         second_variance[place] = 0
 
-    steps = [settings.condition_steps[name] for name in CONDITIONS[:-1]]
+    steps = [settings.condition_steps[name] for name in CONDITIONS]
     of_talk, of_vowels = (_correlation(_differences(each), settings.shrinkage) for each in (sittings, vowels))
     # Nothing here shows how the measures of fast syllables move together.
     rows = [
