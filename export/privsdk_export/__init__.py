@@ -1,3 +1,5 @@
-"""The lab: training, pruning, sealing, export and audit. Its interface is the `privsdk` command."""
+"""The lab: training, pruning, sealing, export and audit. It offers `train` and `privsdk` commands."""
 
-__all__: list[str] = []
+from privsdk_export.api import TrainedModel, train
+
+__all__ = ["TrainedModel", "train"]

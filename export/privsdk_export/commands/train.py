@@ -5,11 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
+from privsdk._core import load_model
+from privsdk_export import api
 from privsdk_export.commands.options import DataFolder, RecipeFile
 from privsdk_export.commands.wrote import last_line
 from privsdk_export.settings.files import read_toml
 from privsdk_export.settings.measures import MeasuresRecipe, read_measures_recipe
-from privsdk_export.settings.recipe import read_recipe
 
 _HEAD_FIGURES = {
     "health_auc": "health AUC",
@@ -36,19 +37,13 @@ def train(
     if read_toml(recipe).get("kind") == "measures":
         _build_measures(read_measures_recipe(recipe, data), output, checkpoints)
         return
-    settings = read_recipe(recipe, data)
-    # Imported late, so that help and a faulty recipe do not wait for torch.
-    from privsdk_export.jobs import progress
-    from privsdk_export.training import pipeline
-
-    with progress.show_progress() as report:
-        card, without_speech = pipeline.train(settings, output, checkpoints, report)
-    if without_speech:
-        typer.echo(f"Recordings left out because they hold no speech: {without_speech}")
-    for stage, figures in card.training.figures.items():
+    trained = api.train(recipe, output, data=data, checkpoints=checkpoints)
+    if trained.without_speech:
+        typer.echo(f"Recordings left out because they hold no speech: {trained.without_speech}")
+    for stage, figures in trained.figures.items():
         if isinstance(figures, dict):
             typer.echo(f"{stage}, on held-out speakers: {_describe(figures)}")
-    typer.echo(last_line(card, output))
+    typer.echo(last_line(load_model(output).card, output))
 
 
 def _build_measures(recipe: MeasuresRecipe, output: Path, checkpoints: Path | None) -> None:

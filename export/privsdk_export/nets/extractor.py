@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from privsdk._core import DIMENSIONS
 from privsdk_export.nets.front_ends import FRONT_ENDS
 from privsdk_export.nets.products import convolve
+from privsdk_export.nets.prunable import Prunable
 from privsdk_export.settings.architecture import Architecture
 
 
@@ -38,11 +39,8 @@ class InvertedResidual(nn.Module):
         return (outputs + inputs if self.residual else outputs).relu()
 
 
-class Extractor(nn.Module):
-    """`[batch, channels, 1, frames]` to `[batch, 896]`. A pruned output stays in its place as a zero."""
-
-    positions: Tensor
-    """Where each surviving output stands among the 896."""
+class Extractor(Prunable):
+    output: nn.Linear
     feature_mean: Tensor
     feature_scale: Tensor
 
@@ -55,6 +53,7 @@ class Extractor(nn.Module):
 
         self.architecture = architecture
         front_end = FRONT_ENDS[architecture.front_end]
+        self.feature_shape = (front_end.channels, 1, front_end.frames)
         channels, frames = width("stem.0", architecture.stem), front_end.frames
         self.stem = _convolution(front_end.channels, channels, architecture.kernel)
         self.blocks = nn.Sequential()
@@ -81,8 +80,11 @@ class Extractor(nn.Module):
         self.feature_mean.copy_(mean[:, None, None])
         self.feature_scale.copy_(1 / deviation[:, None, None].clamp(min=1e-3))
 
+    @property
+    def summary_width(self) -> int:
+        return self.output.in_features
+
     def summarise(self, features: Tensor) -> Tensor:
-        """Return the input of the last layer, `[batch, width]`."""
         if torch.onnx.is_in_onnx_export():
             mean, scale = self.feature_mean.flatten(), self.feature_scale.flatten()
             return self._summarise_by_products((features[:, :, 0].transpose(1, 2) - mean) * scale)
@@ -104,12 +106,6 @@ class Extractor(nn.Module):
         return (
             values.mean(dim=1) if self.architecture.pooling == "mean" else values.transpose(1, 2).flatten(1)
         )
-
-    def spread(self, outputs: Tensor) -> Tensor:
-        """Put the last layer's outputs in their places among the 896."""
-        sources = self.positions.new_full((DIMENSIONS,), len(self.positions))
-        sources[self.positions] = torch.arange(len(self.positions), device=sources.device)
-        return torch.cat([outputs, torch.zeros_like(outputs[:, :1])], dim=1).index_select(1, sources)
 
     def forward(self, features: Tensor) -> Tensor:
         summary = self.summarise(features)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from privsdk._core import WINDOW_SAMPLES
 from privsdk_export.nets.harmonicity import Harmonicity
+from privsdk_export.nets.own import HarmonicityAndSamples, Samples
 from privsdk_export.nets.ripple import Ripple
 from privsdk_export.nets.spectra import FrontEnd
 
@@ -38,4 +39,7 @@ FRONT_ENDS: dict[str, type[FrontEnd]] = {
     "waveform": Waveform,
     "harmonicity": Harmonicity,
     "ripple": Ripple,
+    # No recipe names these two: they come with a user's own network.
+    "samples": Samples,
+    "harmonicity and samples": HarmonicityAndSamples,
 }

@@ -8,7 +8,7 @@ from scipy import fft
 from torch import Tensor, nn
 
 from privsdk._core import DIMENSIONS, WINDOW_SAMPLES
-from privsdk_export.nets.extractor import Extractor
+from privsdk_export.nets.prunable import Prunable
 from privsdk_export.settings.sealing import Sealing
 
 
@@ -35,14 +35,14 @@ class Sealed(nn.Module):
     basis: Tensor
     """`[k, 896]`, orthonormal: rows of the discrete cosine transform."""
 
-    def __init__(self, extractor: Extractor, settings: Sealing) -> None:
+    def __init__(self, extractor: Prunable, settings: Sealing) -> None:
         super().__init__()
         self.extractor = extractor
         self.levels = settings.levels
         self.step = 2 / settings.levels
         self.dither = 0.0
         """Set after training, or the layers would learn to drown the noise."""
-        self.narrow = nn.Linear(extractor.output.in_features, settings.rank)
+        self.narrow = nn.Linear(extractor.summary_width, settings.rank)
         cosines = fft.idct(np.eye(settings.rank, DIMENSIONS, k=1), norm="ortho")
         self.register_buffer("basis", torch.tensor(cosines, dtype=torch.float32))
 

@@ -22,6 +22,8 @@ class SpeechCheck(nn.Module):
         self.register_buffer("feature_scale", torch.ones(channels))
 
     def logits(self, features: Tensor) -> Tensor:
+        if features.shape[1] > len(self.feature_mean):  # The rest are the samples for a user's own network.
+            features = features[:, : len(self.feature_mean)]
         standard = (features[:, :, 0].transpose(1, 2) - self.feature_mean) * self.feature_scale
         frames = self.frames(standard).relu()
         return self.window(torch.cat([frames.mean(dim=1), frames.amax(dim=1)], dim=1))[:, 0]

@@ -22,6 +22,7 @@ from privsdk_export.data.files import write_files
 from privsdk_export.data.outputs import check_folder
 from privsdk_export.data.training_speakers import describe_training, write_training_speakers
 from privsdk_export.nets.front_ends import FRONT_ENDS
+from privsdk_export.nets.own import OwnExtractor
 from privsdk_export.nets.released import ReleasedGraph
 from privsdk_export.nets.sealed import Sealed
 from privsdk_export.settings.backbone_card import BackboneCard
@@ -115,7 +116,8 @@ def _write_model(
     released = ReleasedGraph(FRONT_ENDS[about.front_end](), trained.extractor, check).eval()
     vectors = released(windows)[0]
     extractor = to_onnx(released, windows[:2], "samples", dict.fromkeys(released.outputs, True))
-    difference = require_parity(extractor, windows, "samples", vectors, _ROWS_ON_AN_EDGE if sealed else 0)
+    spared, is_own = _ROWS_ON_AN_EDGE if sealed else 0, isinstance(trained.extractor, OwnExtractor)
+    difference = require_parity(extractor, windows, "samples", vectors, spared, relative=is_own)
     score = Score(trained.health, reading.calibration, reading.line, trained.familiarity).eval()
     head = to_onnx(score, vectors[:2], "vectors", dict.fromkeys(score.outputs, False))
     require_parity(head, vectors, "vectors", score(vectors)[0])

@@ -9,8 +9,10 @@ from torch.nn import functional
 from privsdk_export.nets.descent import Schedule, one_cycle, steady
 from privsdk_export.nets.extractor import Extractor
 from privsdk_export.nets.heads import HealthHead, SpeakerHead, WordHead
+from privsdk_export.nets.prunable import Prunable
 from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.batches import Batch
+from privsdk_export.training.nodes import Nodes
 
 # A head's outputs start near 0 with a spread of about 1, so that is how it is given ratings.
 _USUAL_SHARE, _SHARE_SPREAD = 0.4, 0.25
@@ -33,11 +35,11 @@ def rating_loss(
 
 
 class Multitask(nn.Module):
-    def __init__(self, recipe: Recipe, speakers: int, vocabulary: int) -> None:
-        """A `vocabulary` of 0 leaves out the word head."""
+    def __init__(self, recipe: Recipe, speakers: int, vocabulary: int, own: Prunable | None = None) -> None:
+        """A `vocabulary` of 0 leaves out the word head. `own` replaces the recipe's extractor."""
         super().__init__()
         self._heads, self._rating, self._settings = recipe.heads, recipe.health.rating, recipe.pretraining
-        self.extractor = Extractor(recipe.extractor)
+        self.extractor = Extractor(recipe.extractor) if own is None else own
         self.health = HealthHead(recipe.heads.health, len(recipe.health.columns) or 1)
         self.speaker = SpeakerHead(recipe.heads.speaker, speakers)
         self.words = (
@@ -52,7 +54,10 @@ class Multitask(nn.Module):
         """Take on the widths and weights in `state`."""
         prefix = "extractor."
         own = {name.removeprefix(prefix): tensor for name, tensor in state.items() if name.startswith(prefix)}
-        self.extractor = Extractor(self.extractor.architecture, own).to(self.device)
+        if isinstance(self.extractor, Extractor):
+            self.extractor = Extractor(self.extractor.architecture, own).to(self.device)
+        else:
+            Nodes(self.extractor).shrink_to(own)
         self.load_state_dict(state)
 
     def losses(self, vectors: Tensor, batch: Batch, *, detach_adversaries: bool = False) -> Tensor:

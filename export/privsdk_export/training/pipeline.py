@@ -12,9 +12,12 @@ from privsdk._core import Card, PrivsdkError
 from privsdk_export.data.split import write_split
 from privsdk_export.jobs.progress import Report
 from privsdk_export.nets.extractor import Extractor
+from privsdk_export.nets.own import OwnExtractor
+from privsdk_export.settings.architecture import Architecture
 from privsdk_export.settings.backbone_card import read_backbone_card
 from privsdk_export.settings.fields import CRITERION_TITLES
 from privsdk_export.settings.recipe import Recipe
+from privsdk_export.training import own_network
 from privsdk_export.training.backbone.folder import write_backbone
 from privsdk_export.training.catalogue import Run, plan_runs, read_catalogue, require_enough_speakers
 from privsdk_export.training.model_folder import Description, refuse_to_overwrite, write_models
@@ -37,7 +40,9 @@ _SEALED_PRIVACY = (
 )
 
 
-def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report) -> tuple[Card, int]:
+def train(
+    recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report, own: OwnExtractor | None = None
+) -> tuple[Card, int]:
     """Write the model into `folder`. Return its card, and how many recordings held no speech."""
     refuse_to_overwrite(folder)
     if suppressed := [corpus.name for corpus in recipe.corpora if corpus.suppress_noise]:
@@ -45,6 +50,8 @@ def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report
             f"{suppressed[0]}: the runtime does not suppress noise, so a model trained with suppress_noise "
             "cannot be exported; remove that setting, or study it with `privsdk compare`"
         )
+    if own is not None:
+        recipe = _for_own_network(recipe)
     entries, split = read_catalogue(recipe)
     write_split(split, folder / "split.csv")
 
@@ -52,8 +59,10 @@ def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report
     utterances = load_utterances(entries, recipe, start, report)
     require_enough_speakers([utterance.entry for utterance in utterances], recipe)
     start = with_labels(start, recipe, train_run.__module__)
+    if own is not None:
+        start = start.then("network", own_network.identity(own))
     final, *folds = (
-        train_run(run, utterances, recipe, start, _named(run, report)) for run in plan_runs(recipe)
+        train_run(run, utterances, recipe, start, _named(run, report), own) for run in plan_runs(recipe)
     )
 
     if folds:
@@ -61,10 +70,21 @@ def train(recipe: Recipe, folder: Path, checkpoints: Path | None, report: Report
     if recipe.keep_backbone and not recipe.sealing:
         labelled = {one.speaker for one in for_task(utterances, "health")}
         _keep_backbone(recipe.keep_backbone, final, labelled, recipe, folder)
-    card = write_models(final, folds, _describe(recipe), utterances, folder)
+    card = write_models(final, folds, _describe(recipe, own), utterances, folder)
     if checkpoints is None:
         shutil.rmtree(folder / _OWN_CHECKPOINTS)
     return card, len(entries) - len(utterances)
+
+
+def _for_own_network(recipe: Recipe) -> Recipe:
+    """Drop what describes the built-in network."""
+    if recipe.backbone:
+        raise PrivsdkError(
+            f"{recipe.id}: starts from a backbone; remove that setting to train your own network"
+        )
+    front_end = "harmonicity and samples" if recipe.finds_speech else "samples"
+    extractor = Architecture().model_copy(update={"front_end": front_end})
+    return recipe.model_copy(update={"extractor": extractor, "keep_backbone": None})
 
 
 def _keep_backbone(name: str, final: Trained, labelled: set[str], recipe: Recipe, folder: Path) -> None:
@@ -95,13 +115,15 @@ def _with_out_of_fold_health(figures: dict[str, Any], folds: Sequence[Trained]) 
     return figures
 
 
-def _describe(recipe: Recipe) -> Description:
+def _describe(recipe: Recipe, own: OwnExtractor | None) -> Description:
     backbone = read_backbone_card(recipe.backbone) if recipe.backbone else None
     tasks = "health, speaker and words" if recipe.has_task("words") else "health and speaker"
     method = (
         f"PPA-Pruning{f' from {backbone.id}' if backbone else ''}: trained on {tasks} with GradNorm, then "
         f"{recipe.pruning.share:.0%} of the nodes removed by {CRITERION_TITLES[recipe.pruning.criterion]}."
     )
+    if own is not None:
+        method += f" {own_network.describe(own)}"
     directions = []
     if sealing := recipe.sealing:
         method += f" Sealed to rank {sealing.rank} with {sealing.levels} levels, "

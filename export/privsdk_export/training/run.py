@@ -8,15 +8,16 @@ from torch import nn
 
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.jobs.progress import Report
+from privsdk_export.nets.prunable import Prunable
 from privsdk_export.nets.speech_check import SpeechCheck
 from privsdk_export.settings.backbone_card import read_backbone_card
 from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.catalogue import Entry, Run
 from privsdk_export.training.familiarity import Familiarity, fit_familiarity
+from privsdk_export.training.nodes import Nodes
 from privsdk_export.training.onnx_export import round_to_half
 from privsdk_export.training.pruning.criteria import criterion_of
 from privsdk_export.training.pruning.loop import prune
-from privsdk_export.training.pruning.nodes import Nodes
 from privsdk_export.training.sealing.groups import patient_groups
 from privsdk_export.training.sealing.seal import fit_head
 from privsdk_export.training.sealing.stage import run_sealing
@@ -42,9 +43,14 @@ class Trained:
 
 
 def train_run(
-    run: Run, utterances: Sequence[Utterance], recipe: Recipe, start: Checkpoint, report: Report
+    run: Run,
+    utterances: Sequence[Utterance],
+    recipe: Recipe,
+    start: Checkpoint,
+    report: Report,
+    own: Prunable | None = None,
 ) -> Trained:
-    trainer = Trainer(run, utterances, recipe, start)
+    trainer = Trainer(run, utterances, recipe, start, own)
     figures: dict[str, Any] = {"pretrained": {"epochs": len(trainer.pretrain(report))}}
     figures["pretrained"] |= _describe(trainer, run)
     if recipe.fold_seeds:
@@ -60,7 +66,7 @@ def train_run(
     round_to_half(net)
     if recipe.finds_speech:
         check = learn_speech_check(train, validation, recipe, start, run)
-        train, test, validation = (keep_speech(check, own) for own in (train, test, validation))
+        train, test, validation = (keep_speech(check, part) for part in (train, test, validation))
     if sealing := recipe.sealing:
         fitting = checkpoint.then("sealing", sealing.model_dump(exclude={"dither"}))
         sealed, health = run_sealing(net, train, recipe, sealing, fitting, report)

@@ -99,8 +99,9 @@ def _train(
     check: SpeechCheck, speech: list[Tensor], pauses: list[Tensor], sounds: list[Tensor], steps: int
 ) -> None:
     deviation, mean = torch.std_mean(_draw_evenly(speech, 8 * _BATCH_WINDOWS), dim=(0, 2, 3))
-    check.feature_mean.copy_(mean)
-    check.feature_scale.copy_(1 / deviation.clamp(min=1e-3))
+    channels = len(check.feature_mean)
+    check.feature_mean.copy_(mean[:channels])
+    check.feature_scale.copy_(1 / deviation[:channels].clamp(min=1e-3))
 
     def surprise(sources: list[Tensor], count: int, sign: int, mislabelled: float) -> Tensor:
         losses = functional.softplus(-sign * check.logits(_draw_evenly(sources, count)))

@@ -1,12 +1,15 @@
 """What one run learns from and is scored on, and the network that learns it."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 import torch
 
 from privsdk._core import PrivsdkError
 from privsdk_export.data.cache import Checkpoint
 from privsdk_export.jobs.progress import Report
+from privsdk_export.nets.extractor import Extractor
+from privsdk_export.nets.prunable import Prunable
 from privsdk_export.settings.recipe import Recipe
 from privsdk_export.training.backbone.folder import load_backbone
 from privsdk_export.training.batches import Batches
@@ -24,7 +27,14 @@ def pretraining_checkpoint(start: Checkpoint, run: Run, recipe: Recipe) -> Check
 
 
 class Trainer:
-    def __init__(self, run: Run, utterances: Sequence[Utterance], recipe: Recipe, start: Checkpoint) -> None:
+    def __init__(
+        self,
+        run: Run,
+        utterances: Sequence[Utterance],
+        recipe: Recipe,
+        start: Checkpoint,
+        own: Prunable | None = None,
+    ) -> None:
         self._recipe = recipe
         self.train, self.validation, self.test = (
             [one for one in utterances if run.role(one.entry) == role] for role in ROLES
@@ -35,12 +45,12 @@ class Trainer:
         self.checkpoint = pretraining_checkpoint(start, run, recipe)
         self.checkpoint.seed_randomness(-1)
         vocabulary = self.tokeniser.size if self.tokeniser else 0
-        self.net = net = Multitask(recipe, self.batches.speaker_count, vocabulary)
+        self.net = net = Multitask(recipe, self.batches.speaker_count, vocabulary, deepcopy(own))
         if recipe.backbone:
             net.extractor = load_backbone(recipe.backbone)
             if net.extractor.architecture != recipe.extractor:
                 raise PrivsdkError("a backbone has its own layers; to try others, remove it from the recipe")
-        else:
+        elif isinstance(net.extractor, Extractor):
             net.extractor.standardise_to(
                 torch.cat([self.batches.draw(net.device).features for _ in range(8)])
             )

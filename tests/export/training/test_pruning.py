@@ -7,9 +7,9 @@ import torch
 
 from privsdk_export.nets.extractor import Extractor
 from privsdk_export.settings.recipe import Architecture
+from privsdk_export.training.nodes import Nodes
 from privsdk_export.training.pruning.criteria import integrated_gradients, shap
 from privsdk_export.training.pruning.loop import choose_nodes
-from privsdk_export.training.pruning.nodes import Nodes
 
 ARCHITECTURES = {
     "published": Architecture(),

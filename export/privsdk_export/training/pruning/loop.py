@@ -13,11 +13,8 @@ from privsdk_export.nets.descent import descend
 from privsdk_export.settings.recipe import Pruning
 from privsdk_export.training.batches import Batch, Batches
 from privsdk_export.training.multitask import Multitask
+from privsdk_export.training.nodes import MIN_WIDTH, Nodes
 from privsdk_export.training.pruning.criteria import Criterion
-from privsdk_export.training.pruning.nodes import Nodes
-
-# With one channel left, torch-pruning could not tell a depthwise convolution from a plain one.
-_MIN_WIDTH = 2
 
 
 def prune(
@@ -31,7 +28,7 @@ def prune(
 ) -> None:
     """Shrink `net` by `settings.share` of its nodes, or go on to that share of the `unpruned` widths."""
     unpruned = unpruned or Nodes(net.extractor).widths
-    floors = [max(_MIN_WIDTH, math.floor(width * settings.min_layer_share)) for width in unpruned]
+    floors = [min(width, max(MIN_WIDTH, math.floor(width * settings.min_layer_share))) for width in unpruned]
     goal = min(round(sum(unpruned) * settings.share), sum(unpruned) - sum(floors))
     if saved := checkpoint.load():
         net.restore(saved[0]["net"])
