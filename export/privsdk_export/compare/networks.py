@@ -12,9 +12,9 @@ from privsdk_export.settings.recipe import Pruning
 from privsdk_export.training.catalogue import Run
 from privsdk_export.training.dataset import Dataset, unreported
 from privsdk_export.training.minimax import train_minimax
+from privsdk_export.training.nodes import Nodes
 from privsdk_export.training.pruning.criteria import criterion_of
 from privsdk_export.training.pruning.loop import prune, score_nodes
-from privsdk_export.training.pruning.nodes import Nodes
 from privsdk_export.training.trainer import Trainer
 
 Result = dict[str, Any]

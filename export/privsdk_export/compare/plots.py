@@ -101,6 +101,11 @@ def _curves(axes: Axes, rows: Sequence[Row], across: str | None, up: str) -> Non
             color=colour,
             label=method,
         )
+        if across and len(own) > 1:
+            for row, place in zip(own, zip(x[0], y[0], strict=True), strict=True):
+                axes.annotate(
+                    row.point.level, place, (4, 4), textcoords="offset points", color=colour, size=7
+                )
     if shown and up in _CHANCE:
         mark_chance(axes, _CHANCE[up])
     axes.set(xlabel=_label(across) if across else "Nodes pruned, %", ylabel=_label(up))
