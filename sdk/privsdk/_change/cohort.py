@@ -85,7 +85,7 @@ class Cohort:
 def read_cohort(path: Path, wanted: Sequence[str] | None, max_rows: int = MAX_ROWS) -> Cohort:
     newest = load_measures().card
     asked = list(dict.fromkeys(clean_name(name).lower() for name in wanted or ()))
-    table = Table(path, ["speaker", "date"], ["task", *(asked or newest.names)])
+    table = Table(path, ["speaker", "date"], [*_ABOUT, SECONDS, *newest.conditions, *(asked or newest.names)])
     names = asked or [name for name in newest.names if name in table.titles]
     _check_names(table, names)
     # Another program's `jitter` has our name, but not our unit or our usual variation.
@@ -177,7 +177,8 @@ def _lines(
     """`about` has each session's speaker, task, kind and version, as they were typed."""
     speakers, tasks = Spellings(), dict[str, str]()
     known: dict[tuple[str, str, str, str], tuple[str, str, str, str]] = {}
-    kinds, find_kind = {}, cache(kind_of_task)
+    kinds: dict[tuple[str, str, str, str], str] = {}
+    find_kind = cache(kind_of_task)
     for typed, number in zip(about, numbers, strict=True):
         if typed in known:
             continue

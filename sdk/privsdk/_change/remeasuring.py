@@ -87,7 +87,10 @@ class KeptAudio:
         with _lock:
             if self._parts is None:
                 return
-            (self._parts if part is not None and self._channels < 2 else self._unmixed).append(part)
+            if part is not None and self._channels < 2:
+                self._parts.append(part)
+            else:
+                self._unmixed.append(part)
             self._bytes += 0 if part is None else part.nbytes
             most = MAX_STREAM_SECONDS * _BYTES_A_SECOND
             if self.is_stream and self._bytes > most:

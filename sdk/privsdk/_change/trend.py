@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
-from numbers import Integral, Real
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -39,9 +40,9 @@ class Trend:
         tasks: int = 3,
         measures: str | None = None,
     ) -> None:
-        if not (isinstance(budget, Real) and MIN_BUDGET <= budget <= MAX_BUDGET):
+        if not (isinstance(budget, float | np.floating) and MIN_BUDGET <= budget <= MAX_BUDGET):
             raise PrivsdkError(f"budget={budget!r} is no share of people; give {MIN_BUDGET} to {MAX_BUDGET}")
-        if not (isinstance(tasks, Integral) and tasks >= 1):
+        if not (isinstance(tasks, int | np.integer) and tasks >= 1):
             raise PrivsdkError(f"tasks={tasks!r} is no number of tasks; give 1 or more")
         self._needed_daily = _EVIDENCE_A_DAY * tasks * BUDGET_DAYS / -math.log1p(-budget)
         self._card = load_measures(measures).card if measures else None
@@ -78,7 +79,11 @@ class Trend:
         ends_day, gaps = self._pass_days(days)
         given = np.array(changes, float).reshape(len(gaps), len(names)).clip(-CLIP, CLIP)
         sensitive = {measure.name for measure in card.measures if measure.sensitive}
-        given[np.outer(conditions_changed, [name in sensitive for name in names]).astype(bool)] = np.nan
+        given[
+            np.outer(
+                np.array(conditions_changed, bool), np.array([name in sensitive for name in names], bool)
+            )
+        ] = np.nan
         found, is_known = [], np.isfinite(given)
         # A measure is followed from its first value on, however the sessions are handed in.
         firsts = {
@@ -98,7 +103,12 @@ class Trend:
 
     def _save(self) -> bytes:
         """Return its state, as a cache for this release alone. Its days must be dates or numbers."""
-        own = {"names": self._names, "day": self._day or 0.0, "begun": self._has_begun, "gaps": self._gaps}
+        own: dict[str, Any] = {
+            "names": self._names,
+            "day": self._day or 0.0,
+            "begun": self._has_begun,
+            "gaps": self._gaps,
+        }
         np.savez(file := io.BytesIO(), today=self._today, **own, **vars(self._steps))
         return file.getvalue()
 
@@ -108,7 +118,8 @@ class Trend:
             self._names, self._today = arrays["names"].tolist(), arrays["today"]
             self._day, self._has_begun = float(arrays["day"]), bool(arrays["begun"])
             self._gaps.extend(arrays["gaps"].tolist())
-            vars(self._steps).update({name: arrays[name][()] for name in vars(self._steps)})
+            for name in vars(self._steps):
+                setattr(self._steps, name, arrays[name][()])
 
     def _follow(self, values: NDArray, ends_day: NDArray, gaps: NDArray) -> list[dict[str, int]]:
         if not self._names:

@@ -1,6 +1,6 @@
 """Stored sessions: those that a redo has replaced, and those of a study's earlier measures."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import sqlalchemy as sa
@@ -23,7 +23,7 @@ def mark_replaced(connection: sa.Connection, participant: str, days: Collection[
     )
 
 
-def padded(values: list[float | None] | None, card: PinnedMeasures) -> list[float | None]:
+def padded(values: Sequence[float | None] | None, card: PinnedMeasures) -> list[float | None]:
     """Return a record's values with None for the measures that a later version has added."""
     return [*(values or []), *[None] * len(card.measures)][: len(card.measures)]
 
