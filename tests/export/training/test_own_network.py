@@ -197,7 +197,7 @@ def test_the_example_gives_a_model_that_extract_and_audit_accept(
     assert sum(widths) == round(0.7 * 992)
 
     with pytest.raises(SystemExit, match="0"):
-        main(["extract", str(next(clinic.rglob("*.wav"))), "--model", str(model), "-o", f"{model}.npz"])
+        main(["extract", str(next(clinic.rglob("*.flac"))), "--model", str(model), "-o", f"{model}.npz"])
     with np.load(f"{model}.npz") as arrays:
         assert arrays["vectors"].shape[1] == 896
         assert arrays["vectors"].any(axis=0).sum() == widths[-1]
@@ -223,6 +223,6 @@ def test_a_recurrent_network_is_pruned_in_part_and_sealed_and_resumes(recipe, sm
     assert model.figures["pretrained"]["widths"] == [16, 896]
     assert sum(model.figures["pruned"]["widths"]) == round(0.7 * 912)
     assert "gru, stem stayed whole" in json.loads((model.folder / "model.json").read_text())["method"]
-    vectors = Extractor(model.folder).extract(next((small_data / "clinic").rglob("*.wav"))).vectors
+    vectors = Extractor(model.folder).extract(next((small_data / "clinic").rglob("*.flac"))).vectors
     assert 1 <= np.linalg.matrix_rank(vectors, tol=1e-4) <= 2
     torch.testing.assert_close(network.state_dict(), given, atol=0, rtol=0)
