@@ -116,7 +116,9 @@ export function TaskScreen({ device, status, task, recorded, done, fail }: Props
       </>
     ) : (
       <>
-        <p class="how">{t("task.how", { seconds: task.seconds })}</p>
+        <p class="how">
+          {t("task.how", { seconds: task.seconds })} {canRedo && t("task.replaces")}
+        </p>
         <Button label="button.back" onClick={done} />
         <Button kind="primary" label="task.start" onClick={start} />
       </>
@@ -125,7 +127,6 @@ export function TaskScreen({ device, status, task, recorded, done, fail }: Props
   return (
     <Screen title={titleOf(task.name, status.study)} isDocked isTight actions={actions}>
       <Prompt task={task} isRecording={!isIntro} />
-      {isIntro && canRedo && <p class="quiet">{t("task.replaces")}</p>}
       {isIntro && mayLockItself && task.seconds > SECONDS_BEFORE_LOCK && <p class="quiet">{t("task.mayLock")}</p>}
       <p class="unseen" role="status">
         {!isIntro && t("task.ready")}

@@ -20,7 +20,7 @@ def test_the_form_is_read_agreed_to_and_read_again_and_a_stop_keeps_what_was_sen
     phone.inspect("What the study receives")
     phone.tap("Continue")
     phone.inspect("What you will do")
-    for words in ("every day, for up to 5 seconds", "Repeat syllables: every 7 days", "for 90 days"):
+    for words in ("every day, for up to 5 seconds", "Repeat syllables: every 7 days", "Your last day is"):
         phone.reads(words)
     phone.tap("Continue")
     phone.inspect("Do you agree")
@@ -72,7 +72,7 @@ def test_a_try_that_cannot_be_used_is_explained_and_a_task_can_be_redone(site, n
     phone.record("Read aloud")
     phone.inspect("Today's tasks")
     phone.tap("Record again: Read aloud")
-    phone.reads("will replace your earlier one")
+    phone.reads("It replaces today's recording")
     phone.inspect("Read aloud")
     phone.tap("Start recording")
     phone.inspect("That is saved")

@@ -109,7 +109,7 @@ public class JourneyTest {
         phone.awaitStop();
         assertTrue(text(home, R.id.record), text(home, R.id.record).contains("\"redo\":true"));
         phone.upload();
-        assertEquals("Fähre baseline, Fähre baseline", enrolment.export().stream()
+        assertEquals("Fähre replaced, Fähre baseline", enrolment.export().stream()
                 .map(row -> row.get("task") + " " + row.get("status"))
                 .collect(Collectors.joining(", ")));
 
