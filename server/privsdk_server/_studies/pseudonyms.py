@@ -53,7 +53,7 @@ def is_total(text: str) -> bool:
     return bool(_TOTAL.fullmatch(clean_name(text)))
 
 
-def match_pseudonym(typed: str, enrolled: Mapping[str, str]) -> str:
+def match_pseudonym(typed: str, enrolled: Mapping[str, object]) -> str:
     """Return the one key of `enrolled` that was meant."""
     if typed in enrolled:
         return typed

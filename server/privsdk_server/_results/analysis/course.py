@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from privsdk._change import student_t
 from privsdk_server._results.analysis.series import Numbers, Series, centred, with_interval
@@ -36,7 +37,7 @@ class Course:
 
 @dataclass(frozen=True)
 class _Fit:
-    slopes: Numbers
+    slopes: NDArray
     errors: Numbers
     freedom: float
     squares: float
@@ -63,7 +64,7 @@ def course_of(series: Series) -> Course | None:
         max(ordered[_DAYS_EACH_SIDE - 1], 1),
         min(ordered[-_DAYS_EACH_SIDE], ordered[-1] - MIN_WEEKS),
     )
-    bends = np.linspace(first, last, _BENDS) if first < last else []
+    bends = np.linspace(first, last, _BENDS if first < last else 0)
     fits = {bend: _fit(series, [np.minimum(weeks, bend), np.maximum(weeks, bend)]) for bend in bends}
     if not fits:
         return Course(*slope, "unsure", direction) if direction else Course(*slope)

@@ -115,7 +115,7 @@ def analyse_table(
         raise PrivsdkError(f"{path}: there is no arm {control!r}; {way_out}")
     analysis = analyse(trial.series, trial.arms, chosen)
     _require_result(path, trial, analysis)
-    correlation = trial.scores and correlate(trial.series, trial.scores)
+    correlation = correlate(trial.series, trial.scores) if trial.scores else None
     if trial.scores and not correlation:
         raise PrivsdkError(
             f"{path}: a correlation needs {MIN_PAIRED_PEOPLE} people in whom both {trial.against} and "

@@ -59,7 +59,7 @@ def read_trial(path: Path, endpoint: str, task: str | None = None, against: str 
     present = np.flatnonzero(np.isfinite(values))
     if not _has_checked_dates(table) and (stray := stray_date(person[present], day[present])) is not None:
         advice = "that is far from the person's other dates, and would decide their slope; correct it"
-        raise columns[when].refusal(*columns[when].cells[present[stray]], f"{advice} or remove the row")
+        raise columns[when].refusal(*columns[when].cells[int(present[stray])], f"{advice} or remove the row")
     for name, numbers in zip(asked, (values, *scores), strict=True):
         if (stray := stray_value(person, numbers)) is not None:
             number, cell = columns[name].cells[stray]
@@ -194,7 +194,7 @@ def _keep_task(values: Numbers, column: Column, wanted: str | None, endpoint: st
     of_row = np.array([spelled[cell] for _, cell in column.cells], object)
     tasks = Counter(of_row[np.isfinite(values)])
     if "" in tasks and len(tasks) > 1:
-        first = np.flatnonzero((of_row == "") & np.isfinite(values))[0]
+        first = int(((of_row == "") & np.isfinite(values)).argmax())
         raise column.refusal(*column.cells[first], "other values have a task; fill it in")
     if wanted is None and len(tasks) > 1:
         raise PrivsdkError(
@@ -238,5 +238,7 @@ def _baselines(column: Column, person: np.ndarray, present: np.ndarray) -> np.nd
     baseline = np.array([numbered[cell] for _, cell in column.cells]) if column.cells else 0 * person
     has_one = np.isin(person[present], person[present][baseline[present] > 0])
     if len(unknown := present[has_one & (baseline[present] == 0)]):
-        raise column.refusal(*column.cells[unknown[0]], "the person's other rows name a baseline; fill it in")
+        raise column.refusal(
+            *column.cells[int(unknown[0])], "the person's other rows name a baseline; fill it in"
+        )
     return baseline

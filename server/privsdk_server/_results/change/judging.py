@@ -119,7 +119,8 @@ class Progress(BaseModel):
         compared = defaultdict(list)
         for row in rows:
             key, baseline = self._key(row, cards[0]), self._count(row)
-            line = self.lines[key] = self.lines.pop(key, None) or _Line(
+            known = self.lines.pop(key, None)
+            line = self.lines[key] = known or _Line(
                 task=row.task,
                 baseline=row.baseline,
                 dated=self._dated(row),

@@ -68,7 +68,7 @@ def import_scores(connection: sa.Connection, study: Study, table: ScoreTable) ->
         insert = upsert(connection, clinical_scores)
         connection.execute(
             insert.on_conflict_do_update(
-                list(clinical_scores.primary_key), set_={"value": insert.excluded.value}
+                index_elements=list(clinical_scores.primary_key), set_={"value": insert.excluded.value}
             ),
             [
                 dict(zip(clinical_scores.c.keys(), (*key, value), strict=True))
@@ -81,7 +81,8 @@ def import_scores(connection: sa.Connection, study: Study, table: ScoreTable) ->
 
 
 def _assign(entries: list[Entry], people: dict[str, sa.Row]) -> tuple[dict[tuple, float], list[str]]:
-    twins, matched, values, left_out = {*map(twin_key, people)}, dict[str, sa.Row | None](), {}, []
+    twins, matched = {*map(twin_key, people)}, dict[str, sa.Row | None]()
+    values, left_out = dict[tuple, float](), list[str]()
     for entry in entries:
         if entry.pseudonym not in matched:
             is_known = twin_key(entry.pseudonym) in twins
