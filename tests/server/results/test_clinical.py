@@ -50,6 +50,7 @@ def send(http, study_id, table, **fields):
     [
         "pseudonym,date,phq9\nP1,2026-01-15,7.5\n",
         "Scores;;\n\nRecord ID;Visit date;PHQ9\nP1;15.01.2026;7,5\nP02;16.01.2026;n/a\nTotal;;7,5\n",
+        "pseudonym,date,phq9\nP1,2026-01-15,7.5E+00\n",
         "pseudonym,date,scale,value\nP1,2026-01-15,PHQ9,7.5\nP1,2026-01-15,PHQ9,7.5\n",
         "pseudonym,arm,age,phone,comment,date,phq9\nP1,1,67,555123456,Feels well,2026-01-15 23:30,7.5\n",
     ],
@@ -98,7 +99,10 @@ def test_what_identifies_or_unblinds_or_is_ambiguous_is_refused(take, sqlite_sit
     assert take(table, "--score", "mrn").refused("identifiers")
     assert take(table).refused("any of 'visit_date', 'call_date'")
     assert take("pseudonym,date,phq9\nP9,2026-01-15,7\n").refused("nor any other is enrolled")
-    assert take(table, "--date-column", "call_date").status == 0
+    assert (
+        "Left out the columns 'visit_date', 'rand_group', 'mrn'"
+        in take(table, "--date-column", "call_date").out
+    )
     assert stored(sqlite_site) == [("phq9", "2026-01-19", 7)]
 
 

@@ -54,7 +54,7 @@ def test_endpoints_go_from_the_design_to_the_link_and_the_export(admin, sqlite_s
     alice = site.sign_in()
     described = read_csv(alice.get(f"/studies/{link.study}/dictionary.csv").content)
     units = {row["Variable / Field Name"]: row["Field Note"] for row in described}
-    assert (units["speech_rate_percent"], units["hnr_difference"]) == ("percent of the usual", "dB")
+    assert (units["speech_rate_percent"], units["hnr_difference"]) == ("percent change", "dB")
     assert "speech rate in reading and hnr in vowel" in words(alice.get(f"/studies/{link.study}/consent"))
 
 
@@ -136,6 +136,8 @@ def test_a_flag_is_in_a_clinicians_words_and_only_an_improvement_asks_for_no_cal
     assert f"Worse slower and more pauses, since {since.day} {since:%b}" in said
     assert all(text in said for text in ("Better faster", "Neither worse nor better", "lost an improvement"))
     assert "Speech rate down" in words(page) and "Speech rate" not in said
+    last = {row["pseudonym"]: (row["lasting_words"], row["lasting_outlook"]) for row in site.export(study.id)}
+    assert (last["worse"], last["recovered"]) == (("slower and more pauses", "worse"), ("", ""))
     found = alice.get(f"/studies/{study.id}", params={"search": "more pauses"}).text
     assert re.findall(r'<th scope="row"><a .+?<bdi>(.+?)</bdi>', found) == ["worse"]
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
+from privsdk._change import in_words
 from privsdk._core import Measure
 from privsdk._protocol import NoisyChangeRecord, SessionRecord
 from privsdk_server._results.change.stored import padded
@@ -49,6 +50,10 @@ _SESSION = [
     ),
     Column("others_percent", "The share of speech that was rejected as another person's", "integer", "%"),
 ]
+_WORDS = [
+    Column("lasting_words", "The lasting change as a clinician would say it"),
+    Column("lasting_outlook", "Whether that is worse, better or neither. Worse if any of its measures is"),
+]
 _PERIOD = [
     Column("period_start", "When the period began, in UTC"),
     Column("period_hours", "The length of the period", "integer"),
@@ -67,7 +72,7 @@ _ORIGIN = [
 
 
 def endpoint_unit(measure: Measure) -> str:
-    return "percent of the usual" if measure.endpoint.endswith("_percent") else measure.unit
+    return "percent change" if measure.endpoint.endswith("_percent") else measure.unit
 
 
 def session_columns(
@@ -84,7 +89,7 @@ def session_columns(
         Column(name, f"{m.title}: {how}. {_meaning(m)}", "number", endpoint_unit(m))
         for name, m in endpoints.items()
     ]
-    return [*IDS, *_SESSION, *source.group_columns(), *changes, *real, *values, *_ORIGIN, WEEK]
+    return [*IDS, *_SESSION, *source.group_columns(), *changes, *real, *values, *_ORIGIN, WEEK, *_WORDS]
 
 
 def period_columns(source: Source, card: PinnedMeasures) -> list[Column]:
@@ -117,7 +122,9 @@ def session_rows(
             number, [*padded(record.change, card), *map((record.endpoints or {}).get, endpoints), *values]
         )
         cells = [*_session(record, row), *source.group_cells(person), *numbers, *_origin(record, row)]
-        yield [record.id, person.row.pseudonym, *cells, person.week_of(row.day)]
+        lasting = json.loads(row.lasting or "{}")
+        words = in_words(lasting, card.measures) if lasting else (None, None)
+        yield [record.id, person.row.pseudonym, *cells, person.week_of(row.day), *words]
 
 
 def period_rows(source: Source) -> Iterator[list[object]]:

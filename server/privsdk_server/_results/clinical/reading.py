@@ -43,6 +43,8 @@ class ScoreTable:
     entries: list[Entry]
     dated_by: dict[str, str]
     """The title of the column that dates each score."""
+    unused: Sequence[str] = ()
+    """The titles of columns that were neither asked for nor taken."""
 
 
 def read_scores(
@@ -66,7 +68,10 @@ def read_scores(
             if number not in people:
                 raise PrivsdkError(f"{table.where(number)}: has no pseudonym; give one, or remove the row")
             entries.append(Entry(f"{source}, row {number}", people[number], name, day, values[number]))
-    return ScoreTable(entries, dated_by)
+    used = {*dates, *(column.name for column in scores.values()), *_SCALES}
+    return ScoreTable(
+        entries, dated_by, [table.titles[name] for name in columns if not wanted and name not in used]
+    )
 
 
 def _read_columns(table: Table, who: str) -> tuple[dict[int, str], dict[str, Column]]:
@@ -140,7 +145,7 @@ def _score_columns(table: Table, columns: dict[str, Column], wanted: Sequence[st
 
 def _holds_numbers(column: Column) -> bool:
     """Mostly, so that one mistyped cell is refused by its row, and hides no score."""
-    numbers = sum(bool(re.fullmatch(r"\W?[\d.,]+", cell)) for _, cell in column.cells)
+    numbers = sum(bool(re.fullmatch(r"\W?[\d.,' ]+([eE][-+]?\d+)?\W?", cell)) for _, cell in column.cells)
     return 2 * numbers >= len(column.cells)
 
 
@@ -182,5 +187,5 @@ def _days(dates: Column, rows: list[int]) -> dict[int, int]:
         raise dates.refusal(undated[0], "", "give the score's date")
     days = {number: day_number(time.date()) for number, time in zip(known, read_dates(dates), strict=True)}
     if ahead := [number for number in rows if days[number] > today() + 1]:
-        raise dates.refusal(ahead[0], known[ahead[0]], "give a date that is not in the future, as 2026-03-31")
+        raise dates.refusal(ahead[0], known[ahead[0]], "write a date as 2026-03-31, and not in the future")
     return {number: days[number] for number in rows}

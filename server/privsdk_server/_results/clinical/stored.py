@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from privsdk._core import PrivsdkError, count
 from privsdk._tables import Copied, twin_key
+from privsdk_server._results.analysis.reading import listed
 from privsdk_server._results.arms import Arms, Comparison, Outcomes, compare_arms
 from privsdk_server._results.clinical.reading import MAX_SCORES, Entry, ScoreTable
 from privsdk_server._results.interface import Results
@@ -36,12 +37,14 @@ class Imported:
     unchanged: int
     left_out: list[str]
     """The first row of each pseudonym that is not enrolled. It may be a name, so it is not repeated."""
-    dated_by: dict[str, str]
+    table: ScoreTable
 
     def lines(self) -> Iterator[str]:
-        took = ", ".join(f"{name} (dated by {title})" for name, title in self.dated_by.items())
+        took = ", ".join(f"{name} (dated by {title})" for name, title in self.table.dated_by.items())
         added = count(self.added, "new value")
         yield f"Took {took}: {added}, {self.replaced} replaced, {self.unchanged} unchanged."
+        if self.table.unused:
+            yield f"Left out the columns {listed(self.table.unused)}."
         if self.left_out:
             whose = count(len(self.left_out), "pseudonym")
             yield f"Left out {whose} of nobody who is enrolled, the first in {self.left_out[0]}."
@@ -77,7 +80,7 @@ def import_scores(connection: sa.Connection, study: Study, table: ScoreTable) ->
         )
     replaced = len(changed.keys() & stored.keys())
     note(connection, study.id, "imported scores", "", f"{len(changed) - replaced} new, {replaced} replaced")
-    return Imported(len(changed) - replaced, replaced, len(values) - len(changed), left_out, table.dated_by)
+    return Imported(len(changed) - replaced, replaced, len(values) - len(changed), left_out, table)
 
 
 def _assign(entries: list[Entry], people: dict[str, sa.Row]) -> tuple[dict[tuple, float], list[str]]:
