@@ -24,6 +24,7 @@ _TOGETHER = np.array([2, 4, 8])
 # The step that is looked for, and how far three of the latest four days must still be from the usual ones.
 _STEP, _HOLD = 2, 0.5
 _MAX_GAIN = 1.6
+_RESTLESS_FROM = 1.1
 # Only the likeliest set of measures is scored, and sets like it would have added to its evidence.
 _CHOICE_POWER = 0.9
 # Days that resemble each other tell less about their own variation, so they must show more.
@@ -179,8 +180,14 @@ class Steps:
         likeness = likeness[:, None, None]
         crowding = _crowding(after, likeness), _crowding(before, likeness)
         freedom = after + before - crowding[0] - crowding[1] + _PRIOR_DAYS
-        squares = squares_after - sum_after * mean_after + squares_before - sum_before * mean_before
+        scatter = squares_after - sum_after * mean_after
+        squares = scatter + squares_before - sum_before * mean_before
         spread = np.sqrt(np.maximum((squares + _PRIOR_DAYS) / freedom, _MIN_VARIANCE))
+        # A few restless days, as in a loud room, scatter all measures, and some then seem to step.
+        seen, due = (
+            (part * is_long).sum(axis=2, keepdims=True) for part in (scatter / spread**2, after - crowding[0])
+        )
+        spread *= np.sqrt(np.maximum((seen + _PRIOR_DAYS) / (due + _PRIOR_DAYS) / _RESTLESS_FROM, 1))
         freedom *= (1 - likeness**2) / (1 + likeness**2)
         sharpness = 1 / np.sqrt(crowding[0] / after + crowding[1] / before)
         ways, squares = (

@@ -35,6 +35,13 @@ def test_chance_keeps_to_the_budget_even_if_the_measures_are_less_alike_than_the
     assert np.mean(flagged) <= FALSE_FLAG_BUDGET
 
 
+def test_restless_days_in_all_measures_at_once_are_no_step():
+    names = [f"m{number}" for number in range(16)]
+    restless = np.where(np.arange(100) % 20 >= 17, 3, 0.8)[:, None]
+    flagged = [any(at_once(days(seed, 100, width=16) * restless, names, tasks=1)) for seed in range(30)]
+    assert np.mean(flagged) <= FALSE_FLAG_BUDGET
+
+
 def test_a_larger_budget_flags_more_people_and_more_tasks_fewer():
     def flagged(**options):
         return sum(any(at_once(days(seed, 100, 0.4), **options)) for seed in range(40))
