@@ -30,6 +30,8 @@ _CHOICE_POWER = 0.9
 # Days that resemble each other tell less about their own variation, so they must show more.
 _CAUTION, _CAUTION_UP_TO = 9.5, 0.32
 _NAMED_FROM = 3
+# In a change's first days, a measure that has moved a whole step needs less evidence to be named with it.
+_NAMING_DAYS, _ALSO_NAMED_FROM = 7, 2.5
 # A spread is shrunk towards everyone's, so it is seldom further off than this, and a huge step is soon sure.
 _MAX_SPREAD_ERROR = 1.45
 # What is assumed before a person's own days tell, and how many days that is worth.
@@ -60,6 +62,7 @@ class Steps:
     def __init__(self, baseline_days: int) -> None:
         self._baseline_days = baseline_days
         self._days = 0
+        self._naming_until = -1
         self.directions = np.empty(0, int)
         """Of each measure's lasting change, and 0 without one."""
         # The days of a lasting change are absent from `_usual`, so that they never become the usual.
@@ -120,6 +123,9 @@ class Steps:
             scores, holds, expected = (part[rows] for part in contrast[:3])
             evidence, windows[rows], named = _weigh(scores, holds, expected, products[passed[rows]], prior)
             begins[rows] = named * (evidence > needed[rows])[:, None]
+        is_onset = begins.any(axis=1)
+        is_naming = is_onset | (self._days + passed <= self._naming_until)
+        begins = np.where(is_naming[:, None] & (begins == 0), _also_moved(contrast), begins)
         are_back = self.directions * (recent[:, :4] - self._ends[0]) < 0
         ends = (are_back.sum(axis=1) >= 3) | (self.directions * (_mean(recent) - self._ends[1]) < 0)
         events = np.flatnonzero((begins != 0).any(axis=1) | ends.any(axis=1))
@@ -132,6 +138,8 @@ class Steps:
         self._all, self._usual = (x[days : days + _KEPT_DAYS].copy() for x in (values, usual))
         self._differences, self._products = differences[days].copy(), products[days].copy()
         self._days += days
+        if is_onset[last]:
+            self._naming_until = self._days + _NAMING_DAYS
         if (new := begins[last] != 0).any():
             before, after, spread = (part[last, windows[last], new] for part in contrast[3:])
             # It is over when three of four days, or the mean of eight, are most of the way back.
@@ -204,6 +212,16 @@ class Steps:
         is_tried = (self._days + passed + 1)[:, None] > _WINDOWS - _SPANS
         holds &= is_long & (ways * mean_after > 0) & is_tried[:, :, None]
         return _Contrast(ways * sizes, holds, _STEP * sharpness, mean_before, mean_after, spread)
+
+
+def _also_moved(contrast: _Contrast) -> NDArray:
+    """Return `[sessions, measures]`: the direction of each that has clearly moved a step in the last days."""
+    is_clear = (
+        contrast.holds
+        & (abs(contrast.scores) > _ALSO_NAMED_FROM)
+        & (abs(contrast.latest - contrast.usual) > _STEP)
+    )
+    return np.sign((contrast.scores * is_clear)[:, _WINDOWS <= 10].sum(axis=1)).astype(int)
 
 
 def _moments(values: NDArray) -> NDArray:

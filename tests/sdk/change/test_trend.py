@@ -110,6 +110,11 @@ def test_two_wild_days_do_not_last(seed):
     assert not any(follow(values))
 
 
+def test_a_smaller_step_is_named_with_the_larger_one_that_raised_the_flag():
+    values = days(0, 7).clip(-0.3, 0.3) + np.array([9, -2.8, 0, 0])
+    assert follow(values)[-1] == {"a": 1, "b": -1} and not any(follow(values * [0, 1, 1, 1]))
+
+
 def test_a_slow_drift_is_found():
     values = days(0, 60) + np.outer(np.arange(60) / 15, [1, 0, 0, 0])
     assert follow(values)[-1].get("a") == 1
