@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from scipy import signal
 
 from privsdk import measure
 from privsdk._commands.main import main
@@ -19,16 +18,16 @@ from privsdk_export.nets.measures.spectrum import Spectrum, frame_centres, stand
 from privsdk_export.nets.measures.sums import STATISTICS
 from privsdk_export.nets.measures.timing import OnsetStatistics, count_pauses
 
-from ...sdk.change.voices import SOUNDS
+from ...sdk.change.voices import SOUNDS, syllables
 
 RECIPE = """
 kind = "measures"
 id = "tiny"
 split = "split.csv"
-width = 8
+width = 12
 steps = 150
 batch_frames = 400
-learning_rate = 0.02
+learning_rate = 0.01
 sounds = 4
 synthetic_vowels = 4
 
@@ -48,22 +47,35 @@ other_voices = 0.25
 suppression = 5
 background = 9
 """
-CORPUS = '[[corpora]]\nname = "{0}"\nmanifest = "list.csv"\nroles = {1}\ncredit = "made up"\n'
+CORPUS = """
+[[corpora]]
+name = "{0}"
+manifest = "list.csv"
+task = "{0}"
+roles = {1}
+copies = {2}
+has_english_text = true
+credit = "made up"
+"""
 
 
 def test_the_recipe_builds_graphs_that_the_runtime_runs(tmp_path, rng):
-    rows = [["path", "speaker", "text", "severity"]]
-    for number in range(9):
-        seconds = np.arange(24_000) / 16_000
-        voice = signal.sawtooth(2 * np.pi * rng.normal(120, 5) * seconds) * (seconds < 1.2)
-        soundfile.write(tmp_path / f"{number}.wav", 0.3 * voice + rng.normal(0, 1e-3, 24_000), 16_000)
-        rows.append([f"{number}.wav", "one", "are you", 10 * number])
+    rows = [["path", "speaker", "task", "text", "severity"]]
+    sounds = {
+        "speech": SOUNDS["speech"][:40_000],
+        "vowel": SOUNDS["vowel"],
+        "syllables": syllables([0.5] * 6),
+    }
+    for number, task in enumerate(["speech"] * 8 + ["vowel", "vowel", "syllables"]):
+        noisy = sounds[task] + rng.normal(0, 1e-3, len(sounds[task]))
+        soundfile.write(tmp_path / f"{number}.wav", noisy, 16_000)
+        rows.append([f"{number}.wav", "one", task, "hello this is a synthetic voice", 5 * number])
     days = [["who", "day", "jitter"], *(["one", day, rng.lognormal()] for day in range(9))]
     for name, table in (("list", rows), ("days", days), ("split", [["group", "part"], ["one", "train"]])):
         with (tmp_path / f"{name}.csv").open("w", newline="") as file:
             csv.writer(file).writerows(table)
-    corpora = CORPUS.format("talk", ["speech", "sittings", "visits", "ratings"]) + "has_english_text = true\n"
-    corpora += CORPUS.format("ah", ["vowels"]) + "copies = 4\n" + CORPUS.format("pa", ["syllables"])
+    corpora = CORPUS.format("speech", ["speech", "sittings", "visits", "ratings"], 2)
+    corpora += CORPUS.format("vowel", ["vowels"], 8) + CORPUS.format("syllables", ["syllables"], 6)
     (tmp_path / "tiny.toml").write_text(RECIPE + corpora)
     with pytest.raises(SystemExit, match="0"):
         main(["train", str(tmp_path / "tiny.toml"), "-o", str(tmp_path / "built")])
@@ -71,10 +83,8 @@ def test_the_recipe_builds_graphs_that_the_runtime_runs(tmp_path, rng):
     built, shipped = Measures(tmp_path / "built"), load_measures()
     assert built.card.measures == shipped.card.measures and built.card.causes == shipped.card.causes
     assert [task.measures for task in built.card.tasks] == [task.measures for task in shipped.card.tasks]
-    for kind in built.card.kinds:
-        assert measure(tmp_path / "0.wav", task=kind, measures=tmp_path / "built").values.keys() == {
-            *built.card.names
-        }
+    talk = measure(tmp_path / "0.wav", measures=tmp_path / "built")
+    assert 0 < talk.values["hoarseness"] < 40 and talk.values["pitch"] == pytest.approx(100, rel=0.1)
 
 
 def test_the_shipped_graphs_are_todays_arithmetic():

@@ -7,7 +7,7 @@ import numpy as np
 
 from privsdk import Baseline, measure
 
-from ..sounds import HELLO, RATE, vowel
+from ..sounds import HELLO, RATE, noise, vowel
 
 # About a real day's variation.
 SPREADS = {
@@ -38,10 +38,12 @@ def pulses(periods, amplitudes=1):
 
 
 def syllables(intervals):
-    """The example's "lo", from "Hello", begun again after each interval in seconds."""
+    """A "pa", as a puff and then an /a/ that falls, begun again after each interval in seconds."""
+    voice = pulses(np.linspace(125, 140, 30) * np.random.default_rng(0).normal(1, 0.005, 30))[120:]
+    syllable = np.r_[noise(0.012, 0.02), voice * np.linspace(1, 0.5, len(voice))]
     samples = silence(sum(intervals) + 0.4)
     for start, interval in zip(np.cumsum(intervals) - intervals + 0.2, intervals, strict=True):
-        one = HELLO[2900:][: int(min(0.7 * interval, 0.2) * RATE)]
+        one = syllable[: int(min(0.7 * interval, 0.2) * RATE)]
         places = np.arange(len(one))
         samples[round(start * RATE) :][: len(one)] = one * np.minimum(places / 100, places[::-1] / 400).clip(
             max=1

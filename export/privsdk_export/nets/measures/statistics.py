@@ -43,7 +43,6 @@ _MAX_GLIDE_SEMITONES = 2.5
 _NEAR_FRAMES, _PERIOD_FRAMES = 4, 6
 # Within 0.8 s each way, speech has a frame that is this sure. A knock or a cough that deceives has none.
 _AROUND_FRAMES, _MIN_CERTAINTY = 40, 0.9
-_MIN_PRESENCE_LOGIT = 0
 # The bands from 250 to 3400 Hz, and how many cosines describe their shape.
 _FIRST_BAND, _SHAPE_BANDS, _SHAPES = 3, 15, 4
 # The summed spectrum of a signal whose mean square is 1.
@@ -70,12 +69,8 @@ class BlockStatistics(Counted):
         frames = self.analysis(standard)
         heard = Heard(*(part[0] for part in self.network(frames.features[None])))
         certainty, utterances = heard.speech_logit.sigmoid(), heard.utterance_logits.softmax(dim=0)
-        # A fast syllable is over within a few frames.
-        sure = torch.where(is_kind(task, "syllables") > 0, mean_near(certainty, 1), mean_near(certainty, 3))
-        is_sure = (most_near(sure, _AROUND_FRAMES) > _MIN_CERTAINTY) & (
-            heard.presence_logit > _MIN_PRESENCE_LOGIT
-        )
-        person = ((certainty > 0.5) & is_sure).float()
+        carried_in = unpack(statistics)["carried"]
+        person = _find_person(heard, certainty, task, frames_ago=carried_in[:1])
         # Words before or after a vowel are no part of it.
         is_held = (mean_near(utterances[UTTERANCES.index("vowel")], 10) > 0.1).float()
         speech = person * (1 - is_kind(task, "vowel") * (1 - is_held))
@@ -100,7 +95,7 @@ class BlockStatistics(Counted):
         terms |= self._of_voice(frames, pitch, semitones, audible * pitched, voiced)
         terms |= self._of_speech(frames, heard, shape, speech, near, voiced)
         terms |= _of_levels(frames, level_db, speech, most_near(certainty, 2))
-        timing, carried = count_pauses(speech, unpack(statistics)["carried"], prompted)
+        timing, carried = count_pauses(speech, carried_in, prompted)
         steps = (semitones * STEPS_PER_SEMITONE).clamp(0, PITCH_STEPS - 1).long()
         added = {
             "frames": torch.stack([terms[name] for name in FRAME_SUMS]).sum(dim=1),
@@ -108,7 +103,7 @@ class BlockStatistics(Counted):
             "qualities": (self.qualities(frames, pitch, semitones, voiced) * audible).sum(dim=1),
             "conditions": speech.sum() * torch.cat([_clipped_share(samples), heard.conditions]),
             "timing": timing,
-            "carried": carried - unpack(statistics)["carried"],
+            "carried": carried - carried_in,
             "pitches": torch.zeros(PITCH_STEPS).scatter_add(0, steps, voiced),
         }
         onsets = find_onsets(heard.onset_logit, speech)
@@ -173,6 +168,15 @@ class BlockStatistics(Counted):
         first = (frames.power[2:48] * is_first).sum(dim=0)
         rest = (whole - first).clamp(min=0) + 1e-4 * first
         return DECIBELS * torch.log(high / low), DECIBELS * torch.log(first / rest)
+
+
+def _find_person(heard: Heard, certainty: Tensor, task: Tensor, frames_ago: Tensor) -> Tensor:
+    """Return 1 in the frames in which the person speaks. `frames_ago` is 0 if they have not yet."""
+    # A fast syllable is over within a few frames.
+    sure = torch.where(is_kind(task, "syllables") > 0, mean_near(certainty, 1), mean_near(certainty, 3))
+    # The middle of a long vowel, without its start or its end, is easily taken for a machine.
+    is_present = (heard.presence_logit > 0) | ((frames_ago > 0) & (frames_ago < _AROUND_FRAMES))
+    return ((certainty > 0.5) & (most_near(sure, _AROUND_FRAMES) > _MIN_CERTAINTY) & is_present).float()
 
 
 def _of_levels(frames: Frames, level_db: Tensor, speech: Tensor, near_certainty: Tensor) -> dict[str, Tensor]:

@@ -91,7 +91,7 @@ class Summarise(nn.Module):
     def forward(self, statistics: Tensor, task: Tensor, clipped: Tensor) -> Summary:
         sums = _Sums(statistics)
         found = _of_voice(sums) | _of_talk(sums) | _of_vowel(sums) | _of_syllables(sums)
-        root = (task @ self.hoarseness * _signs(sums, found)).sum(dim=0, keepdim=True).clamp(0, 10)
+        root = (self.hoarseness[task.argmax()] * _signs(sums, found)).sum(dim=0, keepdim=True).clamp(0, 10)
         found["hoarseness"] = (root * root, _cause("too little voice", root.isnan()))
         values, causes = (torch.cat(part) for part in zip(*(found[name] for name in NAMES), strict=True))
 
@@ -134,7 +134,8 @@ def _why_unusable(sums: _Sums, task: Tensor, snr: Tensor, found: _Found) -> Tens
     level, no_background = found["voice_level"]
     return _first(
         _cause("no speech", sums.seconds("person") < _MIN_VOICED_SECONDS),
-        _cause("too little speech", sums.seconds("person") < min(_MIN_SECONDS.values()) + 0.2),
+        # So little says nothing sure about the task.
+        _cause("too little speech", is_short & (sums.seconds("person") < 1)),
         _cause("wrong task", fit < _MIN_FIT),
         _cause("too little speech", is_short),
         _cause("too noisy", (snr < _MIN_SNR_DB) & (level < 2 * _MIN_SNR_DB) & (no_background == 0)),
