@@ -1,3 +1,5 @@
+from typing import get_args
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from privsdk_export.data.augment import augment
 from privsdk_export.data.degrade import add_noise, through_codec
 from privsdk_export.nets.front_ends import FRONT_ENDS, Filterbank
 from privsdk_export.nets.harmonicity import Harmonicity
+from privsdk_export.settings.architecture import Architecture
 from privsdk_export.training.onnx_export import require_parity, to_onnx
 
 FITS, PITCH, PITCH_STEP, LEVEL_STEP = slice(4, 8), 12, 13, 45
@@ -18,7 +21,7 @@ def buzz(pitch_hz, breath=0.0, length=3200):
     return 0.1 * (wave / wave.std() + breath * torch.randn(length))[None]
 
 
-@pytest.mark.parametrize("name", FRONT_ENDS)
+@pytest.mark.parametrize("name", get_args(Architecture.model_fields["front_end"].annotation))
 def test_level_and_offset_do_not_change_the_features(name):
     front_end, window = FRONT_ENDS[name](), buzz(140, breath=0.2)
     assert front_end(window).shape == (1, front_end.channels, 1, front_end.frames)
