@@ -102,10 +102,7 @@ class Experiment:
     def _add_networks(
         self, stage: str, point: Point, keys: Sequence[Checkpoint], works: Sequence[partial]
     ) -> None:
-        rows = list(zip(self._runs, keys, works, strict=True))
-        limit = self._settings.seeds_up_to
-        if limit and (point.kind == "minimax" or (point.setting or 0) > limit):
-            rows = rows[: len(FOLDS)]
+        rows = zip(self._runs, keys, works, strict=True)
         trials = [Trial(f"{point.name}, {run.name}", key, work, trains=True) for run, key, work in rows]
         self.folds[point] = self._add(stage, trials)
 

@@ -61,8 +61,6 @@ class Comparison(Section):
     """Of the baselines' noise. Each baseline also runs without noise."""
     seeds: Count = 1
     """Networks for each fold. Health and own figures are their mean; other attackers meet the first."""
-    seeds_up_to: _Pruned | None = None
-    """If set, only the first seed goes beyond this share, and meets minimax."""
     transcribe: bool = True
     """Whether any method meets the word attacker, which costs more than all the others."""
     try_noise_suppression: bool = False
