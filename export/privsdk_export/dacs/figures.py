@@ -42,14 +42,14 @@ def make_row(name: str, p: int | None, outcome: Outcome, unprotected: Outcome, e
     found = svm_figures(positive, flagged, flagged_unprotected, weights) | {"svm_auc": svm_auc}
     families = {
         "nonlinear_auc": [who for who in auc if not who.startswith("linear") and MASK not in who],
-        "mask_auc": [who for who in auc if MASK in who],
+        "mask_auc": [who for who in auc if f"on {MASK}" in who],
         "auc": list(auc),
     }
     found |= {key: auc[max(names, key=lambda who: auc[who][0])] for key, names in families.items() if names}
     if len(sites := Counter(scored[row].recording.site for row in first)) > 1:
-        inside = np.array([scored[row].recording.site == sites.most_common(1)[0][0] for row in first])
+        in_site = np.array([scored[row].recording.site == sites.most_common(1)[0][0] for row in first])
         best = by_speaker(outcome.scores[max(auc, key=lambda who: auc[who][0])])
-        found["site_auc"] = bootstrap.area_under_curve(positive, best, weights * inside)
+        found["site_auc"] = bootstrap.area_under_curve(positive, best, weights * in_site)
     if outcome.own_scores:
         found["own_auc"] = bootstrap.area_under_curve(positive, by_speaker(outcome.own_scores), weights)
     word_errors = {}

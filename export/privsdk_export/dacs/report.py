@@ -21,6 +21,7 @@ from privsdk_export.evaluation.report import (
 )
 
 _COLUMNS = {
+    "auc": "Best AUC",
     "drift": "Drift",
     "dpe": "DPE",
     "svm_error": "1 - acc.",
@@ -31,7 +32,6 @@ _COLUMNS = {
     "nonlinear_auc": "Nonlinear AUC",
     "mask_auc": "Mask AUC",
     "site_auc": "One site's AUC",
-    "auc": "Best AUC",
 }
 _WORDS = figures.FIGURES["word_error_rate"]
 

@@ -20,7 +20,7 @@ FIGURES = {
     "nonlinear_auc": Figure(
         "AUC of the strongest nonlinear attacker who ignores the mask", "lower", percent=False
     ),
-    "mask_auc": Figure("AUC of the strongest attacker who sees the mask", "lower", percent=False),
+    "mask_auc": Figure("AUC of the strongest attacker on the mask alone", "lower", percent=False),
     "site_auc": Figure("The strongest attacker's AUC within the largest site", "lower", percent=False),
     "auc": Figure("AUC of the strongest attacker of all", "lower", percent=False),
 }
