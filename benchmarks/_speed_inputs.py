@@ -26,11 +26,16 @@ class Input:
 
     def prepare(self) -> None:
         """Make now what a timed call would."""
-        _ = self.wav, self.stereo, self.m4a, self.manifest
+        _ = self.wav, self.flac, self.stereo, self.m4a, self.manifest
 
     @cached_property
     def wav(self) -> Path:
         soundfile.write(path := self.stem.with_suffix(".wav"), self.samples, 16_000)
+        return path
+
+    @cached_property
+    def flac(self) -> Path:
+        soundfile.write(path := self.stem.with_suffix(".flac"), self.samples, 16_000)
         return path
 
     @cached_property

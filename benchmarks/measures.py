@@ -9,6 +9,7 @@ import numpy as np
 import parselmouth
 from _speech import read_rows, resynthesise
 from parselmouth.praat import call
+from scipy.ndimage import median_filter
 from scipy.stats import spearmanr
 
 from privsdk import measure
@@ -39,7 +40,10 @@ def praat_formants(path: Path) -> dict[str, float]:
     is_voiced = np.interp(
         FRAME_SECONDS * np.arange(len(tracks)), pitch.xs(), pitch.selected_array["frequency"] > 0
     )
-    return {"formant_range": float(np.sqrt(np.var(12 * np.log2(tracks[is_voiced == 1]), axis=0).mean()))}
+    # Praat's tracks jump between formants, so the spread is read from the quantiles of their running median.
+    semitones = 12 * np.log2(median_filter(tracks, (5, 1))[is_voiced == 1])
+    spreads = np.diff(np.quantile(semitones, [0.1, 0.9], axis=0), axis=0) / 2.563
+    return {"formant_range": float(np.sqrt(np.mean(spreads**2)))}
 
 
 def praat_vowel(path: Path, centred: bool) -> dict[str, float]:

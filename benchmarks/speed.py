@@ -95,6 +95,7 @@ def python_rows(voice: privsdk.Voice) -> Iterator[Row]:
         "Vectors, 48 kHz in chunks of 10 ms": partial(live, default.stream, 480),
         "Vectors, 48 kHz in chunks of 128": partial(live, default.stream, 128),
         "Measures": lambda given: measure(given.wav),
+        "Measures, FLAC": lambda given: measure(given.flac),
         "Measures and contours": lambda given: measure(given.wav, contours=True),
         "Measures, voice check": lambda given: measure(given.wav, voice=voice),
         "Measures, 44.1 kHz stereo WAV": lambda given: measure(given.stereo),

@@ -60,6 +60,7 @@ class MeasuresRecipe(Section):
     rating: str = "severity"
     """The column, from 0 to 100, that `hoarseness` estimates."""
     synthetic_vowels: Count = 1500
+    """A third as many examples again are talk at a raised pitch."""
     sounds: Count = 3000
     """Examples without speech."""
     width: Width = 64

@@ -3,7 +3,7 @@
 Only a session that was made without naming its measures can be. Its samples stay in this module's memory,
 apart from the session, so that they are never pickled, printed or written with it. They go when the session
 does, or when later recordings need the room. After that its file serves, if that has not changed. A long
-stream keeps no samples, and is measured with the earlier measures as it goes.
+stream or array keeps no samples, and is measured with the earlier measures as it goes.
 """
 
 import threading

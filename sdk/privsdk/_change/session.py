@@ -193,7 +193,7 @@ def measure(
             contours=contours,
             _source=source.name,
         )
-        if stream._kept:
+        if stream._kept and isinstance(audio, str | os.PathLike):
             stream._kept.is_stream = False
         for block in source.blocks():
             stream.push(block)

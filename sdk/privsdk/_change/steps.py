@@ -138,7 +138,7 @@ class Steps:
         self._all, self._usual = (x[days : days + _KEPT_DAYS].copy() for x in (values, usual))
         self._differences, self._products = differences[days].copy(), products[days].copy()
         self._days += days
-        if is_onset[last]:
+        if np.take(is_onset, last):
             self._naming_until = self._days + _NAMING_DAYS
         if (new := begins[last] != 0).any():
             before, after, spread = (part[last, windows[last], new] for part in contrast[3:])

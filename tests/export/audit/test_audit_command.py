@@ -27,7 +27,7 @@ def test_every_figure_is_measured(full):
     unmeasured = {name: each["note"] for name, each in full.figures().items() if not each["estimate"]}
     assert unmeasured.pop("flagged_controls") == "The model was trained on these speakers."
     assert {*unmeasured.values()} == {"It is asked of `measures`, and needs the plan's table of days."}
-    assert len(unmeasured) == 3
+    assert len(unmeasured) == 5
 
 
 def test_a_baseline_weakens_the_voiceprint_of_a_leaky_model(full):

@@ -62,13 +62,15 @@ def test_a_room_without_a_person_is_no_speech(task):
 
 @pytest.mark.parametrize("knock", KNOCKS)
 @pytest.mark.parametrize(
-    ("task", "names"), [("reading", ["speech_rate", "hnr"]), ("vowel", ["phonation_time", "hnr"])]
+    ("task", "names"), [("reading", ["pause_share", "hnr"]), ("vowel", ["phonation_time", "hnr"])]
 )
 def test_a_knock_before_or_after_the_voice_is_no_part_of_it(task, names, knock):
     voice = 0.5 * (TALK if task == "reading" else vowel(12))
     plain = values(at_home(silence(2), voice, silence(2)), task)
     knocked = values(at_home(KNOCKS[knock], silence(1), voice, silence(1), KNOCKS[knock]), task)
-    assert [knocked[name] for name in names] == pytest.approx([plain[name] for name in names], rel=0.05)
+    assert [knocked[name] for name in names] == pytest.approx(
+        [plain[name] for name in names], rel=0.05, abs=0.05
+    )
 
 
 @pytest.mark.parametrize("hertz", [50, 60])

@@ -27,6 +27,8 @@ _NORMAL_95 = 1.645
 _MAX_SOFTER_DB = 10
 # A background so far below the voice is as good as none.
 _INAUDIBLE_DB = 50
+# Less speech has too few gaps to be sure of its background.
+_SURE_SECONDS = 4
 
 
 class Scaled(NamedTuple):
@@ -137,7 +139,7 @@ class Compare(nn.Module):
         values, conditions, seconds = torch.cat([baseline, sessions]).split(
             [len(MEASURES), len(CONDITIONS), 1], dim=1
         )
-        values, conditions = _tell_voice_from_room(values, conditions, count)
+        values, conditions = _tell_voice_from_room(values, conditions, seconds, count)
         variances = usual.day_variance + usual.second_variance / seconds.clamp(min=0.5)
         even = to_even_scale(values)
         change, centre, spread, surprise = self.scale.of_many(
@@ -187,7 +189,9 @@ def _is_logged() -> Tensor:
     return torch.tensor([measure.log_offset is not None for measure in MEASURES])
 
 
-def _tell_voice_from_room(values: Tensor, conditions: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def _tell_voice_from_room(
+    values: Tensor, conditions: Tensor, seconds: Tensor, count: int
+) -> tuple[Tensor, Tensor]:
     """Give a fall of the voice against the background to the voice, or to the room, and not to both.
 
     A softer voice leaves the background where it was, a louder room leaves the voice, and the recorder's gain
@@ -202,6 +206,7 @@ def _tell_voice_from_room(values: Tensor, conditions: Tensor, count: int) -> tup
     # A background that rises or falls far, as noise suppression makes it, changes what is heard of the voice.
     usual = levels[:, :1] - voice
     room = (usual + by_room).clamp(max=_INAUDIBLE_DB) - usual.clamp(max=_INAUDIBLE_DB)
+    room = room * (seconds / _SURE_SECONDS).clamp(max=1)
     values = torch.cat([values[:, :place], levels[:, :1] - by_room, values[:, place + 1 :]], dim=1)
     return values, torch.cat([conditions[:, :1] - by_voice, conditions[:, 1:-1], room], dim=1)
 

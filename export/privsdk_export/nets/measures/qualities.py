@@ -28,7 +28,7 @@ class Qualities(Counted):
         return torch.cat([frames.ripple.clamp(max=4), *self._harmonics(frames), steps, torch.stack(single)])
 
     def _harmonics(self, frames: Frames) -> list[Tensor]:
-        """Return in each band how deep the spectrum's ripple is, and how like that of the two frames before."""
+        """Return in each band how deep the ripple is, and how like that of the two frames before."""
         bins, log_power = self.counting[: _BAND_EDGES[-1]], frames.log_power[: _BAND_EDGES[-1]]
         knots = (1 - (bins[:, None] / _BINS_PER_KNOT - self.counting[:_BINS_PER_KNOT]).abs()).relu()
         ripple = log_power - knots @ ((knots / knots.sum(dim=0)).T @ log_power)

@@ -42,7 +42,7 @@ _HIGH_HZ, _HIGH_PERIODICITY = 550, 0.6
 _MAX_GLIDE_SEMITONES = 2.5
 _NEAR_FRAMES, _PERIOD_FRAMES = 4, 6
 # Within 0.8 s each way, speech has a frame that is this sure. A knock or a cough that deceives has none.
-_AROUND_FRAMES, _MIN_CERTAINTY = 40, 0.9
+_AROUND_FRAMES, _MIN_CERTAINTY, _LASTING_GAIN = 40, 0.9, 0.1
 # The bands from 250 to 3400 Hz, and how many cosines describe their shape.
 _FIRST_BAND, _SHAPE_BANDS, _SHAPES = 3, 15, 4
 # The summed spectrum of a signal whose mean square is 1.
@@ -174,6 +174,8 @@ def _find_person(heard: Heard, certainty: Tensor, task: Tensor, frames_ago: Tens
     """Return 1 in the frames in which the person speaks. `frames_ago` is 0 if they have not yet."""
     # A fast syllable is over within a few frames.
     sure = torch.where(is_kind(task, "syllables") > 0, mean_near(certainty, 1), mean_near(certainty, 3))
+    # A very breathy vowel is less sure in any one frame, but lasts as no knock does.
+    sure = torch.maximum(sure, mean_near(certainty, _AROUND_FRAMES) + _LASTING_GAIN)
     # The middle of a long vowel, without its start or its end, is easily taken for a machine.
     is_present = (heard.presence_logit > 0) | ((frames_ago > 0) & (frames_ago < _AROUND_FRAMES))
     return ((certainty > 0.5) & (most_near(sure, _AROUND_FRAMES) > _MIN_CERTAINTY) & is_present).float()
@@ -189,7 +191,7 @@ def _of_levels(frames: Frames, level_db: Tensor, speech: Tensor, near_certainty:
 
 
 def _followed_periods(pitch: Pitch, periodic: Tensor, pitched: Tensor) -> Tensor:
-    """A frame too rough to show its period gets its neighbours'. Leaving it out would hide the worst jitter."""
+    """A frame too rough to show its period gets its neighbours', or the worst jitter would hide."""
     near = mean_near(periodic, _PERIOD_FRAMES)
     around = mean_near(periodic * pitch.period_samples, _PERIOD_FRAMES) / (near + 1e-9)
     return torch.where(periodic > 0, pitch.period_samples, around * pitched * (near > 0.3).float())

@@ -78,6 +78,9 @@ def _make_examples(
     def synthetic(random: sources.Random) -> Iterator[Example]:
         for _ in range(recipe.synthetic_vowels):
             yield speech_example(sources.synthetic_vowel(random), around, random)
+        for index in range(recipe.synthetic_vowels // 3):
+            voice = around.voices[index % len(around.voices)]
+            yield speech_example(sources.high_talk(voice, random), around, random)
         yield from (sound_example(around, random) for _ in range(recipe.sounds))
 
     makers: list[Callable[[sources.Random], Iterator[Example]]] = [synthetic]

@@ -12,7 +12,7 @@ from scipy import ndimage, signal
 
 from privsdk._core import SAMPLE_RATE
 from privsdk_export.data.acoustics import change_tempo
-from privsdk_export.data.augment import coloured_noise
+from privsdk_export.data.augment import change_voice, coloured_noise
 from privsdk_export.data.voices import (
     between,
     draw_formants,
@@ -73,6 +73,13 @@ def talk(samples: np.ndarray, text: str | None, formants_khz: np.ndarray, random
     source.labels[FIRST_FORMANT:] = np.where(power > np.quantile(power, 0.95) / 30, octaves, math.nan)
     phones, syllables = _pronounce(text)
     return source._replace(high_hz=high_hz, phones=phones, syllables=syllables)
+
+
+def high_talk(samples: np.ndarray, random: Random) -> Source:
+    """Return it as a child, or an excited or strained adult, would say it."""
+    size, pitch = random.uniform(1, 1.2), random.uniform(1.35, 2.1)
+    raised = change_voice(_excerpt(samples, random)[1], size, pitch)
+    return _labelled(change_tempo(raised, max(random.uniform(0.8, 1.2) / size / pitch, 0.5)), "talk")
 
 
 def vowel(samples: np.ndarray, random: Random) -> Source:

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from privsdk import __version__
 from privsdk._core import FileKind, PrivsdkError, atomic_write, count
 from privsdk_server._results.analysis import plots
 from privsdk_server._results.analysis.correlation import (
@@ -82,7 +81,7 @@ class Findings:
             max_gap_days=MAX_GAP_DAYS,
             min_people=MIN_PEOPLE,
             versions={
-                "privsdk": __version__,
+                "privsdk": version("privsdk"),
                 "statsmodels": version("statsmodels"),
                 "SciPy": version("scipy"),
             },
