@@ -209,7 +209,9 @@ def _open(path: Path, part: Part, opened: ExitStack) -> av.container.InputContai
     if part.container == "wav":
         # FFmpeg's search for a codec hidden in PCM takes longer than decoding a short file.
         options |= {"max_probe_packets": "1", "ignore_length": "1" if part.mends else "0"}
-        options["max_size"] = _WAV_PACKET_BYTES
+        # An older FFmpeg drops a packet that ends within a sample, as a cut file's last may.
+        if not part.mends and (part.declared_share or 1) <= 1:
+            options["max_size"] = _WAV_PACKET_BYTES
     source: str | Mended = f"file:{path}"
     if part.mends:
         source = Mended(opened.enter_context(reading(path)), part)
