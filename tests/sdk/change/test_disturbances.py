@@ -62,7 +62,8 @@ def test_a_room_without_a_person_is_no_speech(task):
 
 @pytest.mark.parametrize("knock", KNOCKS)
 @pytest.mark.parametrize(
-    ("task", "names"), [("reading", ["pause_share", "hnr"]), ("vowel", ["phonation_time", "hnr"])]
+    ("task", "names"),
+    [("reading", ["speech_rate", "pause_share", "hnr"]), ("vowel", ["phonation_time", "hnr"])],
 )
 def test_a_knock_before_or_after_the_voice_is_no_part_of_it(task, names, knock):
     voice = 0.5 * (TALK if task == "reading" else vowel(12))
