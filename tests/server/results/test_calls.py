@@ -146,3 +146,11 @@ def test_summaries_are_made_without_a_reader(sqlite_site, monkeypatch):
 
     with pending.summarising(sqlite_site.database):
         wait_until(is_made, AssertionError)
+
+
+def test_a_large_study_has_pages(sqlite_site):
+    alice, study = sqlite_site.sign_in(), sqlite_site.add_study()
+    for number in range(51):
+        sqlite_site.enrol(study, f"P{number:02}")
+    first, second = (alice.get(f"/studies/{study.id}?page={number}").text for number in (1, 2))
+    assert (first.count("<bdi>"), second.count("<bdi>")) == (50, 1) and "<bdi>P50" in second
