@@ -190,7 +190,7 @@ def _into_vectors(recorder: VectorRecorder, study: Device, setup: _Setup, task: 
     # A study of vectors lists no tasks, so only a task's name can tell that it is not talk.
     speaker_model = study.voice.model_to_learn(kind_of_task(task) or DEFAULT_KIND) if task else None
     calendar = Calendar(study.clock, study.link.period_start, study.check)
-    queueing = Queueing(study, task, recorder.model.card.detector.min_snr_db is not None)
+    queueing = Queueing(study, recorder, task)
     try:
         enrolling = setup.extract(recorder.model, queueing, calendar, speaker_model)
     finally:

@@ -5,8 +5,8 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import lru_cache, partial
@@ -281,10 +281,18 @@ class Device(Enrolment):
         With `redo`, a usable session replaces that day's earlier ones of the task.
         """
         self.check_redo(task, redo)
+        with self.adding(task, at, day) as (start, day):
+            self.recorder.add(heard, task, start, day, redo)
+
+    @contextmanager
+    def adding(
+        self, task: str | None, at: float | None, day: date | None = None
+    ) -> Iterator[tuple[int, date]]:
+        """A transaction in which the study takes speech. It yields the start of the period, and the day."""
         start, day = self._place(task, at, day)
         with self.transaction():
             self.require_open(day)
-            self.recorder.add(heard, task, start, day, redo)
+            yield start, day
 
     def add_file(
         self, file: PreparedFile, at: float | None = None, day: date | None = None, *, redo: bool = False

@@ -55,6 +55,21 @@ _VERSION_6 = (
     "ALTER TABLE enrolment ADD COLUMN stopped INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE enrolment ADD COLUMN stop_due INTEGER NOT NULL DEFAULT 0",
 )
-MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4, _VERSION_5, _VERSION_6)
-PERSONAL_TABLES = ("queue", "sessions", "windows", "recordings", "drafts", "baselines", "days", "voice")
+_VERSION_7 = (
+    """CREATE TABLE held (
+        period_start INTEGER NOT NULL, task TEXT NOT NULL, windows INTEGER NOT NULL,
+        rows BLOB NOT NULL, starts BLOB NOT NULL, reason TEXT NOT NULL, too_noisy INTEGER NOT NULL)""",
+)
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4, _VERSION_5, _VERSION_6, _VERSION_7)
+PERSONAL_TABLES = (
+    "queue",
+    "sessions",
+    "windows",
+    "held",
+    "recordings",
+    "drafts",
+    "baselines",
+    "days",
+    "voice",
+)
 """All that was made of the participant's speech, which stopping and withdrawing delete."""

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from functools import lru_cache, partial
 from pathlib import Path
@@ -22,10 +23,11 @@ from privsdk._protocol.description import StudyDescription, record_version
 from privsdk._protocol.levels import RecordMaker, default_clip, require_sealing
 from privsdk._protocol.link import Link
 from privsdk._protocol.noise_preview import Preview, preview
-from privsdk._protocol.record import FORMAT_VERSION, Level, Missing, Noise, Record
+from privsdk._protocol.record import FORMAT_VERSION, Level, Noise, Record
 from privsdk._protocol.recorder import Host, ModelMissing, PreparedFile, Recorder
 from privsdk._vectors.background import TOO_NOISY
 from privsdk._vectors.formats import read_blocks, read_meta
+from privsdk._vectors.held import HeldParts, Part
 
 # A buffer that holds this many values becomes a record early. At rank 1 that is more than a day of speech.
 _MAX_BUFFER_VALUES = 600_000
@@ -56,6 +58,7 @@ class VectorRecorder(Recorder):
     def __init__(self, device: Host, link: Link) -> None:
         super().__init__(device, link)
         self._level, self._buffers = cast(Level, link.level), device.buffers
+        self._held = HeldParts(device.database)
         self._load_model = lru_cache(1)(partial(pinned_model, link))
 
     @property
@@ -93,7 +96,19 @@ class VectorRecorder(Recorder):
         if not isinstance(heard, Features):
             raise PrivsdkError(f"{self._link.name} takes vectors; give the Features of an Extractor")
         self._admit(heard.meta)
-        self._release_if_large(self._keep(heard, task, start))
+        self._release_if_large(self._keep_if_room(heard, task, start))
+
+    def hold(self, heard: Features, task: str | None, start: int) -> None:
+        """Save a stream's next part, which joins no record until `settle` or the end of its period."""
+        self._admit(heard.meta)
+        self._held.add(start, task or "", self._part(heard), keep_windows=self._keeps_windows)
+        self._require_room()
+
+    def settle(self, task: str | None) -> None:
+        """Add the task's held parts, by the verdict of the last."""
+        for start, own in self._held.streams():
+            if own == (task or ""):
+                self._settle(start, own)
 
     def prepare(self, file: Path, task: str | None, track: int | None, channel: int | None) -> PreparedFile:
         if track or channel:
@@ -116,7 +131,11 @@ class VectorRecorder(Recorder):
         return PreparedFile(task, add, notes)
 
     def queue_ended(self, now: float) -> int:
-        return 0 if self._device.epsilon else self._release_before(self._link.period_start(now))
+        current = self._link.period_start(now)
+        for start, task in self._held.streams():
+            if start < current:
+                self._settle(start, task)
+        return 0 if self._device.epsilon else self._release_before(current)
 
     def flush(self) -> int:
         return self._release_before(math.inf)
@@ -128,6 +147,12 @@ class VectorRecorder(Recorder):
         )
         buffer = self._buffers.get(start, "") or PeriodBuffer(start, "", 0, np.zeros(0), "no speech")
         return self._maker(start, "").noisy(buffer.total, buffer.windows, noise)
+
+    def _settle(self, start: int, task: str) -> None:
+        """The study was open and the queue had room when the parts were held, so nothing refuses them now."""
+        for part in self._held.take(start, task, coding.width(self._card)):
+            buffer = self._keep(part, task, start)
+        self._release_if_large(buffer)
 
     def _release_before(self, moment: float) -> int:
         return sum(map(self._release, self._buffers.before(moment)))
@@ -150,7 +175,7 @@ class VectorRecorder(Recorder):
             digest.update(block.vectors.tobytes() + block.starts.tobytes())
             if buffer and self._level == "ordered":
                 self._release_if_large(buffer)
-            buffer = self._keep(block, task, start, step)
+            buffer = self._keep_if_room(block, task, start, step)
         if buffer:
             self._release_if_large(buffer)
         return self._buffers.note_recording(digest.digest(), start)
@@ -183,26 +208,40 @@ class VectorRecorder(Recorder):
         if meta.settings.vad != "auto":
             raise PrivsdkError("speech detection was off, and a record holds speech only; use --vad auto")
 
-    def _keep(self, features: Features, task: str | None, start: int, step: int = 1) -> PeriodBuffer:
-        rows = coding.to_rows(features.vectors, self._card)
-        reason: Missing = features.meta.reason or "no speech"
+    @property
+    def _keeps_windows(self) -> bool:
+        return not self._device.epsilon and self._level != "pooled"
+
+    def _part(self, features: Features) -> Part:
+        meta, rows = features.meta, coding.to_rows(features.vectors, self._card)
+        is_too_noisy = any(warning.startswith(TOO_NOISY) for warning in meta.warnings)
+        return Part(rows, features.starts, meta.reason or "no speech", is_too_noisy)
+
+    def _keep(self, part: Part, task: str | None, start: int, step: int = 1) -> PeriodBuffer:
         # The server cannot tell, and would score what `assess` withholds.
-        if any(warning.startswith(TOO_NOISY) for warning in features.meta.warnings):
-            rows, reason = rows[:0], "too noisy"
+        if part.is_too_noisy:
+            part = replace(part, rows=part.rows[:0], reason="too noisy")
         if self._device.epsilon:
-            return self._buffers.add(start, "", rows, "no speech")
-        buffer = self._buffers.add(start, task or "", rows, reason)
-        if self._level != "pooled" and len(rows):
-            maker, waiting = self._maker(start, ""), self._buffers.before(math.inf)
-            self._device.queue.require_room(
-                sum(maker.most_bytes(self._level, each.windows) for each in waiting)
-            )
-            self._buffers.keep_windows(buffer, rows[::step], features.starts[::step])
+            return self._buffers.add(start, "", part.rows, "no speech")
+        buffer = self._buffers.add(start, task or "", part.rows, part.reason)
+        if self._keeps_windows and len(part.rows):
+            self._buffers.keep_windows(buffer, part.rows[::step], part.starts[::step])
         return buffer
 
+    def _keep_if_room(self, features: Features, task: str | None, start: int, step: int = 1) -> PeriodBuffer:
+        """A refusal undoes the transaction."""
+        buffer = self._keep(self._part(features), task, start, step)
+        self._require_room()
+        return buffer
+
+    def _require_room(self) -> None:
+        if self._keeps_windows:
+            waiting = [self._held.windows, *(each.windows for each in self._buffers.before(math.inf))]
+            most_bytes = partial(self._maker(0, "").most_bytes, self._level)
+            self._device.queue.require_room(sum(map(most_bytes, filter(None, waiting))))
+
     def _release_if_large(self, buffer: PeriodBuffer) -> None:
-        keeps_windows = not self._device.epsilon and self._level != "pooled"
-        if keeps_windows and buffer.windows * len(buffer.total) >= _MAX_BUFFER_VALUES:
+        if self._keeps_windows and buffer.windows * len(buffer.total) >= _MAX_BUFFER_VALUES:
             self._release(buffer)
 
     def _maker(self, period_start: int, task: str) -> RecordMaker:

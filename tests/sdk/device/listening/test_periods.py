@@ -39,7 +39,9 @@ def listen_from(restart, clock, monkeypatch):
         device.forget()
         device.enrol(link("ordered", model=MODEL.card.id, hash=MODEL.card.hash, **fields))
         calendar = Calendar(clock, device.link.period_start, device.check)
-        extraction = Extraction(source, MODEL, Settings(vad="auto"), [Queueing(device, None)])
+        extraction = Extraction(
+            source, MODEL, Settings(vad="auto"), [Queueing(device, device.recorder, None)]
+        )
         run(source, schedule or Schedule(), extraction, calendar)
         device.flush()
         return device
