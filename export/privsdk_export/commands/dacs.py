@@ -81,7 +81,7 @@ def encode(
             help="Switch off this % of the nodes left on; if negative, on.",
         ),
     ] = None,
-    int8: Annotated[bool, typer.Option("--int8", help="Use the smaller, faster encoder.")] = False,
+    int8: Annotated[bool, typer.Option("--int8", help="Use the smaller encoder.")] = False,
     sample: Annotated[bool, typer.Option("--sample", help="Draw Gumbel noise, as in training.")] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Replace other embeddings of the same name.")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Literal, cast
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -63,8 +63,7 @@ def read_card(folder: Path) -> Card:
 
 
 def open_graph(path: Path) -> Graph:
-    # Given bytes, ONNX Runtime would keep a second copy of an encoder's hundreds of megabytes.
-    return Graph(cast(bytes, str(path)), str(path))
+    return Graph(path, str(path))
 
 
 def load_graph(folder: Path, name: str, card: Card) -> Graph:

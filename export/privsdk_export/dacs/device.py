@@ -13,7 +13,7 @@ from privsdk_export.dacs.server import without_timing
 
 MIN_SECONDS = 0.1
 # Memory grows with a piece's length, and a frame needs speech on both sides.
-_KEPT_SECONDS, _CONTEXT_SECONDS = 17, 1.5
+_KEPT_SECONDS, _CONTEXT_SECONDS = 8, 1
 
 
 class Device:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,9 +14,10 @@ from privsdk._core import SAMPLE_RATE, PrivsdkError, atomic_write
 from privsdk_export.dacs.card import DECODER_FILE, ENCODER_FILE, GATE_FILE, INT8_ENCODER_FILE, open_graph
 from privsdk_export.dacs.encoder import Encoder
 from privsdk_export.dacs.nets import Shield
-from privsdk_export.training.onnx_export import trace
+from privsdk_export.training.onnx_export import trace, with_halves
 
 _MAX_BYTES = 2**31
+_COMPUTE_IN_INT8 = 4
 _TOLERANCE = 1e-3
 """Of the largest value."""
 _TIES = 0.02
@@ -82,7 +84,7 @@ def write_graphs(encoder: Encoder, shield: Shield, speech: np.ndarray, folder: P
     embeddings = encoder(encoder.prepare(samples.numpy()))
     _export(whole, {"samples": samples[:SAMPLE_RATE]}, "embeddings", folder / ENCODER_FILE)
     _require_parity(folder / ENCODER_FILE, {"samples": samples}, "embeddings", embeddings)
-    _quantise(folder / ENCODER_FILE, folder / INT8_ENCODER_FILE)
+    _quantise(folder / ENCODER_FILE, folder / INT8_ENCODER_FILE, encoder.settings.weight_bits)
 
     def gate_inputs(frames: Tensor, p: int) -> dict[str, Tensor]:
         extra = {"p": torch.tensor(p), "noise": torch.randn_like(frames) / 10}
@@ -109,17 +111,35 @@ def _export(network: nn.Module, inputs: dict[str, Tensor], output: str, path: Pa
         )
 
 
-def _quantise(source: Path, path: Path) -> None:
-    from onnxruntime.quantization import quantize_dynamic
+def _quantise(source: Path, path: Path, bits: int) -> None:
+    from onnxruntime.quantization import matmul_nbits_quantizer, quantize_dynamic
 
     logging.disable(logging.WARNING)
     try:
         with atomic_write(path) as temporary:
-            # Integer convolutions are slower than float ones. Without VNNI, weights of 8 full bits overflow.
-            options = {"op_types_to_quantize": ["MatMul"], "per_channel": True, "reduce_range": True}
-            quantize_dynamic(source, temporary, **options)
+            if bits == 4:
+                quantiser = matmul_nbits_quantizer.MatMulNBitsQuantizer(
+                    onnx.load(source), block_size=32, is_symmetric=True, accuracy_level=_COMPUTE_IN_INT8
+                )
+                quantiser.process()
+                model = quantiser.model.model
+            else:
+                # Without VNNI, weights of 8 full bits overflow.
+                quantize_dynamic(source, temporary, ["MatMul"], per_channel=True, reduce_range=True)
+                model = onnx.load(temporary, "protobuf")
+            temporary.write_bytes(_with_half_convolutions(model))
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _with_half_convolutions(model: onnx.ModelProto) -> bytes:
+    """Integer convolutions are slower than float ones, so their weights are only stored in 16 bits."""
+    kernels = {node.input[1] for node in model.graph.node if node.op_type == "Conv"}
+    for weight in model.graph.initializer:
+        if weight.name in kernels:
+            rounded = onnx.numpy_helper.to_array(weight).astype(np.float16).astype(np.float32)
+            weight.CopyFrom(onnx.numpy_helper.from_array(rounded, weight.name))
+    return with_halves(model.SerializeToString())
 
 
 def _require_parity(

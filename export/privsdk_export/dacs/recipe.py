@@ -55,6 +55,8 @@ class Encoder(Section):
     fine_tuned_layers: _Steps | Literal["all"] = 0
     """Counted from the top."""
     bfloat16: bool = False
+    weight_bits: Literal[4, 8] = 8
+    """Of the matrices in `encoder-int8.onnx`. With 4 it is smaller and slower, and still computes in 8."""
 
 
 class Recognition(Section):

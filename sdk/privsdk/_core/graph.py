@@ -2,6 +2,7 @@
 
 import os
 from functools import cached_property
+from pathlib import Path
 
 from numpy.typing import NDArray
 
@@ -14,9 +15,9 @@ _FATAL_ONLY = 4
 
 
 class Graph:
-    """One ONNX graph. `source` names it in errors."""
+    """One ONNX graph. `source` names it in errors. Give a large graph as its file, to save memory."""
 
-    def __init__(self, content: bytes, source: str) -> None:
+    def __init__(self, content: bytes | Path, source: str) -> None:
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
@@ -24,6 +25,8 @@ class Graph:
         # A second thread would spin between windows, and cost more than the work itself.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = _FATAL_ONLY
+        # A planned block of memory comes on top of what the first run took, and nearly doubles it.
+        options.enable_mem_pattern = not isinstance(content, Path)
         self._source = source
         # ONNX Runtime's exceptions have no common base below Exception.
         try:

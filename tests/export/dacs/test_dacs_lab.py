@@ -262,6 +262,21 @@ def test_other_families_split_and_export(write_encoder, tmp_path, family, change
     assert scores.argmax(axis=1).tolist() == decoder(embeddings).argmax(dim=1).tolist()
 
 
+def test_fewer_bits_make_a_smaller_encoder_that_computes_nearly_the_same(write_encoder, tmp_path):
+    write_encoder(tmp_path, "wav2vec2", hidden_size=128, intermediate_size=256)
+    samples = np.random.default_rng(0).normal(0, 0.1, 20_000).astype(np.float32)
+    sizes = []
+    for bits in (8, 4):
+        encoder = Encoder(EncoderSettings(model=str(tmp_path), weight_bits=bits))
+        shield = nets.Shield(Protection(method="none"), encoder.pretrained_decoder, None)
+        graphs.write_graphs(encoder, shield, samples, tmp_path)
+        files = tmp_path / "encoder.onnx", tmp_path / "encoder-int8.onnx"
+        exact, small = (open_graph(file).run(["embeddings"], samples=samples)[0] for file in files)
+        assert 0 < np.linalg.norm(small - exact) / np.linalg.norm(exact) < {8: 0.03, 4: 0.15}[bits]
+        sizes.append(files[1].stat().st_size)
+    assert sizes[1] < sizes[0] < files[0].stat().st_size / 2
+
+
 def compare_invented(encoder, folder, texts, settings):
     """The first 20 nodes of the cached embeddings spell the words. Even speakers are patients."""
     rows = ["path,speaker,text,label,site"]

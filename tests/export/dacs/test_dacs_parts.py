@@ -121,12 +121,12 @@ def test_attackers_find_a_leak_in_the_mask_and_nothing_in_noise():
 @pytest.mark.parametrize("seed", range(12))
 def test_pieces_give_each_frame_once_whatever_the_chunks(seed):
     random = np.random.default_rng(seed)
-    length = [1600, 320_000, 320_001, 592_000][seed] if seed < 4 else random.integers(1600, 1_500_000)
+    length = [1600, 160_000, 160_001, 288_000][seed] if seed < 4 else random.integers(1600, 1_500_000)
     samples = np.arange(length, dtype=np.float32)
     found = list(pieces(np.split(samples, np.sort(random.integers(length, size=seed))), 320))
     starts = np.concatenate([piece[:-399:320][kept] for piece, kept in found])
     np.testing.assert_array_equal(starts, samples[:-399:320])
-    assert max(len(piece) for piece, _ in found) <= 320_000
+    assert max(len(piece) for piece, _ in found) <= 160_000
 
 
 def test_text_is_read_as_ctc_and_compared_without_case_or_punctuation():
