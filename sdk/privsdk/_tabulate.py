@@ -42,7 +42,7 @@ def tabulate(
     """
     check_choice("recordings", track=track, channel=channel)
     processes, analysis = _processes(jobs), _choose(what, model, task, voice)
-    listing = Listing(analysis.columns, track, channel)
+    listing = Listing(track, channel)
     for given in _listed(recordings):
         analysis.add_to(listing, as_path(given))
     ended = analysis.run(listing.entries, processes)
@@ -51,8 +51,9 @@ def tabulate(
         warnings.warn(
             f"{len(failures)} of {count(len(results), 'recording')} failed, first {failures[0]}", stacklevel=2
         )
+    titles = analysis.titles(listing)
     return [
-        cells | analysis.row(listing.entries[index], results[index])
+        cells | dict(zip(titles, analysis.row(listing.entries[index], results[index]), strict=True))
         for index, cells in enumerate(listing.typed_cells())
     ]
 

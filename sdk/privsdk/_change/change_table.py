@@ -14,8 +14,9 @@ from privsdk._change.wording import Wording, in_words
 from privsdk._core.files import FileKind
 from privsdk._core.measures import in_real_units, load_measures
 from privsdk._tables.spreadsheet import Copied, write_table
+from privsdk._tables.titles import added_titles
 
-CHANGES = FileKind("a table of change", rb"[^\n]*,lasting_in\r?\n")
+CHANGES = FileKind("a table of change", rb"[^\n]*,(privsdk_)*lasting_in\r?\n")
 
 _ADDED = (
     "distance",
@@ -28,10 +29,6 @@ _ADDED = (
 )
 
 
-def check_titles(cohort: Cohort) -> None:
-    cohort.table.refuse_columns([*_change_titles(cohort), *_ADDED])
-
-
 def wording(cohort: Cohort, directions: Mapping[str, int]) -> Wording:
     """Another program's measure may run the other way than ours of that name, so it gets no outlook."""
     if cards := list(cohort.cards.values()):
@@ -40,18 +37,16 @@ def wording(cohort: Cohort, directions: Mapping[str, int]) -> Wording:
     return in_words({cohort.table.titles[name]: way for name, way in directions.items()}, [])
 
 
-def write_changes(path: Path, verdicts: Verdicts) -> None:
+def write_changes(path: Path, verdicts: Verdicts) -> tuple[list[str], list[str]]:
+    """Return the names of the columns that it added, and the titles that they got."""
     cohort, table = verdicts.cohort, verdicts.cohort.table
     places = {number: place for place, number in enumerate(cohort.row_numbers)}
     endpoints, baselines = dict(_endpoints(verdicts)), _baselines(cohort)
     numbers = np.column_stack([verdicts.changes, *endpoints.values(), verdicts.distances])
-    header = [
-        *table.titles.values(),
-        *["baseline"] * bool(baselines),
-        *_change_titles(cohort),
-        *endpoints,
-        *_ADDED,
-    ]
+    changes = [f"{table.titles[name]}_change" for name in cohort.names]
+    added = [*["baseline"] * bool(baselines), *changes, *endpoints, *_ADDED]
+    titles = added_titles(added, table.titles.values())
+    header = [*table.titles.values(), *titles]
 
     @lru_cache(1024)
     def said(lasting: frozenset[tuple[str, int]]) -> list[object]:
@@ -82,29 +77,24 @@ def write_changes(path: Path, verdicts: Verdicts) -> None:
                 ]
 
     write_table(path, header, rows())
-
-
-def _change_titles(cohort: Cohort) -> list[str]:
-    return [f"{cohort.table.titles[name]}_change" for name in cohort.names]
+    return added, titles
 
 
 def _endpoints(verdicts: Verdicts) -> Iterator[tuple[str, NDArray]]:
     """Yield each measure's change in real units. One of which nothing is known gets both that can hold."""
     cohort, card = verdicts.cohort, load_measures().card
-    taken = {title.lower() for title in cohort.table.titles.values()}
     for name, usual in zip(cohort.names, verdicts.usual.T, strict=True):
         values = cohort.columns[name]
         units = [card.measure(name).endpoint_unit] if name in card.names else ["difference"]
         if name not in card.names and not (values <= 0).any():
             units.insert(0, "percent")
         for unit in units:
-            if (title := f"{cohort.table.titles[name]}_{unit}").lower() not in taken:
-                yield title, in_real_units(values.astype(np.float32), usual, unit)
+            yield f"{cohort.table.titles[name]}_{unit}", in_real_units(values.astype(np.float32), usual, unit)
 
 
 def _baselines(cohort: Cohort) -> dict[int, str]:
     """Return each session's version of the measures, if anyone has a baseline in each of two."""
     lines = Counter((line.speaker, line.task) for line in cohort.lines)
-    if len(cohort.cards) < 2 or max(lines.values()) < 2 or "baseline" in cohort.table.titles:
+    if len(cohort.cards) < 2 or max(lines.values()) < 2:
         return {}
     return {place: line.measures_id or "" for line in cohort.lines for place in line.sessions.tolist()}

@@ -22,11 +22,14 @@ from privsdk._tables.cells import Column, read_numbers
 from privsdk._tables.dates import read_dates
 from privsdk._tables.names import Spellings, clean_name
 from privsdk._tables.reading import Table, is_missing
+from privsdk._tables.titles import added_column
 
 MAX_ROWS = 200_000
 
 _MAX_VALUES = 6_000_000
 _ABOUT = ("speaker", "task", MEASURED_AS, MEASURED_WITH, "date")
+# No title can give this name, as those are in lower case.
+_USERS = "User's {}"
 _ROWS_AT_ONCE = 2000
 _PLAIN_NUMBERS = re.compile(r"[-+\d.eE\0]*", re.ASCII)
 _LARGEST_PLAIN = 1e12
@@ -86,7 +89,10 @@ def read_cohort(path: Path, wanted: Sequence[str] | None, max_rows: int = MAX_RO
     newest = load_measures().card
     asked = list(dict.fromkeys(clean_name(name).lower() for name in wanted or ()))
     table = Table(path, ["speaker", "date"], [*_ABOUT, SECONDS, *newest.conditions, *(asked or newest.names)])
-    names = asked or [name for name in newest.names if name in table.titles]
+    renamed = _tell_columns_apart(table)
+    names = [renamed.get(name, name) for name in asked] or [
+        name for name in newest.names if name in table.titles
+    ]
     _check_names(table, names)
     # Another program's `jitter` has our name, but not our unit or our usual variation.
     is_own = bool({MEASURED_WITH, MEASURED_AS, SECONDS} & table.titles.keys())
@@ -113,6 +119,34 @@ def read_cohort(path: Path, wanted: Sequence[str] | None, max_rows: int = MAX_RO
     return Cohort(
         table, names, numbers, times, {name: column[kept] for name, column in columns.items()}, lines
     )
+
+
+def _tell_columns_apart(table: Table) -> dict[str, str]:
+    """Leave the names that `privsdk measure` adds to its own columns. Return each new name by the old one.
+
+    A manifest's `hoarseness` stands beside `privsdk_hoarseness`, or in a table of measures that lack it.
+    """
+    oldest, newest = (load_measures(each).card for each in (bundled_measures()[0], None))
+    own = {MEASURED_AS, MEASURED_WITH, SECONDS, *newest.names, *newest.conditions}
+    renamed = {column: name for name in own if (column := added_column(name, table.titles)) != name}
+    renamed |= {name: _USERS.format(name) for name in renamed.values()}
+    table.rename(renamed)
+    unmeasured = table.titles.keys() & {*newest.names, *newest.conditions} - {
+        *oldest.names,
+        *oldest.conditions,
+    }
+    if not (unmeasured and MEASURED_WITH in table.titles):
+        return renamed
+    seen = {""}
+    for _, row in table.rows():
+        if (version := clean_name(row.get(MEASURED_WITH, "")).lower()) not in seen:
+            seen.add(version)
+            card = load_measures(version).card
+            if not (unmeasured := unmeasured - {*card.names, *card.conditions}):
+                break
+    users = {name: _USERS.format(table.titles[name]) for name in unmeasured}
+    table.rename(users)
+    return users | {old: users.get(new, new) for old, new in renamed.items()}
 
 
 class _Texts:

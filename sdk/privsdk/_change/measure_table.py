@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -30,7 +29,9 @@ class Measuring(Analysis[Session]):
     """A manifest's cell `task` goes before `task`. With `textgrids`, call `name_textgrids` first."""
 
     # A table of change, or one that someone added columns to, goes on after these.
-    kind = FileKind("a table of measures", rb"[^\n]*,measured_with(,others_share)?\r?\n")
+    kind = FileKind(
+        "a table of measures", rb"[^\n]*,(privsdk_)*measured_with(,(privsdk_)*others_share)?\r?\n"
+    )
     doing, done = "Measuring", "measured"
 
     def __init__(
@@ -65,10 +66,10 @@ class Measuring(Analysis[Session]):
             contours=self._textgrids,
             _source=audio.name,
         )
-        if not self._textgrids:
+        if not entry.output:
             return stream
         assert isinstance(entry.recording, Recording)
-        return _Drawing(stream, Path(entry.cells[_TEXTGRID]), entry.recording.start or 0)
+        return _Drawing(stream, entry.output, entry.recording.start or 0)
 
     def cells(self, entry: Entry, found: Session | None) -> Cells:
         cells: Cells = {MEASURED_AS: self._kind(entry), MEASURED_WITH: self._id}
@@ -81,7 +82,7 @@ class Measuring(Analysis[Session]):
             "absent": _describe_absent(found),
             SECONDS: found.seconds_speech,
             "warnings": "; ".join(filter(None, [*found.warnings, self.doubt_of_task(entry)])) or None,
-            _TEXTGRID: entry.cells[_TEXTGRID] if self._textgrids and found.seconds_heard else None,
+            _TEXTGRID: str(entry.output) if entry.output and found.seconds_heard else None,
             _OTHERS: found.others_share,
         }
 
@@ -97,7 +98,7 @@ class Measuring(Analysis[Session]):
         return kind_of_task(entry.cells.get("task", "")) or self._task
 
 
-def name_textgrids(entries: Sequence[Entry], folder: Path) -> list[Path]:
+def name_textgrids(entries: list[Entry], folder: Path) -> list[Path]:
     """Give each entry a file, named as Praat would. Rows that would share one add their number, from 1."""
     stems = {
         number: entry.recording.path.stem
@@ -110,7 +111,7 @@ def name_textgrids(entries: Sequence[Entry], folder: Path) -> list[Path]:
         stems = {number: f"{stem}-{number}" for number, stem in stems.items()}
     paths = {number: folder / f"{stem}.TextGrid" for number, stem in stems.items()}
     for number, path in paths.items():
-        entries[number - 1].cells[_TEXTGRID] = str(path)
+        entries[number - 1] = replace(entries[number - 1], output=path)
     return list(paths.values())
 
 

@@ -7,11 +7,12 @@ from typing import Annotated
 import typer
 
 from privsdk._change.baseline import DEFAULT_SESSIONS, MAX_SESSIONS, MIN_SESSIONS
-from privsdk._change.change_table import CHANGES, check_titles, write_changes
+from privsdk._change.change_table import CHANGES, write_changes
 from privsdk._change.cohort import MAX_ROWS, read_cohort
 from privsdk._change.report import MAX_REPORT_ROWS, REPORT, write_report
 from privsdk._change.trend import BUDGET_DAYS, FALSE_FLAG_BUDGET, MAX_BUDGET, MIN_BUDGET
 from privsdk._change.verdicts import Verdicts
+from privsdk._commands.tables import say_prefixed
 from privsdk._core.files import check_output
 from privsdk._core.terminal import count, say, with_progress
 
@@ -46,17 +47,17 @@ def change(
             f"give a share from {MIN_BUDGET} to {MAX_BUDGET}", param_hint="--false-flags"
         )
     cohort = read_cohort(table, wanted, MAX_REPORT_ROWS if report else MAX_ROWS)
-    check_titles(cohort)
     check_output(output, [table], CHANGES)
     if report:
         check_output(report, [table, output], REPORT)
     verdicts = Verdicts(cohort, baseline, false_flags)
     for _ in with_progress(verdicts.judge(), len(verdicts.courses), "Comparing", "baselines"):
         pass
-    write_changes(output, verdicts)
+    added = write_changes(output, verdicts)
     if report:
         write_report(report, verdicts)
     _summarise(output, verdicts)
+    say_prefixed(*added)
     if wanted is None and not cohort.cards and (others := cohort.unfollowed):
         say(
             f"warning: {count(len(others), 'column')} of numbers, such as {', '.join(others[:5])}, "

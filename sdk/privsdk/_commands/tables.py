@@ -16,7 +16,7 @@ from privsdk._tables.segments import Found
 def list_inputs(
     analysis: Analysis[Any], inputs: list[Path], track: int | None, channel: int | None
 ) -> Listing:
-    listing = Listing(analysis.columns, track, channel)
+    listing = Listing(track, channel)
     for given in dict.fromkeys(inputs):
         analysis.add_to(listing, given)
     return listing
@@ -52,8 +52,15 @@ def write_all(
         f"{reasons.total()} without a result{f' ({causes})' if causes else ''}, "
         f"{len(results) - len(found)} failed"
     )
+    say_prefixed(analysis.columns, analysis.titles(listing))
     say_ignored(listing)
     return len(found) == len(results)
+
+
+def say_prefixed(names: Sequence[str], titles: Sequence[str]) -> None:
+    if moved := [(name, title) for name, title in zip(names, titles, strict=True) if name != title]:
+        (name, title), more = moved[0], f", and likewise {len(moved) - 1} more" * (len(moved) > 1)
+        say(f"Your column {name} is kept as it was; privsdk's own is {title}{more}")
 
 
 def say_ignored(listing: Listing, *, err: bool = False) -> None:

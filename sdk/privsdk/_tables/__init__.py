@@ -14,5 +14,6 @@ if TYPE_CHECKING:
     from privsdk._tables.reading import Table, is_missing, read_table
     from privsdk._tables.spreadsheet import Copied, csv_chunks, escape, unescape, write_table
     from privsdk._tables.text import read_text, read_utf8
+    from privsdk._tables.titles import PREFIX, added_column
 else:
     __getattr__ = offer(__name__)

@@ -16,6 +16,7 @@ from privsdk._tables.listing import Entry, Listing
 from privsdk._tables.manifest import Recording
 from privsdk._tables.segments import Found, Listener, play_segments
 from privsdk._tables.spreadsheet import Copied, write_table
+from privsdk._tables.titles import added_titles
 
 Cells = dict[str, object]
 
@@ -68,21 +69,25 @@ class Analysis(ABC, Generic[Found]):
     def _numbered(self, entries: dict[int, Entry]) -> list[tuple[int, Found | PrivsdkError]]:
         return list(zip(entries, self.analyse(list(entries.values())), strict=True))
 
-    def row(self, entry: Entry, result: Found | PrivsdkError) -> Cells:
+    def titles(self, listing: Listing) -> list[str]:
+        """Return those of `columns`, beside the manifests' own."""
+        return added_titles(self.columns, listing.titles.values())
+
+    def row(self, entry: Entry, result: Found | PrivsdkError) -> list[object]:
         """Return a cell for each of `columns`, in their order."""
         if isinstance(result, PrivsdkError):
             cells = self.cells(entry, None) | {"reason": f"failed: {result}"}
         else:
             notes = {"reason": result.reason, "warnings": "; ".join(result.warnings) or None}
             cells = notes | self.cells(entry, result)
-        return {name: cells.get(name) for name in self.columns}
+        return [cells.get(name) for name in self.columns]
 
     def write(self, path: Path, listing: Listing, results: Sequence[Found | PrivsdkError]) -> None:
         rows = (
             [
                 *(Copied(entry.cells.get(name, "")) for name in listing.titles),
-                *self.row(entry, result).values(),
+                *self.row(entry, result),
             ]
             for entry, result in zip(listing.entries, results, strict=True)
         )
-        write_table(path, [*listing.titles.values(), *self.columns], rows, digits=self.digits)
+        write_table(path, [*listing.titles.values(), *self.titles(listing)], rows, digits=self.digits)

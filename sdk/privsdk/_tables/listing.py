@@ -1,7 +1,7 @@
 """The recordings that files, folders and manifests stand for, in order."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,6 +26,8 @@ class Entry:
     cells: Row
     """The manifest's own, or only the path."""
     recording: Recording | PrivsdkError
+    output: Path | None = None
+    """A file that is written for this row alone."""
 
     @property
     def name(self) -> str:
@@ -41,8 +43,6 @@ class Entry:
 class Listing:
     """A manifest's cells `track` and `channel` go before those given here."""
 
-    added: Collection[str]
-    """The columns that the result adds, which a manifest may not have."""
     track: int | None = None
     channel: int | None = None
     titles: dict[str, str] = field(default_factory=dict)
@@ -81,7 +81,6 @@ class Listing:
 
     def _add_manifest(self, path: Path) -> None:
         table, first = Table(path, ["path"], ["task", *_WHAT_TO_READ]), len(self.entries)
-        table.refuse_columns(self.added)
         self.titles.update(table.titles | self.titles)
         choices = {name: str(value) for name in ("track", "channel") if (value := getattr(self, name))}
         for number, row in table.rows():

@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -65,13 +65,10 @@ class Table:
     def where(self, number: int) -> str:
         return f"{self.path}, row {number}"
 
-    def refuse_columns(self, added: Iterable[str]) -> None:
-        """Raise if a column that a command is about to add is there already."""
-        titles = {title.lower(): title for title in self.titles.values()}
-        if taken := [titles[name.lower()] for name in added if name.lower() in titles]:
-            raise PrivsdkError(
-                f"{self.path}: the result has a column {taken[0]} too; rename or remove this one"
-            )
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Give columns other names. They keep their titles."""
+        self._names = [names.get(name, name) for name in self._names]
+        self.titles = {names.get(name, name): title for name, title in self.titles.items()}
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         lines, number = self._lines(), self._header_row

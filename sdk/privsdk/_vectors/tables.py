@@ -66,7 +66,7 @@ class Pooled:
 
 
 class Pooling(_Extracting, Analysis[Pooled]):
-    kind = FileKind("a table of vectors", rb"[^\n]*,model_hash,v0,v1,[^\n]*,v895\r?\n")
+    kind = FileKind("a table of vectors", rb"[^\n]*,(privsdk_)*model_hash(,(privsdk_)*v\d+){896}\r?\n")
     doing, done = "Extracting", "extracted"
     digits = 9
 
@@ -105,7 +105,10 @@ class _Summing:
 class Scoring(_Extracting, Analysis[Assessment]):
     """It also scores the feature files of `extract`."""
 
-    kind = FileKind("a table of scores", rb"[^\n]*,score_of,estimate_of,model_id,model_hash\r?\n")
+    kind = FileKind(
+        "a table of scores",
+        rb"[^\n]*,(privsdk_)*score_of(,(privsdk_)*(estimate_of|model_id|model_hash)){3}\r?\n",
+    )
     doing, done = "Assessing", "scored"
 
     @property

@@ -76,7 +76,6 @@ def test_folders_and_files_are_measured_and_no_input_is_overwritten(privsdk, tmp
     assert result.status == 0 and "Ignored 1 file" in result.out
     assert [row["path"] for row in read("table.csv")] == ["in/deep/ah.wav", str(HELLO_FILE)]
     assert privsdk("measure", "in", "-o", "in/deep/ah.wav").refused("also an input")
-    assert privsdk("measure", "table.csv", "-o", "again.csv").refused("column pitch too")
 
 
 def test_from_recordings_to_who_changed(privsdk, tmp_path):

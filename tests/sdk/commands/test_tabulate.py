@@ -140,8 +140,6 @@ def test_a_wrong_command_says_the_way_out(privsdk, study):
     assert privsdk("extract", study).refused("add --pooled")
     assert privsdk("extract", study, "--pooled", "-o", "out.npz").status == 2
     assert privsdk("assess", study, "--json", "-o", "out.csv").status == 2
-    Path("rated.csv").write_text("path,Score\nin/a.wav,3\n")
-    assert privsdk("assess", "rated.csv", "-o", "out.csv").refused("has a column Score too")
 
 
 def test_jobs_need_no_guard_in_a_script(study):
