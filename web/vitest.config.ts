@@ -5,7 +5,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   resolve: { alias: { "#platform": join(import.meta.dirname, "src/platform/node.ts") } },
   test: {
-    include: ["tests/*.test.ts"],
+    include: ["tests/**/*.test.ts"],
     globalSetup: "tests/python.ts",
     setupFiles: "tests/setup.ts",
     // One process compiles the runtime once.
