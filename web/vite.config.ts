@@ -20,7 +20,7 @@ function notices(): string {
       string,
       string
     >;
-    const texts = readdirSync(folder).filter((file) => /^licen[cs]e/i.test(file));
+    const texts = readdirSync(folder).filter((file) => /^(licen[cs]e|copying)/i.test(file));
     return [`${name} ${version}: ${license}`, ...texts.map((file) => readFileSync(join(folder, file), "utf8"))];
   };
   return [...Object.keys(manifest.dependencies), "preact"].flatMap(notice).join("\n\n");

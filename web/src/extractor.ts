@@ -1,7 +1,8 @@
 import { PrivsdkError } from "./core/errors.js";
 import type { Folder } from "./core/folder.js";
-import { type Card, type Model, readModel, SAMPLE_RATE } from "./core/model.js";
+import { type Card, type Model, readModel } from "./core/model.js";
 import { type Features, joinFeatures, type Meta } from "./core/results.js";
+import { SAMPLE_RATE } from "./core/windows.js";
 import { engine, remoteStream, type Stream } from "./remote.js";
 
 /** Turns speech into vectors with one model. */

@@ -1,7 +1,7 @@
 import type { Folder } from "./core/folder.js";
 import { type MeasuresCard, type MeasuresModel, readMeasures, taskOf } from "./core/measures-model.js";
-import { SAMPLE_RATE } from "./core/model.js";
 import type { Session, TaskKind } from "./core/results.js";
+import { SAMPLE_RATE } from "./core/windows.js";
 import { engine, remoteStream, type Stream } from "./remote.js";
 
 interface Options {

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 
 import { hashedSettings } from "../src/core/model.js";
 import { joinFeatures } from "../src/core/results.js";
+import { Convolver } from "../src/engine/convolver.js";
 import { Resampler } from "../src/engine/resampler.js";
 import { Baseline, Extractor, Measures, PrivsdkError, type TaskKind } from "../src/index.js";
 import { bundled, floats, seeded } from "./files.js";
@@ -33,14 +34,17 @@ test("the chunks never change the result, even if no push is awaited", async () 
   expect(session).toEqual(await measures.measure(samples, 44_100));
 });
 
-test.each([8000, 22_050, 44_101, 96_000])("a tone at %i Hz keeps its phase and length", (rate) => {
-  const tone = (length: number) => new Float32Array(length).map((_, at) => Math.sin((2000 * Math.PI * at) / length));
-  const resampler = new Resampler(rate);
-  const output = [...chunks(tone(rate), rate).flatMap((chunk) => [...resampler.push(chunk)]), ...resampler.flush()];
-  expect(output).toHaveLength(16_000);
-  const errors = tone(16_000).map((value, at) => Math.abs(value - output[at]!));
-  expect(Math.max(...errors.slice(300, -300))).toBeLessThan(1e-4);
-});
+test.each([8000, 22_050, 32_000, 44_100, 44_101, 48_000, 192_000])(
+  "a tone at %i Hz keeps its phase and length",
+  async (rate) => {
+    const tone = (length: number) => new Float32Array(length).map((_, at) => Math.sin((2000 * Math.PI * at) / length));
+    const resampler = new Resampler(rate, await Convolver.load());
+    const output = [...chunks(tone(rate), rate).flatMap((chunk) => [...resampler.push(chunk)]), ...resampler.flush()];
+    expect(output).toHaveLength(16_000);
+    const errors = tone(16_000).map((value, at) => Math.abs(value - output[at]!));
+    expect(Math.max(...errors.slice(300, -300))).toBeLessThan(1e-4);
+  },
+);
 
 test("without the detector, every window is kept", async () => {
   const all = await Extractor.load(bundled("sealed-2"), { vad: "off" });

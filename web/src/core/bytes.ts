@@ -1,5 +1,8 @@
 export type Bytes = Uint8Array<ArrayBuffer>;
 
+/** Making an empty array costs as much as handling a small chunk. */
+export const NOTHING = new Float32Array();
+
 export function hex(bytes: Uint8Array): string {
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }

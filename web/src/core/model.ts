@@ -6,10 +6,6 @@ import { type Bytes, hex, sha256 } from "./bytes.js";
 import { PrivsdkError } from "./errors.js";
 import { type Folder, readCard, readFile } from "./folder.js";
 
-export const SAMPLE_RATE = 16_000;
-export const WINDOW_SAMPLES = 3200;
-export const HOP_SAMPLES = 3040;
-export const HOP_SECONDS = HOP_SAMPLES / SAMPLE_RATE;
 export const DIMENSIONS = 896;
 
 const CARD_VERSION = 2;

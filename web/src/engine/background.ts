@@ -6,6 +6,8 @@ const NO_LEVEL_DB = -120;
 export class Background {
   private readonly speech = new Map<number, number>();
   private readonly pauses = new Map<number, number>();
+  /** Kept until the next window, as each small chunk asks for it. */
+  private verdict: boolean | undefined;
 
   constructor(private readonly minSnrDb: number) {}
 
@@ -13,12 +15,13 @@ export class Background {
     const level = Math.floor(levelsDb[isSpeech ? 0 : 1]!);
     const counts = isSpeech ? this.speech : this.pauses;
     if (isSpeech || level > NO_LEVEL_DB) counts.set(level, (counts.get(level) ?? 0) + 1);
+    this.verdict = undefined;
   }
 
   /** The quieter pauses count, so that a cough or a door does not. Without any, nothing is known. */
   get isTooNoisy(): boolean {
     if (!this.speech.size || !this.pauses.size) return false;
-    return quantile(this.speech, 0.75) - quantile(this.pauses, 0.25) < this.minSnrDb;
+    return (this.verdict ??= quantile(this.speech, 0.75) - quantile(this.pauses, 0.25) < this.minSnrDb);
   }
 }
 

@@ -1,5 +1,6 @@
 import { PrivsdkError } from "../core/errors.js";
-import { SAMPLE_RATE } from "../core/model.js";
+import { SAMPLE_RATE } from "../core/windows.js";
+import type { Convolver } from "./convolver.js";
 import { Resampler } from "./resampler.js";
 
 const MIN_RATE = 8000;
@@ -20,13 +21,16 @@ export class Converter {
   private atHighest = 0;
   private flushed = false;
 
-  constructor(readonly sampleRate: number) {
+  constructor(
+    readonly sampleRate: number,
+    convolver: Convolver,
+  ) {
     if (!Number.isInteger(sampleRate) || sampleRate < MIN_RATE || sampleRate > MAX_RATE) {
       throw new PrivsdkError(
         `a sample rate of ${sampleRate} Hz is not supported; give a whole number from ${MIN_RATE} to ${MAX_RATE}`,
       );
     }
-    this.resampler = sampleRate === SAMPLE_RATE ? undefined : new Resampler(sampleRate);
+    this.resampler = sampleRate === SAMPLE_RATE ? undefined : new Resampler(sampleRate, convolver);
   }
 
   get seconds(): number {

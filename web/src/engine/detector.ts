@@ -2,7 +2,8 @@
 
 import loadFvad, { type Fvad } from "@echogarden/fvad-wasm";
 
-import { type DetectorSettings, SAMPLE_RATE, WINDOW_SAMPLES } from "../core/model.js";
+import type { DetectorSettings } from "../core/model.js";
+import { SAMPLE_RATE, WINDOW_SAMPLES } from "../core/windows.js";
 
 const FRAME_SAMPLES = 320;
 const FRAMES = WINDOW_SAMPLES / FRAME_SAMPLES;

@@ -7,6 +7,7 @@ import { type MeasuresModel, taskOf } from "../core/measures-model.js";
 import type { Model } from "../core/model.js";
 import { byName, type Change, type Meta, type TaskKind } from "../core/results.js";
 import { Converter } from "./converter.js";
+import { Convolver } from "./convolver.js";
 import { Extraction } from "./extraction.js";
 import { checkRuntime, Graph } from "./graph.js";
 import { inputsOf, Measuring } from "./measuring.js";
@@ -29,12 +30,12 @@ export const engine = {
   checkRuntime,
 
   async extraction({ card, graph: bytes }: Model, sampleRate: number, vad: Meta["vad"]) {
-    const converter = new Converter(sampleRate);
+    const converter = new Converter(sampleRate, await Convolver.load());
     return proxy(await Extraction.create(card, await graph(card, "extractor", bytes), converter, vad));
   },
 
   async measuring(model: MeasuresModel, sampleRate: number, task: TaskKind, prompted: boolean) {
-    const converter = new Converter(sampleRate);
+    const converter = new Converter(sampleRate, await Convolver.load());
     return proxy(new Measuring(model.card, await measuresGraphs(model), converter, taskOf(model.card, task), prompted));
   },
 

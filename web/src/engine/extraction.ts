@@ -1,8 +1,9 @@
 /** The one path from samples to vectors. */
 
 import { PrivsdkError } from "../core/errors.js";
-import { type Card, DIMENSIONS, HOP_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES } from "../core/model.js";
+import { type Card, DIMENSIONS } from "../core/model.js";
 import { type Features, type Meta, TOO_NOISY } from "../core/results.js";
+import { HOP_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES } from "../core/windows.js";
 import { Background } from "./background.js";
 import type { Converter } from "./converter.js";
 import { SpeechDetector } from "./detector.js";

@@ -1,5 +1,6 @@
-import { concatenate } from "../core/bytes.js";
-import { SAMPLE_RATE } from "../core/model.js";
+import { concatenate, NOTHING } from "../core/bytes.js";
+import { SAMPLE_RATE } from "../core/windows.js";
+import type { Convolver } from "./convolver.js";
 import { LowPass } from "./low-pass.js";
 
 // Python resamples with soxr. These three are fitted to its impulse response, as in the Java library.
@@ -26,12 +27,16 @@ export class Resampler {
   private received = 0;
   private produced = 0;
 
-  constructor(private readonly rate: number) {
+  constructor(
+    private readonly rate: number,
+    convolver: Convolver,
+  ) {
     const scale = Math.min(1, SAMPLE_RATE / rate);
     const longReach = Math.ceil(REACH / scale);
     const long = (distance: number) => scale * windowedSinc(distance * scale, CUTOFF, REACH);
-    this.lowPass = rate >= 2 * SAMPLE_RATE ? new LowPass(longReach, long) : undefined;
-    const reach = this.lowPass ? SHORT_REACH : longReach;
+    this.lowPass = rate >= 2 * SAMPLE_RATE ? new LowPass(convolver, longReach, long) : undefined;
+    // At a multiple of the output's rate, each output falls on an input.
+    const reach = !this.lowPass ? longReach : rate % SAMPLE_RATE ? SHORT_REACH : 1;
     const weight = this.lowPass ? (distance: number) => windowedSinc(distance, 1, SHORT_REACH) : long;
     const phases = Math.min(MAX_PHASES, SAMPLE_RATE / greatestCommonDivisor(rate, SAMPLE_RATE));
     this.kernel = Array.from({ length: phases + 1 }, (_, phase) =>
@@ -53,7 +58,7 @@ export class Resampler {
   }
 
   flush(): Float32Array {
-    const rest = this.lowPass?.flush() ?? new Float32Array();
+    const rest = this.lowPass?.flush() ?? NOTHING;
     this.received += rest.length;
     const padded = concatenate(rest, new Float32Array(this.reach));
     return this.produce(padded, Math.round((this.received * SAMPLE_RATE) / this.rate));
@@ -62,15 +67,21 @@ export class Resampler {
   private produce(samples: Float32Array, total: number): Float32Array {
     const history = concatenate(this.history, samples);
     const output = new Float32Array(total - this.produced);
-    for (let index = 0; index < output.length; index++, this.produced++) {
-      const start = this.startOfNext();
-      const fraction = ((this.produced * this.rate) % SAMPLE_RATE) * this.phases;
-      const phase = Math.floor(fraction / SAMPLE_RATE);
-      const beyond = (fraction % SAMPLE_RATE) / SAMPLE_RATE;
-      const value = weigh(this.kernel[phase]!, history, start);
-      output[index] = beyond ? value + beyond * (weigh(this.kernel[phase + 1]!, history, start) - value) : value;
+    const { kernel, phases, rate } = this;
+    let start = this.startOfNext();
+    // How far the output falls after an input, in 1 / SAMPLE_RATE of their distance. `| 0` keeps the sums in integers.
+    let offset = ((this.produced * rate) % SAMPLE_RATE) | 0;
+    for (let index = 0; index < output.length; index++) {
+      const phase = ((offset * phases) / SAMPLE_RATE) | 0;
+      const beyond = offset * phases - phase * SAMPLE_RATE;
+      let value = weigh(kernel[phase]!, history, start);
+      if (beyond) value += (beyond / SAMPLE_RATE) * (weigh(kernel[phase + 1]!, history, start) - value);
+      output[index] = value;
+      start += ((offset + rate) / SAMPLE_RATE) | 0;
+      offset = (offset + rate) % SAMPLE_RATE;
     }
-    const spent = this.startOfNext();
+    this.produced = total;
+    const spent = Math.min(start, history.length);
     this.history = history.slice(spent);
     this.first += spent;
     return output;

@@ -1,8 +1,9 @@
 /** Records of version 1, which hold vectors. docs/reference/records.md specifies them. */
 
 import { base64, randomId } from "../core/bytes.js";
-import { type Card, HOP_SECONDS } from "../core/model.js";
+import type { Card } from "../core/model.js";
 import type { Features } from "../core/results.js";
+import { HOP_SECONDS } from "../core/windows.js";
 
 const MAX_ROWS = 5120;
 const MAX_DATA_BYTES = 600_000;
