@@ -17,6 +17,7 @@ from tests.android.parity import HELLO, RATE, in_noise, scene, syllables, tone, 
 
 from privsdk import Baseline, Extractor, measure
 from privsdk._audio.file import read_audio
+from privsdk._audio.mixing import Mixer
 from privsdk._core import bundled_measures, load_measures, load_model
 from privsdk._protocol.levels import RecordMaker
 
@@ -96,6 +97,17 @@ def records(folder):
             }
 
 
+def two_microphones(folder):
+    """Each block of each channel has a level and an offset of its own."""
+    rng, blocks, frames = np.random.default_rng(0), 200, 64
+    levels, offsets = 10 ** rng.uniform(-2, -1, (2, blocks, 1)), rng.normal(0, 0.1, (2, blocks, 1))
+    channels = rng.normal(offsets, levels, (2, blocks, frames)).astype(np.float32).reshape(2, -1)
+    followed = Mixer("louder", 2, frames).push(channels.T)
+    for name, samples in zip(("left", "right", "followed"), (*channels, followed), strict=True):
+        save(folder, name, samples)
+    return frames
+
+
 def fixed(count=None):
     return np.full(count, 0.4) if count else 0.4
 
@@ -130,6 +142,7 @@ def main(output, *files):
         "sessions": list(sessions(folder, measured | {k: (*v, "speech") for k, v in unusable.items()})),
         "comparisons": [comparison(folder, measures) for measures in bundled_measures()],
         "records": list(records(folder)),
+        "block_frames": two_microphones(folder),
     }
     (folder / "results.json").write_text(json.dumps(results))
 

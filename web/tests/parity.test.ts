@@ -4,6 +4,7 @@ import { afterAll, describe, expect, test } from "vitest";
 
 import { DIMENSIONS, readModel } from "../src/core/model.js";
 import { Baseline, Extractor, Measures, type TaskKind } from "../src/index.js";
+import { LouderChannel } from "../src/microphone/louder-channel.js";
 import { type VectorLevel, VectorRecords } from "../src/study/vector-records.js";
 import { bundled, floats, readText } from "./files.js";
 
@@ -29,6 +30,7 @@ const python = JSON.parse(readText("web/build/parity/results.json")) as {
   }[];
   comparisons: { id: string; audio: string[]; values: Values; vector: number[]; distance: number; unusual: boolean }[];
   records: (Vectors & { level: VectorLevel; records: object[] })[];
+  block_frames: number;
 };
 
 const largest: Record<string, number> = {};
@@ -85,6 +87,15 @@ test("Python's results hold speech, and every reason for none", () => {
   expect(new Set(usable)).toEqual(new Set(["reading", "speech", "vowel", "syllables"]));
   expect(python.sessions.map(({ session }) => session.reason)).toContain("wrong task");
   expect(python.records.some(({ records }) => records.length > 1)).toBe(true);
+});
+
+test("of two microphones, the same one is followed in every block", () => {
+  const [left, right, followed] = [floats("left"), floats("right"), floats("followed")];
+  const louder = new LouderChannel();
+  for (let at = 0; at < followed.length; at += python.block_frames) {
+    const block = (samples: Float32Array) => samples.slice(at, at + python.block_frames);
+    expect(louder.choose([block(left), block(right)])).toEqual(block(followed));
+  }
 });
 
 describe.each(python.comparisons)("a change in $id", async ({ id, audio, values, vector, distance, unusual }) => {

@@ -1,7 +1,11 @@
 import { PrivsdkError } from "../core/errors.js";
+import { HOP_SAMPLES, SAMPLE_RATE } from "../core/windows.js";
+import { LouderChannel } from "./louder-channel.js";
 
 // For a microphone that stops without any event. A working one can take seconds to start on a busy machine.
 const STALL_MILLISECONDS = 15_000;
+// An audio interface may have its microphone on either of its first two channels.
+const CHANNELS = 2;
 const PROCESSING = ["echoCancellation", "noiseSuppression", "autoGainControl"] as const;
 
 const MESSAGES = {
@@ -22,7 +26,7 @@ export class MicrophoneError extends PrivsdkError {
 }
 
 /**
- * The samples of a microphone, in chunks of 4,096, for `for await`.
+ * The samples of a microphone, in chunks of 190 ms, for `for await`. Of two channels, it gives the louder.
  *
  * The loop ends after `close()`. If the recording may have a hole, it throws a `MicrophoneError` instead.
  * Either way, and when the loop is left, the microphone is released.
@@ -57,8 +61,9 @@ export class Microphone implements AsyncIterable<Float32Array> {
     track.addEventListener("ended", interrupt, options);
     context.addEventListener("statechange", () => context.state !== "running" && interrupt(), options);
     document.addEventListener("visibilitychange", () => document.hidden && interrupt(), options);
-    nodes[1].port.onmessage = ({ data }: MessageEvent<Float32Array>) => {
-      this.chunks.push(data);
+    const louder = new LouderChannel();
+    nodes[1].port.onmessage = ({ data }: MessageEvent<Float32Array[]>) => {
+      this.chunks.push(louder.choose(data));
       this.wake?.();
       watch();
     };
@@ -73,12 +78,16 @@ export class Microphone implements AsyncIterable<Float32Array> {
     let stream: MediaStream | undefined;
     try {
       const unprocessed = Object.fromEntries(PROCESSING.map((name) => [name, false]));
-      stream = await navigator.mediaDevices.getUserMedia({ audio: { ...unprocessed, channelCount: 1 } });
+      // No count of channels is asked for: given one, a browser may average two, or choose another microphone.
+      stream = await navigator.mediaDevices.getUserMedia({ audio: unprocessed });
       await context.audioWorklet.addModule(new URL("./worklet.js", import.meta.url));
       const source = context.createMediaStreamSource(stream);
+      const frames = Math.floor((context.sampleRate * HOP_SAMPLES) / SAMPLE_RATE);
       const node = new AudioWorkletNode(context, "privsdk-microphone", {
-        channelCount: 1,
+        channelCount: CHANNELS,
         channelCountMode: "explicit",
+        channelInterpretation: "discrete",
+        processorOptions: { channels: CHANNELS, frames },
       });
       // It plays silence. Some browsers run only the nodes that lead to the speaker.
       source.connect(node).connect(context.destination);

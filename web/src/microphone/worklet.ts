@@ -3,23 +3,30 @@
 declare class AudioWorkletProcessor {
   readonly port: MessagePort;
 }
-declare function registerProcessor(name: string, processor: typeof AudioWorkletProcessor): void;
-
-const CHUNK_SAMPLES = 4096;
+declare function registerProcessor(name: string, processor: new (options: never) => AudioWorkletProcessor): void;
 
 registerProcessor(
   "privsdk-microphone",
   class extends AudioWorkletProcessor {
-    private readonly chunk = new Float32Array(CHUNK_SAMPLES);
+    /** One array for each channel. */
+    private readonly block: Float32Array[];
     private filled = 0;
 
-    process(inputs: Float32Array[][]): boolean {
-      const channels = inputs[0] ?? [];
+    constructor({ processorOptions }: { processorOptions: { channels: number; frames: number } }) {
+      super();
+      const { channels, frames } = processorOptions;
+      this.block = Array.from({ length: channels }, () => new Float32Array(frames));
+    }
+
+    process([channels = []]: Float32Array[][]): boolean {
+      const { block } = this;
       const frames = channels[0]?.length ?? 0;
       for (let at = 0; at < frames; at++) {
-        this.chunk[this.filled++] = channels[0]![at]!;
-        if (this.filled < CHUNK_SAMPLES) continue;
-        this.port.postMessage(this.chunk);
+        for (let channel = 0; channel < block.length; channel++) {
+          block[channel]![this.filled] = channels[channel]?.[at] ?? 0;
+        }
+        if (++this.filled < block[0]!.length) continue;
+        this.port.postMessage(block);
         this.filled = 0;
       }
       return true;

@@ -1,14 +1,38 @@
+import threading
+from contextlib import ExitStack
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
 import pytest
 from playwright.sync_api import sync_playwright
 from tests.server.world import Site
 
-from .phone import Phone, launch
+from .phone import Phone, launch, write_speech
 
 
 @pytest.fixture(scope="session")
-def browser(tmp_path_factory):
+def playwright():
     with sync_playwright() as playwright:
-        yield launch(playwright, tmp_path_factory.mktemp("browser"))
+        yield playwright
+
+
+@pytest.fixture(scope="session")
+def browser(playwright, tmp_path_factory):
+    return launch(playwright, write_speech(tmp_path_factory.mktemp("browser") / "microphone.wav"))
+
+
+@pytest.fixture(scope="module")
+def serve_folder():
+    with ExitStack() as servers:
+
+        def serve(folder):
+            handler = partial(SimpleHTTPRequestHandler, directory=folder)
+            server = servers.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), handler))
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            servers.callback(server.shutdown)
+            return f"http://127.0.0.1:{server.server_port}"
+
+        yield serve
 
 
 @pytest.fixture

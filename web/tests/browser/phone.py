@@ -36,16 +36,20 @@ STORAGE = """async () => {
 }"""
 
 
-def launch(playwright, folder, repeats=2):
+def write_speech(path, repeats=2):
     """The file starts anew with each recording. Its first three seconds, the countdown, are a quiet room."""
     samples = soxr.resample(np.concatenate([np.zeros(3 * 16_000), np.tile(HELLO, repeats)]), 16_000, 48_000)
     samples += np.random.default_rng(0).normal(0, 3e-4, len(samples))
-    soundfile.write(folder / "microphone.wav", samples, 48_000)
+    soundfile.write(path, samples, 48_000)
+    return path
+
+
+def launch(playwright, microphone):
     flags = [
         "--disable-gpu",
         "--disable-quic",
         "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-audio-capture={folder / 'microphone.wav'}",
+        f"--use-file-for-fake-audio-capture={microphone}",
     ]
     return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
 

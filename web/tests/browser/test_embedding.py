@@ -2,9 +2,6 @@
 
 import json
 import subprocess
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -22,13 +19,9 @@ ASK = """(address) => fetch(address, {
 
 
 @pytest.fixture(scope="module")
-def example():
+def example(serve_folder):
     subprocess.run(["npm", "exec", "--no", "vite", "build", "example"], cwd=WEB, check=True)
-    handler = partial(SimpleHTTPRequestHandler, directory=WEB / "build" / "example")
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    return serve_folder(WEB / "build" / "example")
 
 
 def test_the_example_of_the_manual_measures_the_microphone(example, new_phone):
