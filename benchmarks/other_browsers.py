@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from _common import EXAMPLE
-from page import PRIVSDK, enrol
+from page import PRIVSDK, TO_CONSENT, enrol
 from selenium import webdriver
 from selenium.webdriver.remote.webdriver import WebDriver
 from selenium.webdriver.remote.webelement import WebElement
@@ -66,9 +66,9 @@ def take_part(browser: WebDriver, link: str) -> None:
     browser.execute_script(PLAY_AS_MICROPHONE, base64.b64encode(EXAMPLE.read_bytes()).decode())
     try:
         # The runtime starts behind the first screens, and the page asks for consent once it is ready.
-        tap(browser, *["Continue"] * 3)
+        tap(browser, *TO_CONSENT)
         wait_for(browser, "Yes, I agree")
-        waited, pauses = time.monotonic() - opened, 3 * _PAUSE_SECONDS
+        waited, pauses = time.monotonic() - opened, len(TO_CONSENT) * _PAUSE_SECONDS
         print(f"Runtime ready within {waited:.0f} s of opening the link. The taps alone take {pauses} s.")
         tap(browser, "Yes, I agree", "Not now", "Start: Read aloud", "Start recording")
         time.sleep(15)

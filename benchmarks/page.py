@@ -2,8 +2,8 @@
 
     npm run build --prefix web && python benchmarks/page.py
 
-DevTools slows only a page's main thread. So the worker is slowed here too: before each answer it spins
-for three times as long as the answer took.
+It takes over three minutes, as it records in real time. DevTools slows only a page's main thread. So the
+worker is slowed here too: before each answer it spins for three times as long as the answer took.
 """
 
 import os
@@ -24,6 +24,7 @@ from _common import EXAMPLE, describe_machine
 from playwright.sync_api import Page, sync_playwright
 
 PRIVSDK = [sys.executable, "-m", "privsdk"]
+TO_CONSENT = ["Continue"] * 4
 SLOWDOWNS = (1, 4, 4, 4)
 SLOW_WORKER = """() => {
   const { addEventListener: listen, postMessage: post } = MessagePort.prototype;
@@ -117,9 +118,9 @@ def record(page: Page, is_whole: bool) -> float:
 
 
 def visit(page: Page, link: str, relay: Relay) -> None:
-    page.set_default_timeout(180_000)
+    page.set_default_timeout(60_000)
     page.goto(link)
-    tap(page, "Continue", "Continue", "Continue", "Yes, I agree", "Not now")
+    tap(page, *TO_CONSENT, "Yes, I agree", "Not now")
     (worker,) = page.workers
     worker.evaluate(SLOW_WORKER)
     record(page, is_whole=False)
@@ -135,6 +136,7 @@ def visit(page: Page, link: str, relay: Relay) -> None:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     print(f"{describe_machine()}, load {os.getloadavg()[0]:.1f}")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
