@@ -13,7 +13,7 @@ from privsdk._core import DIMENSIONS, FileKind
 from privsdk._tables import csv_chunks
 from privsdk_server._results.clinical.stored import with_scores
 from privsdk_server._results.interface import Results, Vectors
-from privsdk_server._results.table import Source, dictionary_rows
+from privsdk_server._results.table import Source, dictionary_rows, with_leaving
 
 Export = Literal["records.csv", "dictionary.csv", "vectors.csv", "vectors.parquet"]
 _BOM, _IDS = rb"(\xef\xbb\xbf)?", rb"(pseudonym,record_id|record_id,pseudonym),"
@@ -34,6 +34,7 @@ def export(results: Results, what: Export) -> Iterator[bytes]:
         source = Source(results.people(connection, int(time.time())), results.records_of)
     if what in ("records.csv", "dictionary.csv"):
         columns, rows = with_scores(*results.export_table(source), source, results)
+        columns, rows = with_leaving(columns, rows, source)
         if what == "dictionary.csv":
             return csv_chunks(dictionary_rows(columns), bom=True)
         return csv_chunks(chain([[column.name for column in columns]], rows), bom=True)

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from privsdk._tables import Copied
 from privsdk_server._results.person import Person
 from privsdk_server._store.secrets import digest
+from privsdk_server._studies.days import DAY_SECONDS, date_of
 
 _DICTIONARY_HEADER = [
     "Variable / Field Name",
@@ -83,6 +84,19 @@ REASONS = (
     "busy (a call or another app had it), no permission (the app may not use it), paused (by the person), "
     "wrong task (it did not sound like this task) or too noisy (the background was nearly as loud)"
 )
+
+
+def with_leaving(
+    columns: list[Column], rows: Iterable[list[object]], source: Source
+) -> tuple[list[Column], Iterator[list[object]]]:
+    """Add the day on which each row's person left. It comes last, so that it moves no other column."""
+    label = (
+        "The day, in UTC, on which the participant left the study and let it keep their data. "
+        "Empty if they have not, even if they send nothing"
+    )
+    stops = ((person.row.pseudonym, person.row.stopped_at) for person in source.people)
+    left, who = {name: date_of(at // DAY_SECONDS) for name, at in stops if at}, columns.index(IDS[1])
+    return [*columns, Column("left_on", label, "date")], ([*row, left.get(row[who])] for row in rows)
 
 
 def dictionary_rows(columns: list[Column]) -> Iterator[list[str]]:

@@ -13,7 +13,7 @@ from privsdk_server._store.schema import participants, studies, trail
 from privsdk_server._studies import retention
 from privsdk_server._studies.days import date_of, today
 
-from ..world import DAY, Site, on_disk, record, session, wait_until
+from ..world import DAY, Site, noisy_change, on_disk, read_csv, record, session, wait_until
 
 
 def test_stopping_keeps_what_was_sent_and_takes_no_more(site):
@@ -34,6 +34,30 @@ def test_stopping_keeps_what_was_sent_and_takes_no_more(site):
     assert (person.state, person.needs_call, len(person.days)) == ("left", False, 9)
     assert site.withdraw(link).status_code == 204 and site.export(study.id) == []
     assert site.stop(link).status_code == 410
+
+
+@pytest.mark.parametrize(
+    ("design", "make"),
+    [
+        ({"level": "change"}, session),
+        ({"level": "change", "epsilon": 1, "budget": 100}, noisy_change),
+        ({}, lambda day: record(day=day)),
+    ],
+)
+def test_the_export_and_the_arms_tell_who_left_from_who_is_silent(sqlite_site, design, make):
+    site, study = sqlite_site, sqlite_site.add_study(**design)
+    alice, left, silent = site.sign_in(), site.enrol(study, "=left"), site.enrol(study, "silent")
+    for link in (left, silent):
+        site.upload(link, make(today() - 25)).raise_for_status()
+    table = f"pseudonym,date,phq9\n=left,{date_of(today() - 25)},7\n"
+    alice.post(f"/studies/{study.id}/scores", files={"table": ("s.csv", table)}).raise_for_status()
+    site.backdate(left, stopped_at=20)
+    rows, day = site.export(study.id), str(date_of(today() - 20))
+    assert [row["left_on"] for row in rows] == [day, "", day]
+    assert list(rows[0])[-2:] == ["score_phq9", "left_on"]
+    described = read_csv(alice.get(f"/studies/{study.id}/dictionary.csv").content)
+    assert described[-1]["Text Validation Type OR Show Slider Number"] == "date_ymd"
+    assert '"Left">1<' in alice.get(f"/studies/{study.id}/arms").text
 
 
 def test_an_upload_that_a_stop_overtakes_is_not_told_to_delete(sqlite_site, monkeypatch):
