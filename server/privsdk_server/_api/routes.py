@@ -33,7 +33,7 @@ from privsdk_server._store.trail import PARTICIPANT
 from privsdk_server._studies import consent, moves, stopping
 from privsdk_server._studies.days import date_of
 from privsdk_server._studies.errors import Refusal, not_found
-from privsdk_server._studies.links import Bearer, authenticate
+from privsdk_server._studies.links import Bearer, authenticate, link_in_words
 from privsdk_server._studies.models import is_unsealed
 from privsdk_server._studies.rates import spend
 
@@ -197,7 +197,9 @@ def stop(server: ServerParameter, bearer: Annotated[Bearer, Depends(_participant
 def withdraw(server: ServerParameter, bearer: Annotated[Bearer, Depends(_bearer)]) -> None:
     """Delete the participant's records and pseudonym, for good."""
     if not bearer.withdrawn:
-        server.withdrawals.withdraw(bearer.participant, PARTICIPANT)
+        with server.database.read() as connection:
+            how = link_in_words(connection, bearer)
+        server.withdrawals.withdraw(bearer.participant, PARTICIPANT, how)
 
 
 async def _read_body(request: Request) -> bytearray:

@@ -56,13 +56,13 @@ class Withdrawals:
         self._database = database
         self.folder = folder
 
-    def withdraw(self, participant: str, by: Actor = SERVER) -> None:
+    def withdraw(self, participant: str, by: Actor = SERVER, how: str = "") -> None:
         """Delete all that is known of the participant. Their tokens stay, so that a phone can be told."""
         self.check()
         with self._database.read() as connection:
             self._mark("pseudonym", _pseudonym_marks(connection, participant))
         self._mark("participant", {participant})
-        self._erase(participant, by, "their data is deleted")
+        self._erase(participant, by, f"their data is deleted {how}".rstrip())
         self._database.scrub()
 
     def delete_study(self, study: str, by: Actor = SERVER, why: str = "") -> None:

@@ -8,18 +8,19 @@ import sqlalchemy as sa
 from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
 
-from privsdk._core import PrivsdkError
+from privsdk._core import PrivsdkError, count
 from privsdk_server._store.database import Database
 from privsdk_server._store.decisions import end_grant
 from privsdk_server._store.schema import members, researchers, sign_ins
 from privsdk_server._store.secrets import digest, new_id, new_token
 from privsdk_server._store.trail import OF_SERVER, Actor, note
 from privsdk_server._studies.errors import Refusal
-from privsdk_server._studies.rates import spend
+from privsdk_server._studies.rates import count_one, spend, take_count
 from privsdk_server._studies.text import clean_label
 
 SIGN_IN_SECONDS = 12 * 3600
 SIGN_INS_PER_MINUTE = 10
+WRONG_PASSWORD = "wrong_password"
 _MIN_PASSWORD_CHARACTERS, MAX_PASSWORD_CHARACTERS = 12, 4000
 # The OWASP minimum for Argon2id: 19 MiB and two passes.
 _hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
@@ -63,6 +64,7 @@ def remove_researcher(connection: sa.Connection, name: str) -> None:
     _note_in_their_studies(connection, researcher, "removed an account", account_name(name))
     for grant in connection.scalars(sa.select(members.c.grant_id).filter_by(researcher_id=researcher)).all():
         end_grant(connection, grant)
+    take_count(connection, researcher)
     connection.execute(researchers.delete().filter_by(id=researcher))
 
 
@@ -74,10 +76,12 @@ def sign_in(database: Database, name: str, password: str) -> str:
     with database.read() as connection:
         row = _find(connection, name)
     if not _matches(row.password_hash if row else _hash_of_nobody(), password) or row is None:
-        raise Refusal(403, "wrong_password", "wrong name or password")
+        raise Refusal(403, WRONG_PASSWORD, "wrong name or password")
     token, now = new_token(), int(time.time())
     with database.write(Actor(name, "page")) as connection:
-        _note_in_their_studies(connection, row.id, "signed in")
+        failures = take_count(connection, row.id)
+        after = f"after {count(failures, 'wrong password')}" if failures else ""
+        _note_in_their_studies(connection, row.id, "signed in", after)
         connection.execute(sign_ins.delete().where(sign_ins.c.expires_at <= now))
         connection.execute(
             sign_ins.insert().values(
@@ -85,6 +89,19 @@ def sign_in(database: Database, name: str, password: str) -> str:
             )
         )
     return token
+
+
+def note_failure(database: Database, name: str) -> None:
+    """Only the 1st, 10th, 100th and so on since the account's last sign-in get an entry, so none can flood.
+
+    A name without an account gets none: anyone can invent more, and it may be a password in the wrong field.
+    """
+    with database.write(Actor("someone", "page")) as connection:
+        if row := _find(connection, account_name(name)):
+            failures = count_one(connection, row.id)
+            if str(failures).rstrip("0") == "1":
+                detail = f"as {row.name}; {count(failures, 'wrong password')} in a row"
+                _note_in_their_studies(connection, row.id, "failed to sign in", detail)
 
 
 def signed_in(connection: sa.Connection, token: str) -> sa.Row | None:

@@ -8,10 +8,11 @@ import sqlalchemy as sa
 
 from privsdk._core import PrivsdkError
 from privsdk._protocol import HOUR_SECONDS, Link
-from privsdk_server._store.schema import participants, tokens
+from privsdk_server._store.schema import participants, tokens, trail
 from privsdk_server._store.secrets import derive_token, digest, new_id, new_token
 from privsdk_server._store.trail import note
 from privsdk_server._store.withdrawals import revoke_tokens, token_hashes
+from privsdk_server._studies.days import DAY_SECONDS, date_of
 from privsdk_server._studies.errors import Refusal
 from privsdk_server._studies.models import is_stored_unsealed
 from privsdk_server._studies.pseudonyms import match_pseudonym
@@ -19,6 +20,7 @@ from privsdk_server._studies.study import Study, find_study, lock_study
 
 NEW_LINK = "new link"
 """A participant's `device_state` until the next upload."""
+ENROLLED, _LINKED = "enrolled", "gave a new link"
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def enrol(connection: sa.Connection, study: Study, pseudonym: str) -> str:
     participant = new_id()
     row = {"pseudonym": pseudonym, "enrolled_at": int(time.time()), "site": study.access.site}
     connection.execute(participants.insert().values(id=participant, study_id=study.id, **row))
-    note(connection, study.id, "enrolled", participant)
+    note(connection, study.id, ENROLLED, participant)
     return participant
 
 
@@ -78,8 +80,19 @@ def replace_link(
     revoke_tokens(connection, token_hashes(connection, participant))
     theirs = participants.update().filter_by(id=participant, withdrawn_at=None)
     connection.execute(theirs.values(device_state=NEW_LINK))
-    note(connection, study.id, "gave a new link", participant)
+    note(connection, study.id, _LINKED, participant)
     return issue_link(connection, study, participant, server, key)
+
+
+def link_in_words(connection: sa.Connection, bearer: Bearer) -> str:
+    """For the trail. Whoever made a link can have kept it, so its holder need not be the participant."""
+    theirs = trail.select().filter_by(study_id=bearer.study.id, participant_id=bearer.participant)
+    latest = theirs.where(trail.c.action.in_((ENROLLED, _LINKED))).order_by(trail.c.number.desc()).limit(1)
+    words = "with a link from before the trail began"
+    if made := connection.execute(latest).first():
+        words = f"with the link that {made.actor} made on {date_of(made.at // DAY_SECONDS)}"
+    state = connection.scalar(sa.select(participants.c.device_state).filter_by(id=bearer.participant))
+    return words if bearer.started and state != NEW_LINK else f"{words}, which had uploaded nothing"
 
 
 def enrolled_in(connection: sa.Connection, study: Study) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Rate limits that all workers share, because they are counted in the database."""
+"""Rate limits and counts that all workers share, because they are counted in the database."""
 
 import time
 
@@ -9,6 +9,22 @@ from privsdk_server._store.schema import rates
 from privsdk_server._studies.errors import Refusal
 
 _WINDOW_SECONDS = 60
+
+
+def count_one(connection: sa.Connection, key: str) -> int:
+    """Return how many events `key` has had, with this one."""
+    first = upsert(connection, rates).values(key=key, since=int(time.time()), events=1)
+    connection.execute(
+        first.on_conflict_do_update(index_elements=["key"], set_={"events": rates.c.events + 1})
+    )
+    return connection.scalars(sa.select(rates.c.events).filter_by(key=key)).one()
+
+
+def take_count(connection: sa.Connection, key: str) -> int:
+    """Return how many events `key` has had, and forget them."""
+    events = connection.scalar(sa.select(rates.c.events).filter_by(key=key).with_for_update())
+    connection.execute(rates.delete().filter_by(key=key))
+    return events or 0
 
 
 def spend(database: Database, key: str, per_minute: int, what: str) -> None:

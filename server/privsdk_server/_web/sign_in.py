@@ -4,6 +4,7 @@ import re
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
+from starlette.background import BackgroundTask
 
 from privsdk._core import PrivsdkError
 from privsdk_server._api.context import ServerParameter
@@ -50,6 +51,9 @@ def sign_in(
             error=str(error),
         )
         page.headers.update(refusal.headers)
+        if refusal.body["error"] == accounts.WRONG_PASSWORD:
+            # After the answer, whose time must not tell whether the account exists.
+            page.background = BackgroundTask(accounts.note_failure, server.database, name)
         return page
     response = redirect(request, wanted if _OWN_PAGE.fullmatch(wanted) else "/")
     response.set_cookie(

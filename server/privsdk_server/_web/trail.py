@@ -11,7 +11,7 @@ from privsdk._tables import clean_name
 from privsdk_server._api.context import Server, ServerParameter
 from privsdk_server._store.trail_review import Line, Review, review
 from privsdk_server._studies.enrolment import ASSIGNED
-from privsdk_server._studies.links import enrolled_in
+from privsdk_server._studies.links import ENROLLED, enrolled_in
 from privsdk_server._studies.study import Study
 from privsdk_server._web.access import OwnStudy, needs
 from privsdk_server._web.rendering import HEADERS, render_study
@@ -60,8 +60,11 @@ def _review(server: Server, study: Study) -> Review:
 
 
 def _blind(line: Line) -> Line:
-    """Who was given a dose can tell an arm, and a hash would confirm a guess at who it was."""
-    hidden = {"participant_id": "", "detail": ""} if line.entry.action == ASSIGNED else {}
+    """Who was given a dose can tell an arm, and so can the order of a table that was sorted by arm.
+
+    A hash would confirm a guess at who it was.
+    """
+    hidden = {"participant_id": "", "detail": ""} if line.entry.action in (ASSIGNED, ENROLLED) else {}
     return line._replace(entry=line.entry._replace(hash="", **hidden))  # type: ignore[arg-type]
 
 

@@ -9,7 +9,7 @@ from privsdk._core import load_measures
 from privsdk_server._store.schema import metadata, models, rates, sign_ins, trail
 from privsdk_server._web.access import RULES
 
-from ..world import confirm, links_in, noisy_change, record, send_table, session
+from ..world import confirm, links_in, noisy_change, read_csv, record, send_table, session
 
 OWNER, CARE, DATA = {"owner"}, {"owner", "coordinator"}, {"owner", "analyst"}
 ALL = CARE | DATA
@@ -177,7 +177,12 @@ def test_blinding_holds_in_searches_orders_and_tables(site):
         assert answer.status_code == 400 and "you are blinded" in answer.text and "zeta" not in answer.text
     assert "zeta" not in send_table(blind, link.study, "pseudonym,site\nP1,East\n").text
     assert "covariates" in alice.get(f"/studies/{link.study}/trail.csv").text
-    assert "covariates" not in blind.get(f"/studies/{link.study}/trail.csv").text
+    # Neither who has a dose, nor the order of the table that enrolled them.
+    lines = read_csv(blind.get(f"/studies/{link.study}/trail.csv").content)
+    about = {
+        (one["participant"], one["detail"]) for one in lines if one["action"] in ("enrolled", "assigned")
+    }
+    assert about == {("", "")}
     send(blind, f"POST {PERSON}/notes", link, {"note": "Has a cold."})
     assert all("Has a cold." in send(http, f"GET {PERSON}", link).text for http in (blind, alice))
 

@@ -6,10 +6,12 @@ import pytest
 import sqlalchemy as sa
 
 from privsdk_server._store import trail as chain
-from privsdk_server._store.schema import participants, trail
+from privsdk_server._store.schema import participants, rates, trail
 from privsdk_server._store.trail_review import review
+from privsdk_server._studies import accounts
+from privsdk_server._studies.days import date_of, today
 
-from ..world import PASSWORD, Site, read_csv
+from ..world import PASSWORD, Site, links_in, read_csv, wait_until
 
 
 @pytest.fixture
@@ -83,6 +85,46 @@ def test_a_withdrawal_edits_no_entry_and_takes_the_pseudonym_off_the_page(site):
     assert (new.action, new.via, new.participant_id) == ("withdrew", "device", link.participant)
     assert "leaver" not in alice.get(page).text and "is whole" in alice.get(page).text
     assert not any(b"leaver" in file.read_bytes() for file in site.withdrawals.iterdir())
+
+
+def test_a_withdrawal_with_a_link_names_who_made_the_link(site):
+    study = site.add_study()
+    bob, used, renewed = site.join(study.id, "bob", "coordinator"), site.enrol(study), site.enrol(study, "P2")
+    for link in (used, renewed):
+        site.upload(link).raise_for_status()
+    (kept,) = links_in(bob.post(f"/studies/{study.id}/participants/{renewed.participant}/link"))
+    assert [site.withdraw(link).status_code for link in (renewed, used, kept)] == [401, 204, 204]
+    said = f"their data is deleted with the link that {{}} made on {date_of(today())}".format
+    assert {row.participant_id: row.detail for row in site.rows(trail) if row.action == "withdrew"} == {
+        used.participant: said("server"),
+        kept.participant: said("bob") + ", which had uploaded nothing",
+    }
+
+
+def test_wrong_passwords_are_counted_and_cannot_flood_the_trail(site):
+    study = site.add_study().id
+
+    def entries(of=study):
+        return [(row.action, row.detail) for row in sorted(site.rows(trail)) if row.study_id == of]
+
+    def has_one():
+        assert entries("server") == [("failed to sign in", "as alice; 1 wrong password in a row")]
+
+    for name in ("my-password-in-the-wrong-field", "Alice"):
+        assert site.http.post("/sign-in", data={"name": name, "password": "wrong"}).status_code == 403
+    wait_until(has_one, AssertionError)
+    for _ in range(20):
+        accounts.note_failure(site.database, "alice")
+    site.sign_in(), site.sign_in()
+    accounts.note_failure(site.database, "alice")
+    assert entries()[1:] == entries("server")
+    assert entries()[2:] == [
+        ("failed to sign in", "as alice; 10 wrong passwords in a row"),
+        ("signed in", "after 21 wrong passwords"),
+        ("signed in", ""),
+        ("failed to sign in", "as alice; 1 wrong password in a row"),
+    ]
+    assert "wrong-field" not in str(site.rows(trail) + site.rows(rates))
 
 
 def test_the_database_refuses_to_edit_the_trail(site, study):
