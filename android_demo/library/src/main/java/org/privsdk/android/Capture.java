@@ -3,6 +3,7 @@ package org.privsdk.android;
 import android.Manifest;
 import android.content.Context;
 import android.content.pm.PackageManager;
+import android.media.AudioDeviceInfo;
 import android.media.AudioFormat;
 import android.media.AudioManager;
 import android.media.AudioRecord;
@@ -59,15 +60,16 @@ final class Capture {
         if (context.checkSelfPermission(Manifest.permission.RECORD_AUDIO) != PackageManager.PERMISSION_GRANTED) {
             return Reason.NO_PERMISSION;
         }
+        int channels = hasUsbMicrophone() ? 2 : 1;
         AudioRecord.Builder builder = new AudioRecord.Builder()
                 // Other sources add gain control and noise suppression that differ by phone.
                 .setAudioSource(MediaRecorder.AudioSource.VOICE_RECOGNITION)
                 .setAudioFormat(new AudioFormat.Builder()
                         .setSampleRate(Extractor.SAMPLE_RATE)
-                        .setChannelMask(AudioFormat.CHANNEL_IN_MONO)
+                        .setChannelMask(channels == 2 ? AudioFormat.CHANNEL_IN_STEREO : AudioFormat.CHANNEL_IN_MONO)
                         .setEncoding(AudioFormat.ENCODING_PCM_16BIT)
                         .build())
-                .setBufferSizeInBytes(BUFFER_SECONDS * Extractor.SAMPLE_RATE * Short.BYTES);
+                .setBufferSizeInBytes(BUFFER_SECONDS * Extractor.SAMPLE_RATE * channels * Short.BYTES);
         if (Build.VERSION.SDK_INT >= Build.VERSION_CODES.R) {
             // No assistant or other app may then listen along.
             builder.setPrivacySensitive(true);
@@ -79,7 +81,7 @@ final class Capture {
             return Reason.MICROPHONE_BUSY;
         }
         Runnable unwatch = watch(audio);
-        short[] hop = new short[Extractor.HOP_SAMPLES];
+        short[] hop = new short[channels * Extractor.HOP_SAMPLES];
         try {
             audio.startRecording();
             return audio.getRecordingState() == AudioRecord.RECORDSTATE_RECORDING
@@ -92,9 +94,24 @@ final class Capture {
         }
     }
 
+    /**
+     * Asked for one channel, Android averages the two of such a device. Asked for two, it doubles a single one. A
+     * phone's own microphones are asked for one, which is the one that its maker chose for the voice.
+     */
+    private boolean hasUsbMicrophone() {
+        return Arrays.stream(context.getSystemService(AudioManager.class).getDevices(AudioManager.GET_DEVICES_INPUTS))
+                .map(AudioDeviceInfo::getType)
+                .anyMatch(type -> type == AudioDeviceInfo.TYPE_USB_DEVICE || type == AudioDeviceInfo.TYPE_USB_HEADSET);
+    }
+
     private @Nullable Reason read(AudioRecord audio, short[] hop, long samples, Sink sink) {
+        int channels = audio.getChannelCount();
+        LouderChannel louder = new LouderChannel();
         for (long left = samples; left > 0 && !isFinished.getAsBoolean(); ) {
-            int count = audio.read(hop, 0, (int) Math.min(hop.length, left));
+            int count = audio.read(hop, 0, (int) Math.min(hop.length, channels * left)) / channels;
+            if (channels == 2 && count > 0) {
+                louder.keep(hop, count);
+            }
             if (isPaused.getAsBoolean()) {
                 return Reason.PAUSED;
             }

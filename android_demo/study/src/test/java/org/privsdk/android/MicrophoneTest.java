@@ -1,21 +1,30 @@
 package org.privsdk.android;
 
+import static org.junit.Assert.assertArrayEquals;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
 import static org.junit.Assert.assertNull;
 import static org.junit.Assert.assertTrue;
+import static org.robolectric.Shadows.shadowOf;
 
+import android.media.AudioDeviceInfo;
+import android.media.AudioManager;
+import java.nio.ShortBuffer;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.IntUnaryOperator;
 import org.junit.Test;
 import org.junit.runner.RunWith;
 import org.privsdk.Extractor;
 import org.privsdk.Features;
 import org.privsdk.Measures;
+import org.privsdk.Samples;
 import org.privsdk.Session;
 import org.privsdk.TaskKind;
 import org.robolectric.RobolectricTestRunner;
+import org.robolectric.shadows.AudioDeviceInfoBuilder;
 
 @RunWith(RobolectricTestRunner.class)
 public class MicrophoneTest {
@@ -42,6 +51,31 @@ public class MicrophoneTest {
         assertEquals(Collections.emptyList(), record().warnings());
         assertTrue(phone.playing.isPrivacySensitive());
         assertNull(ShadowRecordingMonitor.callback);
+    }
+
+    /** Returns two seconds from a USB device, whose channels give these samples for each frame. */
+    private short[] fromTwoMicrophones(IntUnaryOperator left, IntUnaryOperator right) {
+        shadowOf(phone.app.getSystemService(AudioManager.class)).setInputDevices(Collections.singletonList(
+                AudioDeviceInfoBuilder.newBuilder().setType(AudioDeviceInfo.TYPE_USB_DEVICE).build()));
+        ShortBuffer heard = ShortBuffer.allocate(2 * Extractor.SAMPLE_RATE);
+        short[] pairs = new short[2 * heard.capacity()];
+        for (int index = 0; index < pairs.length; index++) {
+            pairs[index] = (short) (index % 2 == 0 ? left : right).applyAsInt(index / 2);
+        }
+        phone.sound = pairs;
+        assertNull(new Capture(phone.app, () -> false, () -> false).run(2, (samples, count) -> heard.put(samples, 0, count)));
+        return heard.array();
+    }
+
+    @Test
+    public void ofTwoMicrophonesOneIsHeardWhole() {
+        record();
+        assertEquals(1, phone.playing.getChannelCount());
+        short[] voice = Arrays.copyOfRange(Samples.HELLO.pcm, 8000, 8000 + 2 * Extractor.SAMPLE_RATE);
+        assertArrayEquals(voice, fromTwoMicrophones(at -> voice[at], at -> -voice[at]));
+        assertArrayEquals(voice, fromTwoMicrophones(at -> voice[at], at -> voice[Math.max(0, at - 3)]));
+        assertArrayEquals(voice, fromTwoMicrophones(at -> voice[at], at -> 0));
+        assertArrayEquals(voice, fromTwoMicrophones(at -> 20_000, at -> voice[at]));
     }
 
     @Test
