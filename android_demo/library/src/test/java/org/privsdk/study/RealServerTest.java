@@ -3,6 +3,8 @@ package org.privsdk.study;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertTrue;
 
+import java.nio.file.Path;
+import java.nio.file.Paths;
 import java.util.HashMap;
 import java.util.Map;
 import org.junit.AfterClass;
@@ -50,6 +52,34 @@ public class RealServerTest {
             time.now += Examples.DAY;
             assertEquals(1, device.sync().sent());
             assertEquals(1, Double.parseDouble(enrolment.export().get(0).get("epsilon")), 0);
+        }
+    }
+
+    @Test
+    public void studiesOfBothKindsTakeTheRecordsOfConvertedModels() throws Exception {
+        Path converted = Paths.get(System.getProperty("privsdk.parity"), "mobile");
+        float[] hello = Samples.HELLO.floats();
+        time.now = System.currentTimeMillis() / 1000;
+        try (Extractor original = Extractor.load(Samples.model("default"));
+                Extractor extractor = Extractor.load(converted.resolve(original.card().id()))) {
+            StudyServer.Enrolment enrolment = server.enrol("--level", "unordered");
+            Device device = new Device(FOLDER.newFolder().toPath(), extractor.card(), time);
+            device.enrol(Link.parse(enrolment.link));
+            device.add(extractor.extract(hello, Samples.HELLO.rate), "read");
+            device.flush();
+            assertEquals(1, device.sync().sent());
+            assertEquals(original.assess(original.extract(hello, Samples.HELLO.rate)).score(),
+                    Double.parseDouble(enrolment.export().get(0).get("score")), 0.1);
+        }
+        try (Measures original = Samples.allMeasures(); Measures measures = Measures.load(converted.resolve(original.id()))) {
+            StudyServer.Enrolment enrolment = server.enrol("--level", "measures");
+            Link link = Link.parse(enrolment.link);
+            Device device = Device.forChange(FOLDER.newFolder().toPath(), measures, time);
+            device.enrol(link, Description.fetch(link));
+            device.addSession(measures.measure(hello, Samples.HELLO.rate, TaskKind.READING), "reading");
+            assertEquals(1, device.sync().sent());
+            assertEquals(original.measure(hello, Samples.HELLO.rate, TaskKind.READING).values().get("pitch"),
+                    Double.parseDouble(enrolment.export().get(0).get("pitch")), 0.1);
         }
     }
 
