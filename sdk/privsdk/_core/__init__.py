@@ -23,12 +23,10 @@ if TYPE_CHECKING:
     from privsdk._core.files import FileKind, atomic_write, check_output, reading, writing
     from privsdk._core.graph import Graph
     from privsdk._core.measures import (
-        DEFAULT_KIND,
         MEASURES_CARD_FILE,
         Measure,
         Measures,
         MeasuresCard,
-        Pool,
         TaskKind,
         bundled_measures,
         graphs_hash,

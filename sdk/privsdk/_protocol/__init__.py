@@ -11,7 +11,6 @@ if TYPE_CHECKING:
         CHANGE_CLIP,
         MAX_ENDPOINTS,
         ChangeLevel,
-        ChangeRecord,
         NoisyChangeRecord,
         Progress,
         SessionRecord,
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
     )
     from privsdk._protocol.coding import check_record, coefficients, restore, score_record
     from privsdk._protocol.description import (
-        MAX_MODEL_FILE_BYTES,
         MODEL_FILES,
         STATE_HEADER,
         Consent,

@@ -148,6 +148,10 @@ def parse_recording(
 ) -> Recording:
     where = f"{manifest}, row {number}"
     known = {name: cell for name, cell in row.items() if not (name in _MAY_BE_UNKNOWN and is_missing(cell))}
+    for name in ("start", "end"):
+        # Taken for a blank, it would have another part of the file measured.
+        if row.get(name, "").startswith("#") and row[name].endswith("!"):
+            raise PrivsdkError(f"{where}: {name} is {row[name]!r}: mend its formula, or empty the cell")
     if empty := [name for name in required if name not in known]:
         raise PrivsdkError(f"{where}: {empty[0]} is empty; fill it in or remove the row")
     path = manifest.parent / known["path"].replace("\\", "/")

@@ -1,5 +1,6 @@
 """A user's column keeps its title. One that privsdk adds beside it, of the same name, gets a prefix."""
 
+import re
 from collections.abc import Collection, Iterable
 
 PREFIX = "privsdk_"
@@ -19,7 +20,10 @@ def added_column(name: str, names: Collection[str]) -> str:
 
 
 def _split(title: str) -> tuple[str, int]:
+    """Return the name, and how many prefixes it has. A spreadsheet's user or R may have respelled those."""
     name, depth = title.lower(), 0
+    if (respelled := re.sub(r"[ .-]", "_", name)).startswith(PREFIX):
+        name = respelled
     while name.startswith(PREFIX, depth * len(PREFIX)):
         depth += 1
     return name[depth * len(PREFIX) :], depth

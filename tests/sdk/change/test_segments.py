@@ -46,6 +46,13 @@ def test_times_past_the_file_are_named(measured):
     assert "before the row's end" in huge["warnings"]
 
 
+def test_a_broken_formula_is_no_blank_time(measured):
+    encode(Path("a.wav"), HELLO)
+    start, end, blank = measured("a.wav,#VALUE!,3", "a.wav,1,#DIV/0!", "a.wav,NA,")
+    assert "start is '#VALUE!'" in start["reason"] and "end is '#DIV/0!'" in end["reason"]
+    assert blank["reason"] == ""
+
+
 def test_a_file_is_opened_once_for_all_its_rows(measured, monkeypatch):
     opened, original = [], audio.AudioFile
     monkeypatch.setattr(

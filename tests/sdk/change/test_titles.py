@@ -20,6 +20,10 @@ def test_added_titles_are_new_and_can_be_found_again(seed):
     assert [added_column(name, {*lowered, *titles}) for name in names] == titles
 
 
+def test_a_respelled_prefix_still_counts():
+    assert added_column("speech_rate", ["speech_rate", "privsdk speech rate"]) == "privsdk speech rate"
+
+
 def test_every_column_of_a_manifest_is_kept_beside_the_measures(privsdk):
     names = Measuring(None, "speech", None, textgrids=True).columns
     write("list.csv", [["path", *map(str.title, names)], [HELLO_FILE, *(f"my {name}" for name in names)]])
