@@ -91,14 +91,16 @@ def _course(
 ) -> tuple[Numbers, Numbers, Numbers]:
     """Return the mean week, mean and half interval of each step that anyone has. A person counts once."""
     series = analysis.series
-    theirs = np.isin(series.person, arm.people)
-    _, step = np.unique(series.weeks[theirs] // step_weeks, return_inverse=True)
-    shape = len(arm.people), step.max() + 1
-    cell = np.ravel_multi_index((np.searchsorted(arm.people, series.person[theirs]), step), shape)
-    table, filled = np.full(shape, np.nan), np.unique(cell)
-    table.flat[filled] = means(cell, change[theirs])[filled]
-    mean = mean_of_people(table)
-    return means(step, series.weeks[theirs]), mean.value, mean.reach
+    place = np.full(len(analysis.own_slopes), -1)
+    place[arm.people] = np.arange(len(arm.people))
+    theirs = np.flatnonzero(place[series.person] >= 0)
+    weeks = series.weeks[theirs]
+    step = (weeks / step_weeks).astype(np.int64)
+    steps, used = step.max() + 1, np.bincount(step) > 0
+    cell = place[series.person[theirs]] * steps + step
+    sums, days = (np.bincount(cell, terms, len(arm.people) * steps) for terms in (change[theirs], None))
+    mean = mean_of_people((sums / np.where(days, days, np.nan)).reshape(-1, steps)[:, used])
+    return means(step, weeks)[used], mean.value, mean.reach
 
 
 def slopes_plot(analysis: Analysis) -> Plot:

@@ -35,15 +35,17 @@ class Series:
         Sessions of one day share that day's voice, so they are averaged.
         """
         values = np.asarray(value, float)
-        keys = np.array([person, baseline, day], np.int64)[:, np.isfinite(values)]
-        order = np.lexsort(keys[::-1])
-        keys, values = keys[:, order], values[np.isfinite(values)][order]
-        differs = np.diff(keys, prepend=keys[:, :1] - 1) != 0
-        starts = differs.any(axis=0)
-        entry = starts.cumsum() - 1
-        baselines = differs[:2].any(axis=0).cumsum() - 1
+        kept = np.flatnonzero(np.isfinite(values))
+        people, baselines, days = (np.asarray(key, np.int64)[kept] for key in (person, baseline, day))
+        line = people * (baselines.max(initial=0) + 1) + baselines
+        # One key sorts many times as fast as three, above all if the sessions are nearly in order.
+        key = line * (days.max(initial=0) - days.min(initial=0) + 1) + days
+        order = np.argsort(key, kind="stable")
+        starts = _begins_run(key[order])
+        entry, first = starts.cumsum() - 1, order[starts]
+        numbered = _begins_run(line[first]).cumsum() - 1
         return cls(
-            keys[0, starts], baselines[starts], keys[2, starts], means(entry, values), np.bincount(entry)
+            people[first], numbered, days[first], means(entry, values[kept[order]]), np.bincount(entry)
         )
 
     @cached_property
@@ -52,6 +54,10 @@ class Series:
         first = np.full(self.person.max(initial=0) + 1, np.iinfo(np.int64).max)
         np.minimum.at(first, self.person, self.day)
         return (self.day - first[self.person]) / WEEK_DAYS
+
+
+def _begins_run(keys: Indices) -> NDArray[np.bool_]:
+    return np.diff(keys, prepend=keys[:1] - 1) != 0
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,8 @@ def fit_lines(series: Series, people: int) -> Lines:
     information = total(weeks * weeks)
     slope = total(weeks * values) / np.where(information > 0, information, np.nan)
     residuals = values - np.nan_to_num(slope)[series.person] * weeks
-    freedom = total(1 - 1 / np.bincount(series.baseline)[series.baseline]).round() - (information > 0)
+    later_days = series.person[~_begins_run(series.baseline)]
+    freedom = np.bincount(later_days, minlength=people).astype(float) - (information > 0)
     return Lines(slope, information, total(residuals * residuals), freedom)
 
 

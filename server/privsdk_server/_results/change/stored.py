@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from privsdk_server._store.schema import VALUE_TYPE, session_records
 from privsdk_server._studies.models import PinnedMeasures
 
-_ABSENT = np.array(np.nan, VALUE_TYPE).tobytes()
+_VALUE_BYTES = np.dtype(VALUE_TYPE).itemsize
 
 
 def mark_replaced(connection: sa.Connection, participant: str, days: Collection[int]) -> None:
@@ -30,5 +30,6 @@ def padded(values: Sequence[float | None] | None, card: PinnedMeasures) -> list[
 
 def unpack_changes(packed: Iterable[bytes], count: int) -> NDArray[np.float64]:
     """Return `[sessions, count]` from the column `change`, likewise."""
-    joined = b"".join(each + _ABSENT * (count - len(each) // len(_ABSENT)) for each in packed)
+    # A number with every bit set is NaN.
+    joined = b"".join([each.ljust(count * _VALUE_BYTES, b"\xff") for each in packed])
     return np.frombuffer(joined, VALUE_TYPE).reshape(-1, count)
