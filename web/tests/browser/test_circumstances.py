@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from playwright.sync_api import expect
 
 from privsdk._core import load_model
 from privsdk_server._studies.study import edit_study, find_study
@@ -136,6 +137,18 @@ def test_an_old_iphones_app_shows_the_whole_passage_and_keeps_a_task_that_its_lo
     phone.tap("Continue")
     phone.reads("Nothing is waiting")
     assert [row["status"] for row in site.export(study.id)] == ["baseline"]
+
+
+def test_with_large_text_the_sign_to_speak_is_in_view_beside_the_start_of_the_passage(site, new_phone):
+    phone = new_phone(**size(360, 640))
+    phone.join(site.enrol(add_study(site, {"kind": "reading"})))
+    devtools = phone.context.new_cdp_session(phone.page)
+    devtools.send("Page.setFontSizes", {"fontSizes": {"standard": 32}})
+    phone.tap("Start: Read aloud", "Start recording")
+    expect(phone.page.get_by_text("Speak now")).to_be_in_viewport(ratio=0.9)
+    phone.inspect("Read aloud")
+    gauges, prompt = (phone.page.locator(part).bounding_box() for part in (".gauges", ".prompt"))
+    assert gauges["y"] + gauges["height"] <= prompt["y"] < 640 < prompt["y"] + prompt["height"]
 
 
 @pytest.mark.parametrize(
