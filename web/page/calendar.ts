@@ -21,7 +21,9 @@ export function calendarFile({ firstDays, lastDay, time, title, text, id }: Remi
   const digits = (moment: string) => moment.replace(/[-:]|\.\d+/g, "");
   const until = lastDay ? `;UNTIL=${digits(lastDay)}T235959` : "";
   sequence = Math.max(sequence + 1, Math.floor((now.getTime() - SEQUENCE_START) / 1000));
-  const events = [...firstDays].flatMap(([days, first]) => [
+  // A daily reminder serves every task, and another beside it would ring twice.
+  const series = firstDays.has(1) ? new Map([[1, [...firstDays.values()].sort()[0]!]]) : firstDays;
+  const events = [...series].flatMap(([days, first]) => [
     "BEGIN:VEVENT",
     `UID:${id}-${days}`,
     `SEQUENCE:${sequence}`,

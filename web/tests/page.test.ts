@@ -35,7 +35,7 @@ test.each([
 test("the calendar has one event for each interval, in short, escaped lines", () => {
   const title = `Sprache; täglich, ${"ü".repeat(80)}`;
   const firstDays = new Map([
-    [1, "2026-03-02"],
+    [2, "2026-03-02"],
     [7, "2026-03-05"],
   ]);
   const file = calendarFile({ firstDays, lastDay: null, time: "09:30", title, text: "a\nb", id: "x" }, new Date(0));

@@ -139,7 +139,7 @@ def test_four_days_one_of_them_offline_reach_the_export_and_no_audio_leaves(site
     with page.expect_download() as download:
         phone.tap("Get the calendar file")
     calendar = download.value.path().read_text()
-    assert "DTSTART:20260306T100000" in calendar and "INTERVAL=7" in calendar
+    assert re.findall(r"DTSTART:\w+|INTERVAL=\d+", calendar) == ["DTSTART:20260305T100000", "INTERVAL=1"]
     assert link.token not in calendar.replace("\n ", "")
 
     phone.tap("Back", "Leave the study")
