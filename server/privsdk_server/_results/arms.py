@@ -16,6 +16,8 @@ from privsdk_server._store.schema import participants
 from privsdk_server._studies.study import Study
 from privsdk_server._studies.text import natural_key
 
+_ROWS_AT_ONCE = 500
+
 Arms = dict[str, list[Person]]
 
 
@@ -36,6 +38,8 @@ class Comparison:
     analysis: Analysis
     plot: Plot | None
     """None if no arm has a slope."""
+    stray: tuple[Person, int] | None = None
+    """Whose value of which day lies so far from their others that no result is shown."""
 
 
 def group_people(people: Iterable[Person], column: str) -> Arms:
@@ -53,8 +57,9 @@ def mean_adherence(people: list[Person]) -> Mean:
 def rows_by_person(connection: sa.Connection, study: Study, query: sa.Select) -> dict[str, list[tuple]]:
     """The query's first column is the participant's id."""
     rows, of_study = defaultdict(list), query.join(participants).where(participants.c.study_id == study.id)
-    for participant, *rest in connection.execute(of_study):
-        rows[participant].append(tuple(rest))
+    for part in connection.execute(of_study).partitions(_ROWS_AT_ONCE):
+        for row in part:
+            rows[row[0]].append(row[1:])
     return rows
 
 
@@ -73,16 +78,19 @@ def compare_arms(
         return []
     arm_of = [arm for arm, people in arms.items() for _ in people]
     person = np.repeat(np.arange(len(theirs)), [len(one.days) for one in theirs])
-    baseline = np.concatenate([np.unique(one.baselines, return_inverse=True)[1] for one in theirs])
-    days, values = (
-        np.concatenate([one.days for one in theirs]),
-        np.concatenate([one.values for one in theirs]),
-    )
+    baseline = np.concatenate([_numbered(one.baselines) for one in theirs])
+    days = np.concatenate([one.days for one in theirs])
+    values = np.ascontiguousarray(np.concatenate([one.values for one in theirs]).T)
     comparisons = []
-    for (column, title), outcome in zip(titles.items(), values.T, strict=True):
+    for (column, title), outcome in zip(titles.items(), values, strict=True):
         if np.isfinite(outcome).any():
             analysis = analyse(Series.of(person, baseline, days, outcome), arm_of, control)
             comparisons.append(
                 Comparison(title, column, analysis, course_plot(analysis) if analysis.fitted else None)
             )
     return comparisons
+
+
+def _numbered(names: Sequence[str]) -> Indices:
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64)

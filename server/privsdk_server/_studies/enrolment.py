@@ -16,8 +16,11 @@ from privsdk_server._studies.enrolment_table import GROUPS, EnrolmentTable
 from privsdk_server._studies.links import enrol, enrolled_in, is_issued, issue_link, issued_link
 from privsdk_server._studies.roles import Access, spelling
 from privsdk_server._studies.study import Study, lock_study
+from privsdk_server._studies.text import loose_key
 
 ASSIGNED = "assigned"
+# Arms are told apart as `privsdk analyse` does it, and sites as a coordinator's access does.
+_KEYS = {"arm": loose_key, "site": spelling}
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,7 @@ def _assignments(
     _check_access(study.access, table, rows)
     kept = [row for row in rows if row.pseudonym not in table.people]
     spellings = {
-        group: {spelling(name): name for row in kept if (name := getattr(row, group))} for group in GROUPS
+        group: {_KEYS[group](name): name for row in kept if (name := getattr(row, group))} for group in GROUPS
     }
     by_pseudonym = {row.pseudonym: row for row in rows}
     for row in (by_pseudonym[pseudonym] for pseudonym in table.people if pseudonym in by_pseudonym):
@@ -141,5 +144,5 @@ def _assignments(
         if study.access.site:
             after["site"] = row.site
         for group in after.keys() & GROUPS:
-            after[group] = spellings[group].setdefault(spelling(after[group]), after[group])
+            after[group] = spellings[group].setdefault(_KEYS[group](after[group]), after[group])
         yield row, before, after

@@ -10,7 +10,7 @@ from privsdk._core import PrivsdkError
 from privsdk._tables import is_missing, read_table
 from privsdk_server._studies.identifiers import why_identifying
 from privsdk_server._studies.pseudonyms import is_total, parse_placed
-from privsdk_server._studies.text import clean_label
+from privsdk_server._studies.text import clean_label, names_an_arm
 
 MAX_ROWS = 10_000
 MAX_COVARIATES = 30
@@ -86,7 +86,7 @@ def parse_enrolment_table(rows: Rows, source: str, enrolled: Container[str]) -> 
         pseudonym: {name: values[where] for name, values in columns.items() if where in values}
         for pseudonym, where in zip(pseudonyms, placed, strict=True)
     }
-    return EnrolmentTable(list(columns), people, refused)
+    return EnrolmentTable([name for name in columns if columns[name]], people, refused)
 
 
 def column_name(header: str) -> str:
@@ -102,6 +102,7 @@ def _values(name: str, cells: dict[str, str]) -> dict[str, str]:
     values = {
         where: cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else clean_label(cell, where)
         for where, cell in cells.items()
+        if name != "arm" or names_an_arm(cell)
     }
     known = [value for value in values.values() if not is_missing(value)]
     if why := why_identifying(name, known, is_group=name in GROUPS):

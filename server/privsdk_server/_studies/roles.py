@@ -43,6 +43,6 @@ FULL = Access("", "owner")
 """That of the operator's commands, and of the server itself."""
 
 
-def spelling(group: str) -> str:
-    """`Control.` joins an arm named `control`."""
-    return group.casefold().removesuffix(".")
+def spelling(site: str) -> str:
+    """`North.` joins a site named `north`."""
+    return site.casefold().removesuffix(".")

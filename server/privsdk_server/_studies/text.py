@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from privsdk._tables import clean_name, is_missing
 from privsdk_server._studies.errors import InvalidField
 
 MAX_CHARACTERS = 100
@@ -25,6 +26,16 @@ def clean_paragraphs(text: str, what: str, most: int) -> str:
     if len(text) > most or any(unicodedata.category(c) in _CONTROL_OR_SURROGATE for c in text if c != "\n"):
         raise InvalidField(what, f"give at most {most} characters, with no control character")
     return text
+
+
+def loose_key(name: str) -> str:
+    """Of an arm or a task. `Usual care` is `usual_care`, and `1.0` is `1`, but `1-2` is not `12`."""
+    return re.sub(r"(?<=[^\W\d])[ _-]|(?<=\d)[ _-](?=\D)|(?<=\d)[.,]0$|\.$", "", clean_name(name).casefold())
+
+
+def names_an_arm(cell: str) -> bool:
+    """`NA` does not. But an arm that gets no treatment may well be called `none`."""
+    return not is_missing(cell) or cell.lower() in ("none", "nil")
 
 
 def natural_key(name: str) -> list[str | int]:

@@ -131,6 +131,21 @@ def test_a_measure_that_a_room_moves_leaves_out_other_rooms(found):
     assert found(rows)["sessions"] == 120
 
 
+def test_a_manifests_own_columns_are_not_taken_for_the_added_ones(found):
+    ours = {"privsdk_conditions_changed": 0, "privsdk_baseline": 1, "conditions_changed": "yes"}
+    rows = [
+        row | ours | {"hnr": row["rate"], "privsdk_hnr": row["rate"], "baseline": index}
+        for index, row in enumerate(trial())
+    ]
+    rows[9]["privsdk_conditions_changed"] = 1
+    assert [found(rows, endpoint=name)["sessions"] for name in ("hnr", "privsdk_hnr")] == [120, 119]
+
+
+def test_a_column_that_marks_the_first_visit_is_not_taken_for_new_phones_silently(run):
+    rows = [row | {"baseline": "no" if index % 10 else "yes"} for index, row in enumerate(trial())]
+    assert "baseline changes in 12 participants" in run(rows).err and run(trial()).err == ""
+
+
 def test_what_is_left_out_is_said(run):
     rows = trial(arms=("placebo", "drug", "pilot"))[:-40] + trial(1, arms=[""])
     rows[-10:] = [row | {"speaker": "unassigned"} for row in rows[-10:]]
@@ -236,6 +251,10 @@ def test_the_correlations_interval_holds_its_level_when_people_differ():
         (["Active", "Usual_care"], "Usual_care"),
         (["10 mg", "5 mg"], "5 mg"),
         (["", "controlled", "sham"], "sham"),
+        (["Therapy + usual care", "Usual care"], "Usual care"),
+        (["CBT + TAU", "Treatment as usual"], "Treatment as usual"),
+        (["Standard dose", "Waiting list", "High dose"], "Waiting list"),
+        (["Breath control", "Standard of care"], "Standard of care"),
     ],
 )
 def test_the_default_control(arms, control):

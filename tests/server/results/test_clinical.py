@@ -51,6 +51,7 @@ def send(http, study_id, table, **fields):
         "pseudonym,date,phq9\nP1,2026-01-15,7.5\n",
         "Scores;;\n\nRecord ID;Visit date;PHQ9\nP1;15.01.2026;7,5\nP02;16.01.2026;n/a\nTotal;;7,5\n",
         "pseudonym,date,phq9\nP1,2026-01-15,7.5E+00\n",
+        "record_id,admission_date,date_administered,phq9\nP1,2025-12-20,2026-01-15,7.5\n",
         "pseudonym,date,scale,value\nP1,2026-01-15,PHQ9,7.5\nP1,2026-01-15,PHQ9,7.5\n",
         "pseudonym,arm,age,phone,comment,date,phq9\nP1,1,67,555123456,Feels well,2026-01-15 23:30,7.5\n",
     ],
@@ -106,6 +107,11 @@ def test_what_identifies_or_unblinds_or_is_ambiguous_is_refused(take, sqlite_sit
     assert stored(sqlite_site) == [("phq9", "2026-01-19", 7)]
 
 
+def test_a_coded_allocation_is_not_taken_for_a_score(take, sqlite_site):
+    take("record_id,date,rand_code,trt,intervention,assigned,rand_36\nP1,2026-01-15,1,1,1,1,70\n")
+    assert stored(sqlite_site) == [("rand_36", "2026-01-15", 70)]
+
+
 def test_a_high_score_is_no_code_for_a_missing_one(take):
     rows = "".join(f"P1,2026-01-1{day},{value}\n" for day, value in enumerate((60, 62, 65, 70, 99)))
     assert take(f"pseudonym,date,clarity\n{rows}").status == 0
@@ -119,6 +125,21 @@ def test_a_second_import_replaces_values_and_a_score_can_be_removed(take, admin,
     assert admin("remove-score", study.id, "gose").refused("no score named")
     assert [value for *_, value in stored(sqlite_site)] == [7, 5, 4]
     assert not re.search("phq9|gose|P1", str(sqlite_site.rows(trail)))
+
+
+def test_a_score_with_a_mistyped_year_decides_no_slope(take, admin, privsdk, study, sqlite_site):
+    alice, names = sqlite_site.sign_in(), [f"Q{number}" for number in range(6)]
+    send_table(
+        alice, study.id, "pseudonym,arm\n" + "".join(f"{name},{'ab'[name > 'Q2']}\n" for name in names)
+    )
+    rows = [f"{name},2026-0{month}-15,{month * int(name[1])}" for name in names for month in range(1, 5)]
+    take("\n".join(["pseudonym,date,phq9", *rows]))
+    assert "b minus a" in alice.get(f"/studies/{study.id}/arms").text
+    take("pseudonym,date,phq9\nQ4,2025-05-15,20")
+    page = alice.get(f"/studies/{study.id}/arms").text
+    assert "<bdi>Q4</bdi> on 15 May 2025" in page and "b minus a" not in page
+    admin("export", study.id, "-o", "export.csv")
+    assert privsdk("analyse", "export.csv", "--endpoint", "score_phq9").refused("'2025-05-15': that is far")
 
 
 def test_a_coordinator_of_one_site_reaches_no_score_of_another(take, study, sqlite_site):

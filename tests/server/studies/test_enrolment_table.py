@@ -90,6 +90,15 @@ def test_only_confirmed_columns_are_stored(sqlite_site, admin):
     assert not any(word in on_disk(site.database.file) for word in (b"Lefty", b"Fatima", b"p1@example"))
 
 
+def test_a_table_has_the_arms_that_analyse_would_find_in_it(sqlite_site):
+    site, study = sqlite_site, sqlite_site.add_study()
+    typed = ["Usual care", "usual_care", "2", "2.0", "NA", "#N/A", "-", "None"]
+    rows = "".join(f"P{number},{arm}\n" for number, arm in enumerate(typed))
+    send_table(site.sign_in(), study.id, f"pseudonym,arm\n{rows}")
+    arms = [arm for _, (arm, _) in sorted(people(site).items())]
+    assert arms == ["Usual care", "Usual care", "2", "2", None, None, None, "None"]
+
+
 def test_changes_are_shown_before_they_are_made(site, privsdk):
     alice, study = site.sign_in(), site.add_study()
     send_table(alice, study.id, "pseudonym,arm\nP1,A\nP2,A\nP3,")

@@ -146,6 +146,9 @@ def _require_result(path: Path, trial: Trial, analysis: Analysis) -> None:
 def _notes(analysis: Analysis) -> Iterator[str]:
     if without := sum(arm.without_slope for arm in analysis.arms):
         yield f"left out {count(without, 'participant')} without values on two dates under one baseline"
+    if renewed := sum(arm.new_baselines for arm in analysis.fitted):
+        whom = count(renewed, "participant")
+        yield f"the column baseline changes in {whom}, and no step from one baseline to the next is counted"
     for arm in analysis.arms:
         if not arm.slope:
             yield f"left out the arm {arm.name!r}, which has fewer than {MIN_PEOPLE} people with a slope"

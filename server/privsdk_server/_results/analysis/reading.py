@@ -10,16 +10,28 @@ from pathlib import Path
 import numpy as np
 
 from privsdk._core import PrivsdkError, bundled_measures, count, load_measures
-from privsdk._tables import Column, Spellings, Table, clean_name, is_missing, read_dates, read_numbers
+from privsdk._tables import (
+    PREFIX,
+    Column,
+    Spellings,
+    Table,
+    added_column,
+    clean_name,
+    is_missing,
+    read_dates,
+    read_numbers,
+)
 from privsdk_server._results.analysis.series import Numbers, Series
 from privsdk_server._results.analysis.strays import missing_code, stray_date, stray_value
-from privsdk_server._studies.text import natural_key
+from privsdk_server._studies.text import loose_key, names_an_arm, natural_key
 
 MAX_ROWS = 1_000_000
 MAX_ARMS = 12
 _WHO, _WHEN = ("pseudonym", "speaker"), ("date", "period_start")
 _MADE_WITH = ("model_id", "measured_with")
-_ABOUT = (*_WHO, *_WHEN, "arm", "task", "baseline", "conditions_changed", "week", *_MADE_WITH)
+# If a manifest had a column of such a name, privsdk gave its own a prefix.
+_ADDED = ("baseline", "conditions_changed", *_MADE_WITH)
+_ABOUT = (*_WHO, *_WHEN, "arm", "task", "week", *_ADDED)
 _YES = {"1", "1.0", "true", "yes"}
 
 
@@ -40,6 +52,8 @@ class Trial:
 def read_trial(path: Path, endpoint: str, task: str | None = None, against: str | None = None) -> Trial:
     asked = [clean_name(name).lower() for name in (endpoint, against) if name is not None]
     table = Table(path, ["arm"], [*_ABOUT, *asked])
+    added = {name: added_column(name, table.titles) for name in _ADDED}
+    table.rename(added | {column: name for name, column in added.items()})
     who, when = _one_of(table, _WHO), _one_of(table, _WHEN)
     _check_asked(table, asked)
     columns = _read_columns(table, asked, who)
@@ -57,7 +71,10 @@ def read_trial(path: Path, endpoint: str, task: str | None = None, against: str 
     day[dated] = [time.toordinal() for time in times]
 
     present = np.flatnonzero(np.isfinite(values))
-    if not _has_checked_dates(table) and (stray := stray_date(person[present], day[present])) is not None:
+    if (
+        not _has_checked_dates(table, asked[0])
+        and (stray := stray_date(person[present], day[present])) is not None
+    ):
         advice = "that is far from the person's other dates, and would decide their slope; correct it"
         raise columns[when].refusal(*columns[when].cells[int(present[stray])], f"{advice} or remove the row")
     for name, numbers in zip(asked, (values, *scores), strict=True):
@@ -83,7 +100,7 @@ def read_trial(path: Path, endpoint: str, task: str | None = None, against: str 
 
 def find_name(wanted: str, names: Iterable[str]) -> str | None:
     """Return the arm or task that `wanted` spells."""
-    return next((name for name in names if _key(name) == _key(wanted)), None)
+    return next((name for name in names if loose_key(name) == loose_key(wanted)), None)
 
 
 def listed(names: Iterable[str]) -> str:
@@ -91,14 +108,12 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(shown[:MAX_ARMS]) + ", ..." * (len(shown) > MAX_ARMS)
 
 
-def _key(name: str) -> str:
-    """`Usual care` is `usual_care`, and `1.0` is `1`, but `1-2` is not `12`."""
-    return re.sub(r"(?<=[^\W\d])[ _-]|(?<=\d)[ _-](?=\D)|(?<=\d)[.,]0$|\.$", "", clean_name(name).casefold())
+def _has_checked_dates(table: Table, endpoint: str) -> bool:
+    """The server's export gives no week to a session outside the person's time in the study.
 
-
-def _has_checked_dates(table: Table) -> bool:
-    """The server's export gives no week to a date outside the person's time in the study."""
-    return {"record_id", "week", "model_id"} <= table.titles.keys()
+    A score from before or after that time still counts.
+    """
+    return {"record_id", "week", "model_id"} <= table.titles.keys() and not endpoint.startswith("score_")
 
 
 def _one_of(table: Table, names: tuple[str, str]) -> str:
@@ -165,9 +180,8 @@ def _people(who: Column, arm: Column) -> tuple[np.ndarray, list[str]]:
             raise who.refusal(number, name, "say whose session it is")
         if places.setdefault(spellings.clean(name, who.table.where(number)), len(arms)) == len(arms):
             arms.append("")
-        # An arm that gets no treatment may well be called so.
-        if not is_missing(cell) or cell.lower() in ("none", "nil"):
-            given = names.setdefault(_key(cell), cell)
+        if names_an_arm(cell):
+            given = names.setdefault(loose_key(cell), cell)
             if arms[places[name]] not in ("", given):
                 advice = f"{name} is also in {arms[places[name]]!r}; give each person one arm and one id"
                 raise arm.refusal(number, cell, advice)
@@ -188,7 +202,7 @@ def _keep_task(values: Numbers, column: Column, wanted: str | None, endpoint: st
         return None
     names: dict[str, str] = {}
     spelled = {
-        cell: "" if is_missing(cell) else names.setdefault(_key(cell), cell)
+        cell: "" if is_missing(cell) else names.setdefault(loose_key(cell), cell)
         for cell in dict.fromkeys(cell for _, cell in column.cells)
     }
     of_row = np.array([spelled[cell] for _, cell in column.cells], object)
@@ -216,10 +230,15 @@ def _leave_out_unsound(values: Numbers, columns: dict[str, Column], endpoint: st
             values[marks] = np.nan
             notes.append(f"left out {count(sessions, 'session')} {why}")
 
-    if _has_checked_dates(columns["week"].table) and not endpoint.startswith("score_"):
+    table = columns[endpoint].table
+    if _has_checked_dates(table, endpoint):
         outside = [is_missing(cell) for _, cell in columns["week"].cells]
         leave_out(outside, "dated outside the person's time in the study")
-    measure = re.sub("_(change|percent|difference)$", "", endpoint)
+    plain = re.sub(f"^({PREFIX})+", "", endpoint)
+    # Beside `privsdk_hoarseness`, `hoarseness` is a clinician's rating, which no room moves.
+    if added_column(plain, table.titles) != endpoint:
+        return
+    measure = re.sub("_(change|percent|difference)$", "", plain)
     used = {cell for name in _MADE_WITH for _, cell in columns[name].cells} & {*bundled_measures()}
     card = load_measures(max(used, key=natural_key, default=None)).card
     is_sensitive = any(one.sensitive and one.name == measure for one in card.measures)
@@ -232,7 +251,7 @@ def _baselines(column: Column, person: np.ndarray, present: np.ndarray) -> np.nd
     """Return each row's baseline as a number. An empty cell between filled ones could belong to either."""
     places = {"": 0}
     numbered = {
-        cell: places.setdefault("" if is_missing(cell) else _key(cell), len(places))
+        cell: places.setdefault("" if is_missing(cell) else loose_key(cell), len(places))
         for cell in dict.fromkeys(cell for _, cell in column.cells)
     }
     baseline = np.array([numbered[cell] for _, cell in column.cells]) if column.cells else 0 * person

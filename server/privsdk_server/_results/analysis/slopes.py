@@ -27,6 +27,7 @@ from privsdk_server._studies.text import natural_key
 _CONTROL = re.compile(
     r"\b(controls?|ctrl|placebo|sham|usual|standard|tau|wait(ing)? ?list|untreated|none|no treatment)\b"
 )
+_FILLER = re.compile(r"\b(care|of|as|treatment|only|alone|group|arm)\b")
 # Of the slopes' variance between people over that of a typical person's estimate.
 _LOG_RATIOS = np.linspace(-20, 30, 26)
 
@@ -92,9 +93,18 @@ class Analysis:
 
 
 def likely_control(arms: Sequence[str]) -> str:
-    """Return the arm that is named like a control, or else the first."""
+    """Return the arm that is named like a control, or else the first.
+
+    Of `therapy + usual care` and `usual care`, it is the one whose name says least besides.
+    """
     named = sorted(filter(None, set(arms)), key=natural_key)
-    return next((arm for arm in named if _CONTROL.search(re.sub("[_-]", " ", arm.lower()))), [*named, ""][0])
+    words = {arm: re.sub("[_-]", " ", arm.lower()) for arm in named}
+    besides = {
+        arm: len(re.findall(r"\w+", _FILLER.sub("", _CONTROL.sub("", text))))
+        for arm, text in words.items()
+        if _CONTROL.search(text)
+    }
+    return min(besides, key=besides.__getitem__, default=[*named, ""][0])
 
 
 def analyse(series: Series, arms: Sequence[str], control: str) -> Analysis:

@@ -24,9 +24,15 @@ _LONGEST_NAME = 26
 _IDS = ("pseudonym", "speaker", "participant_id", "subject_id", "study_id", "record_id", "participant", "id")
 _SCALES, _VALUES = ("scale", "instrument", "questionnaire", "measure", "test"), ("value", "score")
 _DATE = re.compile(r"(^|_)(date|datetime|dt|timestamp)(_|\d|$)|date$")
-_OTHER_DATE = re.compile("birth|dob|consent|enrol|random|injur|onset|diagnos|death|admi|discharg|withdraw")
+_OTHER_DATE = re.compile(
+    "birth|dob|consent|enrol|random|injur|onset|diagnos(?!tic)|death|admi(?!n)|discharg|withdraw"
+)
 _BOOKKEEPING = re.compile(r"redcap_.*|.*_?complete|repeat_instance|site|visit|week|day|age|sex|gender")
-_ALLOCATION = re.compile(r"(.*_)?(arm|group|allocation|random\w*|treatment|dose)(_.*)?")
+# RAND-36 is a questionnaire.
+_ALLOCATION = re.compile(
+    r"(.*_)?(arm|group|grp|alloc\w*|assign\w*|random\w*|rand(?!_?\d)|treatment|trt|tx|intervention|placebo"
+    r"|dose|dosage)(_.*)?"
+)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sqlalchemy as sa
@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from privsdk._core import PrivsdkError, count
 from privsdk._tables import Copied, twin_key
 from privsdk_server._results.analysis.reading import listed
+from privsdk_server._results.analysis.strays import stray_date
 from privsdk_server._results.arms import Arms, Comparison, Outcomes, compare_arms
 from privsdk_server._results.clinical.reading import MAX_SCORES, Entry, ScoreTable
 from privsdk_server._results.interface import Results
@@ -142,7 +143,14 @@ def names_in(scores: dict[str, Scores]) -> list[str]:
 
 
 def compare_scores(arms: Arms, control: str, scores: dict[str, Scores]) -> list[Comparison]:
-    names = names_in(scores)
+    """Scores from any date count, so one with a mistyped year could decide a slope. `analyse` refuses it."""
+    names, people = names_in(scores), [person for group in arms.values() for person in group]
+
+    def checked(found: Comparison) -> Comparison:
+        series = found.analysis.series
+        if (place := stray_date(series.person, series.day)) is None:
+            return found
+        return replace(found, stray=(people[series.person[place]], int(series.day[place])))
 
     def outcomes(person: Person) -> Outcomes:
         theirs = scores[person.id]
@@ -152,7 +160,9 @@ def compare_scores(arms: Arms, control: str, scores: dict[str, Scores]) -> list[
             np.array(days, int), [""] * len(days), np.array(values, float).reshape(len(days), len(names))
         )
 
-    return compare_arms(arms, control, outcomes, {f"score_{name}": name for name in names})
+    return list(
+        map(checked, compare_arms(arms, control, outcomes, {f"score_{name}": name for name in names}))
+    )
 
 
 def with_scores(
