@@ -17,8 +17,9 @@ from privsdk_server._results.kinds import results_of
 from privsdk_server._store.database import Database
 from privsdk_server._store.schema import participants, tokens
 from privsdk_server._store.secrets import new_id
+from privsdk_server._store.trail import PARTICIPANT
 from privsdk_server._studies import accounts
-from privsdk_server._studies.consent import add_form
+from privsdk_server._studies.consent import add_form, agree
 from privsdk_server._studies.days import DAY_SECONDS, date_of, today
 from privsdk_server._studies.enrolment import enrol_all
 from privsdk_server._studies.links import authenticate
@@ -104,7 +105,10 @@ def fill(database: Database, url: str) -> tuple[str, Link]:
         usual = Story(int(rng.integers(70, _DAYS)), rng.uniform(0.7, 1), recovery=max(recovery, 0))
         story, pseudonym = _STORIES.get(number, usual), f"Simulated-{number}"
         groups = {"arm": ("control", "treatment")[number % 2], "site": ("North", "South")[number % 3 == 0]}
-        simulate(database, study, pseudonym, story, rng, **groups)
+        person = simulate(database, study, pseudonym, story, rng, **groups).participant
+        if story.adherence:
+            with database.write(PARTICIPANT) as connection:
+                agree(connection, key, person, study.consent, True, (today() - story.enrolled) * DAY_SECONDS)
         level = rng.normal(65, 6)
         for ago in range(story.enrolled, story.stopped, -_SCORE_EVERY_DAYS):
             score = level + 4 * story.state_of("speech_rate", ago) + rng.normal(0, 3)

@@ -63,6 +63,7 @@ def test_a_coordinator_finds_who_needs_a_call_in_the_demo(browser, tmp_path, one
         follow(page, "Improved")
         follow(page, "Simulated-5")
         expect(page.locator("#notes h2")).to_have_text("Notes")
+        expect(page.locator("#consent")).to_contain_text("Version demo")
         expect(page.locator(".endpoint .course").first).to_contain_text("It rose, and levelled off")
         voice, score = (page.locator(f"{one} svg").first.bounding_box() for one in (".endpoint", ".clinical"))
         assert (voice["x"], voice["width"]) == (score["x"], score["width"])
