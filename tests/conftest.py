@@ -1,7 +1,13 @@
+import gc
 import os
 import shutil
 
 import pytest
+
+
+def pytest_collection_finish():
+    """Or each full collection of garbage would walk through all that the tests have imported."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
