@@ -66,8 +66,8 @@ def run_client(folder, total, batch):
             upload(
                 device,
                 batch=random.randint(1, batch),
-                attempts=300,
-                sleep=lambda _seconds: time.sleep(0.2),
+                attempts=3000,
+                sleep=lambda _seconds: time.sleep(0.02),
                 on_ack=lambda ids: note(folder / "acknowledged", ids),
             )
             if queued >= total:
@@ -164,8 +164,9 @@ if __name__ == "__main__":
     parser.add_argument("--batch", type=int, default=100, help="the largest")
     parser.add_argument("--plant-bug", action="store_true", help="acknowledge before storing")
     options = parser.parse_args()
-    # After privsdk, which switches its telemetry off.
-    importlib.import_module("onnxruntime")
+    # Each child would import these anew. ONNX Runtime comes after privsdk, which switches its telemetry off.
+    for name in ("onnxruntime", "psycopg", "httpcore", "uvicorn.protocols.http.auto"):
+        importlib.import_module(name)
     # Or each child would copy every page of this process at its first collection.
     gc.freeze()
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import secrets
@@ -10,9 +11,32 @@ import psycopg
 import pytest
 
 from privsdk._commands.main import main
+from privsdk_server._store import database
 from privsdk_server._store.database import open_database
 
 from .world import Result, Site, stop, wait_until
+
+
+@pytest.fixture(autouse=True)
+def _without_waiting_for_the_disk(monkeypatch):
+    """As PostgreSQL's -F below. Only a power cut could tell, and servers in other processes still wait."""
+    set_up = database._set_up_sqlite
+
+    def set_up_quickly(connection, journal):
+        set_up(connection, journal)
+        assert connection.execute("PRAGMA synchronous").fetchone() == (2,)
+        connection.execute("PRAGMA synchronous=OFF")
+
+    monkeypatch.setattr(database, "_set_up_sqlite", set_up_quickly)
+
+
+@pytest.fixture(autouse=True)
+def _collecting_garbage_seldom():
+    """Each test builds an application, and Python's usual pace would spend a tenth of the time on it."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000, 2, 10)
+    yield
+    gc.set_threshold(*usual)
 
 
 @pytest.fixture(scope="session")
