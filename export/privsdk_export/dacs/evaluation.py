@@ -93,6 +93,19 @@ class Evaluation:
             for name, release in releases.items()
         }
 
+    def of_recogniser(self, transcribe: Callable[[Utterance], str]) -> Outcome:
+        """Attack the text of another recogniser, in this one's tokens."""
+        heard = {each.key: transcribe(each) for each in dict.fromkeys([*self._attacked, *self.transcribed])}
+        vocabulary = self._vocabulary
+
+        def release(utterance: Utterance) -> tuple[Tensor, None]:
+            tokens = vocabulary.targets(heard[utterance.key])
+            # A blank between tokens keeps a doubled letter.
+            apart = torch.stack([tokens, torch.full_like(tokens, vocabulary.blank)], dim=1).flatten()
+            return self._as_text(torch.eye(len(vocabulary.tokens))[apart]), None
+
+        return Outcome(self._attack(release, nn.Identity()).scores, heard)
+
     def _as_text(self, scores: Tensor) -> Tensor:
         tokens = without_timing(scores.argmax(dim=1).tolist(), self._vocabulary.tokens)
         return functional.one_hot(torch.tensor(list(tokens)), scores.shape[1]).float()
