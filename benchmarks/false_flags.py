@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from privsdk import Trend
+from privsdk._change.likeness import CohortLikeness
 from privsdk._core import load_measures
 
-BASELINE, DAYS = 7, 180
+BASELINE, DAYS, COHORT = 7, 180, 20
 KINDS = ("reading", "speech", "vowel")
 
 
@@ -20,6 +21,8 @@ class Simulation:
     def __init__(self, seed: int, budget: float, measures: str | None, tails: int) -> None:
         self.random, self.budget, self.tails = np.random.default_rng(seed), budget, tails
         self.measures = load_measures(measures)
+        self.cohort = 0
+        """How many people a table holds. With 0 a trend stands alone, as on the server."""
 
     def days(self, kind: str, count: int, likeness: float) -> np.ndarray:
         """Return `[count, measures]` of one task, in the person's true spreads."""
@@ -33,18 +36,23 @@ class Simulation:
             values[day] = likeness * values[day - 1] + np.sqrt(1 - likeness**2) * values[day]
         return values
 
-    def flags(self, kind: str, values: np.ndarray, every: int = 1) -> list[dict[str, int]]:
+    def flags(self, kind: str, values: np.ndarray, likeness: float, every: int = 1) -> list[dict[str, int]]:
         """Return each day's lasting changes. People vary from 0.7 to 1.4 times as much as is usual."""
         values = values * np.exp(self.random.normal(0, 0.17, values.shape[1]))
         later = values[BASELINE:]
         rows = np.vstack([np.tile(values[:BASELINE], len(later)), later.ravel()])
         changes = self.measures.run("scale", rows=rows, variances=np.ones_like(rows))[0].reshape(later.shape)
         trend = Trend(BASELINE, budget=self.budget, tasks=len(KINDS), measures=self.measures.id)
-        names, days = self.measures.card.task(kind).measures, range(0, every * len(later), every)
-        return [{}] * BASELINE + trend.follow(names, changes, np.zeros(len(later)), days)
+        names, days = self.measures.card.task(kind).measures, every * np.arange(len(values))
+        people = [values, *(self.days(kind, len(values), likeness) for _ in range(self.cohort - 1))]
+        learned = CohortLikeness((days, each) for each in people[: self.cohort]).before(days[BASELINE:])
+        found = trend.follow(names, changes, np.zeros(len(later)), days[BASELINE:], _likeness=learned)
+        return [{}] * BASELINE + found
 
     def is_flagged(self, likeness: float, every: int = 1) -> bool:
-        return any(any(self.flags(kind, self.days(kind, DAYS // every, likeness), every)) for kind in KINDS)
+        return any(
+            any(self.flags(kind, self.days(kind, DAYS // every, likeness), likeness, every)) for kind in KINDS
+        )
 
     def is_found(self, shape: np.ndarray, count: int, likeness: float, start: int, every: int = 1) -> bool:
         """Move `count` measures of one task by `shape`. From `start`, one must be named the right way."""
@@ -54,7 +62,7 @@ class Simulation:
         ways = self.random.choice([-1, 1], count)
         values[:, chosen] += np.outer(shape, ways)
         moved = {(names[place], way) for place, way in zip(chosen, ways, strict=True)}
-        return any(moved & found.items() for found in self.flags(kind, values, every)[start:])
+        return any(moved & found.items() for found in self.flags(kind, values, likeness, every)[start:])
 
     def finds_step(self, count: int, likeness: float, within: int, every: int = 1) -> bool:
         """The step begins on any day after the baseline."""
@@ -86,6 +94,12 @@ class Simulation:
             "On weekly sessions, a step of two spreads in four measures, found within five",
             share(self.finds_step, 4, 0.05, 5, 7),
         )
+        yield "Unchanged people flagged on weekly sessions at 0.3", share(self.is_flagged, 0.3, 7)
+        self.cohort = COHORT
+        for likeness in (0.05, 0.3):
+            where = f"In a table of {COHORT} people, weekly at {likeness}"
+            yield f"{where}: unchanged and flagged", share(self.is_flagged, likeness, 7)
+            yield f"{where}: that step found", share(self.finds_step, 4, likeness, 5, 7)
 
 
 def main() -> None:

@@ -148,7 +148,7 @@ class Baseline:
         change, own = self.compare(session), self._like_its_own(session)
         card = load_measures(own.measures_id).card
         usual, found = self._run(own)[4].astype(float), {}
-        for measure in map(card.measure, names):
+        for measure in map(card.measure, [names] if isinstance(names, str) else names):
             if change.values[measure.name] is not None:
                 value, centre = np.array([own.values[measure.name], usual[card.names.index(measure.name)]])
                 found[measure.endpoint] = float(in_real_units(value, centre, measure.endpoint_unit))

@@ -29,6 +29,8 @@ _RESTLESS_FROM = 1.1
 _CHOICE_POWER = 0.9
 # Days that resemble each other tell less about their own variation, so they must show more.
 _CAUTION, _CAUTION_UP_TO = 9.5, 0.32
+# That caution is for a likeness that one person's days tell. A cohort's is surer, so less of it is assumed.
+_COHORT_SHARE = 0.75
 _NAMED_FROM = 3
 # In a change's first days, a measure that has moved a whole step needs less evidence to be named with it.
 _NAMING_DAYS, _ALSO_NAMED_FROM = 7, 2.5
@@ -83,25 +85,44 @@ class Steps:
         )
 
     def follow(
-        self, today: NDArray, ends_day: NDArray, gaps: NDArray, needed: NDArray, correlation: NDArray
+        self,
+        today: NDArray,
+        ends_day: NDArray,
+        gaps: NDArray,
+        likeness: NDArray,
+        needed: NDArray,
+        correlation: NDArray,
     ) -> NDArray:
         """Return `[sessions, measures]`: the direction of each lasting change that is seen at each session.
 
         `today` is `[1 + sessions, measures]`: the mean of the day so far, before them and after each.
         `ends_day` says of each session that it ends the day before it. `gaps` are the usual calendar days
-        between sessions, `needed` is the evidence for a flag, and `correlation` that of most people.
+        between sessions, and `needed` is the evidence for a flag. `likeness` of a session to the last, and
+        the measures' `correlation`, are those of most people.
         """
         found, done = np.zeros((len(ends_day), today.shape[1]), int), 0
+        assumed = np.maximum(
+            _DAILY_LIKENESS**gaps, (_COHORT_SHARE * likeness).clip(_ANY_LIKENESS, _MAX_LIKENESS)
+        )
         while done < len(found):
             part = slice(done, done + _SESSIONS_AT_ONCE)
             ended, passed = today[:-1][part][ends_day[part]], ends_day[part].cumsum()
-            judged = self._judge(today[1:][part], ended, passed, gaps[part], needed[part], correlation)
+            judged = self._judge(
+                today[1:][part], ended, passed, gaps[part], assumed[part], needed[part], correlation
+            )
             found[done : done + len(judged)] = judged
             done += len(judged)
         return found
 
     def _judge(
-        self, today: NDArray, ended: NDArray, passed: NDArray, gaps: NDArray, needed: NDArray, prior: NDArray
+        self,
+        today: NDArray,
+        ended: NDArray,
+        passed: NDArray,
+        gaps: NDArray,
+        assumed: NDArray,
+        needed: NDArray,
+        prior: NDArray,
     ) -> NDArray:
         """Judge up to the first session at which a change begins or ends, and take in the days before it.
 
@@ -112,7 +133,6 @@ class Steps:
         usual = np.vstack([self._usual, np.where(is_usual, ended, np.nan)])
         differences, products = self._sum_differences(usual)
         recent, is_seen = _latest_values(values, _KEPT_DAYS + passed, today)
-        assumed = np.maximum(_DAILY_LIKENESS**gaps, _ANY_LIKENESS)
         likeness = _likeness(differences[passed], assumed, gaps)
         needed = needed * np.exp(_CAUTION * np.maximum(likeness, assumed).clip(max=_CAUTION_UP_TO))
         contrast = self._contrast(usual, np.where(is_usual, today, np.nan), passed, likeness, recent)

@@ -5,7 +5,7 @@ import math
 from collections import deque
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from numbers import Real
 from typing import Any
 
@@ -23,6 +23,8 @@ MIN_BUDGET, MAX_BUDGET = 0.001, 0.5
 # Times the days that chance may take to raise a flag. `benchmarks/false_flags.py` shows that this holds.
 _EVIDENCE_A_DAY = 0.18
 _MAX_GAP_DAYS = 30
+# A larger number, such as 20260331 or a count of seconds, tells days apart but not how far.
+_MAX_DAY_NUMBER = 10**7
 
 
 class Trend:
@@ -44,6 +46,8 @@ class Trend:
             raise PrivsdkError(f"budget={budget!r} is no share of people; give {MIN_BUDGET} to {MAX_BUDGET}")
         if not (isinstance(tasks, int | np.integer) and tasks >= 1):
             raise PrivsdkError(f"tasks={tasks!r} is no number of tasks; give 1 or more")
+        if not isinstance(baseline_sessions, int | float | np.number):
+            raise PrivsdkError(f"baseline_sessions={baseline_sessions!r} is no number; give the baseline's")
         self._needed_daily = _EVIDENCE_A_DAY * tasks * BUDGET_DAYS / -math.log1p(-budget)
         self._card = load_measures(measures).card if measures else None
         self._steps = Steps(max(baseline_sessions, 1))
@@ -65,6 +69,7 @@ class Trend:
 
         Sessions with the same `day` count as one. Unless it is a date or a day's number, they count as daily.
         """
+        values = dict(values)
         return self.follow(list(values), [list(values.values())], [conditions_changed], [day])[0]
 
     def follow(
@@ -73,17 +78,17 @@ class Trend:
         changes: ArrayLike | Sequence[Sequence[float | None]],
         conditions_changed: ArrayLike,
         days: Iterable[Hashable | None],
+        *,
+        _likeness: ArrayLike = 0,
     ) -> list[dict[str, int]]:
         """Like `add` for each row of `changes`, which is `[sessions, names]`, and many times as fast."""
+        names, days = list(names), list(days)
+        given, is_elsewhere = _as_arrays(changes, conditions_changed, (len(days), len(names)))
         card = self._card = self._card or _card_with(names)
         ends_day, gaps = self._pass_days(days)
-        given = np.array(changes, float).reshape(len(gaps), len(names)).clip(-CLIP, CLIP)
+        likeness = np.broadcast_to(_likeness, gaps.shape)
         sensitive = {measure.name for measure in card.measures if measure.sensitive}
-        given[
-            np.outer(
-                np.array(conditions_changed, bool), np.array([name in sensitive for name in names], bool)
-            )
-        ] = np.nan
+        given[np.outer(is_elsewhere, np.array([name in sensitive for name in names], bool))] = np.nan
         found, is_known = [], np.isfinite(given)
         # A measure is followed from its first value on, however the sessions are handed in.
         firsts = {
@@ -98,7 +103,7 @@ class Trend:
             for column, name in enumerate(self._names):
                 if name in firsts:
                     values[:, column] = given[start:end, names.index(name)]
-            found += self._follow(values, ends_day[start:end], gaps[start:end])
+            found += self._follow(values, ends_day[start:end], gaps[start:end], likeness[start:end])
         return found
 
     def _save(self) -> bytes:
@@ -121,7 +126,9 @@ class Trend:
             for name in vars(self._steps):
                 setattr(self._steps, name, arrays[name][()])
 
-    def _follow(self, values: NDArray, ends_day: NDArray, gaps: NDArray) -> list[dict[str, int]]:
+    def _follow(
+        self, values: NDArray, ends_day: NDArray, gaps: NDArray, likeness: NDArray
+    ) -> list[dict[str, int]]:
         if not self._names:
             return [{} for _ in gaps]
         present = np.isfinite(values)
@@ -130,7 +137,9 @@ class Trend:
             sums[row + 1] += sums[row]
         self._today = sums[-1].copy()
         today = np.where(sums[:, 0] > 0, sums[:, 1], np.nan) / np.maximum(sums[:, 0], 1)
-        directions = self._steps.follow(today, ends_day, gaps, self._needed_daily / gaps, self._correlation())
+        directions = self._steps.follow(
+            today, ends_day, gaps, likeness, self._needed_daily / gaps, self._correlation()
+        )
         return [
             {name: way for name, way in zip(self._names, row, strict=True) if way}
             for row in directions.tolist()
@@ -164,6 +173,22 @@ class Trend:
         return np.array([task.correlation[place] for place in places])[:, places]
 
 
+def _as_arrays(changes: Any, conditions_changed: Any, shape: tuple[int, int]) -> tuple[NDArray, NDArray]:
+    """A blank in `conditions_changed`, as a data frame gives it, is no change."""
+    try:
+        given = np.array(changes, float)
+        marks = np.broadcast_to(np.array(conditions_changed, float), shape[:1]) > 0
+    except (TypeError, ValueError) as error:
+        way_out = "give numbers as the changes, and True or False for each session's conditions"
+        raise PrivsdkError(f"a trend cannot take these ({error}); {way_out}") from None
+    if given.shape != shape and (given.size or math.prod(shape)):
+        raise PrivsdkError(
+            f"the changes have the shape {given.shape}, and not {shape}; give a row for each of the days, "
+            "and a column for each name"
+        )
+    return given.reshape(shape).clip(-CLIP, CLIP), marks
+
+
 def _card_with(names: Sequence[str]) -> MeasuresCard:
     """A change has a value or None for each measure of its card, so its names tell which that is."""
     cards = [load_measures(each).card for each in bundled_measures()]
@@ -171,11 +196,16 @@ def _card_with(names: Sequence[str]) -> MeasuresCard:
 
 
 def _as_number(day: Hashable | None) -> Hashable | None:
+    # NaN and NaT are missing days.
+    if day != day:
+        return None
     if isinstance(day, str):
         with suppress(ValueError):
-            day = date.fromisoformat(day)
+            day = datetime.fromisoformat(day)
     if isinstance(day, date):
         return float(day.toordinal())
     if isinstance(day, np.datetime64):
         return float(day.astype("datetime64[D]").astype(int))
-    return float(day) if isinstance(day, Real) else day
+    if isinstance(day, Real):
+        return float(math.floor(day)) if abs(day) < _MAX_DAY_NUMBER else str(day)
+    return day

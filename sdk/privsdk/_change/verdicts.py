@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from privsdk._change.cohort import Cohort, Line
 from privsdk._change.columns import ColumnsTrend, UsualVariation, learn_variation
 from privsdk._change.comparing import Comparisons, compare_rows
+from privsdk._change.likeness import CohortLikeness
 from privsdk._change.measure_table import SECONDS
 from privsdk._change.trend import FALSE_FLAG_BUDGET, Trend
 from privsdk._core.measures import load_measures
@@ -51,18 +52,25 @@ class Verdicts:
 
     def judge(self) -> Iterator[Course]:
         """Fill in each course's verdicts, and yield it."""
-        tasks, variations = defaultdict(set), self._variations()
+        tasks, variations, likeness = defaultdict(set), self._variations(), self._likeness()
         for line in self.cohort.lines:
             tasks[line.speaker].add((line.task, line.kind))
         for course in self.courses:
             if len(course.compared):
-                self._judge(course, len(tasks[course.line.speaker]), variations.get(course.line.task, []))
+                speaker, task = course.line.speaker, course.line.task
+                self._judge(course, len(tasks[speaker]), variations.get(task, []), likeness[task])
             yield course
 
     def baseline_days(self, course: Course) -> int:
         return len({self.cohort.times[session].date() for session in course.baseline})
 
-    def _judge(self, course: Course, tasks: int, variations: list[tuple[datetime, UsualVariation]]) -> None:
+    def _judge(
+        self,
+        course: Course,
+        tasks: int,
+        variations: list[tuple[datetime, UsualVariation]],
+        likeness: CohortLikeness,
+    ) -> None:
         cohort, line, bands = self.cohort, course.line, []
         kind = Trend if line.measures_id else ColumnsTrend
         trend = kind(self.baseline_days(course), budget=self.budget, tasks=tasks, measures=line.measures_id)
@@ -84,8 +92,10 @@ class Verdicts:
                 found.distances,
                 found.conditions_changed,
             )
-            days = [cohort.times[session].toordinal() for session in sessions]
-            lasting = trend.follow(names, followed, found.conditions_changed, days)
+            days = self._days(sessions).tolist()
+            lasting = trend.follow(
+                names, followed, found.conditions_changed, days, _likeness=likeness.before(days)
+            )
             self.lasting |= {
                 session: ways for session, ways in zip(sessions.tolist(), lasting, strict=True) if ways
             }
@@ -108,6 +118,18 @@ class Verdicts:
             np.where(places < 0, np.nan, part[..., places]) for part in (found.changes, found.bands)
         )
         return card.names, found.changes, found._replace(changes=changes, bands=bands)
+
+    def _days(self, sessions: NDArray[np.intp]) -> NDArray[np.int64]:
+        return np.array([self.cohort.times[session].toordinal() for session in sessions], np.int64)
+
+    def _likeness(self) -> dict[str, CohortLikeness]:
+        usable = defaultdict(list)
+        for course in self.courses:
+            usable[course.line.task].append(np.concatenate([course.baseline, course.compared]))
+        return {
+            task: CohortLikeness((self._days(sessions), self.cohort.values(sessions)) for sessions in people)
+            for task, people in usable.items()
+        }
 
     def _variations(self) -> dict[str, list[tuple[datetime, UsualVariation]]]:
         """For measures that were made elsewhere: what each task's full baselines told, and from when."""

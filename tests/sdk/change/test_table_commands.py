@@ -13,6 +13,7 @@ from privsdk._change.report import repeatability
 from privsdk._core import bundled_measures
 
 from ..sounds import HELLO, HELLO_FILE, RATE, encode, noise, vowel
+from .test_trend import days
 from .voices import hello
 
 
@@ -67,6 +68,18 @@ def test_a_manifest_keeps_its_rows_and_a_bad_file_stops_nothing(privsdk, tmp_pat
     assert float(table[1]["phonation_time"]) == pytest.approx(1.5, abs=0.1)
     assert [row["reason"][:9] for row in table] == ["", "", "no speech", *["failed: i"] * 3]
     assert table[2]["pitch"] == table[0]["jitter"] == ""
+
+
+def test_weeks_that_resemble_each_other_keep_to_the_budget(privsdk):
+    names = [f"m{number}" for number in range(8)]
+    rows = [
+        [f"P{seed}", 7 * week, *(100 + values)]
+        for seed in range(80)
+        for week, values in enumerate(days(seed, 25, 0.3, len(names)))
+    ]
+    write("table.csv", [["speaker", "date", *names], *rows])
+    privsdk("change", "table.csv", "-o", "out.csv", "--measures", ",".join(names))
+    assert len({row["speaker"] for row in read("out.csv") if row["lasting"] == "true"}) <= 8
 
 
 def test_folders_and_files_are_measured_and_no_input_is_overwritten(privsdk, tmp_path):

@@ -5,6 +5,7 @@ import pytest
 
 from privsdk import PrivsdkError, Trend
 from privsdk._change import FALSE_FLAG_BUDGET, find_episodes, in_words
+from privsdk._change.likeness import CohortLikeness
 from privsdk._core import load_measures
 
 NAMES = ["a", "b", "c", "d"]
@@ -33,6 +34,16 @@ def test_chance_keeps_to_the_budget_even_if_the_measures_are_less_alike_than_the
     names = load_measures("measures-1").card.task("vowel").measures
     flagged = [any(at_once(days(seed, 173, likeness, len(names)), names, tasks=1)) for seed in range(100)]
     assert np.mean(flagged) <= FALSE_FLAG_BUDGET
+
+
+@pytest.mark.parametrize("likeness", [0, 0.3])
+def test_a_cohort_tells_how_alike_its_weeks_are_and_daily_sessions_do_not(likeness):
+    weekly = [(7 * np.arange(25), days(seed, 25, likeness) * (1 + seed)) for seed in range(60)]
+    daily = [(np.arange(25), days(seed, 25, 0.8)) for seed in range(60, 120)]
+    learned = CohortLikeness(weekly + daily)
+    assert learned.before(170) == pytest.approx(likeness, abs=0.05) and learned.before(63) == 0
+    early = CohortLikeness((times[:15], values[:15]) for times, values in weekly)
+    assert early.before(105) == pytest.approx(learned.before(105))
 
 
 def test_restless_days_in_all_measures_at_once_are_no_step():
@@ -123,6 +134,26 @@ def test_a_slow_drift_is_found():
 def test_many_sessions_of_one_day_are_one_day():
     assert not any(follow(np.full((12, 4), 6.0), day="monday"))
     assert any(follow(np.full((12, 4), 6.0)))
+
+
+@pytest.mark.parametrize("times", [[f"2026-03-02T10:{n:02}" for n in range(12)], 3 + np.arange(12) / 12])
+def test_a_time_of_day_makes_no_new_day(times):
+    assert not any(Trend().follow(NAMES, np.full((12, 4), 6.0), False, times))
+
+
+@pytest.mark.parametrize("times", [1.77e9 + 86_400 * np.arange(13), [np.nan] * 13])
+def test_numbers_that_count_no_days_are_taken_as_daily(times):
+    steps = [days(seed, 13) + np.outer(np.arange(13) >= 8, [0, -3, 0, 0]) for seed in range(10)]
+    found = [Trend().follow(NAMES, values, False, times) for values in steps]
+    assert found == list(map(at_once, steps)) != [at_once(values, every=30) for values in steps]
+
+
+def test_a_data_frames_names_and_blanks_are_taken_and_a_wrong_shape_is_refused():
+    values, names = np.full((8, 2), -6.0), np.array(["hnr", "speech_rate"])
+    assert Trend().follow(names, values, [np.nan] * 8, range(8))[-1] == {"hnr": -1, "speech_rate": -1}
+    for changes, conditions in ((values.T, False), (values, ["false"] * 8), (values, [False] * 7)):
+        with pytest.raises(PrivsdkError):
+            Trend().follow(names, changes, conditions, range(8))
 
 
 def test_another_room_hides_only_what_it_can_move():
