@@ -108,6 +108,8 @@ final class VectorStudy extends StudyKind {
                 // Part of a task cannot be compared with a whole one, so send only the reason.
                 if (task != null && features.warnings().contains(Microphone.INTERRUPTED)) {
                     features = features.without(Reason.MICROPHONE_BUSY);
+                } else if (task != null && turn.isCut && features.vectors().length > 0) {
+                    features = features.without(Reason.PAUSED);
                 } else if (features.isTooNoisy()) {
                     features = features.without(Reason.TOO_NOISY);
                 }

@@ -113,17 +113,29 @@ public class MicrophoneTest {
     }
 
     @Test
+    public void norDoesOneThatWasPaused() {
+        endAfterFourSeconds(phone.study::pause);
+        assertEquals("paused", phone.study.live().missing());
+        assertFalse(phone.study.live().record().contains("vectors"));
+        assertTrue(phone.study.isDue(Phone.READ));
+    }
+
+    @Test
     public void aTaskThatIsFinishedEarlyCounts() {
+        endAfterFourSeconds(phone.study::finishTask);
+        assertTrue(phone.study.live().secondsHeard() < 5);
+        assertFalse(phone.study.isDue(Phone.READ));
+    }
+
+    private void endAfterFourSeconds(Runnable command) {
         Semaphore reads = new Semaphore(22);
         phone.onRead = reads::acquireUninterruptibly;
         phone.study.record(Phone.READ);
         phone.deliver();
         Phone.await(reads::hasQueuedThreads);
-        phone.study.finishTask();
+        command.run();
         phone.deliver();
         reads.release(10_000);
         phone.awaitStop();
-        assertTrue(phone.study.live().secondsHeard() < 5);
-        assertFalse(phone.study.isDue(Phone.READ));
     }
 }
