@@ -74,7 +74,18 @@
     <string name="task_read_prompt">Read aloud: “Early on Sunday we rowed over the calm water, and watched the yellow
         leaves drift down to the shore.”</string>
     <string name="task_vowel_prompt">Take a breath, and hold “aah” at a comfortable pitch.</string>
+    <string name="task_reading">Read aloud</string>
+    <string name="task_speech">Talk freely</string>
+    <string name="task_vowel">Hold a sound</string>
+    <string name="task_syllables">Repeat syllables</string>
     <string name="task_done">%1$s ✓ Record again</string>
+    <plurals name="task_how">
+        <item quantity="one">Tap Start, and then speak. You have up to %1$d second.</item>
+        <item quantity="other">Tap Start, and then speak. You have up to %1$d seconds.</item>
+    </plurals>
+    <string name="task_speak">Speak now.</string>
+    <string name="start">Start recording</string>
+    <string name="back">Back</string>
     <string name="tried_done">Thank you. That is saved.</string>
     <string name="tried_short">That was a little short.</string>
     <string name="tried_other_task">That sounded like a different task. The phone can be wrong about this.</string>

@@ -17,7 +17,7 @@ final class Commitment {
         StringJoiner lines = new StringJoiner("\n");
         for (Task task : tasks) {
             lines.add(app.getResources().getQuantityString(R.plurals.terms_task, task.everyDays(),
-                    StudyText.oneLine(task.name()), task.seconds(), task.everyDays()));
+                    StudyText.title(app, task), task.seconds(), task.everyDays()));
         }
         if (study.lastDay() != null) {
             lines.add(app.getString(R.string.terms_until, date(study.lastDay())));

@@ -9,22 +9,16 @@ import android.net.Uri;
 import android.os.Build;
 import android.os.Bundle;
 import android.provider.Settings;
-import android.text.SpannableString;
 import android.text.format.DateFormat;
-import android.text.style.LocaleSpan;
 import android.view.View;
-import android.view.ViewGroup;
-import android.widget.Button;
 import android.widget.ProgressBar;
 import android.widget.TextView;
 import java.time.LocalTime;
 import java.time.format.DateTimeFormatter;
 import java.time.format.FormatStyle;
 import java.util.LinkedHashMap;
-import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
-import org.privsdk.android.Attempt;
 import org.privsdk.android.Listening;
 import org.privsdk.android.Live;
 import org.privsdk.android.Study;
@@ -39,6 +33,7 @@ public final class MainActivity extends Activity {
 
     private DemoApp app;
     private Study study;
+    private Tasks tasks;
     private boolean hasAsked;
     private Runnable awaitingPermission;
 
@@ -49,7 +44,7 @@ public final class MainActivity extends Activity {
         study = app.study;
         hasAsked = saved != null;
         setContentView(R.layout.main);
-        onClick(R.id.finish, study::finishTask);
+        tasks = new Tasks(this, study, this::start);
         onClick(R.id.listen, () -> start(isListening() ? study::pause : study::listen));
         onClick(R.id.stop, study::stop);
         onClick(R.id.reminder, this::chooseReminder);
@@ -177,15 +172,12 @@ public final class MainActivity extends Activity {
         show(R.id.reminder, Reminder.isAllowed(this)
                 ? getString(R.string.reminder_at, time)
                 : getString(R.string.reminder_blocked));
-        showPrompt(live.isMicrophoneOn() ? live.task() : null);
-        Attempt attempt = live.attempt();
-        showIf(R.id.feedback, attempt != null);
-        show(R.id.feedback, attempt == null ? "" : Feedback.of(this, attempt));
+        tasks.refresh();
         showLive(live);
         // While the microphone is on this runs five times a second, and the study hardly changes.
         if (!live.isMicrophoneOn() || this.<TextView>findViewById(R.id.study).length() == 0) {
             app.fromDisk(() -> StudyText.status(app), this::showStudy, this::showStudy);
-            app.fromDisk(this::dueByTask, this::showTasks, this::showStudy);
+            app.fromDisk(this::dueByTask, tasks::list, this::showStudy);
             showWaysToLeave();
         }
     }
@@ -197,42 +189,6 @@ public final class MainActivity extends Activity {
             app.tasks().forEach(task -> due.put(task, study.isDue(task)));
         }
         return due;
-    }
-
-    private void showTasks(Map<Task, Boolean> due) {
-        ViewGroup list = findViewById(R.id.tasks);
-        list.removeAllViews();
-        due.forEach((task, isDue) -> {
-            Button button = (Button) getLayoutInflater().inflate(R.layout.task, list, false);
-            button.setText(isDue ? task.name() : getString(R.string.task_done, task.name()));
-            button.setOnClickListener(view -> start(() -> {
-                Reminder.dismiss(this);
-                if (isDue) {
-                    study.record(task);
-                } else {
-                    study.redo(task);
-                }
-            }));
-            list.addView(button);
-        });
-    }
-
-    private void showPrompt(Task task) {
-        if (task != null && findViewById(R.id.finish).getVisibility() != View.VISIBLE) {
-            // It takes the place of the task's own button.
-            Steady.ignoreRepeats(findViewById(R.id.finish));
-        }
-        showIf(R.id.tasks, task == null);
-        showIf(R.id.prompt, task != null);
-        showIf(R.id.finish, task != null);
-        findViewById(R.id.recording).setKeepScreenOn(task != null);
-        TextView prompt = findViewById(R.id.prompt);
-        if (task != null && !task.prompt().contentEquals(prompt.getText())) {
-            // So that a screen reader speaks it in its own language.
-            SpannableString text = new SpannableString(task.prompt());
-            text.setSpan(new LocaleSpan(Locale.forLanguageTag(task.language())), 0, text.length(), 0);
-            prompt.setText(text);
-        }
     }
 
     private void showLive(Live live) {
@@ -263,11 +219,7 @@ public final class MainActivity extends Activity {
     }
 
     private void show(int id, String text) {
-        TextView view = findViewById(id);
-        // A screen reader would announce the same words again.
-        if (!text.contentEquals(view.getText())) {
-            view.setText(text);
-        }
+        Tasks.say(findViewById(id), text);
     }
 
     private void showIf(int id, boolean visible) {

@@ -1,5 +1,6 @@
 package org.privsdk.demo;
 
+import android.content.Context;
 import java.text.DateFormat;
 import java.text.NumberFormat;
 import java.util.StringJoiner;
@@ -8,6 +9,7 @@ import org.privsdk.study.Device;
 import org.privsdk.study.Link;
 import org.privsdk.study.Status;
 import org.privsdk.study.Stop;
+import org.privsdk.study.Task;
 
 /** A study's state, in the participant's words. */
 final class StudyText {
@@ -55,6 +57,22 @@ final class StudyText {
 
     static String contact(DemoApp app, Description study) {
         return app.getString(R.string.study_contact, oneLine(study.contact(), study.contact().length()));
+    }
+
+    /** A task that is named after its kind has a title in the app's language. Any other name is shown as it is. */
+    static String title(Context context, Task task) {
+        switch (task.name().equals(task.kind().text()) ? task.name() : "") {
+            case "reading":
+                return context.getString(R.string.task_reading);
+            case "speech":
+                return context.getString(R.string.task_speech);
+            case "vowel":
+                return context.getString(R.string.task_vowel);
+            case "syllables":
+                return context.getString(R.string.task_syllables);
+            default:
+                return oneLine(task.name());
+        }
     }
 
     /** Whoever made the link chose this text. It must not pass for paragraphs of the app's own. */

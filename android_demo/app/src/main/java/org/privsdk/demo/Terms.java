@@ -79,7 +79,11 @@ final class Terms {
         text.add(app.getString(R.string.terms_study, StudyText.oneLine(link.studyName()),
                 StudyText.oneLine(link.consentVersion()), link.server(), sent));
         for (Endpoint endpoint : link.endpoints()) {
-            String task = endpoint.task() == null ? app.getString(R.string.terms_listening) : StudyText.oneLine(endpoint.task());
+            String task = endpoint.task() == null ? app.getString(R.string.terms_listening) : study.tasks().stream()
+                    .filter(each -> each.name().equals(endpoint.task()))
+                    .map(each -> "“" + StudyText.title(app, each) + "”")
+                    .findFirst()
+                    .orElse(StudyText.oneLine(endpoint.task()));
             text.add(app.getString(R.string.terms_endpoint, study.measures().title(endpoint.measure()), task));
         }
         if (study != null) {

@@ -99,12 +99,12 @@ public class JourneyTest {
         ScreensTest.agree(terms);
 
         Activity home = ScreensTest.home();
-        ScreensTest.task(home, "Fähre").performClick();
+        ScreensTest.start(home, "Fähre");
         phone.deliver();
         phone.awaitStop();
         ScreensTest.task(home, "Fähre ✓");
         assertEquals(PROMPT, study.tasks().get(0).prompt());
-        ScreensTest.task(home, "Record again").performClick();
+        ScreensTest.start(home, "Record again");
         phone.deliver();
         phone.awaitStop();
         assertTrue(text(home, R.id.record), text(home, R.id.record).contains("\"redo\":true"));
@@ -126,7 +126,7 @@ public class JourneyTest {
         StudyServer.Enrolment enrolment = server.enrol("--level", "change", "--days", "90", "--consent-form", form.toString());
         Activity terms = open(enrolment.link + "&endpoints=speech_rate%3Areading");
         assertEquals("We ask <b>you</b>.\n\nThank you.", text(terms, R.id.form).trim());
-        for (String words : Arrays.asList("“reading” every day", "Your last day is", "“Speech rate” in reading, it also")) {
+        for (String words : Arrays.asList("“Read aloud” every day", "Your last day is", "“Speech rate” in “Read aloud”, it also")) {
             assertTrue(text(terms, R.id.terms), text(terms, R.id.terms).contains(words));
         }
         ScreensTest.agree(terms);

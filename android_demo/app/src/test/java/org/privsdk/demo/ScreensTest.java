@@ -52,6 +52,11 @@ public class ScreensTest {
         return found.get(0);
     }
 
+    static void start(Activity screen, String label) {
+        task(screen, label).performClick();
+        screen.findViewById(R.id.start).performClick();
+    }
+
     static Activity home() {
         return Robolectric.buildActivity(MainActivity.class).setup().get();
     }
@@ -124,7 +129,7 @@ public class ScreensTest {
     public void aTaskShowsWhatItHeardAndWouldSendAndStoresNoAudio() throws Exception {
         phone.allowed(false);
         Activity screen = home();
-        task(screen, "read aloud").performClick();
+        start(screen, "read aloud");
         phone.deliver();
         phone.awaitStop();
         task(screen, "read aloud ✓");
@@ -135,6 +140,24 @@ public class ScreensTest {
         try (Stream<Path> files = Files.walk(app.getDataDir().toPath().getParent())) {
             assertTrue(files.filter(Files::isRegularFile).mapToLong(file -> file.toFile().length()).sum() < 2000);
         }
+    }
+
+    @Test
+    public void theInstructionsComeBeforeTheMicrophoneAndARepeatedTapStartsNothing() {
+        phone.allowed(false);
+        Activity screen = home();
+        View button = task(screen, "sustained vowel");
+        button.performClick();
+        assertTrue(text(screen, R.id.prompt).contains("aah") && screen.findViewById(R.id.prompt).isShown());
+        View start = screen.findViewById(R.id.start);
+        tapAfter(550, start);
+        assertNull(shadowOf(app).peekNextStartedService());
+        tapAfter(Steady.SETTLING_MILLISECONDS, start);
+        phone.deliver();
+        phone.awaitStop();
+        await(() -> text(screen, R.id.feedback).equals("Thank you. That is saved."));
+        assertFalse(start.isShown());
+        assertEquals(button, task(screen, "sustained vowel ✓"));
     }
 
     @Test
