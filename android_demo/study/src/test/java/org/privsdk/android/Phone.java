@@ -158,6 +158,8 @@ public final class Phone {
     }
 
     public void upload() {
+        // A screen can show a stop or a withdrawal before its thread has asked for the upload.
+        await(() -> Thread.getAllStackTraces().keySet().stream().noneMatch(each -> each.getName().equals("privsdk study")));
         connect();
         await(() -> work(UploadWorker.SOON).getState() == WorkInfo.State.SUCCEEDED);
         shadowOf(Looper.getMainLooper()).idle();
