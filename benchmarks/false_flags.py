@@ -22,7 +22,7 @@ class Simulation:
         self.random, self.budget, self.tails = np.random.default_rng(seed), budget, tails
         self.measures = load_measures(measures)
         self.cohort = 0
-        """How many people a table holds. With 0 a trend stands alone, as on the server."""
+        """How many people a table holds. With 0 a trend stands alone."""
 
     def days(self, kind: str, count: int, likeness: float) -> np.ndarray:
         """Return `[count, measures]` of one task, in the person's true spreads."""
@@ -36,17 +36,21 @@ class Simulation:
             values[day] = likeness * values[day - 1] + np.sqrt(1 - likeness**2) * values[day]
         return values
 
-    def flags(self, kind: str, values: np.ndarray, likeness: float, every: int = 1) -> list[dict[str, int]]:
-        """Return each day's lasting changes. People vary from 0.7 to 1.4 times as much as is usual."""
+    def changes(self, values: np.ndarray) -> np.ndarray:
+        """Of the days after the baseline. People vary from 0.7 to 1.4 times as much as is usual."""
         values = values * np.exp(self.random.normal(0, 0.17, values.shape[1]))
         later = values[BASELINE:]
         rows = np.vstack([np.tile(values[:BASELINE], len(later)), later.ravel()])
-        changes = self.measures.run("scale", rows=rows, variances=np.ones_like(rows))[0].reshape(later.shape)
+        return self.measures.run("scale", rows=rows, variances=np.ones_like(rows))[0].reshape(later.shape)
+
+    def flags(self, kind: str, values: np.ndarray, likeness: float, every: int = 1) -> list[dict[str, int]]:
+        """Return each day's lasting changes."""
+        changes = self.changes(values)
         trend = Trend(BASELINE, budget=self.budget, tasks=len(KINDS), measures=self.measures.id)
         names, days = self.measures.card.task(kind).measures, every * np.arange(len(values))
         people = [values, *(self.days(kind, len(values), likeness) for _ in range(self.cohort - 1))]
         learned = CohortLikeness((days, each) for each in people[: self.cohort]).before(days[BASELINE:])
-        found = trend.follow(names, changes, np.zeros(len(later)), days[BASELINE:], _likeness=learned)
+        found = trend.follow(names, changes, np.zeros(len(changes)), days[BASELINE:], _likeness=learned)
         return [{}] * BASELINE + found
 
     def is_flagged(self, likeness: float, every: int = 1) -> bool:

@@ -221,6 +221,9 @@ session_records = sa.Table(
     sa.Column("redo", sa.Boolean),
     # A later redo has taken its place. Its `change` and `lasting` are then null.
     sa.Column("replaced", sa.Boolean),
+    # The study's correlation of one session with the next, when this one was first judged. Null if it
+    # lies close to those before it, as daily ones do.
+    sa.Column("likeness", sa.Double),
     sa.Index("session_records_by_time", "participant_id", "day", "position", "id"),
 )
 

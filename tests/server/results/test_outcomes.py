@@ -173,7 +173,9 @@ def test_a_new_session_has_few_others_judged_again_and_still_counts_them_all(sql
     site.backdate(link, enrolled_at=400)
     site.upload(link, *stretch(400, 1))
     site.person(link)
-    monkeypatch.setattr(Trend, "follow", lambda *given: judged.extend(given[-1]) or follow(*given))
+    monkeypatch.setattr(
+        Trend, "follow", lambda *given, **more: judged.extend(given[-1]) or follow(*given, **more)
+    )
     monkeypatch.setattr(pending, "MAX_SESSIONS", 401)
     assert [site.upload(link, session(today())).status_code for _ in range(2)] == [200, 413]
     assert site.person(link).summary.tasks["reading"].compared == 401 and 0 < len(judged) <= 14

@@ -8,82 +8,45 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
-from unittest.mock import patch
 
 from privsdk_server._store import backups
 from privsdk_server._store.database import open_database
+from privsdk_server._store.schema import session_records
+from privsdk_server._store.withdrawals import Withdrawals
 from privsdk_server._studies.days import today
-from privsdk_server._studies.models import newest_measures
+from privsdk_server._studies.tasks import parse_tasks
 
-from ..world import Site, bearer, links_in, session
+from ..world import Site, session
 from .test_migrations import VERSIONS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-STUDY = "cb353ae86be599ad4015e6e23b32af38"
 
 
 def before_the_snapshot(site, expected):
     """Use each table and column that is new, and add to `expected` what must then be seen."""
-    alice, here = site.sign_in(), f"/studies/{STUDY}"
-    for name in ("carol", "dave"):
-        site.add_researcher(name)
-        access = {"name": name, "role": "coordinator", "site": "North", "blinded": "on"}
-        alice.post(f"{here}/team", data=access)
-    alice.post(f"{here}/consent", data={"consent": "2027-01", "form": "I agree. Grüße.", "current": "on"})
-    name = re.search("<title>(.+) · privsdk", alice.get(here).text)[1]
-    alice.post(f"{here}/deletion-date", data={"delete_on": "2998-01-01", "confirmation": name})
-    early, late = links_in(alice.post(f"{here}/participants", data={"pseudonyms": "S01\nS02"}))
-    site.http.post("/v1/consent", json={"version": "2027-01", "with_text": True}, headers=bearer(early))
-    site.http.post("/v1/stop", headers=bearer(early))
-    expected["uploads"] |= {early.token: 403, late.token: 403}
-    expected["pages"] |= {
-        f"{here}/consent": ["I agree. Grüße.", "1 participant agreed"],
-        f"{here}/team": ["carol", "coordinator at North, blinded"],
-        f"{here}/trail": ["added a consent form", "2999-01-01; was 2998-01-01", "dave; repeated"],
-    }
-    expected["pages"][f"{here}/settings"].append("1 Jan 2999")
-
-    move_and_redo(site, alice, late, expected)
-    add_endpoint_and_score(site, alice, late, expected)
+    study = site.add_study(
+        name="Weekly", level="change", tasks=parse_tasks([{"kind": "vowel", "every_days": 7}])
+    )
+    link = site.enrol(study)
+    site.backdate(link, enrolled_at=100)
+    steps = [{"jitter": 6, "shimmer": 6} if week >= 6 else None for week in range(12)]
+    site.upload(
+        link, *(session(today() - 90 + 7 * n, task="vowel", step=step) for n, step in enumerate(steps))
+    )
+    rows = [
+        {key: row[key] for key in ("pseudonym", "date", "lasting_measures")} for row in site.export(study.id)
+    ]
+    assert rows[-1]["lasting_measures"] and any(row.likeness for row in site.rows(session_records))
+    expected["exports"][study.id] = rows
+    leaving = site.enrol(study, "P002")
+    site.upload(leaving, session(today(), task="vowel"))
+    expected["uploads"][leaving.token] = 410
 
     def after_the_snapshot():
-        """Only the folder will know of these."""
-        site.http.post("/v1/stop", headers=bearer(late))
-        alice.post(f"{here}/team/remove", data={"name": "dave"})
-        alice.post(f"{here}/deletion-date", data={"delete_on": "2999-01-01", "confirmation": name})
+        """Only the folder will know of this."""
+        site.withdraw(leaving).raise_for_status()
 
     return after_the_snapshot
-
-
-def move_and_redo(site, alice, link, expected):
-    """The newer measures get a made-up hash, since a fixture must outlive their weights."""
-    card = newest_measures().model_copy(update={"hash": "0" * 64})
-    with patch("privsdk_server._studies.moves.newest_measures", lambda: card):
-        alice.post(f"/studies/{STUDY}/move", data={"measures": card.id})
-    fields = {"level": "measures", "measures": [1.0] * len(card.names), "format_version": 3}
-    tries = [session(today(), order=order, card=card, **fields) for order in range(2)]
-    site.upload(link, tries[0], tries[1] | {"redo": True}).raise_for_status()
-    rows, kept = site.export(STUDY), expected["exports"][STUDY]
-    added = [row for row in rows if row["pseudonym"] == "S02"]
-    assert [row["status"] for row in added] == ["replaced", "compared"]
-    kept += [{key: row[key] for key in kept[0]} for row in added]
-    kept.sort(key=lambda row: row["pseudonym"])
-    expected["pages"][f"/studies/{STUDY}/settings"].append("It began on measures-1")
-
-
-def add_endpoint_and_score(site, alice, link, expected):
-    here, card = f"/studies/{STUDY}", newest_measures()
-    alice.post(f"{here}/consent", data={"consent": "2027-02", "form": "I agree to an endpoint."})
-    design = {"consent": "2027-02", "endpoint-1": "speech_rate", "false_flags": "0.03"}
-    assert alice.post(f"{here}/settings", data=design).status_code == 303
-    fields = {"level": "measures", "measures": [1.0] * len(card.names), "baseline": "e" * 32}
-    newer = {"format_version": 3, "model_hash": "0" * 64, "endpoints": {"speech_rate_percent": -4.25}}
-    site.upload(link, session(20_801, **fields) | newer).raise_for_status()
-    table = {"table": ("scores.csv", "pseudonym,date,gose\nS02,2026-12-14,5\n")}
-    assert alice.post(f"{here}/scores", files=table).status_code == 200
-    keys = [*expected["exports"][STUDY][0], "speech_rate_percent", "score_gose"]
-    expected["exports"][STUDY] = [{key: row[key] for key in keys} for row in site.export(STUDY)]
-    expected["pages"] |= {f"{here}/scores": ["gose", "1 value of 1 participant"], here: ["at most 3% of"]}
 
 
 def test_write_the_fixture(new_location, cluster, tmp_path):
@@ -93,6 +56,7 @@ def test_write_the_fixture(new_location, cluster, tmp_path):
     new.mkdir()
     location = new_location("postgresql")
     with Site(str(old / "sqlite.db"), old / "withdrawals") as site:
+        Withdrawals(site.database, site.withdrawals).replay()
         after_the_snapshot = before_the_snapshot(site, expected)
         backups._write_file(site.database, new / "sqlite.db")
         with open_database(location) as database:

@@ -15,6 +15,7 @@ from privsdk._change import QUIET_DAYS, Episode, find_episodes, in_words
 from privsdk._core import Measure, bundled_measures
 from privsdk._protocol import SessionRecord
 from privsdk_server._results.adherence import DaySet
+from privsdk_server._results.change.likeness import Likenesses
 from privsdk_server._results.change.stored import unpack_changes
 from privsdk_server._results.change.summary import OthersShare, Summary, TaskSummary
 from privsdk_server._results.flags import Flag
@@ -114,7 +115,9 @@ class Progress(BaseModel):
         lines = (self.lines.get(self._key(row, first)) for row in rows if row.change)
         return not any(line and line.trend is None for line in lines)
 
-    def take(self, rows: Sequence[sa.Row], study: Study, cards: list[PinnedMeasures]) -> Lasting:
+    def take(
+        self, rows: Sequence[sa.Row], study: Study, cards: list[PinnedMeasures], likenesses: Likenesses
+    ) -> Lasting:
         """`rows` are whole days, after those taken before. `cards` are the study's, oldest first."""
         compared = defaultdict(list)
         for row in rows:
@@ -134,7 +137,8 @@ class Progress(BaseModel):
                 compared[key].append(row)
         lasting, by_id = Lasting(), {card.id: card for card in cards}
         for key, sessions in compared.items():
-            lasting |= _follow(self.lines[key], sessions, study, by_id[self.lines[key].measures_id])
+            line = self.lines[key]
+            lasting |= _follow(line, sessions, study, by_id[line.measures_id], likenesses)
         return lasting
 
     def stored(self, study: Study) -> str:
@@ -201,7 +205,9 @@ class Progress(BaseModel):
         return baseline
 
 
-def _follow(line: _Line, rows: list[sa.Row], study: Study, card: PinnedMeasures) -> Lasting:
+def _follow(
+    line: _Line, rows: list[sa.Row], study: Study, card: PinnedMeasures, likenesses: Likenesses
+) -> Lasting:
     trend = Trend(
         line.baseline_sessions or study.baseline_sessions,
         budget=study.false_flags,
@@ -214,7 +220,8 @@ def _follow(line: _Line, rows: list[sa.Row], study: Study, card: PinnedMeasures)
         [row.day for row in rows],
         unpack_changes((row.change for row in rows), len(card.measures)),
     )
-    found = trend.follow(card.names, changes, [row.conditions_changed for row in rows], days)
+    conditions, alike = [row.conditions_changed for row in rows], [likenesses.get(row.id, 0) for row in rows]
+    found = trend.follow(card.names, changes, conditions, days, _likeness=alike)
     line.trend = trend._save()
     concerns, improvements = zip(*(_part(directions, card.measures) for directions in found), strict=True)
     names = card.names

@@ -19,6 +19,7 @@ import sqlalchemy as sa
 
 from privsdk import Trend
 from privsdk_server._results.change.judging import Progress
+from privsdk_server._results.change.likeness import Cohorts
 from privsdk_server._results.change.summary import IN_TIME_ORDER, first_day
 from privsdk_server._store.database import Database
 from privsdk_server._store.schema import checkpoints, participants, session_records
@@ -50,9 +51,10 @@ def mark(connection: sa.Connection, participant: str, earliest_day: int) -> None
 
 def catch_up(database: Database, study: str, participant: str | None = None) -> None:
     """For all of a study's participants, or for one."""
+    cohorts = Cohorts()
     for waiting in _pending(database, participants.c.study_id == study):
         if participant in (None, waiting):
-            _summarise(database, waiting)
+            _summarise(database, waiting, cohorts)
 
 
 @contextmanager
@@ -64,9 +66,10 @@ def summarising(database: Database) -> Iterator[None]:
         while not stop.wait(_QUIET_SECONDS):
             try:
                 quiet = participants.c.heartbeat_at <= int(time.time()) - _QUIET_SECONDS
+                cohorts = Cohorts()
                 for participant in _pending(database, quiet):
                     if not stop.is_set():
-                        _summarise(database, participant)
+                        _summarise(database, participant, cohorts)
             except sa.exc.SQLAlchemyError as error:
                 # The marks stay. A driver's own message may quote a row.
                 _log.error("cannot bring the summaries up to date (%s)", type(error).__name__)
@@ -98,7 +101,7 @@ def _after(checkpoint: sa.Row | None, query: sa.Select, participant: str) -> sa.
     return query.where(session_records.c.day > checkpoint.day) if checkpoint else query
 
 
-def _summarise(database: Database, participant: str) -> None:
+def _summarise(database: Database, participant: str, cohorts: Cohorts) -> None:
     columns = [column for column in session_records.c if column.name not in ("content", "endpoints")]
     overheard = sa.case((session_records.c.task == "", session_records.c.content)).label("overheard")
     query = sa.select(*columns, overheard).order_by(*IN_TIME_ORDER)
@@ -120,20 +123,27 @@ def _summarise(database: Database, participant: str) -> None:
                 None,
                 connection.execute(_after(None, query, participant)).all(),
             )
+        cards = versions(study, card)
+        earlier = {name: task.days for name, task in progress.tasks.items()} if progress else {}
+        likenesses = cohorts.likenesses(connection, study, rows, earlier, len(cards[-1].measures))
     done = (row.day for row in rows if not row.reason)
-    progress, cards = progress or Progress(start=first_day(done, enrolled_day, study)), versions(study, card)
+    progress = progress or Progress(start=first_day(done, enrolled_day, study))
 
     # Days up to enrolment decide `start`, so a checkpoint lies after them all.
     day = max((row.day for row in rows if row.day <= today()), default=0) - _CHECKPOINT_DAYS
     is_due = day >= (checkpoint.day if checkpoint else enrolled_day) + _CHECKPOINT_DAYS
     settled = [row for row in rows if is_due and row.day <= day]
-    lasting = progress.take(settled, study, cards)
+    lasting = progress.take(settled, study, cards, likenesses)
     state = progress.stored(study) if is_due else None
-    lasting |= progress.take(rows[len(settled) :], study, cards)
+    lasting |= progress.take(rows[len(settled) :], study, cards, likenesses)
     summary = progress.summary(study, cards[-1])
 
     texts = ((row, json.dumps(lasting[row.id])) for row in rows if row.id in lasting)
-    changed = [{"key": row.id, "lasting": text} for row, text in texts if text != row.lasting]
+    changed = [
+        {"key": row.id, "lasting": text, "likeness": likenesses.get(row.id)}
+        for row, text in texts
+        if text != row.lasting
+    ]
     with database.write() as connection:
         # Another upload or a withdrawal has changed the mark, and then this result is of no use.
         unchanged = participants.update().filter_by(id=participant, pending=person.pending)
