@@ -153,8 +153,12 @@ public final class Device {
      */
     public void add(Features heard, @Nullable String task, Instant began) {
         Features features = intake.recorder.ofVectors().taken(heard);
-        double seconds = Math.max(0, Math.min(began.toEpochMilli() / 1000.0, RecordFormat.LAST_SECOND));
-        add(features.vectors(), features.starts(), features.reason(), task, seconds, features.secondsHeard());
+        add(features.vectors(), features.starts(), features.reason(), task, RecordFormat.moment(began), features.secondsHeard());
+    }
+
+    /** Begins a stream of unprompted features that outlives a kill. It must end with the period in which it {@code began}. */
+    public Stretch beginStretch(Instant began) {
+        return new Stretch(intake, began);
     }
 
     /**

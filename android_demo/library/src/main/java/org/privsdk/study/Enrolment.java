@@ -76,6 +76,8 @@ final class Enrolment {
             if (link.epsilon > 0 && epsilon > link.epsilon) {
                 throw new PrivsdkException("the study allows an epsilon of " + link.epsilon() + " at most");
             }
+            // A period with noise may keep no windows, so what was held goes with the rest.
+            state.settleHeld();
             intake.flush(state);
             if (state.epsilon == 0) {
                 state.ledger.begin(intake.now(), link.periodSeconds());

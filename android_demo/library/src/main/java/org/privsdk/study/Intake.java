@@ -24,14 +24,18 @@ final class Intake {
         // Committed by itself, so that a refusal below does not undo it.
         store.change(state -> closePeriods(state, RecordFormat.seconds(heard)));
         return store.transact(state -> {
-            requireModel(state.requireEnrolled(), state.description);
-            state.requireRunning(day);
-            if (state.epsilon > 0) {
-                state.ledger.require(state.epsilon);
-            }
-            requireRoom(state, 1);
+            requireOpen(state, day);
             return work.on(state);
         });
+    }
+
+    void requireOpen(State state, LocalDate day) throws IOException {
+        requireModel(state.requireEnrolled(), state.description);
+        state.requireRunning(day);
+        if (state.epsilon > 0) {
+            state.ledger.require(state.epsilon);
+        }
+        requireRoom(state, 1);
     }
 
     void closePeriods(State state, long notAfter) throws IOException {
@@ -39,9 +43,11 @@ final class Intake {
         if (state.link == null || state.withdrawing || state.stop != null || !recorder.serves(state.link, state.description)) {
             return;
         }
-        recorder.queueEnded(state, Math.min(notAfter, now()));
+        long moment = Math.min(notAfter, now());
+        state.settleHeldUnlessOpen(moment);
+        recorder.queueEnded(state, moment);
         if (state.epsilon > 0) {
-            long until = Math.min(notAfter, ClockCheck.closingTime(state, now()));
+            long until = Math.min(moment, ClockCheck.closingTime(state, now()));
             long end = state.isFinished(today())
                     ? state.lastDay.plusDays(1).atStartOfDay(clock.getZone()).toEpochSecond()
                     : Long.MAX_VALUE;

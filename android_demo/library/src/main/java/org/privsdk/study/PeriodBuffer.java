@@ -4,6 +4,7 @@ import com.google.gson.Gson;
 import com.google.gson.JsonObject;
 import java.io.ByteArrayOutputStream;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import org.privsdk.Extractor;
@@ -42,6 +43,10 @@ final class PeriodBuffer {
                 total[column] += row[column];
             }
         }
+        explain(cause);
+    }
+
+    private void explain(String cause) {
         if (RecordFormat.REASONS.indexOf(cause) > RecordFormat.REASONS.indexOf(reason)) {
             reason = cause;
         }
@@ -54,6 +59,20 @@ final class PeriodBuffer {
             gaps.write((int) (steps < 1 ? LONGEST_GAP : Math.min(LONGEST_GAP, steps - 1)));
             rows.add(added.rows[index]);
             lastStart = starts[index];
+        }
+    }
+
+    /** Takes in a later recording. The gap before it is not known, and so is the longest. */
+    void append(PeriodBuffer later) {
+        windows += later.windows;
+        Arrays.setAll(total, column -> total[column] + later.total[column]);
+        explain(later.reason);
+        if (!later.rows.isEmpty()) {
+            gaps.write(rows.isEmpty() ? 0 : LONGEST_GAP);
+            gaps.write(later.gaps.toByteArray(), 1, later.rows.size() - 1);
+            rows.addAll(later.rows);
+            encoding = later.encoding;
+            lastStart = later.lastStart;
         }
     }
 

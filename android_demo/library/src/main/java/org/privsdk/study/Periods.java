@@ -49,6 +49,7 @@ final class Periods {
     /** Undoes what the server's time contradicts. */
     void correct(long now, long serverTime) throws IOException {
         long latest = Math.max(now, serverTime) + ClockCheck.TOLERANCE_SECONDS;
+        state.settleHeldUnlessOpen(now);
         state.buffers.removeIf(buffer -> buffer.periodStart > latest);
         // Reopen periods that were sent only if both clocks say that they lie in the future. Their cost stays spent.
         if (ledger.sentUntil > latest + length) {

@@ -64,6 +64,11 @@ final class RecordFormat {
         return Math.max(0, Math.min(moment.getEpochSecond(), LAST_SECOND));
     }
 
+    /** The same, with the milliseconds. */
+    static double moment(Instant moment) {
+        return Math.max(0, Math.min(moment.toEpochMilli() / 1000.0, LAST_SECOND));
+    }
+
     static void requireTask(@Nullable String task) {
         if (task != null && !isTask(task)) {
             throw new PrivsdkException("the task is invalid; give 1 to 64 printable characters, or null");

@@ -14,11 +14,15 @@ import org.privsdk.PrivsdkException;
 
 /** All that must change together, and so shares one file. Times are in seconds since 1970. */
 final class State {
-    private static final int FORMAT_VERSION = 5;
+    private static final int FORMAT_VERSION = 6;
     private static final List<String> OBSTACLES = Arrays.asList("paused", "no permission", "microphone busy");
 
     final Ledger ledger = new Ledger();
     final List<PeriodBuffer> buffers = new ArrayList<>();
+    /** The last save of a {@link Stretch} that is under way or was killed. It is in no record until it is settled. */
+    @Nullable PeriodBuffer held;
+    /** The id of that stretch. */
+    @Nullable String heldBy;
     /** Records that are committed, and perhaps not yet in the queue's folder. */
     final List<JsonObject> outbox = new ArrayList<>();
     /** The number in the queue of the first record in the outbox. */
@@ -80,6 +84,21 @@ final class State {
             buffers.add(buffer);
         }
         return buffer;
+    }
+
+    /** Counts what a stretch last saved as a recording that ended there. */
+    void settleHeld() {
+        if (held != null) {
+            open(held.periodStart, null, held.total.length).append(held);
+            held = null;
+        }
+    }
+
+    /** The same, unless its stream may still be running, as {@code moment} lies in its period. */
+    void settleHeldUnlessOpen(long moment) {
+        if (held != null && (moment < held.periodStart || moment >= held.periodStart + link.periodSeconds())) {
+            settleHeld();
+        }
     }
 
     /** Returns whether {@code other} is a link of this device's participant, older or newer. */
@@ -161,6 +180,7 @@ final class State {
     private void erase() {
         ledger.commit();
         buffers.clear();
+        held = null;
         outbox.clear();
         diary = null;
         voice = null;
@@ -178,6 +198,10 @@ final class State {
         state.ledger.closedUntil = Json.whole(fields, "closed_until");
         for (JsonElement buffer : Json.array(fields, "sessions")) {
             state.buffers.add(PeriodBuffer.fromJson(Json.object(buffer)));
+        }
+        if (Json.has(fields, "held")) {
+            state.held = PeriodBuffer.fromJson(Json.object(fields.get("held")));
+            state.heldBy = Json.text(fields, "held_by");
         }
         for (JsonElement record : Json.array(fields, "outbox")) {
             state.outbox.add(Json.object(record));
@@ -245,6 +269,8 @@ final class State {
         fields.addProperty("confirmed", ledger.confirmed);
         fields.add("unsent", unsent);
         fields.add("sessions", open);
+        fields.add("held", held == null ? null : held.toJson());
+        fields.addProperty("held_by", held == null ? null : heldBy);
         fields.add("outbox", records);
         fields.addProperty("position", position);
         fields.addProperty("purging", purging);

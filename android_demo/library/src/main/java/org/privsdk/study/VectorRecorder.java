@@ -4,6 +4,7 @@ import com.google.gson.JsonObject;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.privsdk.Card;
 import org.privsdk.Extractor;
@@ -104,7 +105,7 @@ final class VectorRecorder implements Recorder {
             while (period != first && head < tail && began + starts[head] < period + MARGIN_SECONDS) {
                 head++;
             }
-            while (head < tail && began + starts[tail - 1] + WINDOW_SECONDS > period + length - MARGIN_SECONDS) {
+            while (head < tail && !endsBy(began + starts[tail - 1], period + length)) {
                 tail--;
             }
             if (period == first || !noisy || isLong) {
@@ -114,12 +115,21 @@ final class VectorRecorder implements Recorder {
         }
     }
 
+    /** Returns what {@link #add} would keep of unprompted listening for the period in which it began, by itself. */
+    PeriodBuffer alone(State state, double[][] rows, double[] starts, @Nullable Reason reason, double began) {
+        long length = state.link.periodSeconds();
+        PeriodBuffer buffer = new PeriodBuffer((long) began / length * length, null, Coding.width(card));
+        int count = (int) Arrays.stream(starts).filter(start -> endsBy(began + start, buffer.periodStart + length)).count();
+        fill(buffer, Arrays.copyOf(rows, count), Arrays.copyOf(starts, count), reason, keepsWindows(state));
+        return buffer;
+    }
+
     /** Returns a bound on what the queue has yet to take for the windows that were kept. */
     long mostBytes(State state) {
         RecordMaker maker = new RecordMaker(card, state.link.periodHours());
         return state.outbox.stream().mapToLong(record -> record.toString().length()).sum()
-                + state.buffers.stream()
-                        .filter(buffer -> !buffer.rows.isEmpty())
+                + Stream.concat(state.buffers.stream(), Stream.of(state.held))
+                        .filter(buffer -> buffer != null && !buffer.rows.isEmpty())
                         .mapToLong(buffer -> maker.mostBytes(state.link.level(), buffer.windows))
                         .sum();
     }
@@ -140,6 +150,14 @@ final class VectorRecorder implements Recorder {
                 .collect(Collectors.joining("\n"));
     }
 
+    private static boolean endsBy(double windowStart, long periodEnd) {
+        return windowStart + WINDOW_SECONDS <= periodEnd - MARGIN_SECONDS;
+    }
+
+    private static boolean keepsWindows(State state) {
+        return state.epsilon == 0 && state.link.level() != Level.POOLED;
+    }
+
     private void release(State state, PeriodBuffer buffer) {
         new RecordMaker(card, state.link.periodHours()).release(buffer, state.link.level())
                 .forEach(record -> state.outbox.add(RecordFormat.fit(record, state.description)));
@@ -148,9 +166,8 @@ final class VectorRecorder implements Recorder {
 
     private void keep(
             State state, long period, @Nullable String task, double[][] rows, double[] starts, @Nullable Reason reason) {
-        boolean noisy = state.epsilon > 0;
-        PeriodBuffer buffer = state.open(period, noisy ? null : task, Coding.width(card));
-        fill(buffer, rows, starts, reason, !noisy && state.link.level() != Level.POOLED);
+        PeriodBuffer buffer = state.open(period, state.epsilon > 0 ? null : task, Coding.width(card));
+        fill(buffer, rows, starts, reason, keepsWindows(state));
         if ((long) buffer.rows.size() * Coding.width(card) >= MAX_BUFFER_VALUES) {
             release(state, buffer);
         }

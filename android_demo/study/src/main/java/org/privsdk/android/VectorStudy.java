@@ -14,13 +14,16 @@ import org.privsdk.Voice;
 import org.privsdk.study.Device;
 import org.privsdk.study.Link;
 import org.privsdk.study.Status;
+import org.privsdk.study.Stretch;
 import org.privsdk.study.StudyModel;
 import org.privsdk.study.Task;
 
 /** A study of vectors: the microphone gives features. Without a link it is a trial, and nothing is kept. */
 final class VectorStudy extends StudyKind {
-    /** A long turn's features are handed to the study in parts, and a kill loses at most one. */
+    /** A long turn is recorded in parts, each judged for noise by itself. */
     private static final int PART_SECONDS = 120;
+    /** Just under five seconds. Saving more often would be slow, as each save waits for the disk. */
+    private static final int HOPS_PER_SAVE = 26;
 
     private static final int HOPS_PER_PREVIEW = 10;
 
@@ -94,9 +97,14 @@ final class VectorStudy extends StudyKind {
             for (int left = seconds; left > 0 && !turn.finished && !turn.isCut; ) {
                 Instant began = Instant.now();
                 int part = link != null ? partSeconds(left, began, link.periodHours()) : Math.min(left, PART_SECONDS);
+                // A task that is killed is not saved: it stays due, and is recorded again as a whole.
+                Stretch stretch = link != null && task == null ? device.beginStretch(began) : null;
                 List<Features> heard = new ArrayList<>();
                 Features features = Microphone.record(extractor, voice, sink -> turn.capture(part, sink), (hop, level, time) -> {
                     heard.add(hop);
+                    if (stretch != null && heard.size() % HOPS_PER_SAVE == 0) {
+                        turn.finished |= !study.hasConsent() || !stretch.save(Features.join(heard));
+                    }
                     if (heard.size() % HOPS_PER_PREVIEW == 0 && study.live.isObserved()) {
                         study.live.showRecord(device.describe(Features.join(heard), task));
                     }
@@ -117,7 +125,9 @@ final class VectorStudy extends StudyKind {
                 windows += features.vectors().length;
                 study.live.missing = features.reason() == null ? null : features.reason().text();
                 study.live.showRecord(device.describe(features, task));
-                if (link != null) {
+                if (stretch != null) {
+                    stretch.end(features);
+                } else if (link != null) {
                     device.add(features, task, began);
                 }
             }

@@ -12,18 +12,23 @@ import android.app.Application;
 import android.content.Intent;
 import android.os.Looper;
 import android.os.PowerManager;
+import com.google.gson.JsonParser;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Clock;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.ZonedDateTime;
 import java.util.Arrays;
 import java.util.concurrent.Semaphore;
+import java.util.stream.Stream;
 import org.junit.Test;
 import org.junit.runner.RunWith;
 import org.privsdk.Samples;
 import org.privsdk.TaskKind;
+import org.privsdk.study.Device;
 import org.privsdk.study.Link;
 import org.privsdk.study.MockServer;
 import org.privsdk.study.Task;
@@ -98,6 +103,43 @@ public class RecordingServiceTest {
             }
             await(study.withdraw());
             assertFalse(Samples.text(app.getNoBackupFilesDir().toPath().resolve("study/state.json")).contains("voiceprint"));
+        }
+    }
+
+    @Test
+    public void aKillWhileListeningLosesFiveSecondsAtMostAndATurnThatEndsCountsOnce() throws IOException {
+        try (MockServer server = new MockServer(() -> 0)) {
+            String link = phone.permitted().link(server.port()).replace("listen=60", "listen=26").replace("pooled", "ordered");
+            await(study.join(link, true));
+            phone.runTask(new Task("talk", TaskKind.SPEECH, "Talk.", 40));
+
+            // A kill leaves what is on disk. It comes at the worst moment, one hop before a save.
+            Semaphore reads = new Semaphore(129);
+            phone.onRead = reads::acquireUninterruptibly;
+            listen();
+            await(reads::hasQueuedThreads);
+            Path killed = Files.createDirectories(app.getCacheDir().toPath().resolve("killed"));
+            Files.copy(study.folder.resolve("state.json"), killed.resolve("state.json"));
+            double heard = study.live.secondsSpeech();
+            assertTrue(heard + " s", heard > 10);
+            assertEquals(heard - 2.5, secondsListened(killed), 2.5);
+
+            reads.release(10_000);
+            phone.awaitRest();
+            study.stop();
+            phone.destroy();
+            assertTrue(secondsListened(study.folder) > heard && secondsListened(study.folder) <= 26);
+        }
+    }
+
+    /** Returns how much unprompted speech is queued once the period has ended. */
+    private double secondsListened(Path folder) throws IOException {
+        new Device(folder, BundledModels.card(app, "default"), Clock.offset(Clock.systemUTC(), Duration.ofDays(1))).flush();
+        try (Stream<Path> queue = Files.list(folder.resolve("queue"))) {
+            return queue.map(file -> JsonParser.parseString(Samples.text(file)).getAsJsonObject())
+                    .filter(record -> !record.has("task"))
+                    .mapToDouble(record -> record.get("speech_seconds").getAsDouble())
+                    .sum();
         }
     }
 
