@@ -60,23 +60,20 @@ def _judged(rows: Sequence[Row], arm: Arm, *needed: str) -> list[Row]:
 
 
 def _against_baselines(rows: Sequence[Row]) -> Iterator[Finding]:
-    """Set pruning beside each baseline's least private setting that is at least as private."""
+    """Set pruning beside each baseline's setting that is nearest to it in privacy."""
     accuracy, eer = "fresh_balanced_accuracy", "fresh_eer_1"
     judged = _judged(rows, Arm(criterion="integrated_gradients"), accuracy, eer)
     rivals = [
         row for row in rows if row.point.kind in ("minimax", "baseline") and {accuracy, eer} <= {*row.figures}
     ]
     for pruned, method in product(judged, dict.fromkeys(row.point.method for row in rivals)):
-        own = sorted(
-            (row for row in rivals if row.point.method == method), key=lambda row: row.figures[eer].value
-        )
-        equal = [row for row in own if row.figures[eer].value >= pruned.figures[eer].value]
-        rival = equal[0] if equal else own[-1]
+        own = [row for row in rivals if row.point.method == method]
+        rival = own[np.argmin([abs(row.figures[eer].value - pruned.figures[eer].value) for row in own])]
         change, text = _change(accuracy, pruned, rival)
         verdict, caveat = _above_zero(change), ""
         # Winning against a rival that hides more, or losing to one that hides less, shows nothing.
-        if not equal:
-            caveat = " No setting of the baseline is as private."
+        if rival.figures[eer].high < pruned.figures[eer].low:
+            caveat = " The baseline is the less private."
             verdict = "inconclusive" if verdict == "contradicted" else verdict
         elif rival.figures[eer].low > pruned.figures[eer].high:
             caveat = " The baseline is the more private."

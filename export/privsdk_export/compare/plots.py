@@ -17,6 +17,7 @@ _MARKERS = {
     "baseline": "s",
     "model": "*",
 }
+_EER_TICKS = (0, 1, 2, 5, 10, 20, 30, 40, 50)
 _CHANCE = {"fresh_auc": 0.5, "fresh_balanced_accuracy": 50, "balanced_accuracy": 50}
 
 
@@ -24,6 +25,9 @@ def trade_off_svg(results: Results) -> str:
     def draw(left: Axes, right: Axes) -> None:
         _curves(left, results.rows, "fresh_eer_1", "fresh_auc")
         _curves(right, results.rows, "fresh_empirical_epsilon", "fresh_balanced_accuracy")
+        # Most networks lie under 5%, where an even scale would pile them up.
+        left.set_xscale("function", functions=(lambda eer: np.sqrt(np.abs(eer)), np.square))
+        left.set(xticks=_EER_TICKS, xlim=(0, max(left.get_xlim()[1], 55)))
         left.set_title("Fresh attackers: more private to the right", loc="left")
         right.set_title("The paper's axes: more private to the left", loc="left")
 
@@ -101,11 +105,11 @@ def _curves(axes: Axes, rows: Sequence[Row], across: str | None, up: str) -> Non
             color=colour,
             label=method,
         )
-        if across and len(own) > 1:
-            for row, place in zip(own, zip(x[0], y[0], strict=True), strict=True):
-                axes.annotate(
-                    row.point.level, place, (4, 4), textcoords="offset points", color=colour, size=7
-                )
+        if across and (len(own) > 1 or point.kind == "model"):
+            # Points in between lie too close for labels.
+            for end in {len(own) - 1, *([0] if point.kind == "baseline" else [])}:
+                text, place = own[end].point.level or method, (x[0, end], y[0, end])
+                axes.annotate(text, place, (5, 5), textcoords="offset points", color=colour, size=8)
     if shown and up in _CHANCE:
         mark_chance(axes, _CHANCE[up])
     axes.set(xlabel=_label(across) if across else "Nodes pruned, %", ylabel=_label(up))

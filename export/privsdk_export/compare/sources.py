@@ -44,11 +44,12 @@ class FoldFeatures(Features):
 
     def __init__(self, sources: Sequence[Source], data: Data) -> None:
         super().__init__(sources[0], data)
-        self._folds = [self, *(Features(source, data) for source in sources[1:])]
+        # With `self` among them, a cycle would keep each method's vectors in memory long after its trial.
+        self._others = [Features(source, data) for source in sources[1:]]
 
     def out_of_fold(self, clips: Sequence[Clip]) -> list[list[tuple[Features, np.ndarray]]]:
-        parts = np.array([clip.part for clip in clips])
-        seeds = (self._folds[first:] for first in range(0, len(self._folds), len(FOLDS)))
+        parts, folds = np.array([clip.part for clip in clips]), [self, *self._others]
+        seeds = (folds[first:] for first in range(0, len(folds), len(FOLDS)))
         return [
             [(own, parts == fold) for own, fold in zip(seed, FOLDS, strict=False) if fold in parts]
             for seed in seeds

@@ -1,6 +1,7 @@
 """The paper's baselines, statistics and noise suppression, each on data with a known answer."""
 
 import math
+import weakref
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from privsdk_export.compare.claims import judge
 from privsdk_export.compare.experiment import Point
 from privsdk_export.compare.results import Row
+from privsdk_export.compare.sources import FoldFeatures
 from privsdk_export.compare.statistics import empirical_epsilon, over_folds, wilcoxon
 from privsdk_export.data.suppression import suppress_noise
 from privsdk_export.evaluation.baselines.audio_words import fit_audio_words
@@ -71,6 +73,7 @@ def test_fold_statistics_have_their_textbook_values():
     ("accuracy", "eer", "verdict"),
     [
         (0.5, 0.21, "supported"),
+        (0.5, 0.19, "supported"),
         (0.9, 0.21, "contradicted"),
         (0.5, 0.45, "inconclusive"),
         (0.9, 0.05, "inconclusive"),
@@ -84,7 +87,8 @@ def test_a_claim_is_judged_only_at_equal_privacy(accuracy, eer, verdict):
         return found
 
     pruned = Point("pruning", "Integrated Gradients", 0.3, Arm(criterion="integrated_gradients"))
-    (finding,) = judge([row(pruned, 0.7, 0.2), row(Point("minimax", "minimax", 1), accuracy, eer)])
+    far = row(Point("minimax", "minimax", 9), 0.1, 0.5)
+    (finding,) = judge([row(pruned, 0.7, 0.2), far, row(Point("minimax", "minimax", 1), accuracy, eer)])
     assert finding.verdict == verdict
 
 
@@ -101,6 +105,13 @@ def test_health_is_brought_to_chance_only_from_above_it(before, after, verdict):
     pruned = Point("pruning", "SHAP, no adaptation", 0.3, Arm(criterion="shap", adapt=False))
     (finding,) = judge([row(Point("unpruned", "unpruned"), before), row(pruned, after)])
     assert finding.verdict == verdict
+
+
+def test_a_methods_vectors_are_freed_as_soon_as_its_trial_ends():
+    features = FoldFeatures([object()] * 5, None)
+    alive = weakref.ref(features)
+    del features
+    assert alive() is None
 
 
 def test_suppression_turns_noise_down_and_keeps_speech(random):
