@@ -14,6 +14,7 @@ from privsdk_export.dacs.server import without_timing
 MIN_SECONDS = 0.1
 # Memory grows with a piece's length, and a frame needs speech on both sides.
 _KEPT_SECONDS, _CONTEXT_SECONDS = 8, 1
+_PAUSE_FRAMES = 7
 
 
 class Device:
@@ -78,7 +79,12 @@ def pieces(chunks: Iterable[np.ndarray], hop_samples: int) -> Iterator[tuple[np.
     for chunk in chunks:
         pending = np.concatenate([pending, chunk])
         while len(pending) > length:
-            yield pending[:length], slice(first, context + step)
-            pending, first = pending[step * hop_samples :], context
+            # Two pieces may place a letter differently, and so double or lose it. They meet in a pause.
+            earliest = context + step // 2
+            frames = pending[: (context + step) * hop_samples].reshape(-1, hop_samples)[earliest:]
+            power = np.convolve(frames.var(axis=1), np.ones(_PAUSE_FRAMES), "valid")
+            seam = earliest + int(power.argmin()) + _PAUSE_FRAMES // 2
+            yield pending[:length], slice(first, seam)
+            pending, first = pending[(seam - context) * hop_samples :], context
     if len(pending) >= MIN_SECONDS * SAMPLE_RATE:
         yield pending, slice(first, None)

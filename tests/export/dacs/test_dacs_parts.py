@@ -129,6 +129,15 @@ def test_pieces_give_each_frame_once_whatever_the_chunks(seed):
     assert max(len(piece) for piece, _ in found) <= 160_000
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_pieces_meet_in_a_pause(seed):
+    random = np.random.default_rng(seed)
+    samples, pause = random.normal(size=200_000).astype(np.float32), random.integers(260, 430)
+    samples[320 * pause :][:3200] /= 100
+    (_, kept), *_ = pieces([samples], 320)
+    assert pause < kept.stop < pause + 10
+
+
 def test_text_is_read_as_ctc_and_compared_without_case_or_punctuation():
     assert spell([2, 1, 1, 0, 1, 2, 2, 0, 2, 1, 2], ["", "L", " "]) == "LL L"
     assert normalise(" Don\u2019t  STOP, 'well-known' cafe\u0301! ") == "don't stop well known café"
