@@ -21,6 +21,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.junit.After;
 import org.junit.Before;
 import org.junit.Rule;
@@ -186,6 +187,7 @@ public class ChangeStudyTest {
         joinAndFill("change", NOISE);
         time.now += DAY;
         assertNull(restart().addSession(SLOW, "reading"));
+        double[] change = new Store(folder.getRoot().toPath()).transact(state -> state.buffers).get(0).total;
         time.now += DAY;
         Instant now = time.instant();
         restart().addSession(SLOW, "reading", now, now.plusSeconds(DAY));
@@ -194,11 +196,13 @@ public class ChangeStudyTest {
         List<JsonElement> records = server.batches.get(0).asList();
         String varying = "\"(id|period_start)\":[^,}]*|\\[.*]";
         assertEquals(1, records.stream().map(record -> record.toString().replaceAll(varying, "")).distinct().count());
-        // The noise has a scale of 20 units a measure, and a clipped change has 1024 in all.
+        // A clipped change has 1024 units in all. Along its own direction, the noise deviates by only 29.
+        double length = Math.sqrt(Arrays.stream(change).map(value -> value * value).sum());
+        double expected = 1024 * length / Arrays.stream(change).map(Math::abs).sum();
         for (int day = 0; day < 3; day++) {
             int[] units = new Gson().fromJson(records.get(day).getAsJsonObject().get("units"), int[].class);
-            double noise = 20.48 * units.length;
-            assertEquals(day == 1, Arrays.stream(units).map(Math::abs).sum() > noise + 5 * 20.48 * Math.sqrt(units.length));
+            double along = IntStream.range(0, units.length).mapToDouble(i -> units[i] * change[i]).sum() / length;
+            assertEquals(day == 1 ? expected : 0, along, expected / 2);
         }
     }
 
